@@ -1,0 +1,1 @@
+"""Reading table files into typed frames."""

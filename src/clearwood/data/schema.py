@@ -1,0 +1,42 @@
+"""What a model knows about its columns: names, kinds and labels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+Label = str | bool | int | float
+
+
+class Kind(StrEnum):
+    """How a column's values become the float64 that trees test. A missing value is NaN."""
+
+    NUMBER = "number"
+    CATEGORY = "category"  # the position in `Column.labels`; booleans are categories too
+    DATE = "date"  # microseconds since 1970, at midnight
+    DATETIME = "datetime"  # microseconds since 1970, on a clock with no time zone
+    INSTANT = "instant"  # microseconds since 1970 in UTC, from times that have a time zone
+
+    @property
+    def is_time(self) -> bool:
+        return self in (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    labels: tuple[Label, ...] = ()
+    had_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Column, ...]
+    target: Column
+
+    @property
+    def is_classification(self) -> bool:
+        return self.target.kind is Kind.CATEGORY
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.target.labels) if self.is_classification else 1

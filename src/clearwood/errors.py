@@ -1,0 +1,33 @@
+"""How Clearwood tells its user about mistakes and assumptions."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
+
+class ClearwoodError(ValueError):
+    """A mistake in the user's table, options or model file. The message says what to change."""
+
+
+class ClearwoodWarning(UserWarning):
+    """Something that Clearwood assumed, merged or left out."""
+
+
+def notice(message: str) -> None:
+    """Warn at the line of the user's program that called into Clearwood."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "clearwood":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ClearwoodWarning, stacklevel=level)
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """The first few values, quoted, for a message."""
+    shown = [repr(value) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

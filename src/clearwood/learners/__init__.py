@@ -1,0 +1,1 @@
+"""The learners, as presets of the grower and the pruners."""

@@ -1,0 +1,1 @@
+"""The kernel decorator and its cache, threads, and safe writing of files."""

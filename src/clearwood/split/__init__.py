@@ -1,0 +1,1 @@
+"""Criteria, and the scans that find one feature's best split."""

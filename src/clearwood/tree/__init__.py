@@ -1,0 +1,1 @@
+"""The one tree structure: routing, the readable view and the model file."""
