@@ -1,1 +1,1 @@
-"""Reading table files into typed frames."""
+"""Files to typed frames: each format yields cells of text, and one set of rules types them."""

@@ -1,11 +1,83 @@
-"""Column names: matching the ones a user types to the ones a file holds."""
+"""Column names: matching the ones a caller asks for to the ones a file holds."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from clearwood.data.files.options import option
+from clearwood.data.schema import Column
+from clearwood.errors import ClearwoodError
+
+
+@dataclass(frozen=True)
+class Pick:
+    """One column to return, and what the caller knows about it."""
+
+    position: int
+    name: str
+    is_categorical: bool
+    expected: Column | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns that a caller asks for; see `read_file`."""
+
+    only: Collection[str] | None = None
+    categorical: Collection[str] = ()
+    expected: Sequence[Column] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [*(column.name for column in self.expected), *(self.only or ()), *self.categorical]
+
+    def picks(self, names: Sequence[str], source: str) -> list[Pick]:
+        """The columns to return from a file with these names, in the file's order."""
+        by_name = {column.name: column for column in self.expected}
+        expected = {found: by_name[asked] for found, asked in _claims(by_name, names).items()}
+        categorical = _claims(self.categorical, names)
+        wanted = set(names) if self.only is None else _claims(self.only, names)
+        picks = []
+        for position, name in enumerate(names):
+            if name in wanted:
+                column = expected.get(name)
+                picks.append(
+                    Pick(position, column.name if column else name, name in categorical, column)
+                )
+        for name, count in Counter(pick.name for pick in picks).items():
+            if count > 1:
+                raise ClearwoodError(
+                    f"{source} has {count} columns named {name!r}. Rename them, or, if the first "
+                    f"row holds values and not names, set {option('header')} to false."
+                )
+        return picks
 
 
 def match_name(name: str, names: Sequence[str]) -> str | None:
     """`name` itself if it is there, else the one match ignoring case and surrounding blanks."""
-    if name in names:
-        return name
-    alike = {other for other in names if other.strip().casefold() == name.strip().casefold()}
-    return alike.pop() if len(alike) == 1 else None
+    return name if name in names else next(iter(_claims([name], names)), None)
+
+
+def unnamed(position: int) -> str:
+    """The name of a column that the file does not name."""
+    return f"column_{position + 1}"
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def _claims(asked: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """For each of `names` that is asked for, the name it was asked by. An exact match wins."""
+    alike: dict[str, set[str]] = {}
+    for name in names:
+        alike.setdefault(folded(name), set()).add(name)
+    claims: dict[str, str] = {}
+    for name in asked:
+        matches = alike.get(folded(name), set())
+        if name in matches:
+            claims[name] = name
+        elif len(matches) == 1:
+            claims.setdefault(next(iter(matches)), name)
+    return claims

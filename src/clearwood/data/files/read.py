@@ -2,33 +2,109 @@
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from clearwood.data.files.names import match_name
-from clearwood.data.files.options import ReadOptions
+from clearwood.data.files import c45
+from clearwood.data.files.cells import Cells
+from clearwood.data.files.choose import typed_frame
+from clearwood.data.files.delimited import read_delimited
+from clearwood.data.files.excel import read_excel
+from clearwood.data.files.names import Request, match_name
+from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.source import decode, read_bytes
+from clearwood.data.files.weka import is_arff, read_arff
 from clearwood.data.schema import Column
+from clearwood.errors import ClearwoodError, listing, notice
 
 __all__ = ["match_name", "read_file", "read_table"]
 
-
-def read_file(
-    path: str | os.PathLike[str],
-    options: ReadOptions = ReadOptions(),  # noqa: B008
-    *,
-    only: Collection[str] | None = None,
-    categorical: Collection[str] = (),
-    expected: Sequence[Column] = (),
-) -> pl.DataFrame:
-    data = Path(path).read_bytes()
-    if data.startswith(b"PAR1"):
-        return pl.read_parquet(data)
-    return pl.read_csv(data, infer_schema_length=None)
+_OPTIONS = tuple(each.name for each in fields(ReadOptions))
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
+# A zip archive, and the container of the old .xls format.
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
     path: str | os.PathLike[str], *, categorical: Collection[str] = (), **options: Any
 ) -> pl.DataFrame:
-    return read_file(path, ReadOptions(**options), categorical=categorical)
+    """Read a CSV or other delimited text, Parquet, Excel, ARFF or C4.5 file as a typed frame.
+
+    Columns named in `categorical` are never read as decimals or dates. The other options are
+    the fields of `ReadOptions`: `encoding`, `separator`, `decimal`, `header`, `skip_rows`,
+    `date_order`, `sheet` and `missing`. Each is worked out from the file unless it is given.
+    """
+    if unknown := [name for name in options if name not in _OPTIONS]:
+        raise ClearwoodError(
+            f"read_table has no option {listing(unknown)}. "
+            f"Its options are categorical, {', '.join(_OPTIONS)}."
+        )
+    names = [categorical] if isinstance(categorical, str) else list(categorical)
+    table = read_file(path, ReadOptions(**options), categorical=names)
+    if absent := [name for name in names if match_name(name, table.columns) is None]:
+        raise ClearwoodError(
+            f"categorical names {listing(absent)}, but {path} has {listing(table.columns)}."
+        )
+    return table
+
+
+def read_file(
+    path: str | os.PathLike[str],
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
+    *,
+    only: Collection[str] | None = None,
+    categorical: Collection[str] = (),
+    expected: Sequence[Column] = (),
+) -> pl.DataFrame:
+    """Read a file for training or, with a model's columns as `expected`, for prediction.
+
+    `only` limits the columns that are typed and returned; those that the file lacks are left
+    out. `expected` columns get the model's type and its spelling of names and labels.
+    """
+    file, request = Path(path).expanduser(), Request(only, categorical, expected)
+    if file.suffix.lower() == ".names" and file.is_file():
+        file = c45.sibling(file, ".data")
+    data = read_bytes(file)
+    is_parquet = data.startswith(b"PAR1") and data.endswith(b"PAR1")
+    if is_parquet or file.suffix.lower() in (".parquet", ".pq"):
+        _report_idle(options, file, "Parquet", acting=())
+        return _read_parquet(data, str(file), request)
+    cells = _read_cells(data, file, options, request)
+    del data  # a large file's bytes are not needed while its columns are typed
+    return typed_frame(cells, ReadOptions() if cells.declared else options, request)
+
+
+def _read_cells(data: bytes, file: Path, options: ReadOptions, request: Request) -> Cells:
+    source, suffix = str(file), file.suffix.lower()
+    if data.startswith(_WORKBOOK_STARTS) or suffix in _WORKBOOK_SUFFIXES:
+        _report_idle(options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator"})
+        return read_excel(data, source, options, request)
+    text = decode(data, options.encoding, source)
+    if suffix == ".arff" or is_arff(text):
+        _report_idle(options, file, "ARFF", acting={"encoding"})
+        return read_arff(text, source)
+    if suffix in (".data", ".test") and (columns := c45.declarations(file, options.encoding)):
+        _report_idle(options, file, "in C4.5's format", acting={"encoding"})
+        return c45.read_c45(text, source, columns, request)
+    _report_idle(options, file, "delimited text", acting={*_OPTIONS} - {"sheet"})
+    return read_delimited(text, source, options, request)
+
+
+def _read_parquet(data: bytes, source: str, request: Request) -> pl.DataFrame:
+    try:
+        table = pl.scan_parquet(data)
+        picks = request.picks(table.collect_schema().names(), source)
+        # By position, since polars takes a name such as ^a.*$ for a pattern.
+        return table.select(pl.nth(pick.position).alias(pick.name) for pick in picks).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ClearwoodError(f"{source} is damaged, or is not Parquet: {reason}") from error
+
+
+def _report_idle(options: ReadOptions, file: Path, form: str, acting: Collection[str]) -> None:
+    # Not an error: the options may be meant for a command's other file, in another format.
+    if idle := [option(name) for name in options.given() if name not in acting]:
+        notice(f"{', '.join(idle)} had no effect on {file}, which is {form}.")

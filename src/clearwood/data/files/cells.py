@@ -1,0 +1,55 @@
+"""A table whose cells are still text: what every format but Parquet is first read as."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import polars as pl
+
+from clearwood.data.schema import Column
+from clearwood.errors import ClearwoodError
+
+MISSING_WORDS = (
+    *("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "\\N"),
+    *("NaN", "nan", "NaT"),
+)
+# Missing among numbers, dates or booleans, but a category among words.
+PLACEHOLDERS = (
+    *("None", "na", "Na", "N/a", "n.a.", "-", "--", "–", "—", "."),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+
+
+class Numerals(Enum):
+    """What the kind of file says about its decimal mark."""
+
+    POINT = auto()  # 1.234 is a decimal, unless the file shows decimal commas
+    LOCAL = auto()  # spreadsheets save semicolons and tabs in any locale, so 1.234 may be 1234
+    STORED = auto()  # a workbook's numbers get their point from us, so it is evidence of nothing
+
+
+@dataclass(frozen=True)
+class Cells:
+    source: str
+    names: list[str]
+    columns: list[pl.Series]  # stripped text; an empty cell is "" or null
+    lines: pl.Series  # where in the file each row is, counted from 1
+    line_word: str = "line"
+    numerals: Numerals = Numerals.POINT
+    # By position, in formats that declare their columns. A category without labels is free text.
+    declared: Mapping[int, Column] = field(default_factory=dict)
+
+    def error(self, position: int, value: str, problem: str) -> ClearwoodError:
+        """An error about the first cell of a column that holds `value`."""
+        row = self.columns[position].index_of(value) or 0
+        return ClearwoodError(
+            f"{self.source}, {self.line_word} {self.lines[row]}, "
+            f"column {self.names[position]!r}: {value!r} {problem}"
+        )
+
+
+def to_columns(rows: pl.Series, width: int) -> list[pl.Series]:
+    """Lists of `width` cells each, as columns."""
+    return (
+        rows.list.to_struct(fields=[str(at) for at in range(width)]).struct.unnest().get_columns()
+    )

@@ -1,0 +1,130 @@
+"""Choose each column's type: the one a model or the file states, else the one its cells show."""
+
+import polars as pl
+
+from clearwood.data.files import dates, numbers
+from clearwood.data.files.cells import Cells
+from clearwood.data.files.columns import TextColumn
+from clearwood.data.files.conventions import Conventions
+from clearwood.data.files.names import Request
+from clearwood.data.files.notes import Notes
+from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.schema import Column, Kind
+from clearwood.errors import ClearwoodError, listing
+
+_FIX_CELL = f"Correct it, or list it in {option('missing')} if it means missing."
+_FIX_COLUMN = f"{_FIX_CELL} If the column holds categories, name it in {option('categorical')}."
+# Up to this many distinct whole numbers, beside a word, may be categories: 1 to 12 and "more".
+_FEW = 12
+
+
+def typed_frame(cells: Cells, options: ReadOptions, request: Request) -> pl.DataFrame:
+    conventions, notes = Conventions(cells, options), Notes(cells.source)
+    frame = pl.DataFrame(
+        {
+            pick.name: _typed(TextColumn(cells, pick, options, conventions, notes))
+            for pick in request.picks(cells.names, cells.source)
+        },
+        height=len(cells.lines),
+    )
+    notes.report()
+    return frame
+
+
+def _typed(column: TextColumn) -> pl.Series:
+    declared = column.cells.declared.get(column.pick.position)
+    if column.pick.expected:
+        return _as_expected(column, column.pick.expected)
+    if declared and declared.kind is Kind.CATEGORY:
+        labels = [str(label) for label in declared.labels]
+        return column.as_enum(labels) if labels else column.texts
+    if column.pick.is_categorical:
+        return _as_categories(column)
+    if declared and declared.kind is Kind.NUMBER:
+        return column.as_numbers("The file declares this column numeric.")
+    if declared:
+        return column.as_times(None, "The file declares this column as dates.")
+    return _inferred(column)
+
+
+def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
+    if expected.kind is Kind.NUMBER:
+        return column.as_numbers(f"The model expects numbers here. {_FIX_CELL}")
+    if expected.kind.is_time:
+        return column.as_times(expected.kind, f"The model expects dates here. {_FIX_CELL}")
+    label_types = set(map(type, expected.labels))
+    if label_types == {bool}:
+        booleans = column.as_booleans()
+        return column.as_labels(["true", "false"]) if booleans is None else booleans
+    if not label_types or not label_types <= {int, float}:
+        return column.as_labels([str(label) for label in expected.labels])
+    try:
+        read = column.as_numbers("")
+    except ClearwoodError:
+        return column.texts
+    if float in label_types:
+        return read.cast(pl.Float64)
+    # pandas writes 1 as 1.0 in a column with gaps.
+    whole = read.cast(pl.Int64, strict=False)
+    return whole if whole.eq_missing(read).all() else read
+
+
+def _as_categories(column: TextColumn) -> pl.Series:
+    integers = column.texts.cast(pl.Int64, strict=False)
+    if integers.cast(pl.String).eq_missing(column.texts).all():
+        return integers
+    booleans = column.as_booleans() if len(column.values) == len(column.distinct) else None
+    return column.as_words() if booleans is None else booleans
+
+
+def _inferred(column: TextColumn) -> pl.Series:
+    plain = column.python_numbers()
+    if plain is not None and plain.dtype == pl.Int64:
+        return column.texts if numbers.has_leading_zeros(column.texts) else plain
+    if plain is not None and numbers.rounded_integers(column.texts, plain).is_empty():
+        return plain
+    values = column.values
+    if values.is_empty():
+        return column.texts
+    if not values.str.contains(r"\d").any():
+        booleans = column.as_booleans()
+        return column.as_words() if booleans is None else booleans
+    is_date = values.str.contains(dates.DATE_LIKE)
+    if is_date.any():
+        is_date = next(iter(column.conventions.time_readings(values).values())).is_not_null()
+        if _is_meant(column, is_date, is_measured=True):
+            return column.as_times(None, _FIX_COLUMN)
+    return column.as_numbers(_FIX_COLUMN) if _holds_numbers(column) else column.as_words()
+
+
+def _holds_numbers(column: TextColumn) -> bool:
+    values = column.values
+    if not values.str.contains(numbers.NUMBER_LIKE).any():
+        return False
+    plain = next(iter(column.conventions.number_readings(values).values()))
+    has_fractions = plain.str.contains(".", literal=True).any()
+    if not has_fractions:
+        is_long = plain.str.contains("^[-+]?[0-9]+$") & plain.cast(pl.Int64, strict=False).is_null()
+        if numbers.has_leading_zeros(values) or is_long.any():
+            return False
+    # Numbers in the other decimal convention are mistakes to report, and never categories.
+    is_number = plain.is_not_null()
+    for mark in numbers.MARKS if plain.has_nulls() else ():
+        is_number |= numbers.plain_numbers(values, mark).is_not_null()
+    return _is_meant(column, is_number, is_measured=has_fractions or is_number.sum() > _FEW)
+
+
+def _is_meant(column: TextColumn, parses: pl.Series, *, is_measured: bool) -> bool:
+    """Whether the values that do not parse are strays, and not categories like 2, 3, 4, 5more."""
+    words = column.values.filter(~parses)
+    n_words, n_parsed = len(words), len(parses) - len(words)
+    if n_words == 0 or n_parsed == 0:
+        return n_words == 0
+    word_rows = int(column.texts.is_in(words.implode()).sum())
+    is_rare = 100 * word_rows <= column.texts.count() or (word_rows == 1 and n_parsed >= 5)
+    has_few_words = n_words < n_parsed and n_words <= max(3, n_parsed // 10)
+    if is_rare or (is_measured and has_few_words):
+        return True
+    if n_parsed > max(_FEW, n_words):
+        column.note("read as text a mix of words with numbers or dates", listing(words, 3))
+    return False

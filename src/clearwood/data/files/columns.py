@@ -1,0 +1,154 @@
+"""Read one column of text as numbers, times, booleans or words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from clearwood.data.files import dates, numbers, spellings
+from clearwood.data.files.cells import MISSING_WORDS, PLACEHOLDERS, Cells
+from clearwood.data.files.conventions import Conventions
+from clearwood.data.files.names import Pick
+from clearwood.data.files.notes import Notes
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.schema import Kind
+from clearwood.errors import ClearwoodError, listing
+
+
+@dataclass
+class TextColumn:
+    """One column's cells, and the ways to read them. Slow work is done once per distinct text."""
+
+    cells: Cells
+    pick: Pick
+    options: ReadOptions
+    conventions: Conventions
+    notes: Notes
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """The cells, with null for missing ones."""
+        words = set(MISSING_WORDS if self.options.missing is None else self.options.missing)
+        if self.cells.declared:
+            words = set()
+        if self.pick.expected:
+            words.difference_update(self.pick.expected.labels)
+        column = self.cells.columns[self.pick.position]
+        is_missing = column.is_in(["", *words])
+        return column.set(is_missing, None) if is_missing.any() else column
+
+    @cached_property
+    def distinct(self) -> pl.Series:
+        return self.texts.drop_nulls().unique(maintain_order=True)
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The distinct texts that must parse if this is not a column of words."""
+        if self.options.missing is not None or self.cells.declared:
+            return self.distinct
+        return self.distinct.filter(~self.distinct.is_in(PLACEHOLDERS))
+
+    def error(self, value: str, problem: str) -> ClearwoodError:
+        return self.cells.error(self.pick.position, value, problem)
+
+    def note(self, what: str, example: str) -> None:
+        self.notes.add(what, self.pick.name, example)
+
+    def python_numbers(self) -> pl.Series | None:
+        """The quick way, for a column that holds nothing but plainly spelled numbers."""
+        read = numbers.to_numbers(self.texts)
+        if read.null_count() > self.texts.null_count():
+            return None
+        return (
+            read if read.dtype == pl.Int64 or self.conventions.reads_as_python(self.texts) else None
+        )
+
+    def as_numbers(self, advice: str) -> pl.Series:
+        read = self.python_numbers()
+        plain = self.texts
+        if read is None:
+            plain = self._expand(self._plain_numbers(advice))
+            read = numbers.to_numbers(plain)
+        for text in numbers.rounded_integers(plain, read).head(1):
+            self.note("rounded whole numbers too long for a float", repr(text))
+        return read
+
+    def as_times(self, kind: Kind | None, advice: str) -> pl.Series:
+        """Dates or times of this `kind`, or with None, of the kind that the cells show."""
+        if self.values.is_empty():
+            return dates.as_kind(
+                self._expand(pl.Series(dtype=pl.Datetime("us"))), kind or Kind.DATE
+            )
+        readings = self.conventions.time_readings(self.values)
+        self._refuse(next(iter(readings.values())).is_null(), f"is not a date. {advice}")
+        times = self.conventions.settle_times(self.pick.position, self.values, readings)
+        kinds = dates.kinds(self.values)
+        if kind is None:
+            kind = Kind(kinds[0]) if (kinds == kinds[0]).all() else Kind.DATETIME
+        if kind is Kind.INSTANT:
+            self._refuse(kinds != Kind.INSTANT, "has no time zone, unlike this column's times.")
+        else:
+            self._refuse(kinds == Kind.INSTANT, "has a time zone, unlike this column's times.")
+        if kind is Kind.DATE:
+            self._refuse(times != times.dt.truncate("1d"), "has a time, in a column of dates.")
+        return dates.as_kind(self._expand(times), kind)
+
+    def as_booleans(self) -> pl.Series | None:
+        """None unless every value is true or false."""
+        lower = self.values.str.to_lowercase()
+        if not lower.is_in(["true", "false"]).all():
+            return None
+        return self._expand(lower == "true")
+
+    def as_words(self) -> pl.Series:
+        """Text, with the spellings of each category merged into the commonest."""
+        groups = spellings.variants(self.texts, self.distinct)
+        codes = [group for group in groups if any(map(spellings.is_code, group))]
+        if not codes:
+            return self._respelled({text: group[0] for group in groups for text in group[1:]})
+        # Aa shows that case has meaning; M and m alone might be a slip.
+        if not any(text.lower() != text != text.upper() for text in self.distinct):
+            self.note("kept codes apart that differ only by case", listing(codes[0]))
+        return self.texts
+
+    def as_labels(self, labels: list[str]) -> pl.Series:
+        """Text, spelled as a model's `labels` are."""
+        return self._respelled(spellings.model_spellings(self.distinct, labels))
+
+    def as_enum(self, labels: list[str]) -> pl.Series:
+        for text in self.distinct.filter(~self.distinct.is_in(labels)).head(1):
+            raise self.error(text, f"is not one of the declared values {listing(labels)}.")
+        return self.texts.cast(pl.Enum(labels))
+
+    def _plain_numbers(self, advice: str) -> pl.Series:
+        readings = self.conventions.number_readings(self.values)
+        self._refuse(next(iter(readings.values())).is_null(), f"is not a number. {advice}")
+        plain = self.conventions.settle_numbers(self.pick.position, self.values, readings)
+        signs = self.values.str.extract(f"({numbers.CURRENCY})")
+        for sign in signs.drop_nulls().head(1):
+            self._refuse(signs != sign, f"is in another unit than the column's first, {sign}.")
+        for at in (plain != self.values).arg_true().head(1):
+            has_comma = "," in self.values[at] and "." in plain[at] and "." not in self.values[at]
+            what = "read decimal commas" if has_comma else "read formatted numbers"
+            self.note(what, f"{self.values[at]!r} as {plain[at]}")
+        return plain
+
+    def _respelled(self, changes: dict[str, str]) -> pl.Series:
+        if not changes:
+            return self.texts
+        old, new = next(iter(changes.items()))
+        self.note("merged spellings of a category", f"{old!r} into {new!r}")
+        return self.texts.replace(changes)
+
+    def _expand(self, read: pl.Series) -> pl.Series:
+        """From a result for each of `values` to one for each cell."""
+        if len(self.values) < len(self.distinct):
+            gaps = self.distinct.filter(self.distinct.is_in(PLACEHOLDERS))
+            self.note("read placeholders as missing", listing(gaps))
+        if read.is_empty():
+            return read.clear(len(self.texts))
+        return self.texts.replace_strict(self.values, read, default=None, return_dtype=read.dtype)
+
+    def _refuse(self, is_wrong: pl.Series, problem: str) -> None:
+        for text in self.values.filter(is_wrong).head(1):
+            raise self.error(text, problem)

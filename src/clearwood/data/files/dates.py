@@ -1,0 +1,88 @@
+"""Dates and times in the spellings that people and programs use."""
+
+import polars as pl
+
+from clearwood.data.schema import Kind
+
+ORDERS = ("dmy", "mdy", "ymd")
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTH_NUMBERS = {
+    name[:length]: str(number) for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
+}
+_MONTH = "|".join(_MONTH_NUMBERS)
+_YEAR = "[0-9]{4}|[0-9]{2}"
+_PART = "[0-9]{1,2}"
+# Each has three groups, and either an order of its own or None where the order is open.
+_FORMS = (
+    (rf"([0-9]{{4}})[-/.年] ?({_PART}|{_MONTH})[-/.月] ?({_PART})日?", "ymd"),
+    (rf"({_PART})(?:st|nd|rd|th|\.)?[-/ ]?({_MONTH})[.,]?[-/ ]?({_YEAR})", "dmy"),
+    (rf"({_MONTH})\.?[-/ ]({_PART})(?:st|nd|rd|th)?,?[-/ ]({_YEAR})", "mdy"),
+    (rf"({_PART})[-/.] ?({_PART})[-/.] ?([0-9]{{4}})", None),
+    (rf"({_PART})/({_PART})/([0-9]{{2}})", None),
+    # With single digits too, this would match version numbers such as 3.1.10.
+    (r"([0-9]{2})[-.]([0-9]{2})[-.]([0-9]{2})", None),
+)
+_TIME = (
+    rf"(?:t|,? +)(?<hour>{_PART}):(?<minute>[0-9]{{2}})(?::(?<second>[0-9]{{2}}(?:[.,][0-9]+)?))?"
+    r"\s?(?<half>am|pm)? ?(?<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?$"
+)
+DATE_LIKE = f"(?i)^(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
+
+
+def read_times(texts: pl.Series, order: str) -> pl.Series:
+    """Each text as a time, in UTC if it names a zone; null if it is none."""
+    text = pl.col("text")
+    frame = texts.str.to_lowercase().to_frame("text")
+    frame = frame.select(text.str.replace(_TIME, ""), clock=text.str.extract_groups(_TIME))
+    days = frame["text"].unique().to_frame()
+    dates = days.select(pl.coalesce(_date(text, form, own or order) for form, own in _FORMS))
+    midnight = text.replace_strict(days["text"], dates.to_series()).cast(pl.Datetime("us"))
+    return frame.unnest("clock").select(midnight + _since_midnight()).to_series()
+
+
+def kinds(texts: pl.Series) -> pl.Series:
+    """For texts that are times, whether each is a date, a date and time, or one with a zone."""
+    text = pl.first().str.to_lowercase()
+    has_zone = text.str.contains(r":[0-9.,]+\s?(?:am|pm)? ?(?:z|utc|gmt|[-+][0-9:]+)$")
+    kind = (
+        pl.when(has_zone)
+        .then(pl.lit(Kind.INSTANT.value))
+        .when(text.str.contains(":", literal=True))
+        .then(pl.lit(Kind.DATETIME.value))
+        .otherwise(pl.lit(Kind.DATE.value))
+    )
+    return texts.to_frame().select(kind).to_series()
+
+
+def as_kind(times: pl.Series, kind: Kind) -> pl.Series:
+    if kind is Kind.DATE:
+        return times.dt.date()
+    return times.dt.replace_time_zone("UTC") if kind is Kind.INSTANT else times
+
+
+def _date(text: pl.Expr, form: str, order: str) -> pl.Expr:
+    parts = text.str.extract_groups(f"^{form}$")
+    year, month, day = (parts.struct[order.index(letter)] for letter in "ymd")
+    # Two-digit years follow POSIX: 69 to 99 are in the 1900s.
+    century = pl.when(year >= "69").then(pl.lit("19")).otherwise(pl.lit("20"))
+    year = pl.when(year.str.len_bytes() == 2).then(century + year).otherwise(year)
+    iso = pl.concat_str(year, month.replace(_MONTH_NUMBERS), day, separator="-")
+    return pl.when(year.str.len_bytes() == 4).then(iso.str.to_date("%Y-%m-%d", strict=False))
+
+
+def _since_midnight() -> pl.Expr:
+    hour, minute = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute"))
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    is_valid = (hour < 24) & (minute < 60) & (second < 61)
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
+    offset = (zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)).fill_null(0)
+    microseconds = (second * 1e6).round().cast(pl.Int64)
+    return pl.when(is_valid).then(
+        pl.duration(hours=hour, minutes=minute - offset, microseconds=microseconds)
+    )

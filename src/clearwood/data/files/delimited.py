@@ -1,0 +1,116 @@
+"""Delimited text: find the separator, and split the text into rows of cells.
+
+polars' CSV reader pads a short row with nulls, knows no line numbers and refuses blanks beside a
+quote, so the splitting is done with its string functions.
+"""
+
+import re
+from collections import Counter
+
+import polars as pl
+
+from clearwood.data.files.cells import Cells, Numerals
+from clearwood.data.files.layout import find_table
+from clearwood.data.files.names import Request, folded
+from clearwood.data.files.options import ReadOptions
+
+# Commas are common inside cells, so they lose a tie to tabs and semicolons.
+_SEPARATORS = ("\t", ";", ",", "|")
+_BLANKS = " "
+_NO_SEPARATOR = "\x1f"
+_QUOTED = r'"(?:[^"]|"")*"'
+_SAMPLE_LINES = 100
+
+
+def read_delimited(text: str, source: str, options: ReadOptions, request: Request) -> Cells:
+    skipped = min(options.skip_rows or 0, len(text))
+    text = text.split("\n", skipped)[-1] if skipped <= text.count("\n") else ""
+    separator = options.separator_character or _likely_separator(text, request)
+    rows = split_rows(text, separator).with_columns(pl.col("line") + skipped)
+    numerals = Numerals.LOCAL if separator in "\t;" else Numerals.POINT
+    return find_table(rows, source, options, request, line_word="line", numerals=numerals)
+
+
+def split_rows(text: str, separator: str) -> pl.DataFrame:
+    """A row per record: the `line` it starts on, and its `cells`. A blank line has none."""
+    has_quotes = '"' in text
+    record = pl.col("record")
+    if has_quotes:
+        cell, between = _grammar(separator)
+        edge = r"[ \t]*" if separator == _BLANKS else ""
+        pattern = f"{edge}(?:{cell}(?:{between}{cell})*)?{edge}\n"
+        records = pl.Series([text + "\n"]).str.extract_all(pattern).explode().str.strip_suffix("\n")
+    else:
+        records = pl.Series([text]).str.split("\n").explode()
+    height = record.str.count_matches("\n", literal=True) + 1
+    is_blank = record.str.strip_chars(" \t".replace(separator, "") + " ") == ""
+    cells = pl.when(is_blank).then(pl.lit([], pl.List(pl.String)))
+    return (
+        pl.LazyFrame({"record": records})
+        .select(
+            line=height.cum_sum() - height + 1,
+            cells=cells.otherwise(_cells(record, separator, has_quotes)),
+        )
+        .collect()
+    )
+
+
+def _grammar(separator: str) -> tuple[str, str]:
+    """Patterns for a cell and for what parts two. A quote that encloses no whole cell is text."""
+    if separator == _BLANKS:
+        return rf"(?:{_QUOTED}|[^ \t\n]+)", r"[ \t]+"
+    between = rf"\x{{{ord(separator):x}}}"
+    return rf"(?: *{_QUOTED} *|[^{between}\n]*)", between
+
+
+def _cells(record: pl.Expr, separator: str, has_quotes: bool) -> pl.Expr:
+    cell, between = _grammar(separator)
+    text = pl.element()
+    if separator == _BLANKS:
+        cells = (record + " ").str.extract_all(cell + between)
+    elif has_quotes:
+        cells = (record + separator).str.extract_all(cell + between)
+        text = text.str.strip_suffix(separator)
+    else:
+        cells = record.str.split(separator)
+    cells = cells.list.eval(text.str.strip_chars())
+    return cells.list.eval(_unquoted(pl.element())) if has_quotes else cells
+
+
+def _unquoted(text: pl.Expr) -> pl.Expr:
+    inside = text.str.strip_prefix('"').str.strip_suffix('"')
+    return (
+        pl.when(inside.str.len_bytes() + 2 == text.str.len_bytes())
+        .then(inside.str.replace_all('""', '"', literal=True).str.strip_chars())
+        .otherwise(text)
+    )
+
+
+def _likely_separator(text: str, request: Request) -> str:
+    """The separator that gives the most of the first lines one width."""
+    sample = _first_lines(text)
+    lines = [line for line in re.sub(_QUOTED, "x", sample).split("\n") if line.strip()]
+    if not lines or folded(lines[0]) in map(folded, request.names):
+        is_title = any(each in line for line in lines[1:2] for each in _SEPARATORS)
+        if not is_title:
+            return _NO_SEPARATOR
+    shares = {each: _agreement([line.count(each) for line in lines]) for each in _SEPARATORS}
+    best = max(_SEPARATORS, key=shares.__getitem__)
+    gaps = [len(line.split()) - 1 for line in lines]
+    blanks_share = _agreement(gaps) if gaps[0] or "\n\n" in sample.strip() else 0
+    commas_are_decimal = not re.search(r"\D,|,\D", sample) and "," not in lines[0]
+    if best == "," and commas_are_decimal and blanks_share == 1:
+        return _BLANKS
+    if best in lines[0] or shares[best] >= 0.5:
+        return best
+    return _BLANKS if blanks_share > 0.6 else _NO_SEPARATOR
+
+
+def _first_lines(text: str) -> str:
+    start = re.match(rf"\s*(?:.*\n?){{,{_SAMPLE_LINES}}}", text)
+    return start.group() if start else ""
+
+
+def _agreement(counts: list[int]) -> float:
+    """The share of lines that have the most common count above zero."""
+    return max(Counter(filter(None, counts)).values(), default=0) / len(counts)

@@ -1,0 +1,77 @@
+"""A workbook's sheet as cells of text, so that it is tidied as a delimited file is."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from clearwood.data.files.cells import Cells, Numerals
+from clearwood.data.files.layout import find_table
+from clearwood.data.files.names import Request, match_name
+from clearwood.data.files.options import ReadOptions, option
+from clearwood.errors import ClearwoodError, listing, notice
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+
+def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> Cells:
+    try:
+        import fastexcel
+    except ImportError as error:
+        raise ClearwoodError(
+            f'Reading {source} needs the excel extra: pip install ".[excel]"'
+        ) from error
+    try:
+        book = fastexcel.read_excel(data)
+        rows = _rows(book, _sheet_name(book, options.sheet, source), options.decimal or ".")
+    except fastexcel.FastExcelError as error:
+        reason = str(error).partition("\n")[0]
+        raise ClearwoodError(f"{source} is damaged, or is not a workbook: {reason}") from error
+    if rows.is_empty():
+        raise ClearwoodError(f"{source} is empty.")
+    rows = rows.with_row_index("line", offset=1).slice(min(options.skip_rows or 0, rows.height))
+    return find_table(rows, source, options, request, line_word="row", numerals=Numerals.STORED)
+
+
+def _sheet_name(book: "ExcelReader", asked: str | None, source: str) -> str:
+    """The sheet asked for, else the first that could hold a table and is not just notes."""
+    names = book.sheet_names
+    if asked is not None or not names:
+        name = match_name(asked or "", names)
+        if name is None:
+            raise ClearwoodError(f"{source} has no sheet {asked!r}. It has {listing(names)}.")
+        return name
+    if len(names) == 1:
+        return names[0]
+    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
+    tables = (s.name for s in sheets if s.visible == "visible" and min(s.width, s.height) > 1)
+    name = next(tables, names[0])
+    notice(
+        f"Read sheet {name!r} of {source}, which has {listing(names)}. "
+        f"Set {option('sheet')} to read another."
+    )
+    return name
+
+
+def _rows(book: "ExcelReader", name: str, mark: str) -> pl.DataFrame:
+    # fastexcel's text rounds numbers to nine decimals, so they come from a second reading. A
+    # third tells them from digits stored as text, such as 007, which are null as booleans.
+    texts, floats, booleans = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+        for dtype in ("string", "float", "boolean")
+    )
+    if not texts.width or not texts.height:
+        return pl.DataFrame()
+    readings = zip(texts.to_polars(), floats.to_polars(), booleans.to_polars(), strict=True)
+    columns = pl.DataFrame([_cell_texts(*reading, mark) for reading in readings])
+    margin = [pl.lit("")] * texts.selected_columns[0].absolute_index
+    return columns.select(cells=pl.concat_list(*margin, pl.all()))
+
+
+def _cell_texts(texts: pl.Series, floats: pl.Series, booleans: pl.Series, mark: str) -> pl.Series:
+    is_number = booleans.is_not_null() & texts.cast(pl.Float64, strict=False).is_not_null()
+    numbers = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
+    # Excel stores a date as its midnight, and a time of day as one on the last day of 1899.
+    others = texts.str.strip_prefix("1899-12-31 ").str.strip_suffix(" 00:00:00")
+    others = others.str.strip_chars().str.normalize("NFC")
+    return numbers.zip_with(is_number, others).fill_null("").alias(texts.name)

@@ -1,0 +1,67 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, currency signs."""
+
+import polars as pl
+
+MARKS = (".", ",")
+CURRENCY = "[$€£¥₹₽%]"
+# What a cell must look like for `plain_numbers` to be worth trying.
+NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][-+]?\d+)?$|^(?i:[-+]?(?:inf|infinity|nan))$"
+# A point that cannot be grouping thousands.
+SURE_POINT = r"^[-+]?(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})?\.[0-9]{3})(?:[eE].+)?$"
+
+
+def plain_numbers(texts: pl.Series, mark: str) -> pl.Series:
+    """Each text as Python spells numbers, given the decimal `mark`; null if it is no number."""
+    other = "," if mark == "." else "."
+    group = f"[{other} '’]"
+    indian = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == "." else ""  # 12,34,567
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+{indian})"
+    number = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    text = pl.col("text")
+    return (
+        texts.to_frame("text")
+        .lazy()
+        .select(_signed(text))
+        .select(
+            pl.when(text.str.contains(rf"^[-+]?(?:{number}|(?i:inf|infinity|nan))$")).then(
+                text.str.replace_all(group, "").str.replace(mark, ".", literal=True)
+            )
+        )
+        .collect()
+        .to_series()
+    )
+
+
+def _signed(text: pl.Expr) -> pl.Expr:
+    """Without a currency or percent sign, and with any kind of minus as a leading hyphen."""
+    return (
+        text.str.normalize("NFKC")
+        .str.replace("−", "-", literal=True)
+        .str.replace(rf"^([-+(]?){CURRENCY} ?", "${1}")
+        .str.replace(rf" ?{CURRENCY}(\)?)$", "${1}")
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    )
+
+
+def to_numbers(plain: pl.Series) -> pl.Series:
+    """Int64 if every plainly spelled number is one, else Float64. Other text becomes null."""
+    floats = plain.cast(pl.Float64, strict=False).fill_nan(None)
+    integers = plain.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == floats.null_count() < len(plain) else floats
+
+
+def has_leading_zeros(texts: pl.Series) -> bool:
+    """Whether some are codes such as 007, which would lose their spelling as numbers."""
+    return texts.str.contains(r"^0[0-9]+$").any()
+
+
+def rounded_integers(plain: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The whole numbers in `plain` that `numbers` does not hold exactly."""
+    if numbers.dtype == pl.Int64:
+        return plain.clear()
+    large = plain.filter(numbers.abs() >= 2.0**53)
+    if large.is_empty():
+        return large
+    large = large.filter(large.str.contains(r"^[-+]?[0-9]+$"))
+    exact = large.cast(pl.Float64).cast(pl.Int128, strict=False)
+    return large.filter((large.cast(pl.Int128, strict=False) != exact).fill_null(True))
