@@ -1,1 +1,52 @@
 """Decision trees that show their work."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from clearwood.errors import ClearwoodError, ClearwoodWarning
+from clearwood.learners.trees import C45, CART, ID3
+
+if TYPE_CHECKING:
+    from clearwood.data.files.read import read_table
+    from clearwood.evaluation.cross_validation import cross_validate
+    from clearwood.evaluation.scores import evaluate
+    from clearwood.explain.gains import gains
+    from clearwood.model import Model, load
+    from clearwood.training import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "C45",
+    "CART",
+    "ID3",
+    "ClearwoodError",
+    "ClearwoodWarning",
+    "Model",
+    "cross_validate",
+    "evaluate",
+    "gains",
+    "load",
+    "read_table",
+    "train",
+]
+
+# Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
+_MODULES = {
+    "Model": "model",
+    "cross_validate": "evaluation.cross_validation",
+    "evaluate": "evaluation.scores",
+    "gains": "explain.gains",
+    "load": "model",
+    "read_table": "data.files.read",
+    "train": "training",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'clearwood' has no attribute {name!r}")
+        return getattr(import_module(f"clearwood.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,148 @@
+"""One column of a user's table, in NumPy arrays whatever library it came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.data.schema import Kind, Label
+from clearwood.data.times import DAY, microseconds, time_text
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    kind: Kind
+    values: NDArray[Any]  # numbers in their own type, microseconds, or positions in `labels`
+    gaps: NDArray[np.bool_] | None = None  # where values are missing; floats use NaN instead
+    labels: tuple[Label, ...] = ()
+    is_declared: bool = False  # the labels' order, and any unused ones, are the user's
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def missing(self) -> NDArray[np.bool_]:
+        if self.values.dtype.kind == "f":
+            return np.asarray(np.isnan(self.values))
+        return np.zeros(len(self), np.bool_) if self.gaps is None else self.gaps
+
+    def known(self) -> NDArray[Any]:
+        return self.values[~self.missing()]
+
+    def floats(self) -> NDArray[np.floating[Any]]:
+        """With NaN for missing. Floats are not copied."""
+        if self.values.dtype.kind == "f":
+            return self.values
+        floats = self.values.astype(np.float64)
+        floats[self.missing()] = np.nan
+        return floats
+
+    def take(self, rows: NDArray[Any]) -> "Cells":
+        gaps = None if self.gaps is None else self.gaps[rows]
+        return replace(self, values=self.values[rows], gaps=gaps)
+
+    def recoded(self, new_codes: Sequence[int] | NDArray[Any]) -> NDArray[np.int64]:
+        """Each row's entry in `new_codes`, which has one per label; -1 where missing."""
+        table = np.append(np.asarray(new_codes, np.int64), -1)
+        return table[np.where(self.missing(), -1, self.values.astype(np.int64))]
+
+    def as_categories(self) -> "Cells":
+        """With the declared labels, or else with those that occur, sorted."""
+        if self.is_declared:
+            return self
+        if self.kind is Kind.CATEGORY:
+            used = np.flatnonzero(np.bincount(self.known(), minlength=len(self.labels))).tolist()
+            used.sort(key=self.labels.__getitem__)
+            new_codes = np.full(len(self.labels), -1)
+            new_codes[used] = np.arange(len(used))
+            return categories(self.recoded(new_codes), [self.labels[code] for code in used])
+        codes = np.full(len(self), -1)
+        distinct, codes[~self.missing()] = np.unique(self.known(), return_inverse=True)
+        if self.kind.is_time:
+            return categories(codes, [time_text(value, self.kind) for value in distinct])
+        return categories(codes, distinct.tolist())
+
+
+def categories(codes: NDArray[Any], labels: Sequence[Label], is_declared: bool = False) -> Cells:
+    """From positions in `labels`, negative where missing."""
+    return Cells(Kind.CATEGORY, codes, codes < 0, tuple(labels), is_declared)
+
+
+def times(values: NDArray[np.int64], gaps: NDArray[np.bool_], has_zone: bool) -> Cells:
+    """From microseconds. Times that are all at midnight are dates, as pandas has no other type."""
+    kind = Kind.DATETIME if (values[~gaps] % DAY).any() else Kind.DATE
+    return Cells(Kind.INSTANT if has_zone else kind, values, gaps)
+
+
+def from_array(array: NDArray[Any]) -> Cells:
+    match array.dtype.kind:
+        case "f":
+            return Cells(Kind.NUMBER, array if array.itemsize in (4, 8) else array.astype(float))
+        case "i" | "u":
+            return Cells(Kind.NUMBER, array)
+        case "b":
+            return categories(array.astype(np.int8), (False, True))
+        case "M":
+            return times(array.astype("datetime64[us]").view(np.int64), np.isnat(array), False)
+        case "m":
+            return Cells(Kind.NUMBER, array / np.timedelta64(1, "s"))
+    return from_objects(array.tolist())
+
+
+def from_objects(objects: Sequence[Any]) -> Cells:
+    positions: dict[Any, int] = {}
+    try:
+        codes = [positions.setdefault(each, len(positions)) for each in objects]
+    except TypeError:  # lists and the like can only be told apart as text
+        return from_objects([None if _is_missing(each) else str(each) for each in objects])
+    return from_distinct(np.array(codes, np.int64), list(positions))
+
+
+def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: bool = False) -> Cells:
+    """From positions in a list of Python values, whose types decide the column's kind."""
+    is_known = np.array([not _is_missing(each) for each in distinct], np.bool_)
+    codes = categories(codes, ()).recoded(np.where(is_known, np.cumsum(is_known) - 1, -1))
+    known = [_plain(each) for each, keep in zip(distinct, is_known, strict=True) if keep]
+    types = {type(each) for each in known}
+    if known and not is_declared:
+        if types <= {int, float}:
+            numbers = np.array(known)
+            if numbers.dtype.kind == "f":
+                return Cells(Kind.NUMBER, np.where(codes < 0, np.nan, numbers[codes]))
+            if numbers.dtype.kind != "O":
+                return Cells(Kind.NUMBER, numbers[codes], codes < 0)
+        elif all(isinstance(each, date) for each in known):
+            has_zone = any(isinstance(each, datetime) and each.tzinfo for each in known)
+            return times(np.array(list(map(microseconds, known)))[codes], codes < 0, has_zone)
+    fits_a_file = all(-(2**63) <= each < 2**64 for each in known if type(each) is int)
+    if fits_a_file and types in ({str}, {bool}, {int}, {float}, {int, float}):
+        return categories(codes, known, is_declared)
+    texts: dict[str, int] = {}
+    text_codes = [texts.setdefault(str(each), len(texts)) for each in known]
+    return categories(categories(codes, ()).recoded(text_codes), list(texts), is_declared)
+
+
+def _is_missing(value: Any) -> bool:
+    # NaN and NaT differ from themselves; pandas.NA has no truth value, so it is known by name.
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return isinstance(value, Real | Decimal | date | np.datetime64) and bool(value != value)
+
+
+def _plain(value: Any) -> Any:
+    """The built-in equivalent of a NumPy scalar, a Decimal or a subclass of str."""
+    if type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, np.bool_):
+        return bool(value)
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    return str(value) if isinstance(value, str) else value

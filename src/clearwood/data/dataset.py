@@ -1,0 +1,94 @@
+"""Rows with known targets: as the user gave them (Examples), and encoded for a learner (Dataset)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.data.cells import Cells
+from clearwood.data.encoding import Surprises, encode
+from clearwood.data.labels import positions_in
+from clearwood.data.schema import Column, Kind, Schema
+from clearwood.errors import ClearwoodError
+
+_EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    schema: Schema
+    features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
+    target: NDArray[np.float64]  # a number, or a class's position; -1 for a class the schema lacks
+    weight: NDArray[np.float64]
+    source_rows: NDArray[np.int64]  # each row's position in the user's table
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @cached_property
+    def columns(self) -> NDArray[np.float64]:
+        """The features as one (features, rows) array, for routing."""
+        return np.array(self.features, np.float64)
+
+    def take(self, rows: NDArray[Any]) -> "Dataset":
+        features = tuple(values[rows] for values in self.features)
+        return Dataset(
+            self.schema, features, self.target[rows], self.weight[rows], self.source_rows[rows]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    features: dict[str, Cells]
+    target_name: str
+    target: Cells
+    weight: NDArray[np.float64]
+    source_rows: NDArray[np.int64]
+
+    def take(self, rows: NDArray[Any]) -> "Examples":
+        return replace(
+            self,
+            features={name: cells.take(rows) for name, cells in self.features.items()},
+            target=self.target.take(rows),
+            weight=self.weight[rows],
+            source_rows=self.source_rows[rows],
+        )
+
+    def for_training(self) -> Dataset:
+        """Encode the rows under a schema of their own."""
+        columns, features = zip(*map(_described, self.features.items()), strict=True)
+        target_column, target = _described((self.target_name, self.target))
+        schema = Schema(columns, target_column)
+        return Dataset(schema, features, np.array(target, np.float64), self.weight, self.source_rows)
+
+    def under(self, schema: Schema, surprises: Surprises) -> Dataset:
+        """Encode the rows under a model's schema."""
+        features = tuple(encode(self.features[each.name], each, surprises) for each in schema.features)
+        if schema.is_classification:
+            classes = self.target.as_categories()
+            target: NDArray[Any] = classes.recoded(positions_in(schema.target.labels, classes.labels))
+        else:
+            target = encode(self.target, schema.target, surprises)
+        return Dataset(schema, features, np.array(target, np.float64), self.weight, self.source_rows)
+
+
+def _described(named: tuple[str, Cells]) -> tuple[Column, NDArray[np.floating[Any]]]:
+    name, cells = named
+    if cells.kind is Kind.CATEGORY:
+        cells = cells.as_categories()
+    elif cells.kind is Kind.NUMBER and cells.values.dtype.kind != "f":
+        _refuse_merged_integers(name, cells.known())
+    return Column(name, cells.kind, cells.labels, bool(cells.missing().any())), cells.floats()
+
+
+def _refuse_merged_integers(name: str, integers: NDArray[Any]) -> None:
+    if max(-int(integers.min(initial=0)), int(integers.max(initial=0))) > _EXACT_INTEGERS:
+        distinct = np.unique(integers)
+        if len(np.unique(distinct.astype(np.float64))) < len(distinct):
+            raise ClearwoodError(
+                f"Column {name!r} has integers beyond 2^53 that are too close to tell apart as "
+                "floating-point numbers. Subtract a constant, or list the column in `categorical`."
+            )

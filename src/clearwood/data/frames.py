@@ -1,0 +1,93 @@
+"""The columns of pandas, polars and Arrow frames as Cells.
+
+Only polars operations that stay on the calling thread are used: its pool is dead after a fork.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.cells import Cells, categories, from_array, from_distinct, from_objects, times
+from clearwood.data.schema import Kind
+
+
+def library_of(value: object) -> str:
+    """Which library made a frame or column, found without importing any."""
+    libraries = {each.__module__.partition(".")[0] for each in type(value).__mro__}
+    return next(iter(libraries & {"pandas", "polars", "pyarrow"}), "")
+
+
+def cells_of(column: Any) -> Cells:
+    match library_of(column):
+        case "pandas":
+            return _from_pandas(column)
+        case "polars":
+            return _from_polars(column)
+        case "pyarrow":
+            return _from_arrow(column)
+    return from_array(column) if isinstance(column, np.ndarray) else from_objects(list(column))
+
+
+def _from_pandas(column: Any) -> Cells:
+    dtype = column.dtype
+    if dtype.name == "category":
+        declared = getattr(column, "array", column)
+        return from_distinct(declared.codes, declared.categories.tolist(), is_declared=True)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(column.to_numpy())
+    if dtype.kind == "f":
+        return from_array(column.to_numpy(np.float64, na_value=np.nan))
+    gaps = np.asarray(column.isna())
+    if dtype.kind in "iu":
+        return Cells(Kind.NUMBER, column.to_numpy(f"{dtype.kind}8", na_value=0), gaps)
+    if getattr(dtype, "tz", None):
+        return times(column.to_numpy("datetime64[us]").view(np.int64), gaps, has_zone=True)
+    try:
+        codes, distinct = column.factorize()
+    except TypeError:
+        return from_objects(column.tolist())
+    return from_distinct(codes, distinct.tolist())
+
+
+def _from_polars(column: Any) -> Cells:
+    import polars as pl
+
+    dtype = column.dtype
+    if dtype.is_float() or dtype.is_decimal():
+        return from_array((column if dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy())
+    gaps = column.is_null().to_numpy()
+
+    def filled(integers: pl.Series) -> Any:
+        known = integers.drop_nulls().to_numpy()
+        values = np.zeros(len(gaps), known.dtype)
+        values[~gaps] = known
+        return values
+
+    if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
+        return Cells(Kind.NUMBER, filled(column), gaps)
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        is_declared = dtype == pl.Enum
+        if not is_declared:
+            column = column.cast(pl.String)
+            column = column.cast(pl.Enum(column.drop_nulls().unique()))
+        codes = np.where(gaps, -1, filled(column.to_physical()).astype(np.int64))
+        return categories(codes, column.dtype.categories.to_list(), is_declared)
+    if dtype in (pl.Date, pl.Datetime):
+        moments = column.to_numpy().astype("datetime64[us]").view(np.int64)
+        return times(moments, gaps, has_zone=bool(getattr(dtype, "time_zone", None)))
+    if dtype in (pl.Duration, pl.Time):
+        return from_array(column.cast(pl.Duration("us")).to_numpy() if dtype == pl.Time else column.to_numpy())
+    if dtype == pl.Boolean:
+        return categories(np.where(gaps, -1, filled(column).astype(np.int8)), (False, True))
+    return from_objects(column.to_list())
+
+
+def _from_arrow(column: Any) -> Cells:
+    import polars as pl
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(column.type):
+        return _from_polars(pl.Series(column))
+    whole = pa.chunked_array([column] if isinstance(column, pa.Array) else column).combine_chunks()
+    codes = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    return from_distinct(codes, whole.dictionary.to_pylist(), is_declared=True)

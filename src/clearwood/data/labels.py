@@ -1,0 +1,32 @@
+"""Matching category values to labels, also when one table stores 1 and another "1"."""
+
+import contextlib
+from collections.abc import Sequence
+
+from clearwood.data.schema import Label
+
+UNMATCHED = -1
+
+
+def _value_of(text: str) -> Label:
+    """The boolean or number that a text spells, else the text."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for parse in (int, float):
+        with contextlib.suppress(ValueError):
+            return parse(text)
+    return text
+
+
+def positions_in(labels: Sequence[Label], values: Sequence[Label]) -> list[int]:
+    """Each value's position among the labels, or UNMATCHED. Text matches text only exactly."""
+    positions = {label: position for position, label in enumerate(labels)}
+    if not labels or not values or isinstance(labels[0], str) == isinstance(values[0], str):
+        return [positions.get(value, UNMATCHED) for value in values]
+    if isinstance(values[0], str):
+        return [positions.get(_value_of(str(value)), UNMATCHED) for value in values]
+    spelled: dict[Label, int] = {}
+    for position, label in enumerate(labels):
+        value = _value_of(str(label))
+        spelled[value] = UNMATCHED if value in spelled else position  # 7 could be "7" or "007"
+    return [positions.get(str(value), spelled.get(value, UNMATCHED)) for value in values]

@@ -1,0 +1,228 @@
+"""Deciding what each column of a table is for: target, weight, feature or nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.data.cells import Cells, categories, from_objects
+from clearwood.data.dataset import Examples
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.identifiers import is_identifier
+from clearwood.data.labels import UNMATCHED, positions_in
+from clearwood.data.schema import Kind, Label, Schema
+from clearwood.data.table import Table, TableLike, open_table
+from clearwood.errors import ClearwoodError, counted, listing, notice
+
+Task = Literal["classification", "regression"]
+
+MAX_CLASSES = 10_000
+_MOST_NUMBERED_CLASSES = 10
+# Sums of squares of weights and targets must neither overflow nor vanish.
+_LARGEST, _SMALLEST = 1e50, 1e-50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What the user said about the columns. Target and weight are names, or values."""
+
+    target: Any
+    features: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
+    weight: Any = None
+    task: Task | None = None
+    classes: Sequence[Label] | None = None
+
+    def __post_init__(self) -> None:
+        if self.task not in (None, "classification", "regression"):
+            raise ClearwoodError(f"task must be 'classification' or 'regression', not {self.task!r}.")
+        if self.task == "regression" and self.classes is not None:
+            raise ClearwoodError("classes has no meaning in regression.")
+        for name in ("features", "categorical", "classes"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
+
+    @property
+    def named(self) -> list[str]:
+        return [str(each) for each in (self.target, self.weight) if isinstance(each, str | int)]
+
+    def open(self, source: TableLike, options: ReadOptions | None = None) -> Table:
+        only = None if self.features is None else [*map(str, self.features), *self.named]
+        categorical = [str(name) for name in self.categorical or ()]
+        if isinstance(self.target, str) and (self.task == "classification" or self.classes):
+            categorical.append(self.target)
+        return open_table(source, options, only=only, categorical=categorical)
+
+
+def training_examples(
+    table: Table, roles: Roles, likely_task: Task | None = None, keeps_identifiers: bool = False
+) -> Examples:
+    """The usable rows and columns. `likely_task` settles a numeric target when the user has not."""
+    reserved = {table.require(name) for name in roles.named}
+    categorical = {table.require(name) for name in roles.categorical or ()}
+    if roles.features is None:
+        names = [name for name in table.names if name not in reserved]
+    else:
+        names = [table.require(name) for name in roles.features]
+        if clashes := reserved.intersection(names):
+            raise ClearwoodError(f"{clashes.pop()!r} is the target or weight, so not a feature.")
+        if len(set(names)) < len(names):
+            raise ClearwoodError("features names a column twice.")
+    examples = _usable_rows(table, names, roles.target, roles.weight)
+
+    features = {
+        name: cells.as_categories() if name in categorical else cells
+        for name, cells in examples.features.items()
+    }
+    if roles.features is None:
+        features = _informative(features, set(features) if keeps_identifiers else categorical)
+    if not features:
+        raise ClearwoodError("The table has no feature columns to learn from.")
+    task = roles.task or ("classification" if examples.target_name in categorical else None)
+    target = _typed_target(examples, replace(roles, task=task), likely_task)
+    return replace(examples, features=features, target=target)
+
+
+def scored_examples(
+    source: TableLike,
+    schema: Schema,
+    weight: Any = None,
+    options: ReadOptions | None = None,
+    weight_is_optional: bool = False,
+) -> Examples:
+    """The rows of a table on which a model is to be scored."""
+    columns = (*schema.features, schema.target)
+    names = [column.name for column in columns]
+    only = [*names, weight] if isinstance(weight, str) else names
+    table = open_table(source, options, only=only, expected=columns, array_names=names)
+    if weight_is_optional and table.find(weight) is None:
+        weight = None
+    return _usable_rows(table, names[:-1], schema.target.name, weight)
+
+
+def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
+    if isinstance(target, str | int):
+        target_name = table.require(target)
+    else:
+        target_name = name if isinstance(name := getattr(target, "name", 0), str) and name else "y"
+        while target_name in table.names:
+            target_name += "_"
+    examples = Examples(
+        {name: table.cells(name) for name in features},
+        target_name,
+        table.beside(target, "target"),
+        np.ones(table.n_rows) if weight is None else _weights(table.beside(weight, "weight")),
+        np.arange(table.n_rows),
+    )
+    if table.n_rows == 0:
+        raise ClearwoodError("The table has no rows.")
+    unlabelled = examples.target.missing()
+    if unlabelled.all():
+        raise ClearwoodError(f"The target {target_name!r} is missing in every row.")
+    usable = ~unlabelled & (examples.weight > 0)
+    if not usable.any():
+        raise ClearwoodError("Every row has a weight of zero.")
+    if unlabelled.any():
+        notice(f"Left out {counted(int(unlabelled.sum()), 'row')} with no {target_name!r}.")
+    return examples if usable.all() else examples.take(usable)
+
+
+def _weights(cells: Cells) -> NDArray[np.float64]:
+    if cells.kind is not Kind.NUMBER:
+        raise ClearwoodError("Weights must be numbers.")
+    weights = np.array(cells.floats(), np.float64)
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST)))):
+        found = "missing" if np.isnan(weights[bad[0]]) else weights[bad[0]]
+        raise ClearwoodError(
+            f"Weights must be from 0 to {_LARGEST:g}, but that of row {bad[0] + 1} is {found}."
+        )
+    if 0 < weights.max(initial=0) < _SMALLEST:
+        raise ClearwoodError(f"The weights are all below {_SMALLEST:g}. Scale them up.")
+    return weights
+
+
+def _informative(features: dict[str, Cells], wanted: set[str]) -> dict[str, Cells]:
+    empty = [name for name, cells in features.items() if cells.missing().all()]
+    if empty:
+        notice(f"Left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
+    features = {name: features[name] for name in features if name not in set(empty)}
+    identifiers = [
+        name for name, cells in features.items() if name not in wanted and is_identifier(name, cells)
+    ]
+    if identifiers and len(identifiers) < len(features):
+        notice(
+            f"Left out as row numbers or IDs: {listing(identifiers)}. "
+            "To use such a column, list it in features (--features)."
+        )
+        for name in identifiers:
+            del features[name]
+    return features
+
+
+def _typed_target(examples: Examples, roles: Roles, likely_task: Task | None) -> Cells:
+    name, target = examples.target_name, examples.target
+    if target.kind.is_time and roles.task != "classification":
+        raise ClearwoodError(
+            f"The target {name!r} holds dates. Predict a number of days, or set task to "
+            "'classification'."
+        )
+    task = roles.task or ("classification" if roles.classes is not None else None)
+    if task is None and target.kind is Kind.NUMBER:
+        task = _task_for_numbers(name, target.values, likely_task)
+    if task == "regression":
+        return _numeric_target(name, target)
+
+    target = target.as_categories()
+    if len(target.labels) > MAX_CLASSES:
+        raise ClearwoodError(
+            f"The target {name!r} has {len(target.labels):,} classes; the limit is {MAX_CLASSES:,}."
+        )
+    if roles.classes is not None:
+        target = _in_class_order(name, target, roles.classes)
+    return replace(target, is_declared=True)  # so that every fold has every class
+
+
+def _task_for_numbers(name: str, numbers: NDArray[Any], likely_task: Task | None) -> Task:
+    distinct = np.unique(numbers)
+    is_whole = bool((distinct == np.floor(distinct)).all())
+    if likely_task == "classification" and not is_whole and len(distinct) > _MOST_NUMBERED_CLASSES:
+        raise ClearwoodError(
+            f"The target {name!r} holds {len(distinct):,} different numbers, but this learner and "
+            "its options predict classes. Use CART for regression, or set task to 'classification'."
+        )
+    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, len(numbers) - 1))
+    return likely_task or ("classification" if is_whole and has_few else "regression")
+
+
+def _numeric_target(name: str, target: Cells) -> Cells:
+    if target.kind is not Kind.NUMBER:
+        if any(isinstance(label, str) for label in target.labels):
+            raise ClearwoodError(
+                f"Regression needs numbers, but the target {name!r} holds {listing(target.labels, 3)}."
+            )
+        target = Cells(Kind.NUMBER, np.array(target.labels, np.float64)[target.values])
+    lowest, highest = float(target.values.min()), float(target.values.max())
+    if max(-lowest, highest) > _LARGEST or 0 < highest - lowest < _SMALLEST:
+        raise ClearwoodError(
+            f"The target {name!r} runs from {lowest:g} to {highest:g}. It must stay within "
+            f"±{_LARGEST:g} and, if it varies, vary by {_SMALLEST:g} or more."
+        )
+    return target
+
+
+def _in_class_order(name: str, target: Cells, classes: Sequence[Label]) -> Cells:
+    given = from_objects(classes).as_categories()
+    wanted = [given.labels[code] for code in given.known()]
+    positions = np.array(positions_in(wanted, target.labels), np.int64)
+    if len(given.labels) < len(classes):
+        raise ClearwoodError("classes must name each class once.")
+    used = np.unique(target.values)
+    if absent := [target.labels[code] for code in used if positions[code] == UNMATCHED]:
+        raise ClearwoodError(f"classes lacks {listing(absent)}, which the target {name!r} has.")
+    # The command gives classes as text; where the table has them all, its own values are kept.
+    own = {position: label for position, label in zip(positions, target.labels, strict=True)}
+    if all(position in own for position in range(len(wanted))):
+        wanted = [own[position] for position in range(len(wanted))]
+    return categories(target.recoded(positions), wanted)

@@ -1,0 +1,127 @@
+"""Any table that a user may pass, behind one face: named columns, converted when asked for."""
+
+import difflib
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.cells import Cells
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.frames import cells_of, library_of
+from clearwood.data.schema import Column
+from clearwood.errors import ClearwoodError, counted, listing
+
+# A path, a pandas or polars frame, an Arrow table, a dict of columns or a two-dimensional array.
+TableLike = Any
+
+
+class Table:
+    def __init__(self, names: Sequence[Any], columns: Sequence[Any], from_file: bool = False):
+        self.names = [str(name) for name in names]
+        self._columns = dict(zip(self.names, columns, strict=True))
+        self._doubled = {name for name, count in Counter(self.names).items() if count > 1}
+        self._from_file = from_file
+        if len({len(column) for column in columns}) > 1:
+            raise ClearwoodError("The table's columns have different lengths.")
+        self.n_rows = len(columns[0]) if len(columns) else 0
+
+    def find(self, name: object) -> str | None:
+        """The table's spelling of a name. Only in a file may the letter case differ."""
+        if str(name) in self._columns:
+            return str(name)
+        if not self._from_file:
+            return None
+        from clearwood.data.files.read import match_name
+
+        return match_name(str(name), self.names)
+
+    def require(self, name: object) -> str:
+        found = self.find(name)
+        if found is None:
+            close = difflib.get_close_matches(str(name), self.names, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            others = f" It has {listing(self.names, 12)}." if self.names and not close else ""
+            raise ClearwoodError(f"The table has no column {name!r}.{hint}{others}")
+        if found in self._doubled:
+            raise ClearwoodError(f"The table has more than one column named {found!r}.")
+        return found
+
+    def cells(self, name: object) -> Cells:
+        return cells_of(self._columns[self.require(name)])
+
+    def beside(self, values: Any, role: str) -> Cells:
+        """A column given by name, or as its own sequence with one value per row."""
+        if isinstance(values, str | int):
+            return self.cells(values)
+        if len(getattr(values, "shape", (0,))) != 1 or not hasattr(values, "__len__"):
+            raise ClearwoodError(f"The {role} must be a column's name or one value per row.")
+        if len(values) != self.n_rows:
+            raise ClearwoodError(
+                f"The {role} has {counted(len(values), 'value')} for {counted(self.n_rows, 'row')}."
+            )
+        return cells_of(values)
+
+
+def open_table(
+    source: TableLike,
+    options: ReadOptions | None = None,
+    *,
+    only: Collection[str] | None = None,
+    categorical: Collection[str] = (),
+    expected: Sequence[Column] = (),
+    array_names: Sequence[str] | None = None,
+) -> Table:
+    """`only`, `categorical` and `expected` guide the file reader. `array_names` are the names that
+    a bare array's columns stand for; by default x0, x1, ..."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, str | os.PathLike):
+        from clearwood.data.files.read import read_file
+
+        frame = read_file(
+            source, options or ReadOptions(), only=only, categorical=categorical, expected=expected
+        )
+        return Table(frame.columns, frame.get_columns(), from_file=True)
+    if isinstance(source, Mapping):
+        if not all(hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()):
+            raise ClearwoodError("A table given as a dict needs a list of values for each column.")
+        return Table(list(source), list(source.values()))
+    if hasattr(source, "collect") and library_of(source) == "polars":
+        source = source.collect()
+    if hasattr(source, "columns"):
+        match library_of(source):
+            case "pandas":
+                return Table(source.columns, [column for _, column in source.items()])
+            case "polars":
+                return Table(source.columns, source.get_columns())
+            case "pyarrow":
+                return Table(source.column_names, source.columns)
+    if hasattr(source, "__arrow_c_stream__") and not library_of(source):
+        import polars as pl
+
+        return open_table(pl.DataFrame(source))
+    if isinstance(source, list) and source and all(isinstance(row, Mapping) for row in source):
+        names = list(dict.fromkeys(name for row in source for name in row))
+        return Table(names, [[row.get(name) for row in source] for name in names])
+    return _from_array(source, array_names)
+
+
+def _from_array(source: Any, names: Sequence[str] | None) -> Table:
+    # As objects, so that a list of rows that mix text and numbers does not become all text.
+    array = np.asarray(source, dtype=None if hasattr(source, "dtype") else object)
+    if array.dtype.names:
+        return Table(array.dtype.names, [array[name] for name in array.dtype.names])
+    if array.ndim != 2:
+        raise ClearwoodError(
+            "A table must be a file's path, a frame, a dict of columns or a two-dimensional "
+            f"array with rows of one length. This {type(source).__name__} is none of those."
+        )
+    if names is not None and array.shape[1] != len(names):
+        raise ClearwoodError(
+            f"The array has {counted(array.shape[1], 'column')}, and the model has "
+            f"{counted(len(names), 'feature')}: {listing(names)}."
+        )
+    return Table(names or [f"x{index}" for index in range(array.shape[1])], list(array.T))

@@ -1,0 +1,39 @@
+"""Columns of text that line up on a terminal, whatever the script."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+# A cell wider than this pushes its own row along, rather than every row.
+_WIDEST_ALIGNED = 72
+
+
+def printable(value: object) -> str:
+    """A user's text with line breaks and terminal escapes spelled out."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(
+        each if each.isprintable() or each in "\u00a0\u3000\u200c\u200d" else repr(each)[1:-1]
+        for each in text
+    )
+
+
+def count_text(weight: float) -> str:
+    """A weight or a number of rows: 1,200 or 3.67."""
+    return f"{weight:.3g}" if 0 < weight < 0.1 else f"{weight:,.2f}".rstrip("0").rstrip(".")
+
+
+def grid(rows: Sequence[Sequence[str]], alignments: str) -> str:
+    """`alignments` has '<' or '>' for each column."""
+    texts = [[printable(cell) for cell in row] for row in rows]
+    lengths = [[cell_len(cell) for cell in row] for row in texts]
+    widths = [min(max(column), _WIDEST_ALIGNED) for column in zip(*lengths, strict=True)]
+    lines = []
+    for row, row_lengths in zip(texts, lengths, strict=True):
+        cells = (
+            cell + " " * (width - length) if side == "<" else " " * (width - length) + cell
+            for cell, length, width, side in zip(row, row_lengths, widths, alignments, strict=True)
+        )
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)

@@ -1,0 +1,38 @@
+"""A tree as the nested dict of the textbooks: {feature: {value: subtree or prediction}}."""
+
+import json
+from typing import Any
+
+from clearwood.data.schema import Schema
+from clearwood.tree.structure import Tree
+from clearwood.tree.view import walk
+
+
+def tree_dict(tree: Tree, schema: Schema) -> Any:
+    """A tree of one leaf is just its prediction."""
+    path: list[Any] = []
+    for node in walk(tree, schema):
+        subtree = node.prediction if node.is_leaf else {}
+        del path[node.depth :]
+        if (condition := node.condition) is not None:
+            key = condition.labels[0] if condition.operator == "=" else condition.wording()
+            path[-1].setdefault(condition.column.name, {})[key] = subtree
+        path.append(subtree)
+    return path[0]
+
+
+def nested_json(nested: Any) -> str:
+    """What json.dumps would write, if it could recurse as deep as a tree goes."""
+    pieces: list[str] = []
+    pending: list[tuple[str, Any]] = [("", nested)]
+    while pending:
+        prefix, value = pending.pop()
+        pieces.append(prefix)
+        if isinstance(value, dict):
+            pending.append(("}", ...))
+            for position, (key, inner) in reversed(list(enumerate(value.items()))):
+                name = json.dumps(key if isinstance(key, str) else json.dumps(key), ensure_ascii=False)
+                pending.append((f"{', ' if position else '{'}{name}: ", inner))
+        elif value is not ...:
+            pieces.append(json.dumps(value, ensure_ascii=False))
+    return "".join(pieces)

@@ -1,0 +1,46 @@
+"""A tree as indented text."""
+
+import math
+
+from clearwood.data.schema import Schema
+from clearwood.draw.grid import count_text, grid
+from clearwood.errors import counted
+from clearwood.tree.structure import Tree
+from clearwood.tree.view import NodeView, walk
+
+# ASCII, since box-drawing characters are twice as wide on some Chinese terminals.
+_GUIDE = "|  "
+_MOST_GUIDES = 30  # deeper lines give their depth as a number, so the text grows linearly
+_MOST_LABELS = 50
+
+
+def tree_text(tree: Tree, schema: Schema) -> str:
+    rows, depth = [("", "rows", schema.target.name, "share" if schema.is_classification else "sd")], 0
+    for node in walk(tree, schema):
+        outcome = _outcome(node) if node.is_leaf else ("", "")
+        rows.append((_branch(node), count_text(node.weight), *outcome))
+        depth = max(depth, node.depth)
+    return f"{grid(rows, '<><>')}\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
+
+
+def _branch(node: NodeView) -> str:
+    if node.condition is None:
+        return "all rows"
+    guides = _GUIDE * min(node.depth - 1, _MOST_GUIDES)
+    if node.depth - 1 > _MOST_GUIDES:
+        guides += f"[depth {node.depth}] "
+    return f"{guides}{node.condition.column.name} {node.condition.wording(_MOST_LABELS)}"
+
+
+def _outcome(leaf: NodeView) -> tuple[str, str]:
+    if not leaf.shares:
+        deviation = math.sqrt(leaf.risk / leaf.weight) if leaf.weight else 0.0
+        return _number(float(leaf.prediction), 6), _number(deviation, 3)
+    share = max(leaf.shares)
+    # A leaf that is nearly pure must not look pure.
+    return str(leaf.prediction), f"{share if share == 1 else min(share, 0.99):.0%}" * (leaf.weight > 0)
+
+
+def _number(value: float, digits: int) -> str:
+    """To so many significant digits, but with the whole part in full."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e16 else f"{value:.{digits}g}"

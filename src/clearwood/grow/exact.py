@@ -1,0 +1,211 @@
+"""The exact grower: depth first, trying every cut of every feature at every node."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.ranks import Ranks
+from clearwood.errors import ClearwoodError
+from clearwood.grow.choosing import PROGRESS, Draft, choose_split, choose_surrogates
+from clearwood.grow.portions import (
+    END,
+    Portions,
+    can_gather,
+    describe_classes,
+    describe_numbers,
+    enlarged,
+    gather,
+    hand_out,
+    new_portions,
+)
+from clearwood.grow.rules import Rules
+from clearwood.grow.thresholds import place_thresholds
+from clearwood.grow.workspace import (
+    Search,
+    Tallies,
+    most_categories,
+    new_search,
+    new_tallies,
+    split_sorted_keys,
+)
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel
+from clearwood.runtime.threads import stop_if_abandoned
+from clearwood.split.criteria import SQUARED_ERROR, TWO_CLASS_GINI, counts_classes
+from clearwood.tree.cutting import cut
+from clearwood.tree.routing import NO_ANSWER, answer
+from clearwood.tree.structure import LOOKUP, NODE, SPREAD, TEST, Tree
+
+MAX_TREE_BYTES = 2**30
+# The kernel returns after about this many cells, so that Python can hear Ctrl-C.
+_CELLS_PER_CALL = 5_000_000
+
+
+def grow(dataset: Dataset, ranks: Ranks, rules: Rules, rows: Ints) -> Tree:
+    """Grow a tree on some of the dataset's rows."""
+    n_outputs, most = dataset.schema.n_outputs, most_categories(ranks)
+    # The most that one split can add to the nodes, the tests and the lookups.
+    n_tests = 1 + min(rules.n_surrogates, len(ranks.n_codes))
+    room = (most if rules.multiway else 2, n_tests, n_tests * most)
+
+    tallies = new_tallies(ranks, rules, rows)
+    search = new_search(dataset, ranks, rules, rows)
+    portions = new_portions(rows, dataset.weight[rows], 256, room[0])
+    tree = Tree(
+        np.zeros(256, NODE), np.zeros((256, n_outputs)), np.zeros(256, TEST), np.zeros(256, LOOKUP)
+    )
+    draft = Draft(tree, np.zeros(256, np.int64), np.array([(0, 1, 0, 0)], PROGRESS))
+    progress = draft.progress[0]
+    while progress.node != END:
+        stop_if_abandoned()
+        draft, portions = _with_room(draft, portions, room)
+        _grow_some(rules, dataset.target, tallies, search, portions, draft, room)
+
+    nodes, values, tests, lookups = draft.tree
+    n_nodes, n_tests = progress.n_nodes, progress.n_tests
+    place_thresholds(
+        tests[:n_tests], draft.codes_above[:n_tests], dataset.schema, ranks, rules.by_gain_ratio
+    )
+    return cut(Tree(nodes[:n_nodes], values[:n_nodes], tests, lookups))
+
+
+def _with_room(
+    draft: Draft, portions: Portions, room: tuple[int, int, int]
+) -> tuple[Draft, Portions]:
+    progress, tree = draft.progress[0], draft.tree
+    n_nodes, n_tests = progress.n_nodes + room[0], progress.n_tests + room[1]
+    n_lookups = progress.n_lookups + room[2]
+    node_bytes = NODE.itemsize + tree.values[0].nbytes
+    if n_nodes * node_bytes + progress.n_lookups * LOOKUP.itemsize > MAX_TREE_BYTES:
+        raise ClearwoodError(
+            f"The tree would pass the limit of {MAX_TREE_BYTES >> 30} GiB, at {n_nodes:,} nodes. "
+            "Set max_depth or min_samples_leaf, or leave out columns with very many categories."
+        )
+    tree = Tree(
+        enlarged(tree.nodes, n_nodes),
+        enlarged(tree.values, n_nodes),
+        enlarged(tree.tests, n_tests),
+        enlarged(tree.lookups, n_lookups),
+    )
+    n_members = portions.of_node[progress.node].top + len(portions.branches)
+    portions = portions._replace(
+        of_node=enlarged(portions.of_node, n_nodes), members=enlarged(portions.members, n_members)
+    )
+    return Draft(tree, enlarged(draft.codes_above, n_tests), draft.progress), portions
+
+
+@kernel
+def _grow_some(
+    rules: Rules,
+    target: Floats,
+    tallies: Tallies,
+    search: Search,
+    portions: Portions,
+    draft: Draft,
+    room: tuple[int, int, int],
+) -> None:
+    """Grow until the tree is done, an array is full or enough time has passed."""
+    progress, tree = draft.progress[0], draft.tree
+    cells = 0
+    while (
+        progress.node != END
+        and cells < _CELLS_PER_CALL
+        and progress.n_nodes + room[0] <= len(tree.nodes)
+        and progress.n_tests + room[1] <= len(tree.tests)
+        and progress.n_lookups + room[2] <= len(tree.lookups)
+        and can_gather(portions, progress.node)
+    ):
+        index = progress.node
+        gather(portions, index)
+        node, portion = tree.nodes[index], portions.of_node[index]
+        members = portions.members[portion.start : portion.end]
+        progress.node = portion.following
+        cells += (len(members) + 32) * len(tallies.features)
+        if rules.criterion == SQUARED_ERROR:
+            describe_numbers(tree, index, members, target)
+        else:
+            describe_classes(tree, index, portion.parent, members, target)
+
+        size = node.weight if rules.multiway else len(members)
+        if (
+            node.risk <= max(rules.pure_risk, rules.cp * tree.nodes[0].risk)
+            or size < rules.min_split_size
+            or portion.depth >= rules.max_depth
+        ):
+            continue
+        _fill_cases(rules, tallies.cases, members, target, tree.values[index, 0])
+        if not choose_split(rules, tallies, search, draft, node, members, portion.start):
+            continue
+
+        branches = portions.branches[: len(members)]
+        for position in range(len(members)):
+            branches[position] = NO_ANSWER
+        _route_by_test(tree, node.first_test, tallies, members, branches)
+        node.fallback = SPREAD
+        if not rules.multiway:
+            _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)
+        progress.node = node.first_child = progress.n_nodes
+        progress.n_nodes += node.n_children
+        hand_out(portions, index, progress.node, int(node.n_children))
+        split_sorted_keys(
+            tallies, portion.start, len(members), portions.branch_ends[0], portions.moved_to
+        )
+
+
+@subkernel
+def _fill_cases(
+    rules: Rules, cases: Records, members: Records, target: Floats, mean: float
+) -> None:
+    """Give each member the entry that the criterion sums. With two classes, `mean` is the first
+    class's share."""
+    for position in range(len(members)):
+        case, weight = cases[position], members[position].weight
+        value = target[members[position].row]
+        case.weight, case.size = weight, weight if rules.multiway else 1.0
+        if counts_classes(rules.criterion):
+            case.slot, case.amount = int(value), weight
+        else:
+            value = 1 - value if rules.criterion == TWO_CLASS_GINI else value
+            case.slot, case.amount = 0, weight * (value - mean)
+
+
+@subkernel
+def _route_by_test(
+    tree: Tree, test_index: int, tallies: Tallies, members: Records, branches: Ints
+) -> None:
+    """Ask one test about the members that have no branch yet."""
+    test = tree.tests[test_index]
+    codes, missing = tallies.codes[test.feature], tallies.features[test.feature].n_codes
+    for position in range(len(members)):
+        if branches[position] == NO_ANSWER:
+            code = codes[members[position].row]
+            branches[position] = answer(test, tree.lookups, math.nan if code == missing else code)
+
+
+@subkernel
+def _route_the_rest(
+    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, members: Records,
+    start: int, branches: Ints,
+) -> None:  # fmt: skip
+    """Send what a binary split left unanswered by its surrogates, else down the heavier branch."""
+    weight = lead = 0.0
+    for position in range(len(members)):
+        case, known = tallies.cases[position], branches[position] != NO_ANSWER
+        case.slot, case.size, case.weight = 0, known, members[position].weight * known
+        case.amount = case.weight * (1 - 2 * branches[position])
+        weight += case.weight
+        lead += case.amount
+    node.fallback = int(lead < -1e-11 * weight)
+
+    about = tallies.features[draft.tree.tests[node.first_test].feature]
+    is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)
+    if rules.n_surrogates > 0 and not is_idle:
+        majority = (weight + abs(lead)) / 2
+        choose_surrogates(rules, tallies, search, draft, node, members, start, majority)
+    if about.has_missing:
+        for test_index in range(node.first_test + 1, node.first_test + node.n_tests):
+            _route_by_test(draft.tree, test_index, tallies, members, branches)
+        for position in range(len(members)):
+            if branches[position] == NO_ANSWER:
+                branches[position] = node.fallback

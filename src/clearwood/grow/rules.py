@@ -1,0 +1,24 @@
+"""The settings that make the one exact grower behave as ID3, C4.5 or CART."""
+
+from typing import NamedTuple
+
+UNLIMITED = 2**62
+
+
+class Rules(NamedTuple):
+    criterion: int
+    # A branch per category, with missing values spread over the branches and sizes counted by
+    # weight. Otherwise splits are binary, missing values follow surrogates and sizes count rows.
+    multiway: bool
+    by_gain_ratio: bool = False
+    max_depth: int = UNLIMITED
+    min_split_size: float = 0.0
+    min_leaf_size: float = 0.0
+    min_gain: float = 0.0  # as a share of the root's weight
+    pure_risk: float = 0.0  # a node with no more risk than this is pure
+    cp: float = 0.0  # nor can a node pay for a split with no more than this share of the root's
+    splits_without_gain: bool = False
+    n_surrogates: int = 0
+    rpart_surrogates: bool = False
+    # Leave out surrogates that no row of the dataset could need: those of a complete number column.
+    skips_idle_surrogates: bool = False

@@ -1,0 +1,80 @@
+"""Declaring a learner's option once: its help, and the values that it accepts."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, Field, field, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from clearwood.errors import ClearwoodError, listing
+
+
+class Accepts(NamedTuple):
+    test: Callable[[Any], bool]
+    wording: str
+
+
+def option(help: str, accepts: Accepts, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": help, "accepts": accepts})
+
+
+def whole_number(least: int) -> Accepts:
+    return Accepts(
+        lambda value: isinstance(value, Integral) and _is_number(value) and least <= value < 2**62,
+        f"a whole number, {least} or more",
+    )
+
+
+def number(least: float = 0) -> Accepts:
+    return Accepts(lambda value: _is_number(value) and value >= least, f"a number, {least} or more")
+
+
+def share(most: float = 1, closed: bool = False) -> Accepts:
+    return Accepts(
+        lambda value: _is_number(value) and (0 < value < most or (closed and value == most)),
+        f"a number above 0 and {'at most' if closed else 'below'} {most}",
+    )
+
+
+def one_of(*choices: str) -> Accepts:
+    return Accepts(lambda value: isinstance(value, str) and value in choices, f"one of {listing(choices)}")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+SWITCH = Accepts(lambda value: type(value).__name__ in ("bool", "bool_"), "True or False")
+THREADS = Accepts(
+    lambda value: whole_number(-(2**31)).test(value) and value != 0,
+    "a number of threads, or -1 for every CPU",
+)
+CLASS_WEIGHTS = Accepts(
+    lambda value: (
+        all(_is_number(weight) and 0 <= weight <= 1e20 for weight in value.values())
+        if isinstance(value, Mapping)
+        else isinstance(value, str) and value == "balanced"
+    ),
+    "'balanced', or a weight from 0 to 1e20 for each of some classes",
+)
+
+
+def options_of(learner: Any) -> list[Field[Any]]:
+    return [each for each in fields(learner) if each.default is not MISSING]
+
+
+def options_set(learner: Any) -> dict[str, Any]:
+    """The options that differ from their defaults."""
+    values = ((each, getattr(learner, each.name)) for each in options_of(learner))
+    return {
+        each.name: value
+        for each, value in values
+        if value is not None and not (type(value) is type(each.default) and value == each.default)
+    }
+
+
+def check_options(learner: Any) -> None:
+    for each in options_of(learner):
+        value, accepts = getattr(learner, each.name), each.metadata["accepts"]
+        if not (value is None and each.default is None) and not accepts.test(value):
+            raise ClearwoodError(f"{each.name} must be {accepts.wording}, not {value!r}.")

@@ -1,0 +1,192 @@
+"""Fitting one tree: grow it by the learner's rules, then prune it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.folds import Rows, folds, hold_out
+from clearwood.data.ranks import Ranks, rank
+from clearwood.errors import ClearwoodError, counted
+from clearwood.grow.exact import grow
+from clearwood.grow.rules import UNLIMITED, Rules
+from clearwood.learners.base import Fit
+from clearwood.learners.trees import C45, CART, TreeLearner
+from clearwood.learners.weights import with_class_weights
+from clearwood.prune.cost_complexity import CP_CHOICES, choose_cp, loss_by_cp, prune_cost_complexity
+from clearwood.prune.error_based import prune_error_based
+from clearwood.prune.size import collapse, limit_leaves
+from clearwood.prune.validation import leaf_losses, pre_prune, prune_reduced_error
+from clearwood.runtime.kernel import Floats
+from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.split.criteria import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.split.gain_ratio import TOLERANCE
+from clearwood.tree.structure import Ensemble, Tree
+
+_DEFAULT_FOLDS = 10
+_DEFAULT_HELD_OUT_SHARE = 1 / 3
+_DEFAULT_CONFIDENCE = 0.25
+
+
+def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None) -> Fit:
+    method = learner.pruning_method()
+    if method == "error_based" and not dataset.schema.is_classification:
+        raise ClearwoodError("Error-based pruning counts wrong classes, so it cannot do regression.")
+    if validation is not None and (learner.validation_fraction or learner.cv) is not None:
+        raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
+    notices: list[str] = []
+    dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
+    if isinstance(learner, CART):
+        dataset = _without_blank_rows(dataset, notices)
+    else:
+        dataset = _with_weights_as_counts(dataset, learner, notices)
+    if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
+        share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
+        kept, held = hold_out(dataset.n_rows, _classes(dataset), share, learner.seed)
+        dataset, validation = dataset.take(kept), dataset.take(held)
+
+    n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
+    ranks, rules, rows = rank(dataset, n_threads), _rules(learner, dataset), np.arange(dataset.n_rows)
+    chosen: dict[str, float] = {}
+    if method == "cost_complexity":
+        if learner.cp is None:
+            chosen["cp"] = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+        rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
+
+    tree = _grow(learner, dataset, ranks, rules, rows)
+    if method == "cost_complexity":
+        tree = prune_cost_complexity(tree, rules.cp)
+        if chosen and tree.n_leaves == 1 and tree.nodes["risk"][0] > 0:
+            notices.append(
+                "No split held up on held-out rows, so the tree is one leaf. "
+                "To see the splits all the same, set pruning to 'none' (--pruning none)."
+            )
+    elif method == "error_based":
+        confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
+        raises = learner.subtree_raising is None or bool(learner.subtree_raising)
+        tree = prune_error_based(tree, dataset, rows, confidence, raises)
+    elif method != "none" and validation is not None:
+        losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
+        if method == "pre":
+            tree = pre_prune(tree, losses)
+        else:
+            tree = prune_reduced_error(tree, losses, bool(learner.prune_ties))
+    return Fit(Ensemble.of_one(dataset.schema, tree), chosen, notices)
+
+
+def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
+    """No test of CART's can place a row with every feature missing, so rpart leaves it out."""
+    if not all(feature.had_missing for feature in dataset.schema.features):
+        return dataset
+    blank = np.isnan(dataset.columns).all(axis=0)
+    if blank.all() or not blank.any():
+        return dataset
+    notices.append(f"Left out {counted(int(blank.sum()), 'row')} with every feature missing.")
+    return dataset.take(~blank)
+
+
+def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: list[str]) -> Dataset:
+    """ID3 and C4.5 read a weight as a number of rows. Weights that sum to 1 would allow no split."""
+    mean = float(dataset.weight.mean())
+    if mean >= 1 - 1e-9:
+        return dataset
+    notices.append(f"{learner.title} counts weight as rows, so the weights were scaled to mean 1.")
+    return replace(dataset, weight=dataset.weight / mean)
+
+
+def _classes(dataset: Dataset) -> Floats | None:
+    return dataset.target if dataset.schema.is_classification else None
+
+
+def _rules(learner: TreeLearner, dataset: Dataset) -> Rules:
+    depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
+    min_leaf = float(learner.min_samples_leaf or (2 if isinstance(learner, C45) else 0))
+    rules = Rules(
+        ENTROPY,
+        multiway=True,
+        max_depth=min(int(depth) for depth in depths if depth is not None),
+        min_split_size=max(float(learner.min_samples_split or 0), 2 * min_leaf) - TOLERANCE,
+        min_leaf_size=min_leaf,
+        min_gain=float(learner.min_impurity_decrease or 0),
+    )
+    if isinstance(learner, C45):
+        return rules._replace(by_gain_ratio=True, pure_risk=TOLERANCE)
+    if isinstance(learner, CART):
+        return rules._replace(
+            criterion=_criterion(learner, dataset),
+            multiway=False,
+            splits_without_gain=learner.pruning_method() != "cost_complexity",
+            n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
+            rpart_surrogates=bool(
+                learner.cp is not None if learner.rpart_surrogates is None else learner.rpart_surrogates
+            ),
+        )
+    # Scraps of rows with missing values would otherwise be split without end.
+    one_row = min(1.0, float(dataset.weight.min())) * (1 + 1e-9)
+    return rules._replace(min_split_size=max(rules.min_split_size, one_row))
+
+
+def _criterion(learner: CART, dataset: Dataset) -> int:
+    classifies = dataset.schema.is_classification
+    if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):
+        task = "classification" if classifies else "regression"
+        raise ClearwoodError(f"The criterion {learner.criterion!r} does not suit {task}.")
+    if not classifies:
+        return SQUARED_ERROR
+    if learner.criterion == "entropy":
+        return ENTROPY
+    return TWO_CLASS_GINI if dataset.schema.n_outputs == 2 else GINI
+
+
+def _grow(learner: TreeLearner, dataset: Dataset, ranks: Ranks, rules: Rules, rows: Rows) -> Tree:
+    if learner.max_leaf_nodes is None:
+        tree = grow(dataset, ranks, rules, rows)
+    else:
+        # Without stopping early for cp, which would change the splits that fill the quota.
+        tree = grow(dataset, ranks, rules._replace(cp=0.0), rows)
+        tree = limit_leaves(tree, int(learner.max_leaf_nodes))
+    return collapse(tree) if isinstance(learner, C45) else tree
+
+
+def _choose_cp(
+    learner: TreeLearner,
+    dataset: Dataset,
+    validation: Dataset | None,
+    ranks: Ranks,
+    rules: Rules,
+    n_threads: int,
+) -> float:
+    rules = rules._replace(cp=CP_CHOICES[-1], skips_idle_surrogates=validation is None)
+    held_out = validation or dataset
+    if validation is None:
+        splits = _splits(learner, dataset)
+    else:
+        splits = [(np.arange(dataset.n_rows), np.arange(validation.n_rows))]
+    splits = [(kept, held) for kept, held in splits if len(kept) and len(held)]
+    if not splits:
+        return CP_CHOICES[0]
+
+    def losses_of(split: tuple[Rows, Rows]) -> Floats:
+        tree = _grow(learner, dataset, ranks, rules, split[0])
+        return loss_by_cp(tree, leaf_losses(tree, held_out, split[1]))
+
+    losses = np.array(map_on_threads(losses_of, splits, n_threads))
+    return choose_cp(losses, np.array([held_out.weight[held].sum() for _, held in splits]))
+
+
+def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
+    if not isinstance(learner.cv, list | tuple):
+        if learner.cv is not None and learner.cv > dataset.n_rows:
+            raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
+        n_folds = int(learner.cv or _DEFAULT_FOLDS)
+        return folds(dataset.n_rows, _classes(dataset), n_folds, learner.seed)
+
+    # The user's row numbers are those of the table, from which rows may have been left out.
+    def found(numbers: Rows) -> Rows:
+        if np.ndim(numbers) != 1 or np.asarray(numbers).dtype.kind not in "iu":
+            raise ClearwoodError("Each item of cv must be two lists of row numbers.")
+        return np.flatnonzero(np.isin(dataset.source_rows, numbers))
+
+    if not all(isinstance(split, list | tuple) and len(split) == 2 for split in learner.cv):
+        raise ClearwoodError("Each item of cv must be two lists of row numbers.")
+    return [(found(kept), found(held)) for kept, held in learner.cv]

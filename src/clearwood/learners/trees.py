@@ -1,0 +1,153 @@
+"""ID3, C4.5 and CART: their options, and the grower's rules that each stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+
+from clearwood.errors import ClearwoodError
+from clearwood.learners.base import Fit, Learner
+from clearwood.learners.options import (
+    SWITCH,
+    Accepts,
+    number,
+    one_of,
+    option,
+    share,
+    whole_number,
+)
+
+if TYPE_CHECKING:
+    from clearwood.data.dataset import Dataset
+    from clearwood.data.roles import Task
+
+Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity"]
+CriterionName = Literal["gini", "entropy", "squared_error"]
+
+# The pruning methods that read each option. Setting one without `pruning` picks the first.
+_PRUNING_OPTIONS: dict[str, tuple[Pruning, ...]] = {
+    "cp": ("cost_complexity",),
+    "cv": ("cost_complexity",),
+    "confidence": ("error_based",),
+    "subtree_raising": ("error_based",),
+    "prune_ties": ("reduced_error",),
+    "validation_fraction": ("reduced_error", "pre", "cost_complexity"),
+}
+_FOLDS = Accepts(
+    lambda value: whole_number(2).test(value) or (isinstance(value, list | tuple) and bool(value)),
+    "a number of folds, 2 or more, or a list of (training rows, held-out rows)",
+)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeLearner(Learner):
+    default_pruning: ClassVar[Pruning]
+
+    max_depth: int | None = option("The most tests on the way to a leaf.", whole_number(0))
+    max_leaf_nodes: int | None = option(
+        "The most leaves. The splits of greatest gain are kept.", whole_number(1)
+    )
+    min_samples_split: int | None = option(
+        "The fewest rows that a node needs to be split.", whole_number(2)
+    )
+    min_samples_leaf: int | None = option(
+        "The fewest rows in a branch. C4.5 asks this of two branches, and its default is 2.",
+        whole_number(1),
+    )
+    min_impurity_decrease: float | None = option(
+        "The least gain of a split, multiplied by its node's share of the rows.", number()
+    )
+    pruning: Pruning | None = option(
+        "How to prune. [default: none for ID3, error_based for C4.5, cost_complexity for CART]",
+        one_of(*get_args(Pruning)),
+    )
+    cp: float | None = option(
+        "Cost-complexity: the share of the root's error that each leaf must remove. "
+        "[default: chosen by cross-validation]",
+        number(),
+    )
+    cv: Any = option("Cost-complexity: the folds that choose cp. [default: 10]", _FOLDS)
+    confidence: float | None = option(
+        "Error-based: the confidence factor. Less prunes more. [default: 0.25]",
+        share(0.5, closed=True),
+    )
+    subtree_raising: bool | None = option(
+        "Error-based: let a node's largest branch take its place. [default: on]", SWITCH
+    )
+    prune_ties: bool | None = option(
+        "Reduced-error: also prune where the validation error stays the same. [default: off]",
+        SWITCH,
+    )
+    validation_fraction: float | None = option(
+        "The share of rows held out for pruning, if there is no validation table. [default: 1/3]",
+        share(),
+    )
+
+    def pruning_method(self) -> Pruning:
+        given = [name for name in _PRUNING_OPTIONS if getattr(self, name) is not None]
+        method = self.pruning or self.default_pruning
+        if self.pruning is None and given and method not in _PRUNING_OPTIONS[given[0]]:
+            method = _PRUNING_OPTIONS[given[0]][0]
+        for name in given:
+            if method not in _PRUNING_OPTIONS[name]:
+                raise ClearwoodError(
+                    f"{name} does nothing when pruning is {method!r}. "
+                    f"It belongs to {' or '.join(map(repr, _PRUNING_OPTIONS[name]))}."
+                )
+        rivals = [name for name in ("cp", "cv", "validation_fraction") if name in given]
+        if len(rivals) > 1:
+            raise ClearwoodError(f"Set {rivals[0]} or {rivals[1]}, not both: each decides cp.")
+        return method
+
+    def check(self) -> None:
+        super().check()
+        self.pruning_method()
+
+    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
+        from clearwood.learners.tree_fitting import fit_tree
+
+        return fit_tree(self, dataset, validation)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ID3(TreeLearner):
+    """Information gain and a branch per category. Unpruned by default, as in the textbooks."""
+
+    title = "ID3"
+    can_regress = False
+    default_pruning = "none"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class C45(TreeLearner):
+    """Gain ratio, fractional rows for missing values and error-based pruning, as Weka's J48."""
+
+    title = "C4.5"
+    can_regress = False
+    default_pruning = "error_based"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CART(TreeLearner):
+    """Binary splits, surrogates and cost-complexity pruning, for classes or numbers."""
+
+    title = "CART"
+    default_pruning = "cost_complexity"
+
+    criterion: CriterionName | None = option(
+        "The impurity that splits reduce. [default: gini, or squared_error in regression]",
+        one_of(*get_args(CriterionName)),
+    )
+    max_surrogates: int = option(
+        "The most stand-in tests at a node, for missing values. [default: 5]", whole_number(0), 5
+    )
+    rpart_surrogates: bool | None = option(
+        "Drop a surrogate on categories that errs on fewer than two rows, as rpart does. "
+        "[default: on if cp is set]",
+        SWITCH,
+    )
+
+    def likely_task(self) -> Task | None:
+        if self.criterion is not None:
+            return "regression" if self.criterion == "squared_error" else "classification"
+        return "classification" if self.pruning_method() == "error_based" else super().likely_task()

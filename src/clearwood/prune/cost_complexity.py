@@ -1,0 +1,75 @@
+"""Cost-complexity pruning: each extra leaf must remove more than `cp` of the root's risk."""
+
+import numpy as np
+
+from clearwood.runtime.kernel import Flags, Floats, Records, kernel, record
+from clearwood.tree.cutting import cut
+from clearwood.tree.structure import Tree
+
+# What a node's pruned subtree offers its parent: the risk that it removes, the leaves that it
+# adds, and the sum of its leaves' losses.
+_OFFER = record(saving="f8", leaves="f8", loss="f8")
+
+# The values of cp that validation chooses from: twelve to a decade, rounded to be easy to retype.
+# The last keeps the tree readable however many rows there are.
+CP_CHOICES = tuple(float(f"{10 ** (-step / 12):.2g}") for step in range(49))
+
+
+@kernel
+def _mark_weak_links(
+    nodes: Records, cp: float, leaf_losses: Floats, offers: Records, to_leaf: Flags
+) -> None:
+    """A node's complexity is the saving per leaf of its subtree, less the children's subtrees
+    that are weaker than that and so would be pruned first. This is how rpart rates a node."""
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        children = range(node.first_child, node.first_child + node.n_children)
+        own_saving, own_leaves, loss = node.risk, -1.0, 0.0
+        for child in children:
+            own_saving -= nodes[child].risk
+            own_leaves += nodes[child].weight > 0
+            loss += offers[child].loss
+
+        complexity, saving, leaves = 0.0, 0.0, 0.0
+        while node.n_children:
+            before = leaves
+            saving, leaves = own_saving, own_leaves
+            for child in children:
+                if offers[child].saving >= complexity * offers[child].leaves * (1 - 1e-12):
+                    saving += offers[child].saving
+                    leaves += offers[child].leaves
+            complexity = max(complexity, saving / leaves)
+            if leaves == before:
+                break
+        to_leaf[index] = complexity <= cp * nodes[0].risk + 1e-12 * node.risk
+        offers[index].saving = 0.0 if to_leaf[index] else saving
+        offers[index].leaves = 0.0 if to_leaf[index] else leaves
+        offers[index].loss = leaf_losses[index] if to_leaf[index] else loss
+
+
+def _weak_links(tree: Tree, cp: float, leaf_losses: Floats) -> tuple[Flags, float]:
+    offers, to_leaf = np.empty(len(tree.nodes), _OFFER), np.empty(len(tree.nodes), np.bool_)
+    _mark_weak_links(tree.nodes, cp, leaf_losses, offers, to_leaf)
+    return to_leaf, float(offers[0].loss)
+
+
+def prune_cost_complexity(tree: Tree, cp: float) -> Tree:
+    return cut(tree, _weak_links(tree, cp, np.zeros(len(tree.nodes)))[0])
+
+
+def loss_by_cp(tree: Tree, leaf_losses: Floats) -> Floats:
+    """The held-out loss of the tree when pruned at each of CP_CHOICES."""
+    return np.array([_weak_links(tree, cp, leaf_losses)[1] for cp in CP_CHOICES])
+
+
+def choose_cp(losses: Floats, weights: Floats) -> float:
+    """The largest cp whose loss is within one standard error of the least (Breiman's rule).
+
+    `losses` is (folds, CP_CHOICES) and `weights` holds each fold's held-out weight.
+    """
+    means = losses.sum(axis=0) / weights.sum()
+    best = int(means.argmin())
+    deviations = losses[:, best] / weights - means[best]
+    variance = np.average(deviations**2, weights=weights) / max(len(weights) - 1, 1)
+    good_enough = means <= means[best] * (1 + 1e-9) + np.sqrt(variance)
+    return CP_CHOICES[int(good_enough.argmax())]

@@ -1,0 +1,44 @@
+"""Cutting by the training rows alone: a limit on leaves, and C4.5's collapse."""
+
+import heapq
+
+import numpy as np
+
+from clearwood.runtime.kernel import Floats, Records, kernel
+from clearwood.tree.cutting import cut
+from clearwood.tree.structure import Tree
+
+_COLLAPSE_SLACK = 1e-3
+
+
+def limit_leaves(tree: Tree, most: int) -> Tree:
+    """The tree that best-first growth would reach: the split of greatest gain is kept first."""
+    nodes = tree.nodes
+    to_leaf = np.ones(len(nodes), np.bool_)
+    n_leaves, frontier = 1, [(0.0, 0)]
+    while frontier and n_leaves < most:
+        _, index = heapq.heappop(frontier)
+        first, n_children = int(nodes["first_child"][index]), int(nodes["n_children"][index])
+        if n_children and n_leaves + n_children - 1 <= most:
+            to_leaf[index] = False
+            n_leaves += n_children - 1
+            for child in range(first, first + n_children):
+                heapq.heappush(frontier, (-nodes["gain"][child], child))
+    return cut(tree, to_leaf)
+
+
+@kernel
+def _sum_over_leaves(nodes: Records, figures: Floats) -> None:
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        if node.n_children:
+            figures[index] = 0.0
+            for child in range(node.first_child, node.first_child + node.n_children):
+                figures[index] += figures[child]
+
+
+def collapse(tree: Tree) -> Tree:
+    """Remove the subtrees that make no fewer training errors than one leaf would."""
+    subtree_errors = tree.nodes["risk"].copy()
+    _sum_over_leaves(tree.nodes, subtree_errors)
+    return cut(tree, subtree_errors >= tree.nodes["risk"] - _COLLAPSE_SLACK)

@@ -1,0 +1,47 @@
+"""Running independent jobs on threads. Kernels release the GIL, so the jobs overlap."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many table cells, finding and starting the threads costs more than they save.
+_CELLS_WORTH_THREADS = 50_000
+
+_worker = threading.local()
+
+
+def thread_count(n_jobs: int | None, cells: int) -> int:
+    """Threads for work on `cells` table cells. None and -1 mean every CPU, -2 all but one."""
+    if cells < _CELLS_WORTH_THREADS:
+        return 1
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    from joblib import cpu_count  # follows the affinity mask and a container's quota
+
+    return max(1, int(cpu_count()) + 1 + (n_jobs or -1))
+
+
+def map_on_threads(
+    job: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """The results in the order of `items`. No thread outlives the call, so a fork is safe."""
+    if n_threads == 1 or len(items) < 2:
+        return [job(item) for item in items]
+    abandoned = threading.Event()
+    with ThreadPoolExecutor(
+        n_threads, initializer=lambda: setattr(_worker, "abandoned", abandoned)
+    ) as pool:
+        try:
+            return list(pool.map(job, items))
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """Long jobs call this between kernels, since only the main thread hears Ctrl-C."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError

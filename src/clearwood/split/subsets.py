@@ -1,0 +1,207 @@
+"""The best way to send a feature's categories down two branches."""
+
+from typing import NamedTuple
+
+from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+from clearwood.split.criteria import class_term, impurity
+from clearwood.split.entries import run_end, totals
+from clearwood.split.scans import NO_SPLIT, Scan, best_cut
+
+# With three classes or more no single order is exact, so every subset is tried for this many
+# categories at the root, and one fewer each time the node's weight halves, down to the minimum.
+MOST_TRIED_IN_FULL = 20
+_FEWEST_TRIED_IN_FULL = 10
+_CLASSES_AT_FULL_EFFORT = 32
+# Beyond that: order by the share of each of the heaviest classes, then refine the best order.
+_STARTING_ORDERS = 8
+_REFINEMENTS = 4
+
+
+class Subsets(NamedTuple):
+    """Scratch arrays. The categories present at the node are numbered from 0."""
+
+    sides: Ints  # the result: each category's branch
+    starts: Ints  # each category's first entry, and the end of the last
+    order: Ints
+    spare_order: Ints
+    scores: Floats
+    arranged: Records  # the entries with their categories in `order`
+    direction: Floats  # one per class: how its share counts in a category's score
+    class_totals: Floats
+    table: Floats  # (categories + 1, classes + 1): class weights, then size
+
+
+@subkernel
+def best_subset(
+    scan: Scan,
+    work: Subsets,
+    entries: Records,
+    min_size: float,
+    tolerance: float,
+    share_of_root: float,
+) -> tuple[float, int]:
+    """The best gain and the number of categories present, whose branches are in `work.sides`."""
+    n_present = work.starts[0] = 0
+    while work.starts[n_present] < len(entries):
+        work.starts[n_present + 1] = run_end(entries, work.starts[n_present])
+        n_present += 1
+    n_classes = len(work.direction)
+    if n_present < 2:
+        return NO_SPLIT, n_present
+    if n_classes > 2 and n_present <= MOST_TRIED_IN_FULL:
+        affordable = max(2.0**_FEWEST_TRIED_IN_FULL, 2.0**MOST_TRIED_IN_FULL * share_of_root)
+        if (1 << n_present) * max(1.0, n_classes / _CLASSES_AT_FULL_EFFORT) <= affordable:
+            return _try_every_subset(scan, work, entries, n_present, min_size, tolerance), n_present
+
+    for slot in range(n_classes):
+        work.class_totals[slot] = 0.0
+    for index in range(len(entries)):
+        work.class_totals[entries[index].slot] += entries[index].weight
+    # For a mean or two classes, the best subset is a cut through one order (Breiman's theorem).
+    n_starts = 1 if n_classes <= 2 else min(n_classes, _STARTING_ORDERS)
+    best = NO_SPLIT
+    for attempt in range(1 if n_classes <= 2 else n_starts + _REFINEMENTS):
+        if attempt < n_starts:
+            _point_at_class(work)
+        else:
+            _point_between_sides(work, entries, n_present)
+        gain = _cut_in_order(scan, work, entries, n_present, min_size, tolerance, best)
+        if gain > best + tolerance:
+            best = gain
+        elif attempt >= n_starts:
+            break
+    return best, n_present
+
+
+@subkernel
+def _point_at_class(work: Subsets) -> None:
+    """Score by the first of two classes, or by the heaviest of more that was not yet used."""
+    chosen = 0
+    for slot in range(len(work.direction)):
+        work.direction[slot] = 0.0
+        if len(work.direction) > 2 and work.class_totals[slot] > work.class_totals[chosen]:
+            chosen = slot
+    work.direction[chosen], work.class_totals[chosen] = 1.0, -1.0
+
+
+@subkernel
+def _point_between_sides(work: Subsets, entries: Records, n_present: int) -> None:
+    """Score by likeness to the class shares of one side of the best split, less the other's."""
+    first_weight = second_weight = 0.0
+    for category in range(n_present):
+        weight = totals(entries[work.starts[category] : work.starts[category + 1]])[1]
+        first_weight += weight * (1 - work.sides[category])
+        second_weight += weight * work.sides[category]
+    for slot in range(len(work.direction)):
+        work.direction[slot] = 0.0
+    for category in range(n_present):
+        scale = 1 / second_weight if work.sides[category] else -1 / first_weight
+        for index in range(work.starts[category], work.starts[category + 1]):
+            work.direction[entries[index].slot] += scale * entries[index].weight
+
+
+@subkernel
+def _cut_in_order(
+    scan: Scan,
+    work: Subsets,
+    entries: Records,
+    n_present: int,
+    min_size: float,
+    tolerance: float,
+    to_beat: float,
+) -> float:
+    """Order the categories by score and find the best cut. Sets the sides if it wins."""
+    starts = work.starts
+    for category in range(n_present):
+        weight = score = 0.0
+        for index in range(starts[category], starts[category + 1]):
+            weight += entries[index].weight
+            score += work.direction[entries[index].slot] * entries[index].amount
+        work.scores[category] = score / weight
+    order = work.order
+    _order_by(work.scores, n_present, order, work.spare_order)
+
+    count = 0
+    for rank in range(n_present):
+        for index in range(starts[order[rank]], starts[order[rank] + 1]):
+            work.arranged[count] = entries[index]
+            work.arranged[count].code = rank
+            count += 1
+    gain, last_left, _ = best_cut(scan, work.arranged[:count], min_size, tolerance)
+    if gain > to_beat + tolerance:
+        for rank in range(n_present):
+            work.sides[order[rank]] = rank > work.arranged[last_left].code
+    return gain
+
+
+@subkernel
+def _order_by(scores: Floats, n: int, order: Ints, spare: Ints) -> None:
+    """A stable merge sort of 0..n-1 by score; NumPy's argsort would allocate."""
+    for index in range(n):
+        order[index] = index
+    width = 1
+    while width < n:
+        for start in range(0, n, 2 * width):
+            middle, end = min(start + width, n), min(start + 2 * width, n)
+            left, right = start, middle
+            for out in range(start, end):
+                if right == end or (left < middle and scores[order[left]] <= scores[order[right]]):
+                    spare[out] = order[left]
+                    left += 1
+                else:
+                    spare[out] = order[right]
+                    right += 1
+        for index in range(n):
+            order[index] = spare[index]
+        width *= 2
+
+
+@subkernel
+def _try_every_subset(
+    scan: Scan, work: Subsets, entries: Records, n_present: int, min_size: float, tolerance: float
+) -> float:
+    """Walk the subsets in Gray-code order, in which each step moves one category."""
+    kind, _, _, logs = scan.criterion
+    table, n_classes = work.table, len(work.direction)
+    whole, left = table[n_present], table[n_present + 1]
+    for category in range(n_present + 2):
+        for column in range(n_classes + 1):
+            table[category, column] = 0.0
+    for category in range(n_present):
+        for index in range(work.starts[category], work.starts[category + 1]):
+            entry = entries[index]
+            table[category, entry.slot] += entry.weight
+            table[category, n_classes] += entry.size
+            whole[entry.slot] += entry.weight
+            whole[n_classes] += entry.size
+    weight = terms = 0.0
+    for slot in range(n_classes):
+        weight += whole[slot]
+        terms += class_term(kind, whole[slot], logs)
+    parent = impurity(kind, weight, terms, logs)
+
+    best, best_members, members = NO_SPLIT, 0, 0
+    for step in range(1, 1 << (n_present - 1)):
+        moved = 0
+        while not (step >> moved) & 1:
+            moved += 1
+        members ^= 1 << moved
+        sign = 1.0 if (members >> moved) & 1 else -1.0
+        left[n_classes] += sign * table[moved, n_classes]
+        left_weight = left_terms = right_terms = 0.0
+        for slot in range(n_classes):
+            left[slot] += sign * table[moved, slot]
+            left_weight += left[slot]
+            left_terms += class_term(kind, left[slot], logs)
+            right_terms += class_term(kind, whole[slot] - left[slot], logs)
+        gain = (
+            parent
+            - impurity(kind, max(left_weight, 1e-15 * weight), left_terms, logs)
+            - impurity(kind, max(weight - left_weight, 1e-15 * weight), right_terms, logs)
+        )
+        smaller_size = min(left[n_classes], whole[n_classes] - left[n_classes])
+        if smaller_size >= min_size and gain > best + tolerance:
+            best, best_members = gain, members
+    for category in range(n_present):
+        work.sides[category] = (best_members >> category) & 1
+    return best

@@ -1,0 +1,114 @@
+"""From a table to a Model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset, Examples
+from clearwood.data.encoding import Surprises
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.roles import Roles, Task, scored_examples, training_examples
+from clearwood.data.schema import Label, Schema
+from clearwood.data.table import TableLike
+from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.learners.base import Learner
+from clearwood.learners.options import options_set
+from clearwood.learners.trees import CART
+from clearwood.model import Model
+from clearwood.tree.model_file import Origin
+
+
+def train(
+    table: TableLike,
+    target: Any,
+    learner: Learner | None = None,
+    *,
+    features: Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
+    weight: Any = None,
+    validation: TableLike = None,
+    task: Task | None = None,
+    classes: Sequence[Label] | None = None,
+) -> Model:
+    """Learn to predict a table's target from its other columns.
+
+    Args:
+        table: A file's path, a pandas or polars frame, an Arrow table, a dict or an array.
+        target: The name of the column to predict, or a value for each row.
+        learner: ID3(), C45() or CART(), which is the default.
+        features: The columns to learn from, in the order that settles ties. By default all,
+            except empty columns and IDs.
+        categorical: Columns of numbers or dates to treat as categories.
+        weight: The name of a column of row weights, or a weight for each row.
+        validation: A table with the same columns, for the pruning methods that use one.
+        task: By default classification, unless the target holds many different numbers.
+        classes: The classes in the order that settles ties and orders probabilities.
+    """
+    roles = Roles(
+        target=target,
+        features=features,
+        categorical=categorical,
+        weight=weight,
+        task=task,
+        classes=classes,
+    )
+    learner = checked(learner)
+    dataset = examples_for(learner, table, roles).for_training()
+    return fit(learner, dataset, validation_set(validation, dataset.schema, roles))
+
+
+def checked(learner: Learner | None) -> Learner:
+    learner = CART() if learner is None else learner
+    if not isinstance(learner, Learner):
+        raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
+    learner.check()
+    return learner
+
+
+def examples_for(
+    learner: Learner, source: TableLike, roles: Roles, options: ReadOptions | None = None
+) -> Examples:
+    if roles.task == "regression" and not learner.can_regress:
+        raise ClearwoodError(f"{learner.title} predicts classes only. Use CART for regression.")
+    return training_examples(roles.open(source, options), roles, learner.likely_task())
+
+
+def validation_set(
+    source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None = None
+) -> Dataset | None:
+    """Its rows are weighted if it has the training table's weight column."""
+    if source is None:
+        return None
+    surprises = Surprises()
+    weight = roles.weight if isinstance(roles.weight, str) else None
+    try:
+        examples = scored_examples(source, schema, weight, options, weight_is_optional=True)
+        dataset = examples.under(schema, surprises)
+    except ClearwoodError as error:
+        raise ClearwoodError(f"In the validation table: {error}") from None
+    surprises.report()
+    if schema.is_classification and (dataset.target < 0).any():
+        unseen = examples.target.take(dataset.target < 0)
+        labels = listing(replace(unseen, is_declared=False).as_categories().labels)
+        if (dataset.target < 0).all():
+            raise ClearwoodError(f"The validation table has none of the classes, only {labels}.")
+        notice(f"The validation table has classes that training lacks: {labels}.")
+    return dataset
+
+
+def fit(learner: Learner, dataset: Dataset, validation: Dataset | None = None) -> Model:
+    fitted = learner.learn(dataset, validation)
+    for message in fitted.notices:
+        notice(message)
+    options = {name: _spelled(value) for name, value in options_set(learner).items()}
+    options.pop("n_jobs", None)  # the file must not depend on the threads
+    return Model(fitted.ensemble, Origin(learner.title, options, fitted.chosen))
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
+    return repr(value) if isinstance(value, Number | str | dict) else "..."

@@ -1,0 +1,86 @@
+"""Checks on a loaded model. Kernels check no bounds, so whatever they rely on is checked here."""
+
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.schema import Kind, Schema
+from clearwood.tree.structure import SPREAD, Ensemble, Tree, concatenated_ranges, parents_of, starts_of
+
+_LATEST_TIME = 9e18  # microseconds that NumPy can still print as a date
+
+
+def _require(holds: Any, what: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"invalid {what}")
+
+
+def check_ensemble(ensemble: Ensemble) -> None:
+    """Raise ValueError unless the ensemble is safe to route rows through and to print."""
+    schema = ensemble.schema
+    names = [column.name for column in schema.features]
+    _require(names and len(set(names)) == len(names), "feature names")
+    _require(schema.target.kind in (Kind.NUMBER, Kind.CATEGORY), "target")
+    for column in (*schema.features, schema.target):
+        _require(len(set(column.labels)) == len(column.labels), "labels")
+        _require(len({isinstance(label, str) for label in column.labels}) <= 1, "labels")
+    _require(0 < len(ensemble.trees) == len(ensemble.weights), "number of trees")
+    _require(len(ensemble.base) == schema.n_outputs, "base score")
+    _require(np.isfinite(ensemble.weights).all() and np.isfinite(ensemble.base).all(), "weights")
+    for tree in ensemble.trees:
+        _check_nodes(tree)
+        _check_tests(tree, schema)
+        if schema.is_classification:
+            _require(tree.values >= 0, "class shares")
+            _require(np.abs(tree.values.sum(axis=1) - 1) < 1e-6, "class shares")
+
+
+def _check_nodes(tree: Tree) -> None:
+    nodes = tree.nodes
+    _require(0 < len(nodes) == len(tree.values), "number of nodes")
+    _require(np.isfinite(tree.values), "node values")
+    for figure in ("weight", "risk", "gain"):
+        _require(np.isfinite(nodes[figure]) & (nodes[figure] >= 0), f"node {figure}")
+
+    n_children, splits = nodes["n_children"], nodes["n_children"] > 0
+    _require((n_children == 0) | (n_children >= 2), "number of children")
+    _require(n_children.sum(dtype=np.int64) == len(nodes) - 1, "number of children")
+    _require((nodes["first_child"] > np.arange(len(nodes)))[splits], "child index")
+    children = concatenated_ranges(nodes["first_child"], n_children)
+    _require(np.sort(children) == np.arange(1, len(nodes)), "child index")
+    _require(((nodes["fallback"] >= SPREAD) & (nodes["fallback"] < n_children))[splits], "fallback")
+
+    weights = nodes["weight"]
+    below = np.bincount(parents_of(tree)[1:], weights[1:], minlength=len(nodes))
+    _require(weights[0] > 0, "node weight")
+    _require(((weights > 0) & (np.abs(below - weights) <= 1e-6 * weights))[splits], "node weight")
+
+
+def _check_tests(tree: Tree, schema: Schema) -> None:
+    nodes, _, tests, lookups = tree
+    _require(np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests")
+    _require(nodes["first_test"] == starts_of(nodes["n_tests"]), "test index")
+    _require(nodes["n_tests"].sum(dtype=np.int64) == len(tests), "number of tests")
+    _require((tests["feature"] >= 0) & (tests["feature"] < len(schema.features)), "feature index")
+    _require((tests["low_branch"] == 0) | (tests["low_branch"] == 1), "branch")
+    _require(~np.isnan(tests["threshold"]), "threshold")
+
+    def per_test(figures: list[Any]) -> Any:
+        return np.array(figures)[tests["feature"]]
+
+    n_branches = np.repeat(nodes["n_children"], nodes["n_tests"])
+    on_categories = per_test([each.kind is Kind.CATEGORY for each in schema.features])
+    on_times = per_test([each.kind.is_time for each in schema.features])
+    n_lookups = tests["n_lookups"]
+    _require(np.where(on_categories, n_lookups > 0, (n_lookups == 0) & (n_branches == 2)), "test")
+    _require(np.abs(tests["threshold"][on_times]) < _LATEST_TIME, "threshold")
+    _require(tests["first_lookup"] == starts_of(n_lookups), "lookup index")
+    _require(n_lookups.sum(dtype=np.int64) == len(lookups), "number of lookups")
+
+    test_of = np.repeat(np.arange(len(tests)), n_lookups)
+    n_labels = per_test([len(each.labels) for each in schema.features])
+    _require((lookups["code"] >= 0) & (lookups["code"] < n_labels[test_of]), "category")
+    _require((np.diff(lookups["code"]) > 0) | (np.diff(test_of) > 0), "order of categories")
+    _require((lookups["branch"] >= 0) & (lookups["branch"] < n_branches[test_of]), "branch")
+    taken = np.unique(test_of << 32 | lookups["branch"])
+    _require(len(taken) == n_branches[on_categories].sum(dtype=np.int64), "branch")

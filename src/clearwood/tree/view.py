@@ -1,0 +1,80 @@
+"""A tree in the user's own words. Everything that shows or exports a tree reads this view."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from clearwood.data.schema import Column, Kind, Label, Schema
+from clearwood.data.times import time_text
+from clearwood.tree.prediction import likeliest
+from clearwood.tree.structure import Tree
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a row with a known value must satisfy to take a branch."""
+
+    column: Column
+    operator: Literal["<=", ">", "=", "in"]
+    threshold: float = 0.0
+    labels: tuple[Label, ...] = ()
+
+    def wording(self, most_labels: int | None = None) -> str:
+        """The condition without the column's name: '<= 2.5', '= red', 'in {red, blue}'."""
+        if self.column.kind.is_time:
+            return f"{self.operator} {time_text(self.threshold, self.column.kind)}"
+        if self.column.kind is Kind.NUMBER:
+            return f"{self.operator} {self.threshold!r}".removesuffix(".0")
+        if self.operator == "=":
+            return f"= {self.labels[0]}"
+        shown = [_as_set_member(label) for label in self.labels[:most_labels]]
+        if len(shown) < len(self.labels):
+            shown.append(f"... {len(self.labels) - len(shown):,} more")
+        return f"in {{{', '.join(shown)}}}"
+
+
+@dataclass(frozen=True)
+class NodeView:
+    index: int
+    depth: int
+    condition: Condition | None  # on the branch that leads here; the root has none
+    is_leaf: bool
+    weight: float
+    risk: float
+    prediction: Label
+    shares: tuple[float, ...]  # of each class; empty in regression
+
+
+def walk(tree: Tree, schema: Schema) -> Iterator[NodeView]:
+    """Every node, each before its subtree."""
+    winners = likeliest(tree.values)
+    pending: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
+    while pending:
+        index, depth, condition = pending.pop()
+        node, values = tree.nodes[index], tree.values[index].tolist()
+        prediction = schema.target.labels[winners[index]] if schema.is_classification else values[0]
+        shares = tuple(values) if schema.is_classification else ()
+        figures = float(node.weight), float(node.risk), prediction, shares
+        yield NodeView(index, depth, condition, not node.n_children, *figures)
+        if node.n_children:
+            branches = conditions_of(tree, schema, tree.tests[node.first_test], int(node.n_children))
+            for branch in reversed(range(len(branches))):
+                pending.append((int(node.first_child) + branch, depth + 1, branches[branch]))
+
+
+def conditions_of(tree: Tree, schema: Schema, test: Any, n_branches: int) -> list[Condition]:
+    """The condition under which a test picks each branch."""
+    column = schema.features[test.feature]
+    if not test.n_lookups:
+        sides = [Condition(column, operator, float(test.threshold)) for operator in ("<=", ">")]
+        return sides[::-1] if test.low_branch else sides
+    groups: list[list[Label]] = [[] for _ in range(n_branches)]
+    for code, branch in tree.lookups[test.first_lookup :][: test.n_lookups].tolist():
+        groups[branch].append(column.labels[code])
+    operator: Literal["=", "in"] = "=" if test.n_lookups == n_branches else "in"
+    return [Condition(column, operator, labels=tuple(group)) for group in groups]
+
+
+def _as_set_member(label: Label) -> str:
+    text = str(label)
+    return repr(text) if not text or any(mark in text for mark in ",{}'\"") else text
