@@ -5,7 +5,7 @@ import polars as pl
 from clearwood.data.files import dates, numbers
 from clearwood.data.files.cells import Cells
 from clearwood.data.files.columns import TextColumn
-from clearwood.data.files.conventions import Conventions
+from clearwood.data.files.conventions import Conventions, first
 from clearwood.data.files.names import Request
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions, option
@@ -24,8 +24,7 @@ def typed_frame(cells: Cells, options: ReadOptions, request: Request) -> pl.Data
         {
             pick.name: _typed(TextColumn(cells, pick, options, conventions, notes))
             for pick in request.picks(cells.names, cells.source)
-        },
-        height=len(cells.lines),
+        }
     )
     notes.report()
     return frame
@@ -89,19 +88,26 @@ def _inferred(column: TextColumn) -> pl.Series:
     if not values.str.contains(r"\d").any():
         booleans = column.as_booleans()
         return column.as_words() if booleans is None else booleans
-    is_date = values.str.contains(dates.DATE_LIKE)
-    if is_date.any():
-        is_date = next(iter(column.conventions.time_readings(values).values())).is_not_null()
-        if _is_meant(column, is_date, is_measured=True):
-            return column.as_times(None, _FIX_COLUMN)
+    if _holds_times(column):
+        return column.as_times(None, _FIX_COLUMN)
     return column.as_numbers(_FIX_COLUMN) if _holds_numbers(column) else column.as_words()
+
+
+def _holds_times(column: TextColumn) -> bool:
+    if not column.values.str.contains(dates.DATE_LIKE).any():
+        return False
+    is_time = first(column.time_readings).is_not_null()
+    # Dates in another order are mistakes to report, and never categories.
+    for order in () if is_time.all() else dates.ORDERS:
+        is_time |= dates.read_times(column.values, order).is_not_null()
+    return _is_meant(column, is_time, is_measured=True)
 
 
 def _holds_numbers(column: TextColumn) -> bool:
     values = column.values
     if not values.str.contains(numbers.NUMBER_LIKE).any():
         return False
-    plain = next(iter(column.conventions.number_readings(values).values()))
+    plain = first(column.number_readings)
     has_fractions = plain.str.contains(".", literal=True).any()
     if not has_fractions:
         is_long = plain.str.contains("^[-+]?[0-9]+$") & plain.cast(pl.Int64, strict=False).is_null()

@@ -7,10 +7,10 @@ import polars as pl
 
 from clearwood.data.files import dates, numbers, spellings
 from clearwood.data.files.cells import MISSING_WORDS, PLACEHOLDERS, Cells
-from clearwood.data.files.conventions import Conventions
+from clearwood.data.files.conventions import Conventions, Readings, first
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
-from clearwood.data.files.options import ReadOptions
+from clearwood.data.files.options import ReadOptions, option
 from clearwood.data.schema import Kind
 from clearwood.errors import ClearwoodError, listing
 
@@ -48,6 +48,14 @@ class TextColumn:
             return self.distinct
         return self.distinct.filter(~self.distinct.is_in(PLACEHOLDERS))
 
+    @cached_property
+    def number_readings(self) -> Readings:
+        return self.conventions.number_readings(self.values)
+
+    @cached_property
+    def time_readings(self) -> Readings:
+        return self.conventions.time_readings(self.values)
+
     def error(self, value: str, problem: str) -> ClearwoodError:
         return self.cells.error(self.pick.position, value, problem)
 
@@ -79,9 +87,11 @@ class TextColumn:
             return dates.as_kind(
                 self._expand(pl.Series(dtype=pl.Datetime("us"))), kind or Kind.DATE
             )
-        readings = self.conventions.time_readings(self.values)
-        self._refuse(next(iter(readings.values())).is_null(), f"is not a date. {advice}")
-        times = self.conventions.settle_times(self.pick.position, self.values, readings)
+        for text in self.values.filter(first(self.time_readings).is_null()).head(1):
+            if any(dates.read_times(pl.Series([text]), order)[0] for order in dates.ORDERS):
+                raise self.error(text, f"does not fit this column's {option('date_order')}.")
+            raise self.error(text, f"is not a date. {advice}")
+        times = self.conventions.settle_times(self.pick.position, self.values, self.time_readings)
         kinds = dates.kinds(self.values)
         if kind is None:
             kind = Kind(kinds[0]) if (kinds == kinds[0]).all() else Kind.DATETIME
@@ -95,10 +105,9 @@ class TextColumn:
 
     def as_booleans(self) -> pl.Series | None:
         """None unless every value is true or false."""
-        lower = self.values.str.to_lowercase()
-        if not lower.is_in(["true", "false"]).all():
+        if any(text.lower() not in ("true", "false") for text in self.values):
             return None
-        return self._expand(lower == "true")
+        return self._expand(self.values.str.to_lowercase() == "true")
 
     def as_words(self) -> pl.Series:
         """Text, with the spellings of each category merged into the commonest."""
@@ -121,8 +130,11 @@ class TextColumn:
         return self.texts.cast(pl.Enum(labels))
 
     def _plain_numbers(self, advice: str) -> pl.Series:
-        readings = self.conventions.number_readings(self.values)
-        self._refuse(next(iter(readings.values())).is_null(), f"is not a number. {advice}")
+        readings = self.number_readings
+        for text in self.values.filter(first(readings).is_null()).head(1):
+            if any(numbers.plain_numbers(pl.Series([text]), mark)[0] for mark in numbers.MARKS):
+                raise self.error(text, f"does not fit this column's {option('decimal')} mark.")
+            raise self.error(text, f"is not a number. {advice}")
         plain = self.conventions.settle_numbers(self.pick.position, self.values, readings)
         signs = self.values.str.extract(f"({numbers.CURRENCY})")
         for sign in signs.drop_nulls().head(1):

@@ -1,5 +1,6 @@
 """Settle a column's decimal mark or date order: by option, its own cells, then other columns."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
@@ -13,6 +14,8 @@ from clearwood.data.files.options import ReadOptions, option
 # What a column's distinct texts become under each convention that explains the most of them.
 Readings = dict[str, pl.Series]
 Parser = Callable[[pl.Series, str], pl.Series]
+
+_SURE_POINT = re.compile(numbers.SURE_POINT)
 
 
 class Conventions:
@@ -31,15 +34,17 @@ class Conventions:
 
     def reads_as_python(self, texts: pl.Series) -> bool:
         """Whether texts that Python can parse as numbers surely mean those numbers."""
-        if self.marks == ["."] or not texts.str.contains(".", literal=True).any():
+        if self.marks == ["."]:
             return True
         # One number such as 0.5 shows the column's mark, and it is nearly always among the first.
-        return "." in self.marks and texts.head(1000).str.contains(numbers.SURE_POINT).any()
+        if "." in self.marks and any(_SURE_POINT.match(text or "") for text in texts.head(50)):
+            return True
+        return not texts.str.contains(".", literal=True).any()
 
     def settle_numbers(self, position: int, texts: pl.Series, readings: Readings) -> pl.Series:
         doubt = _first_doubt(texts, readings)
         if doubt is None:
-            return next(iter(readings.values()))
+            return first(readings)
         shown = set(self._marks_shown)
         if "." in doubt and self.cells.numerals is not Numerals.LOCAL:
             shown.add(".")
@@ -55,10 +60,10 @@ class Conventions:
     def settle_times(self, position: int, texts: pl.Series, readings: Readings) -> pl.Series:
         doubt = _first_doubt(texts, readings)
         if doubt is None:
-            return next(iter(readings.values()))
+            return first(readings)
         possible = {order: readings[order] for order in readings if order in self._orders_possible}
         if possible and _first_doubt(texts, possible) is None:
-            return next(iter(possible.values()))
+            return first(possible)
         raise self.cells.error(
             position,
             doubt,
@@ -69,7 +74,7 @@ class Conventions:
     @cached_property
     def _marks_shown(self) -> set[str]:
         """The decimal marks of the columns that can be read only one way."""
-        shown = set()
+        shown: set[str] = set()
         for texts in self._columns_like("[0-9],[0-9]", numbers.NUMBER_LIKE):
             readings = self.number_readings(texts)
             if len(readings) == 1:
@@ -96,6 +101,11 @@ class Conventions:
                     yield alike
 
 
+def first(readings: Readings) -> pl.Series:
+    """One of the readings, for when they agree or only their nulls matter."""
+    return next(iter(readings.values()))
+
+
 def _given_or(given: str | None, choices: Iterable[str]) -> list[str]:
     return [given] if given else list(choices)
 
@@ -108,8 +118,8 @@ def _best(texts: pl.Series, parse: Parser, conventions: Iterable[str]) -> Readin
 
 def _first_doubt(texts: pl.Series, readings: Readings) -> str | None:
     """The first text on which the readings differ."""
-    first, *others = readings.values()
+    one, *others = readings.values()
     for other in others:
-        for text in texts.filter(first.ne_missing(other)).head(1):
+        for text in texts.filter(one.ne_missing(other)).head(1):
             return str(text)
     return None

@@ -12,7 +12,8 @@ import polars as pl
 from clearwood.data.files.cells import Cells, Numerals
 from clearwood.data.files.layout import find_table
 from clearwood.data.files.names import Request, folded
-from clearwood.data.files.options import ReadOptions
+from clearwood.data.files.options import ReadOptions, option
+from clearwood.errors import notice
 
 # Commas are common inside cells, so they lose a tie to tabs and semicolons.
 _SEPARATORS = ("\t", ";", ",", "|")
@@ -28,7 +29,14 @@ def read_delimited(text: str, source: str, options: ReadOptions, request: Reques
     separator = options.separator_character or _likely_separator(text, request)
     rows = split_rows(text, separator).with_columns(pl.col("line") + skipped)
     numerals = Numerals.LOCAL if separator in "\t;" else Numerals.POINT
-    return find_table(rows, source, options, request, line_word="line", numerals=numerals)
+    cells = find_table(rows, source, options, request, line_word="line", numerals=numerals)
+    # "home town" above "New York" looks just like two columns.
+    if separator == _BLANKS and len(cells.names) == 2 and options.separator is None:
+        notice(
+            f"Split {source} into two columns at its blanks. "
+            f"If it is one column, set {option('separator')} to ','."
+        )
+    return cells
 
 
 def split_rows(text: str, separator: str) -> pl.DataFrame:

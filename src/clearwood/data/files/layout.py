@@ -50,6 +50,7 @@ def find_table(
     rows = _data_rows(rows, len(first), request, source)
     if has_header:
         _refuse_second_header(rows, first, place)
+        rows = _without_underline(rows, place)
     rows = _without_totals(rows, request, place)
     names, columns = _named(first if has_header else None, rows["cells"], request)
     return Cells(source, names, columns, rows["line"], line_word, numerals)
@@ -61,9 +62,10 @@ def _title_height(lines: list[int], sample: list[Row], request: Request) -> int:
     full = [at for at, row in enumerate(sample) if width and len(row) == width[0][0]]
     if not full:
         return 0
-    # Trailing separators can make a table look far wider than it is.
-    used = sum(map(any, zip(*(sample[at] for at in full), strict=True)))
-    start = next((at for at in full if not _is_sparse(sample[at], used)), 0)
+    # Empty columns at the sides can make a table look far wider than it is.
+    used = [any(column) for column in zip(*(sample[at] for at in full), strict=True)]
+    is_sparse = [_is_sparse(row[used.index(True) :], sum(used)) for row in sample]
+    start = next((at for at in full if not is_sparse[at]), 0)
     if start == 0:
         return 0
     below = [sample[at] for at in full if at > start]
@@ -74,8 +76,7 @@ def _title_height(lines: list[int], sample: list[Row], request: Request) -> int:
     if verdict is Verdict.VALUES:
         is_prose = all(_filled(row) == 1 and row[0] for row in sample[:start])
         return start if is_set_apart and is_prose and not is_value(sample[0][0]) else 0
-    is_short = all(_is_sparse(row, used) for row in sample[:start])
-    return start if below and (is_short or is_set_apart) else 0
+    return start if below and (is_set_apart or all(is_sparse[:start])) else 0
 
 
 def _filled(row: Row) -> int:
@@ -84,7 +85,7 @@ def _filled(row: Row) -> int:
 
 def _is_sparse(row: Row, width: int) -> bool:
     # pandas leaves the first name empty, which is half the header of a two-column file.
-    return 2 * (_filled(row) + (not row[0])) <= width
+    return 2 * (_filled(row) + (not any(row[:1]))) <= width
 
 
 def _refuse_ragged(rows: pl.DataFrame, place: str) -> None:
@@ -145,6 +146,15 @@ def _refuse_second_header(rows: pl.DataFrame, header: Row, place: str) -> None:
             f"{place} {line} repeats the header. Remove it, or, if the first row holds values "
             f"and not names, set {option('header')} to false."
         )
+
+
+def _without_underline(rows: pl.DataFrame, place: str) -> pl.DataFrame:
+    """Drop a row of dashes just below the header."""
+    line, first = rows.select("line", "cells").row(0)
+    if rows.height == 1 or len(first) == 1 or not re.fullmatch("[-–—=]{2,}", "".join(first)):
+        return rows
+    notice(f"{place} {line} holds only dashes and was left out.")
+    return rows.slice(1)
 
 
 def _without_totals(rows: pl.DataFrame, request: Request, place: str) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Numbers as people write them: either decimal mark, grouped thousands, currency signs."""
 
+import math
+
 import polars as pl
 
 MARKS = (".", ",")
@@ -45,9 +47,12 @@ def _signed(text: pl.Expr) -> pl.Expr:
 
 def to_numbers(plain: pl.Series) -> pl.Series:
     """Int64 if every plainly spelled number is one, else Float64. Other text becomes null."""
-    floats = plain.cast(pl.Float64, strict=False).fill_nan(None)
     integers = plain.cast(pl.Int64, strict=False)
-    return integers if integers.null_count() == floats.null_count() < len(plain) else floats
+    if integers.null_count() == plain.null_count() < len(plain):
+        return integers
+    floats = plain.cast(pl.Float64, strict=False)
+    # The sum is a far quicker test than a search, which tells in a file of 10,000 columns.
+    return floats.fill_nan(None) if math.isnan(floats.sum()) else floats
 
 
 def has_leading_zeros(texts: pl.Series) -> bool:
@@ -59,7 +64,7 @@ def rounded_integers(plain: pl.Series, numbers: pl.Series) -> pl.Series:
     """The whole numbers in `plain` that `numbers` does not hold exactly."""
     if numbers.dtype == pl.Int64:
         return plain.clear()
-    large = plain.filter(numbers.abs() >= 2.0**53)
+    large = plain.filter((numbers >= 2.0**53) | (numbers <= -(2.0**53)))
     if large.is_empty():
         return large
     large = large.filter(large.str.contains(r"^[-+]?[0-9]+$"))

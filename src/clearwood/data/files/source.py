@@ -20,7 +20,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, encoding: str | None, source: str) -> str:
-    """The text, with one kind of line end, composed accents and no byte-order mark."""
+    """The text, with one kind of line end, composed accents, and no byte-order mark or NULs."""
     name = encoding or _detected_encoding(data, source)
     try:
         text = data.decode(name)
@@ -28,7 +28,7 @@ def decode(data: bytes, encoding: str | None, source: str) -> str:
         raise ClearwoodError(
             f"{source} is not {name} text: {error}. Set {option('encoding')} to the right one."
         ) from error
-    text = text.removeprefix("\ufeff")
+    text = text.removeprefix("\ufeff").replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return unicodedata.normalize("NFC", text)

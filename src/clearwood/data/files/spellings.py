@@ -1,21 +1,19 @@
 """Spellings of one category that differ only by case, blanks, width or a final period."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 
 def variants(texts: pl.Series, distinct: pl.Series) -> list[list[str]]:
     """The groups of texts that look like one category, each with its commonest spelling first."""
-    shared = distinct.filter(_key(distinct).is_duplicated())
-    if shared.is_empty():
+    if len(set(map(_key, distinct))) == len(distinct):
         return []
-    counts = texts.to_frame("text").filter(pl.col("text").is_in(shared.implode()))
-    counts = counts.group_by("text", maintain_order=True).len()
-    counts = counts.sort("len", descending=True, maintain_order=True)
-    groups = counts.with_columns(key=_key(counts["text"])).group_by("key", maintain_order=True)
-    return groups.agg("text")["text"].to_list()
+    counts = dict(texts.alias("text").value_counts().rows())
+    groups = [group for group in _grouped(distinct).values() if len(group) > 1]
+    return [sorted(group, key=counts.__getitem__, reverse=True) for group in groups]
 
 
 def is_code(text: str) -> bool:
@@ -29,16 +27,19 @@ def is_code(text: str) -> bool:
 
 def model_spellings(distinct: pl.Series, labels: Sequence[str]) -> dict[str, str]:
     """For each text that is no label but is a variant of exactly one, that label."""
-    known = pl.Series(labels, dtype=pl.String)
-    unknown = distinct.filter(~distinct.is_in(known.implode()))
-    if unknown.is_empty():
-        return {}
-    targets = pl.DataFrame({"label": known, "key": _key(known)}).unique("key", keep="none")
-    texts = pl.DataFrame({"text": unknown, "key": _key(unknown)})
-    return dict(texts.join(targets, on="key", maintain_order="left").select("text", "label").rows())
+    targets = {key: group[0] for key, group in _grouped(labels).items() if len(group) == 1}
+    known = set(labels)
+    unknown = [text for text in distinct if text not in known]
+    return {text: targets[_key(text)] for text in unknown if _key(text) in targets}
 
 
-def _key(texts: pl.Series) -> pl.Series:
-    text = pl.first().str.normalize("NFKC").str.to_lowercase().str.strip_chars()
-    text = text.str.replace_all(r"\s+", " ").str.replace(r"(\p{L})\.$", "${1}")
-    return texts.to_frame().select(text).to_series()
+def _grouped(texts: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(_key(text), []).append(text)
+    return groups
+
+
+def _key(text: str) -> str:
+    words = unicodedata.normalize("NFKC", text).lower().split()
+    return " ".join(words).removesuffix(".")

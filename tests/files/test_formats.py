@@ -1,0 +1,176 @@
+"""Parquet, Excel, ARFF and C4.5's files."""
+
+import io
+import sys
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+import xlsxwriter
+from shared_data import SHARED, needs_shared
+
+from clearwood.data.files.read import read_table
+from clearwood.data.schema import Column, Kind
+from clearwood.errors import ClearwoodError
+
+CLASSIC = SHARED / "data" / "classic"
+ARFF = """% a comment
+@relation t
+@attribute 'the size' integer
+@attribute\tcolour\t{red, NA, 'light blue'}
+@attribute note string
+@attribute day date "dd/MM/yyyy"
+@attribute at DATE
+@data
+2.5,'light blue',007,01/02/2024,2024-01-02T03:04:05
+% another
+{1 NA, 2 'a, b', 3 ?, 4 ?}
+"""
+NAMES = """| a comment
+good, bad, never seen.   | classes
+
+id: ignore.
+size\\: cm: continuous.
+shape: round, a\\,b,
+   v1.5.
+maker: discrete 20
+"""
+DATA = "| rows\n1, 007, a\\,b, NA, bad.\n\n2, ?, v1.5, Acme  Co, good | fine\n"
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    return file.getvalue()
+
+
+def parquet(frame):
+    file = io.BytesIO()
+    frame.write_parquet(file)
+    return file.getvalue()
+
+
+def test_parquet_is_taken_as_it_is(read, notices):
+    frame = pl.DataFrame({"A": [" NA ", "na"], "^b.*$": [1, 2], "*": [0.5, None]})
+    assert read(parquet(frame), "a[1]*.parquet").equals(frame)
+    expected = [Column("a", Kind.CATEGORY, ("NA",))]
+    table = read(parquet(frame), "piped", only=["a"], expected=expected)
+    assert (table.to_dict(as_series=False), notices) == ({"a": [" NA ", "na"]}, [])
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
+def test_damaged_files(read, name):
+    whole = parquet(pl.DataFrame({"a": range(99)})) if "parquet" in name else workbook(s=[["a"]])
+    for damaged in (whole[:-30], whole[:8] + whole[-8:], b"a,b\n1,2\n"):
+        with pytest.raises(ClearwoodError, match="damaged"):
+            read(damaged, name)
+
+
+def test_excel_keeps_every_digit_and_type(read, notices):
+    rows = [
+        (1e-12, 1.234, "007", date(2024, 1, 2), datetime(2024, 1, 2, 3, 4), True, 1),
+        (1 / 3, 2.345, "12", None, datetime(2024, 1, 3), False, None),
+    ]
+    assert read(workbook(s=[list("abcdefg"), *rows]), "t.xlsx").rows() == rows
+    assert read(workbook(s=[list("abcdefg"), *rows]), "t.xlsx", decimal=",", only="ab").rows() == [
+        row[:2] for row in rows
+    ]
+
+
+def test_excel_is_tidied_like_text(read, notices):
+    rows = [[], [None, "Sizes"], [], [None, " a ", "b"], [None, "1,5", "N/A"], [], [None, 2, "x"]]
+    table = read(workbook(s=rows), "t.xlsx")
+    assert table.to_dict(as_series=False) == {"a": [1.5, 2], "b": [None, "x"]}
+    assert "above row 4" in notices[0]
+    with pytest.raises(ClearwoodError, match="row 4, column 'a': 'oops'"):
+        read(workbook(s=[["a"], [1.5], [2.5], ["oops"]]), "t.xlsx")
+
+
+def test_excel_sheets(read, notices):
+    book = workbook(notes=[["Read me"]], one=[["a", "b"], [1, 2]], two=[["c"], [3]], none=[])
+    assert read(book, "t.xlsx").columns == ["a", "b"]
+    assert read(book, "t.xlsx", sheet="TWO").columns == ["c"]
+    assert len(notices) == 1
+    assert "sheet 'one'" in notices[0]
+    with pytest.raises(ClearwoodError, match=r"no sheet 'three'.*'notes', 'one'"):
+        read(book, "t.xlsx", sheet="three")
+    with pytest.raises(ClearwoodError, match="is empty"):
+        read(book, "t.xlsx", sheet="none")
+
+
+def test_excel_without_its_extra(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastexcel", None)
+    with pytest.raises(ClearwoodError, match=r'pip install "\.\[excel\]"'):
+        read(workbook(s=[["a"], [1]]), "t.xlsx")
+
+
+@pytest.mark.parametrize("name", ["t.arff", "piped"])
+def test_arff(read, notices, name):
+    table = read(ARFF, name)
+    assert table.columns == ["the size", "colour", "note", "day", "at"]
+    assert table["colour"].dtype == pl.Enum(["red", "NA", "light blue"])
+    assert table.rows() == [
+        (2.5, "light blue", "007", date(2024, 2, 1), datetime(2024, 1, 2, 3, 4, 5)),
+        (0, "NA", "a, b", None, None),
+    ]
+    assert notices == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("2.5", "big", "line 9, column 'the size': 'big'"),
+        ("2.5,'light blue'", "2.5,green", "green.*line 9"),
+        ("2.5,", "5%,1,", "line 9"),
+        ("01/02/2024", "2024", "line 9, column 'day'"),
+        ("@data", "", "not valid ARFF"),
+        ("note string", "note relational", "line 5"),
+    ],
+)
+def test_bad_arff(read, old, new, message):
+    with pytest.raises(ClearwoodError, match=message):
+        read(ARFF.replace(old, new), "t.arff")
+
+
+def test_c45_by_any_of_its_paths(read, tmp_path, notices):
+    (tmp_path / "t.names").write_text(NAMES)
+    table = read(DATA, "t.data")
+    assert table.columns == ["size: cm", "shape", "maker", "class"]
+    assert table.rows() == [(7, "a,b", "NA", "bad"), (None, "v1.5", "Acme Co", "good")]
+    assert table["class"].dtype == pl.Enum(["good", "bad", "never seen"])
+    assert read(DATA, "t.test").equals(table)
+    assert read_table(tmp_path / "t.names").equals(table)
+    assert notices == []
+
+
+def test_c45_rows_are_checked_but_need_no_class_to_be_predicted(read, tmp_path):
+    (tmp_path / "t.names").write_text(NAMES)
+    with pytest.raises(ClearwoodError, match="line 1, column 'shape': 'flat'"):
+        read("1, 2, flat, x, good\n", "t.data")
+    with pytest.raises(ClearwoodError, match="line 1 has 4 values"):
+        read("1, 2, round, x\n", "t.data")
+    expected = [Column("shape", Kind.CATEGORY, ("round",))]
+    assert read("1, 2, flat, x\n", "t.test", expected=expected).rows() == [(2, "flat", "x")]
+
+
+@pytest.mark.parametrize(
+    "prose", ["1. Title: Plants\n\n2. Sources:\n (a) a garden\n", "Plants.\nSource: a garden.", ""]
+)
+def test_a_prose_names_file_declares_nothing(read, tmp_path, prose):
+    (tmp_path / "t.names").write_text(prose)
+    assert read("1.5,a\n2.5,b\n", "t.data").columns == ["column_1", "column_2"]
+
+
+@needs_shared
+def test_classic_files(notices):
+    tables = {path.stem: read_table(path) for path in CLASSIC.glob("*.arff")}
+    assert (len(tables), sum(map(len, tables.values()))) == (16, 21801)
+    assert tables["glass"]["Type"].dtype.categories.len() == tables["glass"]["Type"].n_unique() + 1
+    assert read_table(CLASSIC / "c45" / "golf.names").row(0)[1:] == (85, 85, "false", "Don't Play")
+    assert read_table(CLASSIC / "c45" / "crx.data").shape == (490, 16)
+    assert read_table(CLASSIC / "c45" / "crx.test")["A14"][0] == 333
+    assert notices == []

@@ -1,0 +1,107 @@
+"""Reading a file for a model that knows its columns."""
+
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pytest
+
+from clearwood.data.schema import Column, Kind
+from clearwood.errors import ClearwoodError
+
+
+def category(*labels, name="x"):
+    return Column(name, Kind.CATEGORY, labels)
+
+
+def number(name="x"):
+    return Column(name, Kind.NUMBER)
+
+
+@pytest.mark.parametrize(
+    ("expected", "cells", "values"),
+    [
+        (category("007", "1"), ["007", "1", "7"], ["007", "1", "7"]),
+        (category("NA", "ZA"), ["NA", "NULL", ""], ["NA", None, None]),
+        (category("Sunny", " wet"), ["SUNNY", "wet", "fog"], ["Sunny", " wet", "fog"]),
+        (category("AA", "Aa"), ["Aa", "aa"], ["Aa", "aa"]),
+        (category("TRUE", "FALSE"), ["true"], ["TRUE"]),
+        (category(1, 2), ["1.0", "2", ""], [1, 2, None]),
+        (category(1, 2), ["1", "many"], ["1", "many"]),
+        (category(0.5, 1.0), ["1"], [1.0]),
+        (category(False, True), ["TRUE", "?"], [True, None]),
+        (number(), ["007", "None"], [7, None]),
+        (number(), ["1.234"], [1.234]),
+        (Column("x", Kind.DATE), ["2024-01-02 00:00:00"], [date(2024, 1, 2)]),
+        (Column("x", Kind.DATETIME), ["2024-01-02"], [datetime(2024, 1, 2)]),
+        (Column("x", Kind.INSTANT), ["2024-01-02T01:00+01"], [datetime(2024, 1, 2, tzinfo=UTC)]),
+    ],
+)
+def test_cells_are_typed_as_the_model_says_whatever_their_company(column, expected, cells, values):
+    read = column(cells, expected=[expected]).to_list()
+    assert [(value, type(value)) for value in read] == [(value, type(value)) for value in values]
+    if "many" not in cells:
+        assert [column([cell], expected=[expected])[0] for cell in cells] == values
+
+
+@pytest.mark.parametrize(
+    ("expected", "dtype"),
+    [
+        (number(), pl.Float64),
+        (category("a"), pl.String),
+        (category(1), pl.Int64),
+        (category(True), pl.Boolean),
+        (Column("x", Kind.DATE), pl.Date),
+        (Column("x", Kind.INSTANT), pl.Datetime("us", "UTC")),
+    ],
+)
+def test_an_empty_column(column, expected, dtype):
+    read = column(["", "NA"], expected=[expected])
+    assert (read.dtype, read.to_list()) == (dtype, [None, None])
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [
+        (Kind.NUMBER, "tall"),
+        (Kind.DATE, "45293"),
+        (Kind.DATE, "2024-01-02 10:00"),
+        (Kind.INSTANT, "2024-01-02 10:00"),
+        (Kind.DATETIME, "2024-01-02 10:00Z"),
+    ],
+)
+def test_a_cell_that_does_not_parse_is_named(column, kind, cell):
+    with pytest.raises(ClearwoodError, match=f"line 3, column 'x': '{cell}'"):
+        column(["", cell], expected=[Column("x", kind)])
+
+
+def test_names_take_the_models_spelling_and_an_exact_match_wins(read):
+    assert read(" AGE ,z\n1,2\n", expected=[number("Age")]).columns == ["Age", "z"]
+    assert read("age,z\n1,2\n", expected=[number("Age"), number("age")]).columns == ["age", "z"]
+
+
+def test_other_columns_cause_no_trouble(read, notices):
+    text = "x,d,d,w\n1,01/02/2024,1,Yes\n2,03/04/2024,2,yes\n"
+    assert read(text, only=["X", "absent"]).to_dict(as_series=False) == {"x": [1, 2]}
+    assert read(text, only=["absent"]).columns == []
+    assert notices == []
+
+
+@pytest.mark.parametrize(
+    ("text", "row"), [("red,big\n", ("red", "big")), ("red,\n", ("red", None))]
+)
+def test_one_row_without_a_header(read, notices, text, row):
+    expected = [category("red", name="column_1"), category("big", name="column_2")]
+    assert read(text, expected=expected).rows() == [row]
+    assert read("column_1,column_2\n" + text, expected=expected).rows() == [row]
+    assert notices == []
+
+
+def test_a_single_column_with_blanks_in_it(read):
+    expected = [category("New York", name="home town")]
+    assert read("home town\nNew York\n", expected=expected).rows() == [("New York",)]
+
+
+def test_a_row_of_empty_cells_keeps_its_place(read):
+    expected = [number("a"), number("b")]
+    assert read("a,b\n,\n\n1,2\n,\n", expected=expected).rows() == [(None, None), (1, 2)]
+    assert read("a,b\n,\n", expected=expected).rows() == [(None, None)]
