@@ -113,6 +113,8 @@ def test_a_path_that_is_no_file(tmp_path, name):
         ("5more,1\n2,2\n3,3\n4,4\n5more,5\n", ["column_1", "column_2"], True),
         ("1,,,\n2,3,4,5\n6,7,8,9\n", ["column_1", "column_2", "column_3", "column_4"], True),
         ("home town\nNew York\n", ["home", "town"], True),
+        ("31 Jan 2024,x\n1 Feb 2024,y\n", ["column_1", "column_2"], True),
+        ("Title\na b c\n1 2 3\n4 5 6\n", ["a", "b", "c"], True),
         ("city\nNew York\nSan Jose\nLa Paz\n", ["city"], False),
     ],
 )

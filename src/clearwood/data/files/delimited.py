@@ -105,7 +105,9 @@ def _likely_separator(text: str, request: Request) -> str:
     shares = {each: _agreement([line.count(each) for line in lines]) for each in _SEPARATORS}
     best = max(_SEPARATORS, key=shares.__getitem__)
     gaps = [len(line.split()) - 1 for line in lines]
-    blanks_share = _agreement(gaps) if gaps[0] or "\n\n" in sample.strip() else 0
+    # One word above phrases is a single column's name, unless a gap or a header shows it a title.
+    has_names = not re.search(r"\d", "".join(lines[1:2])) and re.search(r"\s\d", lines[-1])
+    blanks_share = _agreement(gaps) if gaps[0] or has_names or "\n\n" in sample.strip() else 0
     commas_are_decimal = not re.search(r"\D,|,\D", sample) and "," not in lines[0]
     if best == "," and commas_are_decimal and blanks_share == 1:
         return _BLANKS

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from clearwood.data.files.cells import MISSING_WORDS, PLACEHOLDERS
+from clearwood.data.files.dates import DATE_LIKE
 from clearwood.data.files.names import Request, folded
 
 Row = Sequence[str]
@@ -46,7 +47,7 @@ def expects_no_header(request: Request) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    return _VALUE.fullmatch(cell) is not None
+    return bool(_VALUE.fullmatch(cell) or (cell[-1:].isdigit() and re.match(DATE_LIKE, cell)))
 
 
 def _names_values(cell: str, column: list[str]) -> bool:

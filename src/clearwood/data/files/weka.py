@@ -60,7 +60,7 @@ def _as_strings(header: list[str]) -> tuple[list[str], list[tuple[str, str]]]:
     """
     lines, types = [], []
     for line in header:
-        line = re.sub(r"^(@\w+)\s+", r"\1 ", line)
+        line = re.sub(r"(?i)^(@attribute|@relation)\s*", r"\1 ", line)
         found = _DECLARATION.fullmatch(line)
         if line.lower().startswith("@attribute"):
             types.append((found[2].lower(), found[3]) if found else ("", ""))
