@@ -21,6 +21,8 @@ def random_table(seed, n_rows=300, n_classes=2, gaps=0.1, most_categories=8, n_f
             cells = values.round(0 if kind == 1 else 2).tolist()
         missing = rng.random(n_rows) < gaps * rng.integers(3)
         missing[0] = False
-        columns[f"x{index}"] = [None if gap else cell for cell, gap in zip(cells, missing, strict=True)]
+        columns[f"x{index}"] = [
+            None if gap else cell for cell, gap in zip(cells, missing, strict=True)
+        ]
     y = [f"k{each}" for each in scores.argmax(axis=1)] if n_classes else scores[:, 0].round(3)
     return pl.DataFrame({**columns, "y": y})

@@ -1,4 +1,4 @@
-"""The tables behind the reference results, with the category orders that the programs were given."""
+"""The tables behind the reference results, in the category order that each program was given."""
 
 import polars as pl
 from shared_data import SHARED

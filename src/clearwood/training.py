@@ -1,7 +1,6 @@
 """From a table to a Model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from clearwood.data.dataset import Dataset, Examples
 from clearwood.data.encoding import Surprises
 from clearwood.data.files.options import ReadOptions
+from clearwood.data.labels import UNMATCHED
 from clearwood.data.roles import Roles, Task, scored_examples, training_examples
 from clearwood.data.schema import Label, Schema
 from clearwood.data.table import TableLike
@@ -57,7 +57,11 @@ def train(
     )
     learner = checked(learner)
     dataset = examples_for(learner, table, roles).for_training()
-    return fit(learner, dataset, validation_set(validation, dataset.schema, roles))
+    if validation is None:
+        return fit(learner, dataset)
+    if not learner.reads_validation():
+        notice(f"This {learner.title} tree's pruning does not read the validation table.")
+    return fit(learner, dataset, validation_set(validation, dataset.schema, roles)[1])
 
 
 def checked(learner: Learner | None) -> Learner:
@@ -78,10 +82,8 @@ def examples_for(
 
 def validation_set(
     source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None = None
-) -> Dataset | None:
+) -> tuple[Examples, Dataset]:
     """Its rows are weighted if it has the training table's weight column."""
-    if source is None:
-        return None
     surprises = Surprises()
     weight = roles.weight if isinstance(roles.weight, str) else None
     try:
@@ -90,13 +92,12 @@ def validation_set(
     except ClearwoodError as error:
         raise ClearwoodError(f"In the validation table: {error}") from None
     surprises.report()
-    if schema.is_classification and (dataset.target < 0).any():
-        unseen = examples.target.take(dataset.target < 0)
-        labels = listing(replace(unseen, is_declared=False).as_categories().labels)
-        if (dataset.target < 0).all():
+    if schema.is_classification and (is_new := dataset.target == UNMATCHED).any():
+        labels = listing(examples.target.take(is_new).as_categories(keeps_declared=False).labels)
+        if is_new.all():
             raise ClearwoodError(f"The validation table has none of the classes, only {labels}.")
         notice(f"The validation table has classes that training lacks: {labels}.")
-    return dataset
+    return examples, dataset
 
 
 def fit(learner: Learner, dataset: Dataset, validation: Dataset | None = None) -> Model:

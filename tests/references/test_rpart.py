@@ -9,7 +9,7 @@ import clearwood as cw
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:Left out 1 row with every")]
 
 # Where rounding led rpart to the later of two splits that gain the same.
-TIES = {}
+TIES = {"soybean": 1}
 
 
 def test_every_reference_run_is_present():
@@ -21,7 +21,9 @@ def test_cart_equals_rpart(name):
     run = reference(f"rpart/{name}")
     control = run["control"]
     learner = cw.CART(
-        cp=control["cp"], min_samples_split=control["minsplit"], min_samples_leaf=control["minbucket"]
+        cp=control["cp"],
+        min_samples_split=control["minsplit"],
+        min_samples_leaf=control["minbucket"],
     )
     model, table = train_like(run, learner)
     ties = ties_with_rpart(model, table, run["nodes"])

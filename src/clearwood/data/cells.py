@@ -50,9 +50,9 @@ class Cells:
         table = np.append(np.asarray(new_codes, np.int64), -1)
         return table[np.where(self.missing(), -1, self.values.astype(np.int64))]
 
-    def as_categories(self) -> "Cells":
+    def as_categories(self, keeps_declared: bool = True) -> "Cells":
         """With the declared labels, or else with those that occur, sorted."""
-        if self.is_declared:
+        if self.is_declared and keeps_declared:
             return self
         if self.kind is Kind.CATEGORY:
             used = np.flatnonzero(np.bincount(self.known(), minlength=len(self.labels))).tolist()

@@ -1,4 +1,4 @@
-"""Rows with known targets: as the user gave them (Examples), and encoded for a learner (Dataset)."""
+"""Rows with known targets: as the user gave them (Examples), and encoded (Dataset)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,17 +62,25 @@ class Examples:
         columns, features = zip(*map(_described, self.features.items()), strict=True)
         target_column, target = _described((self.target_name, self.target))
         schema = Schema(columns, target_column)
-        return Dataset(schema, features, np.array(target, np.float64), self.weight, self.source_rows)
+        return Dataset(
+            schema, features, np.array(target, np.float64), self.weight, self.source_rows
+        )
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
         """Encode the rows under a model's schema."""
-        features = tuple(encode(self.features[each.name], each, surprises) for each in schema.features)
+        features = tuple(
+            encode(self.features[each.name], each, surprises) for each in schema.features
+        )
         if schema.is_classification:
             classes = self.target.as_categories()
-            target: NDArray[Any] = classes.recoded(positions_in(schema.target.labels, classes.labels))
+            target: NDArray[Any] = classes.recoded(
+                positions_in(schema.target.labels, classes.labels)
+            )
         else:
             target = encode(self.target, schema.target, surprises)
-        return Dataset(schema, features, np.array(target, np.float64), self.weight, self.source_rows)
+        return Dataset(
+            schema, features, np.array(target, np.float64), self.weight, self.source_rows
+        )
 
 
 def _described(named: tuple[str, Cells]) -> tuple[Column, NDArray[np.floating[Any]]]:

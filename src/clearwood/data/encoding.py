@@ -47,7 +47,9 @@ def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.flo
         cells = _parsed(cells.as_categories(), column)
     if cells.kind.is_time != column.kind.is_time:
         found, wanted = ("dates", "numbers") if cells.kind.is_time else ("numbers", "dates")
-        raise ClearwoodError(f"Column {column.name!r} holds {found}, but held {wanted} in training.")
+        raise ClearwoodError(
+            f"Column {column.name!r} holds {found}, but held {wanted} in training."
+        )
     if (cells.kind is Kind.INSTANT) != (column.kind is Kind.INSTANT):
         raise ClearwoodError(
             f"The times in column {column.name!r} must have a time zone both in training and "
@@ -72,7 +74,9 @@ def _parsed(cells: Cells, column: Column) -> Cells:
     values: list[Any] = []
     for label in cells.labels:
         try:
-            values.append(datetime.fromisoformat(str(label)) if column.kind.is_time else float(label))
+            values.append(
+                datetime.fromisoformat(str(label)) if column.kind.is_time else float(label)
+            )
         except ValueError:
             wanted = "a date such as 2024-01-31" if column.kind.is_time else "a number"
             raise ClearwoodError(f"{label!r} in column {column.name!r} is not {wanted}.") from None

@@ -76,7 +76,9 @@ def _from_polars(column: Any) -> Cells:
         moments = column.to_numpy().astype("datetime64[us]").view(np.int64)
         return times(moments, gaps, has_zone=bool(getattr(dtype, "time_zone", None)))
     if dtype in (pl.Duration, pl.Time):
-        return from_array(column.cast(pl.Duration("us")).to_numpy() if dtype == pl.Time else column.to_numpy())
+        return from_array(
+            column.cast(pl.Duration("us")).to_numpy() if dtype == pl.Time else column.to_numpy()
+        )
     if dtype == pl.Boolean:
         return categories(np.where(gaps, -1, filled(column).astype(np.int8)), (False, True))
     return from_objects(column.to_list())

@@ -26,7 +26,8 @@ def rank(dataset: Dataset, n_threads: int = 1) -> Ranks:
         values = np.ascontiguousarray(dataset.features[index], np.float64)
         known = ~np.isnan(values)
         if features[index].kind is Kind.CATEGORY:
-            distinct, known_codes = np.arange(float(len(features[index].labels))), values[known]
+            distinct = np.arange(float(len(features[index].labels)))
+            known_codes = values[known].astype(np.intp)
         else:
             # Adding zero turns -0.0 into 0.0, so that row order cannot decide which one is kept.
             distinct, known_codes = np.unique(values[known] + 0.0, return_inverse=True)

@@ -37,7 +37,9 @@ class Roles:
 
     def __post_init__(self) -> None:
         if self.task not in (None, "classification", "regression"):
-            raise ClearwoodError(f"task must be 'classification' or 'regression', not {self.task!r}.")
+            raise ClearwoodError(
+                f"task must be 'classification' or 'regression', not {self.task!r}."
+            )
         if self.task == "regression" and self.classes is not None:
             raise ClearwoodError("classes has no meaning in regression.")
         for name in ("features", "categorical", "classes"):
@@ -48,8 +50,11 @@ class Roles:
     def named(self) -> list[str]:
         return [str(each) for each in (self.target, self.weight) if isinstance(each, str | int)]
 
-    def open(self, source: TableLike, options: ReadOptions | None = None) -> Table:
-        only = None if self.features is None else [*map(str, self.features), *self.named]
+    def open(
+        self, source: TableLike, options: ReadOptions | None = None, whole: bool = False
+    ) -> Table:
+        """Unless `whole`, a file's other columns are not read when the features are named."""
+        only = None if whole or self.features is None else [*map(str, self.features), *self.named]
         categorical = [str(name) for name in self.categorical or ()]
         if isinstance(self.target, str) and (self.task == "classification" or self.classes):
             categorical.append(self.target)
@@ -103,12 +108,7 @@ def scored_examples(
 
 
 def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
-    if isinstance(target, str | int):
-        target_name = table.require(target)
-    else:
-        target_name = name if isinstance(name := getattr(target, "name", 0), str) and name else "y"
-        while target_name in table.names:
-            target_name += "_"
+    target_name = table.name_for(target)
     examples = Examples(
         {name: table.cells(name) for name in features},
         target_name,
@@ -147,9 +147,12 @@ def _informative(features: dict[str, Cells], wanted: set[str]) -> dict[str, Cell
     empty = [name for name, cells in features.items() if cells.missing().all()]
     if empty:
         notice(f"Left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
-    features = {name: features[name] for name in features if name not in set(empty)}
+    for name in empty:
+        del features[name]
     identifiers = [
-        name for name, cells in features.items() if name not in wanted and is_identifier(name, cells)
+        name
+        for name, cells in features.items()
+        if name not in wanted and is_identifier(name, cells)
     ]
     if identifiers and len(identifiers) < len(features):
         notice(
@@ -200,7 +203,7 @@ def _numeric_target(name: str, target: Cells) -> Cells:
     if target.kind is not Kind.NUMBER:
         if any(isinstance(label, str) for label in target.labels):
             raise ClearwoodError(
-                f"Regression needs numbers, but the target {name!r} holds {listing(target.labels, 3)}."
+                f"Regression needs numbers, but {name!r} holds {listing(target.labels, 3)}."
             )
         target = Cells(Kind.NUMBER, np.array(target.labels, np.float64)[target.values])
     lowest, highest = float(target.values.min()), float(target.values.max())
@@ -222,7 +225,7 @@ def _in_class_order(name: str, target: Cells, classes: Sequence[Label]) -> Cells
     if absent := [target.labels[code] for code in used if positions[code] == UNMATCHED]:
         raise ClearwoodError(f"classes lacks {listing(absent)}, which the target {name!r} has.")
     # The command gives classes as text; where the table has them all, its own values are kept.
-    own = {position: label for position, label in zip(positions, target.labels, strict=True)}
+    own = dict(zip(positions, target.labels, strict=True))
     if all(position in own for position in range(len(wanted))):
         wanted = [own[position] for position in range(len(wanted))]
     return categories(target.recoded(positions), wanted)

@@ -19,7 +19,9 @@ TableLike = Any
 
 
 class Table:
-    def __init__(self, names: Sequence[Any], columns: Sequence[Any], from_file: bool = False):
+    def __init__(
+        self, names: Sequence[Any], columns: Sequence[Any], from_file: bool = False
+    ) -> None:
         self.names = [str(name) for name in names]
         self._columns = dict(zip(self.names, columns, strict=True))
         self._doubled = {name for name, count in Counter(self.names).items() if count > 1}
@@ -51,6 +53,22 @@ class Table:
 
     def cells(self, name: object) -> Cells:
         return cells_of(self._columns[self.require(name)])
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        return Table(names, [self._columns[self.require(name)] for name in self.names])
+
+    def with_column(self, name: str, values: Any) -> "Table":
+        return Table([*self.names, name], [*(self._columns[each] for each in self.names), values])
+
+    def name_for(self, target: Any) -> str:
+        """The name of a target that is one of the columns, or a free one for its own sequence."""
+        if isinstance(target, str | int):
+            return self.require(target)
+        name = getattr(target, "name", None)
+        name = name if name and isinstance(name, str) else "y"
+        while name in self._columns:
+            name += "_"
+        return name
 
     def beside(self, values: Any, role: str) -> Cells:
         """A column given by name, or as its own sequence with one value per row."""
@@ -86,7 +104,9 @@ def open_table(
         )
         return Table(frame.columns, frame.get_columns(), from_file=True)
     if isinstance(source, Mapping):
-        if not all(hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()):
+        if not all(
+            hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()
+        ):
             raise ClearwoodError("A table given as a dict needs a list of values for each column.")
         return Table(list(source), list(source.values()))
     if hasattr(source, "collect") and library_of(source) == "polars":

@@ -12,7 +12,7 @@ def tree_dict(tree: Tree, schema: Schema) -> Any:
     """A tree of one leaf is just its prediction."""
     path: list[Any] = []
     for node in walk(tree, schema):
-        subtree = node.prediction if node.is_leaf else {}
+        subtree: Any = node.prediction if node.is_leaf else {}
         del path[node.depth :]
         if (condition := node.condition) is not None:
             key = condition.labels[0] if condition.operator == "=" else condition.wording()
@@ -21,7 +21,7 @@ def tree_dict(tree: Tree, schema: Schema) -> Any:
     return path[0]
 
 
-def nested_json(nested: Any) -> str:
+def nested_json(nested: Any, ensure_ascii: bool) -> str:
     """What json.dumps would write, if it could recurse as deep as a tree goes."""
     pieces: list[str] = []
     pending: list[tuple[str, Any]] = [("", nested)]
@@ -31,8 +31,10 @@ def nested_json(nested: Any) -> str:
         if isinstance(value, dict):
             pending.append(("}", ...))
             for position, (key, inner) in reversed(list(enumerate(value.items()))):
-                name = json.dumps(key if isinstance(key, str) else json.dumps(key), ensure_ascii=False)
+                name = json.dumps(
+                    key if isinstance(key, str) else json.dumps(key), ensure_ascii=ensure_ascii
+                )
                 pending.append((f"{', ' if position else '{'}{name}: ", inner))
         elif value is not ...:
-            pieces.append(json.dumps(value, ensure_ascii=False))
+            pieces.append(json.dumps(value, ensure_ascii=ensure_ascii))
     return "".join(pieces)

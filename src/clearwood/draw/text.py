@@ -3,8 +3,8 @@
 import math
 
 from clearwood.data.schema import Schema
-from clearwood.draw.grid import count_text, grid
 from clearwood.errors import counted
+from clearwood.layout import count_text, grid
 from clearwood.tree.structure import Tree
 from clearwood.tree.view import NodeView, walk
 
@@ -15,7 +15,10 @@ _MOST_LABELS = 50
 
 
 def tree_text(tree: Tree, schema: Schema) -> str:
-    rows, depth = [("", "rows", schema.target.name, "share" if schema.is_classification else "sd")], 0
+    rows, depth = (
+        [("", "rows", schema.target.name, "share" if schema.is_classification else "sd")],
+        0,
+    )
     for node in walk(tree, schema):
         outcome = _outcome(node) if node.is_leaf else ("", "")
         rows.append((_branch(node), count_text(node.weight), *outcome))
@@ -38,7 +41,9 @@ def _outcome(leaf: NodeView) -> tuple[str, str]:
         return _number(float(leaf.prediction), 6), _number(deviation, 3)
     share = max(leaf.shares)
     # A leaf that is nearly pure must not look pure.
-    return str(leaf.prediction), f"{share if share == 1 else min(share, 0.99):.0%}" * (leaf.weight > 0)
+    return str(leaf.prediction), f"{share if share == 1 else min(share, 0.99):.0%}" * (
+        leaf.weight > 0
+    )
 
 
 def _number(value: float, digits: int) -> str:

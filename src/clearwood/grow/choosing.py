@@ -1,17 +1,13 @@
-"""Choosing a node's split and its surrogates, and writing them as tests.
+"""Choosing a node's split and its surrogates."""
 
-While a tree grows, its tests are on codes: a threshold is the code just below the cut, and the
-code just above it is kept beside the test.
-"""
+from typing import Any
 
-import math
-from typing import Any, NamedTuple
-
+from clearwood.grow.draft import Draft, add_test, add_threshold_test
 from clearwood.grow.rules import Rules
 from clearwood.grow.workspace import Search, Tallies, tally
-from clearwood.runtime.kernel import Ints, Records, record, subkernel
+from clearwood.runtime.kernel import Ints, Records, subkernel
 from clearwood.split.criteria import SQUARED_ERROR, x_log_x
-from clearwood.split.entries import totals
+from clearwood.split.entries import CODE_SHIFT, totals
 from clearwood.split.gain_ratio import (
     TOLERANCE,
     best_by_ratio,
@@ -19,169 +15,156 @@ from clearwood.split.gain_ratio import (
     penalised,
     split_information,
 )
-from clearwood.split.scans import NO_SPLIT, best_cut, multiway_gain
+from clearwood.split.scans import NO_SPLIT, Limits, best_cut, multiway_gain
 from clearwood.split.subsets import best_subset
 from clearwood.split.surrogates import category_agreement, threshold_agreement
-from clearwood.tree.structure import Tree
-
-# How much of each array is filled, and the next node to grow.
-PROGRESS = record(node="i8", n_nodes="i8", n_tests="i8", n_lookups="i8")
 
 # Gains closer than this share of the node's weight (or squared error) differ by rounding alone.
-_TIE = 1e-11
-
-
-class Draft(NamedTuple):
-    """A tree being grown, in arrays with room to spare."""
-
-    tree: Tree
-    codes_above: Ints
-    progress: Records
+TIE = 1e-11
 
 
 @subkernel
 def choose_split(
-    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, members: Records,
+    rules: Rules,
+    tallies: Tallies,
+    search: Search,
+    draft: Draft,
+    node: Any,
+    members: Records,
     start: int,
-) -> bool:  # fmt: skip
+) -> bool:
     """Write the best split as the node's first test, if any split is worth making."""
-    tolerance = _TIE * (node.risk if rules.criterion == SQUARED_ERROR else node.weight)
+    tolerance = TIE * (node.risk if rules.criterion == SQUARED_ERROR else node.weight)
     if rules.by_gain_ratio:
         tolerance = TOLERANCE * node.weight
     root_weight = draft.tree.nodes[0].weight
     candidates, n_slots = search.candidates, len(search.subsets.direction)
     best, best_gain = -1, NO_SPLIT
     for feature in range(len(candidates)):
-        entries = tallies.entries[: tally(tallies, feature, members, start, n_slots)]
-        about = tallies.features[feature]
-        _rate(rules, search, entries, about.is_category, candidates[feature], node.weight,
-              tolerance, node.weight / root_weight)  # fmt: skip
+        first, first_missing, end = tally(tallies, feature, members, start, n_slots)
+        keys, is_complete = tallies.keys[first:first_missing], first_missing == end
+        _rate(rules, search, keys, is_complete, feature, node.weight, root_weight, tolerance)
         gain = candidates[feature].gain
         # A split without gain lets later ones find an interaction, as in exclusive or. It is
         # of no use when it sorts only some of the rows.
-        is_idle = gain <= tolerance and not (
-            rules.splits_without_gain and totals(entries)[0] == len(members)
-        )
-        if gain > best_gain + tolerance and not is_idle:
+        is_useful = gain > tolerance or (rules.splits_without_gain and is_complete)
+        if gain > best_gain + tolerance and is_useful:
             best, best_gain = feature, gain
     if rules.by_gain_ratio:
         best = best_by_ratio(candidates, node.weight)
     if best < 0 or candidates[best].gain + tolerance < rules.min_gain * root_weight:
         return False
 
-    # Rating the winner again is cheaper than keeping every feature's set of categories.
-    about = tallies.features[best]
-    entries = tallies.entries[: tally(tallies, best, members, start, n_slots)]
-    found = _rate(rules, search, entries, about.is_category, candidates[best], node.weight,
-                  tolerance, node.weight / root_weight)  # fmt: skip
-    node.gain, node.n_children = max(candidates[best].gain, 0.0), 2
-    lookups, sides = draft.tree.lookups[draft.progress[0].n_lookups :], search.subsets.sides
+    chosen, about = candidates[best], tallies.features[best]
+    node.gain, node.n_children = max(chosen.gain, 0.0), 2
     if not about.is_category:
-        _add_threshold_test(draft, node, best, entries, found, 0)
+        add_threshold_test(draft, node, best, chosen.key_below, chosen.key_above, 0)
         return True
+    lookups, count = draft.tree.lookups[draft.progress[0].n_lookups :], about.n_codes
     if rules.multiway:
-        found = node.n_children = about.n_codes
-        for code in range(found):
+        node.n_children = count
+        for code in range(count):
             lookups[code].code = lookups[code].branch = code
     else:
-        for category in range(found):
-            lookups[category].code = entries[search.subsets.starts[category]].code
-            lookups[category].branch = sides[category] ^ sides[0]
-    _add_test(draft, node, best, found)
+        # Finding the winner's sets again is cheaper than keeping those of every feature.
+        first, first_missing, end = tally(tallies, best, members, start, n_slots)
+        keys, sets = tallies.keys[first:first_missing], search.subsets
+        limits = Limits(rules.min_leaf_rows, rules.min_leaf_weight * (1 - TIE), tolerance)
+        count = best_subset(search.scan, sets, keys, limits, node.weight / root_weight)[1]
+        for category in range(count):
+            lookups[category].code = keys[sets.starts[category]] >> CODE_SHIFT
+            lookups[category].branch = sets.sides[category] ^ sets.sides[0]
+    add_test(draft, node, best, count)
     return True
 
 
 @subkernel
 def _rate(
-    rules: Rules, search: Search, entries: Records, is_category: int, candidate: Any,
-    node_weight: float, tolerance: float, share_of_root: float,
-) -> int:  # fmt: skip
-    """Fill in one feature's candidate. Returns the entry after which to cut, or for a set of
-    categories how many are present."""
-    scan, min_size, found = search.scan, rules.min_leaf_size, 0
+    rules: Rules,
+    search: Search,
+    keys: Ints,
+    is_complete: bool,
+    feature: int,
+    node_weight: float,
+    root_weight: float,
+    tolerance: float,
+) -> None:
+    """Fill in a feature's candidate from the keys of its known values."""
+    scan, candidate = search.scan, search.candidates[feature]
     candidate.gain = NO_SPLIT
-    if len(entries) < 2 or entries[0].code == entries[len(entries) - 1].code:
-        return found
-    logs = scan.criterion.whole_x_log_x
-    known_weight = totals(entries)[1] if rules.by_gain_ratio else 0.0
-    slack = TOLERANCE if rules.multiway else 0.0  # fractional weights carry rounding errors
-    branch_terms = 0.0
-    if not is_category:
-        if rules.by_gain_ratio:
-            min_size = minimum_side(known_weight, len(search.subsets.direction), min_size)
-        candidate.gain, found, n_cuts = best_cut(scan, entries, min_size - slack, tolerance)
+    if len(keys) < 2 or keys[0] >> CODE_SHIFT == keys[len(keys) - 1] >> CODE_SHIFT:
+        return
+    weight, amount = node_weight, 0.0  # amounts that are summed are centred on the node's mean
+    if not is_complete:
+        _, weight, amount = totals(keys, scan.entries)
+    least = rules.min_leaf_weight
+    if rules.by_gain_ratio and not candidate.is_category:
+        least = minimum_side(weight, len(search.subsets.direction), least)
+    least = least - TOLERANCE if rules.multiway else least * (1 - TIE)  # weights carry rounding
+    limits = Limits(rules.min_leaf_rows, least, tolerance)
+
+    logs, branch_terms = scan.criterion.whole_x_log_x, 0.0
+    if not candidate.is_category:
+        candidate.gain, last_low, n_cuts = best_cut(scan, keys, weight, amount, limits)
+        candidate.key_below, candidate.key_above = keys[last_low], keys[last_low + 1]
         if rules.by_gain_ratio:
             candidate.gain = penalised(candidate.gain, n_cuts, node_weight)
-            low_weight = totals(entries[: found + 1])[1]
-            branch_terms = x_log_x(low_weight, logs) + x_log_x(known_weight - low_weight, logs)
+            low_weight = totals(keys[: last_low + 1], scan.entries)[1]
+            branch_terms = x_log_x(low_weight, logs) + x_log_x(weight - low_weight, logs)
     elif rules.multiway:
-        gain, branch_terms, n_branches, n_large = multiway_gain(scan, entries, min_size - slack)
+        gain, branch_terms, n_branches, n_large = multiway_gain(scan, keys, least)
         if n_large >= (2 if rules.by_gain_ratio else n_branches):
             candidate.gain = gain
     else:
-        candidate.gain, found = best_subset(
-            scan, search.subsets, entries, min_size, tolerance, share_of_root
-        )
+        candidate.gain = best_subset(scan, search.subsets, keys, limits, node_weight / root_weight)[
+            0
+        ]
     if rules.by_gain_ratio:
-        candidate.split_information = split_information(
-            branch_terms, known_weight, node_weight, logs
-        )
-    return found
+        candidate.split_information = split_information(branch_terms, weight, node_weight, logs)
 
 
 @subkernel
 def choose_surrogates(
-    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, members: Records,
-    start: int, majority_weight: float,
-) -> None:  # fmt: skip
+    rules: Rules,
+    tallies: Tallies,
+    search: Search,
+    draft: Draft,
+    node: Any,
+    members: Records,
+    start: int,
+    routed_weight: float,
+    routed_amount: float,
+) -> None:
     """Add the features that imitate the split better than the heavier branch does, best first.
 
-    The node's cases must say which way the split sent them.
+    The members' entries must say which way the split sent them.
     """
-    agreements, tolerance = search.agreements, _TIE * node.weight
-    n_features = len(agreements)
-    split_feature = draft.tree.tests[node.first_test].feature
+    agreements, entries, tolerance = search.agreements, tallies.entries, TIE * node.weight
+    n_features, split_feature = len(agreements), draft.tree.tests[node.first_test].feature
+    n_slots = 1 + tallies.features[split_feature].has_missing
     # Every feature is rated, and then each winner again, to write it.
     for turn in range(n_features + rules.n_surrogates):
-        feature = turn
-        if turn >= n_features:
-            feature, to_beat = -1, majority_weight
+        feature, is_winner = turn, turn >= n_features
+        if is_winner:
+            feature, to_beat = -1, (routed_weight + abs(routed_amount)) / 2
             for other in range(n_features):
                 if other != split_feature and agreements[other] > to_beat + tolerance:
                     feature, to_beat = other, agreements[other]
             if feature < 0:
                 return
-        entries = tallies.entries[: tally(tallies, feature, members, start, 1)]
+        first, first_missing, end = tally(tallies, feature, members, start, n_slots)
+        keys = tallies.keys[first:first_missing]
+        _, weight, amount = totals(tallies.keys[first_missing:end], entries)
+        weight, amount = routed_weight - weight, routed_amount - amount
         if tallies.features[feature].is_category:
             lookups = draft.tree.lookups[draft.progress[0].n_lookups :]
-            agreement, n_lookups = category_agreement(entries, tolerance, rules.rpart_surrogates, lookups)
-            if turn >= n_features:
-                _add_test(draft, node, feature, n_lookups)
+            agreement, count = category_agreement(
+                keys, entries, amount, tolerance, rules.rpart_surrogates, lookups
+            )
+            if is_winner:
+                add_test(draft, node, feature, count)
         else:
-            agreement, last_low, low_branch = threshold_agreement(entries, tolerance)
-            if turn >= n_features:
-                _add_threshold_test(draft, node, feature, entries, last_low, low_branch)
-        agreements[feature] = agreement if turn < n_features else -math.inf
-
-
-@subkernel
-def _add_test(draft: Draft, node: Any, feature: int, n_lookups: int) -> None:
-    progress = draft.progress[0]
-    test = draft.tree.tests[progress.n_tests]
-    test.feature, test.first_lookup, test.n_lookups = feature, progress.n_lookups, n_lookups
-    if node.n_tests == 0:
-        node.first_test = progress.n_tests
-    node.n_tests += 1
-    progress.n_tests += 1
-    progress.n_lookups += n_lookups
-
-
-@subkernel
-def _add_threshold_test(
-    draft: Draft, node: Any, feature: int, entries: Records, last_low: int, low_branch: int
-) -> None:
-    index = draft.progress[0].n_tests
-    draft.tree.tests[index].threshold = entries[last_low].code
-    draft.tree.tests[index].low_branch = low_branch
-    draft.codes_above[index] = entries[last_low + 1].code
-    _add_test(draft, node, feature, 0)
+            agreement, last, branch = threshold_agreement(keys, entries, weight, amount, tolerance)
+            if is_winner:
+                add_threshold_test(draft, node, feature, keys[last], keys[last + 1], branch)
+        agreements[feature] = 0.0 if is_winner else agreement

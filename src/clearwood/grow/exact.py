@@ -8,7 +8,8 @@ import numpy as np
 from clearwood.data.dataset import Dataset
 from clearwood.data.ranks import Ranks
 from clearwood.errors import ClearwoodError
-from clearwood.grow.choosing import PROGRESS, Draft, choose_split, choose_surrogates
+from clearwood.grow.choosing import TIE, choose_split, choose_surrogates
+from clearwood.grow.draft import PROGRESS, Draft
 from clearwood.grow.portions import (
     END,
     Portions,
@@ -50,7 +51,7 @@ def grow(dataset: Dataset, ranks: Ranks, rules: Rules, rows: Ints) -> Tree:
     room = (most if rules.multiway else 2, n_tests, n_tests * most)
 
     tallies = new_tallies(ranks, rules, rows)
-    search = new_search(dataset, ranks, rules, rows)
+    search = new_search(dataset, ranks, rules, rows, tallies)
     portions = new_portions(rows, dataset.weight[rows], 256, room[0])
     tree = Tree(
         np.zeros(256, NODE), np.zeros((256, n_outputs)), np.zeros(256, TEST), np.zeros(256, LOOKUP)
@@ -127,14 +128,14 @@ def _grow_some(
         else:
             describe_classes(tree, index, portion.parent, members, target)
 
-        size = node.weight if rules.multiway else len(members)
         if (
             node.risk <= max(rules.pure_risk, rules.cp * tree.nodes[0].risk)
-            or size < rules.min_split_size
+            or len(members) < rules.min_split_rows
+            or node.weight < rules.min_split_weight
             or portion.depth >= rules.max_depth
         ):
             continue
-        _fill_cases(rules, tallies.cases, members, target, tree.values[index, 0])
+        _fill_entries(rules.criterion, tallies.entries, members, target, tree.values[index, 0])
         if not choose_split(rules, tallies, search, draft, node, members, portion.start):
             continue
 
@@ -147,27 +148,32 @@ def _grow_some(
             _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)
         progress.node = node.first_child = progress.n_nodes
         progress.n_nodes += node.n_children
-        hand_out(portions, index, progress.node, int(node.n_children))
+        hand_out(portions, index, progress.node, node.n_children)
         split_sorted_keys(
             tallies, portion.start, len(members), portions.branch_ends[0], portions.moved_to
         )
 
 
 @subkernel
-def _fill_cases(
-    rules: Rules, cases: Records, members: Records, target: Floats, mean: float
+def _fill_entries(
+    criterion: int, entries: Records, members: Records, target: Floats, mean: float
 ) -> None:
-    """Give each member the entry that the criterion sums. With two classes, `mean` is the first
-    class's share."""
+    """Give each member its entry. With two classes, `mean` is the first class's share."""
+    total_weight = total_amount = 0.0
     for position in range(len(members)):
-        case, weight = cases[position], members[position].weight
+        entry, weight = entries[position], members[position].weight
         value = target[members[position].row]
-        case.weight, case.size = weight, weight if rules.multiway else 1.0
-        if counts_classes(rules.criterion):
-            case.slot, case.amount = int(value), weight
+        entry.weight, entry.rows = weight, 1
+        if counts_classes(criterion):
+            entry.slot, entry.amount = int(value), weight
         else:
-            value = 1 - value if rules.criterion == TWO_CLASS_GINI else value
-            case.slot, case.amount = 0, weight * (value - mean)
+            value = 1 - value if criterion == TWO_CLASS_GINI else value
+            entry.slot, entry.amount = 0, weight * (value - mean)
+            total_weight, total_amount = total_weight + weight, total_amount + entry.amount
+    # Scans rely on a total of zero, but the mean of a target far from zero was rounded.
+    if criterion == SQUARED_ERROR:
+        for position in range(len(members)):
+            entries[position].amount -= entries[position].weight * (total_amount / total_weight)
 
 
 @subkernel
@@ -191,18 +197,17 @@ def _route_the_rest(
     """Send what a binary split left unanswered by its surrogates, else down the heavier branch."""
     weight = lead = 0.0
     for position in range(len(members)):
-        case, known = tallies.cases[position], branches[position] != NO_ANSWER
-        case.slot, case.size, case.weight = 0, known, members[position].weight * known
-        case.amount = case.weight * (1 - 2 * branches[position])
-        weight += case.weight
-        lead += case.amount
-    node.fallback = int(lead < -1e-11 * weight)
+        entry, is_routed = tallies.entries[position], branches[position] != NO_ANSWER
+        entry.slot, entry.weight = not is_routed, members[position].weight * is_routed
+        entry.amount = entry.weight * (1 - 2 * branches[position])
+        weight += entry.weight
+        lead += entry.amount
+    node.fallback = int(lead < -TIE * weight)
 
     about = tallies.features[draft.tree.tests[node.first_test].feature]
     is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)
     if rules.n_surrogates > 0 and not is_idle:
-        majority = (weight + abs(lead)) / 2
-        choose_surrogates(rules, tallies, search, draft, node, members, start, majority)
+        choose_surrogates(rules, tallies, search, draft, node, members, start, weight, lead)
     if about.has_missing:
         for test_index in range(node.first_test + 1, node.first_test + node.n_tests):
             _route_by_test(draft.tree, test_index, tallies, members, branches)

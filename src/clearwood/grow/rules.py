@@ -7,13 +7,15 @@ UNLIMITED = 2**62
 
 class Rules(NamedTuple):
     criterion: int
-    # A branch per category, with missing values spread over the branches and sizes counted by
-    # weight. Otherwise splits are binary, missing values follow surrogates and sizes count rows.
+    # A branch per category, with missing values spread over the branches. Otherwise splits are
+    # binary, and missing values follow surrogates.
     multiway: bool
     by_gain_ratio: bool = False
     max_depth: int = UNLIMITED
-    min_split_size: float = 0.0
-    min_leaf_size: float = 0.0
+    min_split_rows: int = 0
+    min_split_weight: float = 0.0
+    min_leaf_rows: int = 0
+    min_leaf_weight: float = 0.0
     min_gain: float = 0.0  # as a share of the root's weight
     pure_risk: float = 0.0  # a node with no more risk than this is pure
     cp: float = 0.0  # nor can a node pay for a split with no more than this share of the root's

@@ -59,5 +59,9 @@ class Learner:
         """The task that the learner and its options point to, for a target of numbers."""
         return "classification" if not self.can_regress or self.class_weight is not None else None
 
+    def reads_validation(self) -> bool:
+        """Whether a validation table would change the model."""
+        return False
+
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         raise NotImplementedError

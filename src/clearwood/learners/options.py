@@ -20,13 +20,16 @@ def option(help: str, accepts: Accepts, default: Any = None) -> Any:
 
 def whole_number(least: int) -> Accepts:
     return Accepts(
-        lambda value: isinstance(value, Integral) and _is_number(value) and least <= value < 2**62,
+        lambda value: _is_number(value) and least <= value < 2**62 and isinstance(value, Integral),
         f"a whole number, {least} or more",
     )
 
 
-def number(least: float = 0) -> Accepts:
-    return Accepts(lambda value: _is_number(value) and value >= least, f"a number, {least} or more")
+def number(least: float = 0, most: float = math.inf) -> Accepts:
+    wording = (
+        f"a number, {least} or more" if most == math.inf else f"a number from {least} to {most}"
+    )
+    return Accepts(lambda value: _is_number(value) and least <= value <= most, wording)
 
 
 def share(most: float = 1, closed: bool = False) -> Accepts:
@@ -37,7 +40,9 @@ def share(most: float = 1, closed: bool = False) -> Accepts:
 
 
 def one_of(*choices: str) -> Accepts:
-    return Accepts(lambda value: isinstance(value, str) and value in choices, f"one of {listing(choices)}")
+    return Accepts(
+        lambda value: isinstance(value, str) and value in choices, f"one of {listing(choices)}"
+    )
 
 
 def _is_number(value: Any) -> bool:

@@ -9,8 +9,9 @@ from clearwood.data.folds import Rows, folds, hold_out
 from clearwood.data.ranks import Ranks, rank
 from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import grow
-from clearwood.grow.rules import UNLIMITED, Rules
+from clearwood.grow.rules import Rules
 from clearwood.learners.base import Fit
+from clearwood.learners.presets import rules_for
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.learners.weights import with_class_weights
 from clearwood.prune.cost_complexity import CP_CHOICES, choose_cp, loss_by_cp, prune_cost_complexity
@@ -19,8 +20,6 @@ from clearwood.prune.size import collapse, limit_leaves
 from clearwood.prune.validation import leaf_losses, pre_prune, prune_reduced_error
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
-from clearwood.split.criteria import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI
-from clearwood.split.gain_ratio import TOLERANCE
 from clearwood.tree.structure import Ensemble, Tree
 
 _DEFAULT_FOLDS = 10
@@ -31,7 +30,9 @@ _DEFAULT_CONFIDENCE = 0.25
 def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None) -> Fit:
     method = learner.pruning_method()
     if method == "error_based" and not dataset.schema.is_classification:
-        raise ClearwoodError("Error-based pruning counts wrong classes, so it cannot do regression.")
+        raise ClearwoodError(
+            "Error-based pruning counts wrong classes, so it cannot do regression."
+        )
     if validation is not None and (learner.validation_fraction or learner.cv) is not None:
         raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
     notices: list[str] = []
@@ -46,7 +47,11 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
         dataset, validation = dataset.take(kept), dataset.take(held)
 
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
-    ranks, rules, rows = rank(dataset, n_threads), _rules(learner, dataset), np.arange(dataset.n_rows)
+    ranks, rules, rows = (
+        rank(dataset, n_threads),
+        rules_for(learner, dataset),
+        np.arange(dataset.n_rows),
+    )
     chosen: dict[str, float] = {}
     if method == "cost_complexity":
         if learner.cp is None:
@@ -78,7 +83,7 @@ def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
     """No test of CART's can place a row with every feature missing, so rpart leaves it out."""
     if not all(feature.had_missing for feature in dataset.schema.features):
         return dataset
-    blank = np.isnan(dataset.columns).all(axis=0)
+    blank = np.logical_and.reduce([np.isnan(values) for values in dataset.features])
     if blank.all() or not blank.any():
         return dataset
     notices.append(f"Left out {counted(int(blank.sum()), 'row')} with every feature missing.")
@@ -86,7 +91,7 @@ def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
 
 
 def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: list[str]) -> Dataset:
-    """ID3 and C4.5 read a weight as a number of rows. Weights that sum to 1 would allow no split."""
+    """ID3 and C4.5 read a weight as a number of rows. Weights that sum to 1 allow no split."""
     mean = float(dataset.weight.mean())
     if mean >= 1 - 1e-9:
         return dataset
@@ -96,46 +101,6 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
 
 def _classes(dataset: Dataset) -> Floats | None:
     return dataset.target if dataset.schema.is_classification else None
-
-
-def _rules(learner: TreeLearner, dataset: Dataset) -> Rules:
-    depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
-    min_leaf = float(learner.min_samples_leaf or (2 if isinstance(learner, C45) else 0))
-    rules = Rules(
-        ENTROPY,
-        multiway=True,
-        max_depth=min(int(depth) for depth in depths if depth is not None),
-        min_split_size=max(float(learner.min_samples_split or 0), 2 * min_leaf) - TOLERANCE,
-        min_leaf_size=min_leaf,
-        min_gain=float(learner.min_impurity_decrease or 0),
-    )
-    if isinstance(learner, C45):
-        return rules._replace(by_gain_ratio=True, pure_risk=TOLERANCE)
-    if isinstance(learner, CART):
-        return rules._replace(
-            criterion=_criterion(learner, dataset),
-            multiway=False,
-            splits_without_gain=learner.pruning_method() != "cost_complexity",
-            n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
-            rpart_surrogates=bool(
-                learner.cp is not None if learner.rpart_surrogates is None else learner.rpart_surrogates
-            ),
-        )
-    # Scraps of rows with missing values would otherwise be split without end.
-    one_row = min(1.0, float(dataset.weight.min())) * (1 + 1e-9)
-    return rules._replace(min_split_size=max(rules.min_split_size, one_row))
-
-
-def _criterion(learner: CART, dataset: Dataset) -> int:
-    classifies = dataset.schema.is_classification
-    if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):
-        task = "classification" if classifies else "regression"
-        raise ClearwoodError(f"The criterion {learner.criterion!r} does not suit {task}.")
-    if not classifies:
-        return SQUARED_ERROR
-    if learner.criterion == "entropy":
-        return ENTROPY
-    return TWO_CLASS_GINI if dataset.schema.n_outputs == 2 else GINI
 
 
 def _grow(learner: TreeLearner, dataset: Dataset, ranks: Ranks, rules: Rules, rows: Rows) -> Tree:

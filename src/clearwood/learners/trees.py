@@ -1,4 +1,4 @@
-"""ID3, C4.5 and CART: their options, and the grower's rules that each stands for."""
+"""ID3, C4.5 and CART: their options."""
 
 from __future__ import annotations
 
@@ -54,6 +54,9 @@ class TreeLearner(Learner):
         "The fewest rows in a branch. C4.5 asks this of two branches, and its default is 2.",
         whole_number(1),
     )
+    min_weight_fraction_leaf: float | None = option(
+        "The least share of all the weight in a branch.", number(most=0.5)
+    )
     min_impurity_decrease: float | None = option(
         "The least gain of a split, multiplied by its node's share of the rows.", number()
     )
@@ -102,6 +105,9 @@ class TreeLearner(Learner):
     def check(self) -> None:
         super().check()
         self.pruning_method()
+
+    def reads_validation(self) -> bool:
+        return self.cp is None and self.pruning_method() not in ("none", "error_based")
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         from clearwood.learners.tree_fitting import fit_tree

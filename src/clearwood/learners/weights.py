@@ -28,7 +28,9 @@ def with_class_weights(
     for label, multiplier in {} if isinstance(class_weight, str) else class_weight.items():
         position = positions_in(classes, from_objects([label]).as_categories().labels or [""])[0]
         if position == UNMATCHED:
-            raise ClearwoodError(f"class_weight names {label!r}; the classes are {listing(classes)}.")
+            raise ClearwoodError(
+                f"class_weight names {label!r}; the classes are {listing(classes)}."
+            )
         multipliers[position] = multiplier
 
     def reweighted(table: Dataset) -> Dataset:

@@ -17,7 +17,7 @@ from clearwood.grow.portions import (
     hand_out,
     new_portions,
 )
-from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel
+from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.split.gain_ratio import TOLERANCE
 from clearwood.tree.cutting import cut
@@ -138,9 +138,9 @@ def _open(job: _Job, figures: Tree, portions: Portions, index: int) -> None:
     describe_classes(figures, index, portion.parent, members, job.target)
     if node.n_children:
         for position in range(len(members)):
-            row = np.int64(members[position].row)
+            row = members[position].row
             portions.branches[position] = branch_of(job.tree, node, job.columns, row)
-        hand_out(portions, index, int(node.first_child), int(node.n_children))
+        hand_out(portions, index, node.first_child, node.n_children)
 
 
 @subkernel

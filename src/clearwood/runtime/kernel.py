@@ -9,10 +9,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from clearwood.runtime.kernel_cache import KernelCache
+from clearwood.runtime.linking import link_into_callers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,19 +21,23 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Records = NDArray[Any]
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba makes a float of any mix of signed and unsigned 64-bit integers, so kernels convert.
+signed = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)(
+        function
+    )
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
 def subkernel(function: Function) -> Function:
     """Compile a function into the kernels that call it. From Python it runs uncompiled."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    link_into_callers(function)
+    return function
 
 
 def record(**fields: str) -> np.dtype[Any]:

@@ -1,19 +1,20 @@
-"""Entries: a node's rows, tallied in the order of one feature. Every scan reads these."""
+"""A node's rows in the order of one feature, which is what every scan reads.
 
+An *entry* holds the sums of one row, or of several with the same value and class. A *key* is a
+value's code above the position of its entry, so a sorted list of keys puts the entries in order.
+"""
+
+from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Ints, Records, record, subkernel
 
-# One row, or several rows with the same code and slot added together.
 ENTRY = record(
-    code="u4",  # the value's rank, or the category; a missing value has the highest code
-    slot="u4",  # the class, where the criterion counts classes; otherwise 0
-    size="f8",  # what minimum sizes count: rows, or weight
     weight="f8",
     amount="f8",  # what the criterion sums: weight, or weight * (target - mean)
+    rows="u4",
+    slot="u4",  # the class, where the criterion counts classes; otherwise 0
 )
-
-# A key is a row's code above its position in the node, so sorting keys sorts rows by value.
-POSITION_BITS = 32
-POSITION_MASK = (1 << POSITION_BITS) - 1
+CODE_SHIFT = 32
+POSITION = (1 << CODE_SHIFT) - 1  # key & POSITION
 
 _INSERTION_SORT_LIMIT = 20
 _MAX_DIGIT_BITS = 11
@@ -22,36 +23,44 @@ N_DIGITS = 1 << _MAX_DIGIT_BITS
 
 @subkernel
 def tally_histogram(
-    codes: Records, members: Records, cases: Records, n_slots: int, cells: Records, out: Records
+    codes: Records,
+    members: Records,
+    entries: Records,
+    n_slots: int,
+    cells: Records,
+    used: Ints,
+    keys: Ints,
 ) -> int:
-    """Add each case to the cell of its code and slot. `cells` starts and ends empty."""
-    for position in range(len(cases)):
-        case = cases[position]
-        cell = cells[codes[members[position].row] * n_slots + case.slot]
-        cell.code = 1  # marks the cell as used, since all its sums may be zero
-        cell.size += case.size
-        cell.weight += case.weight
-        cell.amount += case.amount
-    count, code, slot = 0, 0, 0
-    for index in range(len(cells)):
-        cell, entry = cells[index], out[count]
-        entry.code, entry.slot = code, slot
-        entry.size, entry.weight, entry.amount = cell.size, cell.weight, cell.amount
-        count += cell.code  # an unused cell is overwritten, which is cheaper than a branch
-        cell.code, cell.size, cell.weight, cell.amount = 0, 0.0, 0.0, 0.0
-        slot += 1
-        if slot == n_slots:
-            code, slot = code + 1, 0
+    """Add up the members' entries by code and slot, as further entries after theirs. Writes their
+    keys and returns how many. `cells`, and the bit per cell in `used`, start and end as zeros."""
+    n = len(members)
+    is_sparse = n < len(cells)  # then marking the cells in use is cheaper than looking at them all
+    for position in range(n):
+        entry = entries[position]
+        index = (codes[members[position].row] * n_slots + entry.slot) & POSITION
+        cell = cells[index]
+        cell.weight += entry.weight
+        cell.amount += entry.amount
+        cell.rows += 1
+        if is_sparse:
+            used[index >> 6] |= 1 << (index & 63)
+    for index in range(0 if is_sparse else len(cells)):
+        used[index >> 6] |= (cells[index].rows > 0) << (index & 63)
+
+    count = 0
+    for word in range((len(cells) + 63) >> 6):
+        bits, used[word] = used[word], 0
+        while bits:
+            index = (word << 6) + lowest_set_bit(bits)
+            bits &= bits - 1
+            code = index if n_slots == 1 else index // n_slots
+            cell, entry = cells[index & POSITION], entries[(n + count) & POSITION]
+            entry.weight, entry.amount, entry.rows = cell.weight, cell.amount, cell.rows
+            entry.slot = index - code * n_slots
+            cell.weight, cell.amount, cell.rows = 0.0, 0.0, 0
+            keys[count] = code << CODE_SHIFT | (n + count)
+            count += 1
     return count
-
-
-@subkernel
-def tally_sorted(keys: Ints, cases: Records, out: Records) -> int:
-    """One entry per case, in the order of the sorted keys."""
-    for index in range(len(keys)):
-        out[index] = cases[keys[index] & POSITION_MASK]
-        out[index].code = keys[index] >> POSITION_BITS
-    return len(keys)
 
 
 @subkernel
@@ -69,43 +78,46 @@ def sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
 
     # A radix sort with about as many digits as keys, so that clearing the counts stays cheap.
     bits = 1
-    while bits < _MAX_DIGIT_BITS and (1 << bits) < min(2 * n, highest_code + 1):
+    while bits < _MAX_DIGIT_BITS and (1 << bits) < 2 * n:
         bits += 1
-    mask, shift = (1 << bits) - 1, POSITION_BITS
-    source, target = keys, spare[:n]
-    while highest_code >> (shift - POSITION_BITS):
+    mask, shift = (1 << bits) - 1, CODE_SHIFT
+    while highest_code >> (shift - CODE_SHIFT):
         for digit in range(mask + 1):
             counts[digit] = 0
         for index in range(n):
-            counts[(source[index] >> shift) & mask] += 1
+            spare[index] = keys[index]
+            counts[(keys[index] >> shift) & mask] += 1
         start = 0
         for digit in range(mask + 1):
             counts[digit], start = start, start + counts[digit]
         for index in range(n):
-            digit = (source[index] >> shift) & mask
-            target[counts[digit]] = source[index]
+            digit = (spare[index] >> shift) & mask
+            keys[counts[digit]] = spare[index]
             counts[digit] += 1
-        source, target = target, source
         shift += bits
-    for index in range(n):
-        keys[index] = source[index]
 
 
 @subkernel
-def totals(entries: Records) -> tuple[float, float, float]:
-    """The sums of size, weight and amount."""
-    size = weight = amount = 0.0
-    for index in range(len(entries)):
-        size += entries[index].size
-        weight += entries[index].weight
-        amount += entries[index].amount
-    return size, weight, amount
+def totals(keys: Ints, entries: Records) -> tuple[int, float, float]:
+    """The sums of rows, weight and amount."""
+    rows, weight, amount = 0, 0.0, 0.0
+    for index in range(len(keys)):
+        entry = entries[keys[index] & POSITION]
+        rows += entry.rows
+        weight += entry.weight
+        amount += entry.amount
+    return rows, weight, amount
 
 
 @subkernel
-def run_end(entries: Records, start: int) -> int:
-    """Where the run of entries with the code of `entries[start]` ends."""
+def run_end(keys: Ints, start: int) -> int:
+    """Where the run of keys with the code of `keys[start]` ends."""
     end = start + 1
-    while end < len(entries) and entries[end].code == entries[start].code:
+    while end < len(keys) and keys[end] >> CODE_SHIFT == keys[start] >> CODE_SHIFT:
         end += 1
     return end
+
+
+@subkernel
+def can_cut_after(keys: Ints, index: int) -> bool:
+    return bool(keys[index] >> CODE_SHIFT != keys[index + 1] >> CODE_SHIFT)

@@ -2,12 +2,9 @@
 
 import math
 
-from clearwood.runtime.kernel import Floats, Records, record, subkernel
+from clearwood.runtime.kernel import Floats, Records, subkernel
 from clearwood.split.criteria import x_log_x
 from clearwood.split.scans import NO_SPLIT
-
-# One feature's best split at a node. Both figures are multiplied by the node's weight.
-CANDIDATE = record(gain="f8", split_information="f8", in_average="i8")
 
 TOLERANCE = 1e-6
 _AVERAGE_SLACK = 1e-3

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
 from clearwood.split.criteria import class_term, impurity
-from clearwood.split.entries import run_end, totals
-from clearwood.split.scans import NO_SPLIT, Scan, best_cut
+from clearwood.split.entries import CODE_SHIFT, POSITION, run_end, totals
+from clearwood.split.scans import NO_SPLIT, Limits, Scan, best_cut
 
 # With three classes or more no single order is exact, so every subset is tried for this many
 # categories at the root, and one fewer each time the node's weight halves, down to the minimum.
@@ -21,29 +22,24 @@ class Subsets(NamedTuple):
     """Scratch arrays. The categories present at the node are numbered from 0."""
 
     sides: Ints  # the result: each category's branch
-    starts: Ints  # each category's first entry, and the end of the last
+    starts: Ints  # each category's first key, and the end of the last
     order: Ints
     spare_order: Ints
     scores: Floats
-    arranged: Records  # the entries with their categories in `order`
+    arranged: Ints  # the keys, with their categories in `order`
     direction: Floats  # one per class: how its share counts in a category's score
     class_totals: Floats
-    table: Floats  # (categories + 1, classes + 1): class weights, then size
+    table: Floats  # (categories + 2, classes + 1): class weights, then rows
 
 
 @subkernel
 def best_subset(
-    scan: Scan,
-    work: Subsets,
-    entries: Records,
-    min_size: float,
-    tolerance: float,
-    share_of_root: float,
+    scan: Scan, work: Subsets, keys: Ints, limits: Limits, share_of_root: float
 ) -> tuple[float, int]:
     """The best gain and the number of categories present, whose branches are in `work.sides`."""
     n_present = work.starts[0] = 0
-    while work.starts[n_present] < len(entries):
-        work.starts[n_present + 1] = run_end(entries, work.starts[n_present])
+    while work.starts[n_present] < len(keys):
+        work.starts[n_present + 1] = run_end(keys, work.starts[n_present])
         n_present += 1
     n_classes = len(work.direction)
     if n_present < 2:
@@ -51,12 +47,13 @@ def best_subset(
     if n_classes > 2 and n_present <= MOST_TRIED_IN_FULL:
         affordable = max(2.0**_FEWEST_TRIED_IN_FULL, 2.0**MOST_TRIED_IN_FULL * share_of_root)
         if (1 << n_present) * max(1.0, n_classes / _CLASSES_AT_FULL_EFFORT) <= affordable:
-            return _try_every_subset(scan, work, entries, n_present, min_size, tolerance), n_present
+            return _try_every_subset(scan, work, keys, n_present, limits), n_present
 
     for slot in range(n_classes):
         work.class_totals[slot] = 0.0
-    for index in range(len(entries)):
-        work.class_totals[entries[index].slot] += entries[index].weight
+    for index in range(len(keys) if n_classes > 2 else 0):
+        entry = scan.entries[keys[index] & POSITION]
+        work.class_totals[entry.slot] += entry.weight
     # For a mean or two classes, the best subset is a cut through one order (Breiman's theorem).
     n_starts = 1 if n_classes <= 2 else min(n_classes, _STARTING_ORDERS)
     best = NO_SPLIT
@@ -64,9 +61,9 @@ def best_subset(
         if attempt < n_starts:
             _point_at_class(work)
         else:
-            _point_between_sides(work, entries, n_present)
-        gain = _cut_in_order(scan, work, entries, n_present, min_size, tolerance, best)
-        if gain > best + tolerance:
+            _point_between_sides(work, keys, scan.entries, n_present)
+        gain = _cut_in_order(scan, work, keys, n_present, limits, best)
+        if gain > best + limits.tolerance:
             best = gain
         elif attempt >= n_starts:
             break
@@ -85,11 +82,11 @@ def _point_at_class(work: Subsets) -> None:
 
 
 @subkernel
-def _point_between_sides(work: Subsets, entries: Records, n_present: int) -> None:
+def _point_between_sides(work: Subsets, keys: Ints, entries: Records, n_present: int) -> None:
     """Score by likeness to the class shares of one side of the best split, less the other's."""
     first_weight = second_weight = 0.0
     for category in range(n_present):
-        weight = totals(entries[work.starts[category] : work.starts[category + 1]])[1]
+        weight = totals(keys[work.starts[category] : work.starts[category + 1]], entries)[1]
         first_weight += weight * (1 - work.sides[category])
         second_weight += weight * work.sides[category]
     for slot in range(len(work.direction)):
@@ -97,26 +94,22 @@ def _point_between_sides(work: Subsets, entries: Records, n_present: int) -> Non
     for category in range(n_present):
         scale = 1 / second_weight if work.sides[category] else -1 / first_weight
         for index in range(work.starts[category], work.starts[category + 1]):
-            work.direction[entries[index].slot] += scale * entries[index].weight
+            entry = entries[keys[index] & POSITION]
+            work.direction[entry.slot] += scale * entry.weight
 
 
 @subkernel
 def _cut_in_order(
-    scan: Scan,
-    work: Subsets,
-    entries: Records,
-    n_present: int,
-    min_size: float,
-    tolerance: float,
-    to_beat: float,
+    scan: Scan, work: Subsets, keys: Ints, n_present: int, limits: Limits, to_beat: float
 ) -> float:
     """Order the categories by score and find the best cut. Sets the sides if it wins."""
     starts = work.starts
     for category in range(n_present):
         weight = score = 0.0
         for index in range(starts[category], starts[category + 1]):
-            weight += entries[index].weight
-            score += work.direction[entries[index].slot] * entries[index].amount
+            entry = scan.entries[keys[index] & POSITION]
+            weight += entry.weight
+            score += work.direction[entry.slot] * entry.amount
         work.scores[category] = score / weight
     order = work.order
     _order_by(work.scores, n_present, order, work.spare_order)
@@ -124,13 +117,13 @@ def _cut_in_order(
     count = 0
     for rank in range(n_present):
         for index in range(starts[order[rank]], starts[order[rank] + 1]):
-            work.arranged[count] = entries[index]
-            work.arranged[count].code = rank
+            work.arranged[count] = rank << CODE_SHIFT | keys[index] & POSITION
             count += 1
-    gain, last_left, _ = best_cut(scan, work.arranged[:count], min_size, tolerance)
-    if gain > to_beat + tolerance:
+    _, weight, amount = totals(keys, scan.entries)
+    gain, last_left, _ = best_cut(scan, work.arranged[:count], weight, amount, limits)
+    if gain > to_beat + limits.tolerance:
         for rank in range(n_present):
-            work.sides[order[rank]] = rank > work.arranged[last_left].code
+            work.sides[order[rank]] = rank > work.arranged[last_left] >> CODE_SHIFT
     return gain
 
 
@@ -158,7 +151,7 @@ def _order_by(scores: Floats, n: int, order: Ints, spare: Ints) -> None:
 
 @subkernel
 def _try_every_subset(
-    scan: Scan, work: Subsets, entries: Records, n_present: int, min_size: float, tolerance: float
+    scan: Scan, work: Subsets, keys: Ints, n_present: int, limits: Limits
 ) -> float:
     """Walk the subsets in Gray-code order, in which each step moves one category."""
     kind, _, _, logs = scan.criterion
@@ -169,11 +162,11 @@ def _try_every_subset(
             table[category, column] = 0.0
     for category in range(n_present):
         for index in range(work.starts[category], work.starts[category + 1]):
-            entry = entries[index]
+            entry = scan.entries[keys[index] & POSITION]
             table[category, entry.slot] += entry.weight
-            table[category, n_classes] += entry.size
+            table[category, n_classes] += entry.rows
             whole[entry.slot] += entry.weight
-            whole[n_classes] += entry.size
+            whole[n_classes] += entry.rows
     weight = terms = 0.0
     for slot in range(n_classes):
         weight += whole[slot]
@@ -182,9 +175,7 @@ def _try_every_subset(
 
     best, best_members, members = NO_SPLIT, 0, 0
     for step in range(1, 1 << (n_present - 1)):
-        moved = 0
-        while not (step >> moved) & 1:
-            moved += 1
+        moved = lowest_set_bit(step)
         members ^= 1 << moved
         sign = 1.0 if (members >> moved) & 1 else -1.0
         left[n_classes] += sign * table[moved, n_classes]
@@ -199,8 +190,11 @@ def _try_every_subset(
             - impurity(kind, max(left_weight, 1e-15 * weight), left_terms, logs)
             - impurity(kind, max(weight - left_weight, 1e-15 * weight), right_terms, logs)
         )
-        smaller_size = min(left[n_classes], whole[n_classes] - left[n_classes])
-        if smaller_size >= min_size and gain > best + tolerance:
+        if (
+            gain > best + limits.tolerance
+            and limits.rows <= left[n_classes] <= whole[n_classes] - limits.rows
+            and min(left_weight, weight - left_weight) >= limits.weight - 1e-12 * weight
+        ):
             best, best_members = gain, members
     for category in range(n_present):
         work.sides[category] = (best_members >> category) & 1

@@ -1,38 +1,49 @@
 """How well another feature can imitate a chosen binary split.
 
 Here an entry's amount is its weight if the split sends it down the first branch, and minus its
-weight if down the second. Rows that the split cannot route have no size, weight or amount.
+weight if down the second. Rows that the split cannot route are in slot 1, without weight.
 """
 
-from clearwood.runtime.kernel import Records, subkernel
-from clearwood.split.entries import run_end, totals
+from clearwood.runtime.kernel import Ints, Records, signed, subkernel
+from clearwood.split.entries import CODE_SHIFT, POSITION, can_cut_after, run_end, totals
 
-_MIN_ROWS = 2  # a surrogate must send this many rows each way
+_MIN_ROWS = 2  # a surrogate must send this many of the routed rows each way
 
 
 @subkernel
-def threshold_agreement(entries: Records, tolerance: float) -> tuple[float, int, int]:
-    """The most weight that a cut routes as the split does, the entry after which to cut, and the
-    branch that low values take."""
-    size, weight, amount = totals(entries)
-    best_lead, best, low_branch = 0.0, -1, 0
-    low_size = low_amount = 0.0
-    for index in range(len(entries) - 1):
-        low_size += entries[index].size
-        low_amount += entries[index].amount
-        lead = low_amount - amount / 2  # the agreement above half, were low values to go first
-        if (abs(lead) > best_lead + tolerance) & (
-            (entries[index].code != entries[index + 1].code)
-            & (low_size >= _MIN_ROWS)
-            & (size - low_size >= _MIN_ROWS)
-        ):
-            best_lead, best, low_branch = abs(lead), index, int(lead < 0)
-    return (weight / 2 + best_lead if best >= 0 else 0.0), best, low_branch
+def _routed_rows(entries: Records, key: int) -> int:
+    return 0 if entries[key & POSITION].slot else signed(entries[key & POSITION].rows)
+
+
+@subkernel
+def threshold_agreement(
+    keys: Ints, entries: Records, weight: float, amount: float, tolerance: float
+) -> tuple[float, int, int]:
+    """The most weight that a cut routes as the split does, the key after which to cut, and the
+    branch that low values take. `weight` and `amount` are the entries' totals."""
+    first, stop, low_rows, high_rows = -1, len(keys), 0, 0
+    while first + 1 < len(keys) and low_rows < _MIN_ROWS:
+        first += 1
+        low_rows += _routed_rows(entries, keys[first])
+    while stop > 0 and high_rows < _MIN_ROWS:
+        stop -= 1
+        high_rows += _routed_rows(entries, keys[stop])
+
+    # The lead is the agreement above half, were low values to take the first branch. A cut
+    # whose lead is no more than at either end does no better than the heavier branch.
+    lead, bar = -amount / 2, abs(amount) / 2 + tolerance
+    agreement, best, low_branch = 0.0, -1, 0
+    for index in range(stop):
+        lead += entries[keys[index] & POSITION].amount
+        if abs(lead) > bar and index >= first and can_cut_after(keys, index):
+            agreement, best, low_branch = weight / 2 + abs(lead), index, int(lead < 0)
+            bar = abs(lead) + tolerance
+    return agreement, best, low_branch
 
 
 @subkernel
 def category_agreement(
-    entries: Records, tolerance: float, as_rpart: bool, lookups: Records
+    keys: Ints, entries: Records, amount: float, tolerance: float, as_rpart: bool, lookups: Records
 ) -> tuple[float, int]:
     """Send each category the way most of its weight went. Returns the weight that agrees and the
     number of lookups written.
@@ -40,20 +51,22 @@ def category_agreement(
     rpart counts the rows that agree and disagree instead of those sent each way. So it drops a
     perfect surrogate, and trees grown with gaps match its own only by doing likewise.
     """
-    size, weight, amount = totals(entries)
     usual_branch = int(amount < -tolerance)
-    lead = second_size = 0.0
-    count = start = 0
-    while start < len(entries):
-        end = run_end(entries, start)
-        category_size, _, category_amount = totals(entries[start:end])
-        if category_size > 0:
-            tied = abs(category_amount) <= tolerance
-            branch = usual_branch if tied else int(category_amount < 0)
-            lookups[count].code, lookups[count].branch = entries[start].code, branch
-            lead += abs(category_amount) / 2
-            second_size += branch * category_size
+    agreement = wrong_rows = 0.0
+    all_rows = second_rows = count = start = 0
+    while start < len(keys):
+        category = keys[start : run_end(keys, start)]
+        start += len(category)
+        _, weight, lead = totals(category, entries)
+        if weight > 0:
+            branch = usual_branch if abs(lead) <= tolerance else int(lead < 0)
+            lookups[count].code, lookups[count].branch = category[0] >> CODE_SHIFT, branch
             count += 1
-        start = end
-    fewest = size * (0.5 - lead / weight) if as_rpart else min(second_size, size - second_size)
-    return (weight / 2 + lead if fewest > _MIN_ROWS - 0.5 else 0.0), count
+            agreement += (weight + abs(lead)) / 2
+            for index in range(len(category)):
+                rows = _routed_rows(entries, category[index])
+                all_rows += rows
+                second_rows += rows * branch
+                wrong_rows += rows * (1 - abs(lead) / weight) / 2
+    fewest = wrong_rows if as_rpart else min(second_rows, all_rows - second_rows)
+    return (agreement if fewest > _MIN_ROWS - 0.5 else 0.0), count

@@ -47,7 +47,9 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
 def to_bytes(ensemble: Ensemble, origin: Origin) -> bytes:
     trees = [_StoredTree(*(array.tobytes() for array in tree)) for tree in ensemble.trees]
     body = msgspec.msgpack.encode(
-        _StoredModel(origin, ensemble.schema, trees, ensemble.weights.tolist(), ensemble.base.tolist())
+        _StoredModel(
+            origin, ensemble.schema, trees, ensemble.weights.tolist(), ensemble.base.tolist()
+        )
     )
     return _HEADER.pack(_SIGNATURE, FORMAT_VERSION, hashlib.sha256(body).digest()) + body
 

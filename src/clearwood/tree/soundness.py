@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from clearwood.data.schema import Kind, Schema
-from clearwood.tree.structure import SPREAD, Ensemble, Tree, concatenated_ranges, parents_of, starts_of
+from clearwood.tree.structure import (
+    SPREAD,
+    Ensemble,
+    Tree,
+    concatenated_ranges,
+    parents_of,
+    starts_of,
+)
 
 _LATEST_TIME = 9e18  # microseconds that NumPy can still print as a date
 
@@ -58,7 +65,9 @@ def _check_nodes(tree: Tree) -> None:
 
 def _check_tests(tree: Tree, schema: Schema) -> None:
     nodes, _, tests, lookups = tree
-    _require(np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests")
+    _require(
+        np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests"
+    )
     _require(nodes["first_test"] == starts_of(nodes["n_tests"]), "test index")
     _require(nodes["n_tests"].sum(dtype=np.int64) == len(tests), "number of tests")
     _require((tests["feature"] >= 0) & (tests["feature"] < len(schema.features)), "feature index")

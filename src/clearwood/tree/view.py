@@ -57,7 +57,9 @@ def walk(tree: Tree, schema: Schema) -> Iterator[NodeView]:
         figures = float(node.weight), float(node.risk), prediction, shares
         yield NodeView(index, depth, condition, not node.n_children, *figures)
         if node.n_children:
-            branches = conditions_of(tree, schema, tree.tests[node.first_test], int(node.n_children))
+            branches = conditions_of(
+                tree, schema, tree.tests[node.first_test], int(node.n_children)
+            )
             for branch in reversed(range(len(branches))):
                 pending.append((int(node.first_child) + branch, depth + 1, branches[branch]))
 

@@ -1,0 +1,5 @@
+import sys
+
+from clearwood.cli.main import main
+
+sys.exit(main())

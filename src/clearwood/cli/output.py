@@ -1,0 +1,45 @@
+"""What the command writes: results on standard output or in a file, remarks on standard error."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from clearwood.errors import ClearwoodError
+from clearwood.layout import printable
+
+
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_finite(value), ensure_ascii=not is_utf8(), indent=2))
+
+
+def is_utf8() -> bool:
+    return (sys.stdout.encoding or "utf-8").lower().replace("-", "") == "utf8"
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, so it is written as text."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_finite(inner) for inner in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_destination(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, a destination that would fail or destroy an input."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise ClearwoodError(f"Cannot write {output}: it is a folder.")
+    if not output.parent.is_dir():
+        raise ClearwoodError(f"Cannot write {output}: there is no folder {output.parent}.")
+    if output.is_file() and any(
+        each and each.exists() and output.samefile(each) for each in inputs
+    ):
+        raise ClearwoodError(f"Writing {output} would overwrite an input. Choose another name.")

@@ -1,0 +1,80 @@
+"""What `train` says about the table that it read and the model that it made."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.schema import Column, Kind
+from clearwood.errors import counted
+from clearwood.evaluation.scores import headline
+from clearwood.model import Model
+from clearwood.tree.prediction import predict_raw
+
+_MOST_LISTED = 8
+
+
+def _listed(texts: list[str]) -> str:
+    more = f" and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else ""
+    return ", ".join(texts[:_MOST_LISTED]) + more
+
+
+def kind_of(column: Column) -> str:
+    if column.kind is Kind.CATEGORY:
+        is_boolean = all(isinstance(label, bool) for label in column.labels)
+        return "boolean" if is_boolean and column.labels else "category"
+    return "date" if column.kind.is_time else "number"
+
+
+def table_lines(dataset: Dataset) -> Iterator[str]:
+    target = dataset.schema.target
+    start = f"{counted(dataset.n_rows, 'row')}. "
+    if dataset.schema.is_classification:
+        counts = np.bincount(dataset.target.astype(np.int64), minlength=len(target.labels))
+        classes = [
+            f"{label} ({count:,})" for label, count in zip(target.labels, counts, strict=True)
+        ]
+        yield f"{start}Classification of {target.name}: {_listed(classes)}"
+    else:
+        span = f"{dataset.target.min():.6g} to {dataset.target.max():.6g}"
+        yield f"{start}Regression of {target.name}: {span}"
+    by_kind = defaultdict(list)
+    for column in dataset.schema.features:
+        by_kind[kind_of(column)].append(column.name)
+    for kind, names in by_kind.items():
+        yield f"{counted(len(names), f'{kind} column')}: {_listed(names)}"
+    if gappy := [column.name for column in dataset.schema.features if column.had_missing]:
+        yield f"Missing values in: {_listed(gappy)}"
+
+
+def model_figures(model: Model, training: Dataset, validation: Dataset | None) -> dict[str, Any]:
+    figures: dict[str, Any] = {
+        "learner": model.origin.learner,
+        "task": model.task,
+        "target": model.target,
+        "rows": training.n_rows,
+        "classes": model.classes,
+        "features": {column.name: kind_of(column) for column in model.schema.features},
+        "leaves": model.n_leaves,
+        "chosen": model.chosen,
+    }
+    for name, rows in (("training", training), ("validation", validation)):
+        if rows is not None:
+            outputs = predict_raw(model.ensemble, rows.columns)
+            figures[name] = headline(
+                outputs, rows.target, rows.weight, model.schema.is_classification
+            )
+    return figures
+
+
+def model_line(figures: dict[str, Any]) -> str:
+    chosen = "".join(f", {name} {value:g} chosen" for name, value in figures["chosen"].items())
+    scores = [
+        f"{'RMSE' if metric == 'rmse' else 'Accuracy'} on the {rows} rows: {value:.4g}."
+        for rows in ("training", "validation")
+        for metric, value in figures.get(rows, {}).items()
+    ]
+    size = counted(figures["leaves"], "leaf", "leaves")
+    return " ".join([f"{figures['learner']}: {size}{chosen}.", *scores])

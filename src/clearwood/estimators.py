@@ -1,0 +1,180 @@
+"""The learners as scikit-learn estimators. They take raw frames: text, dates and gaps included."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from clearwood.data.cells import Cells
+from clearwood.data.frames import cells_of, library_of
+from clearwood.data.labels import positions_in
+from clearwood.data.roles import Task
+from clearwood.data.table import Table, open_table
+from clearwood.errors import ClearwoodError, counted
+from clearwood.learners.base import Learner
+from clearwood.learners.options import Accepts, option
+from clearwood.learners.trees import C45, CART, ID3
+from clearwood.model import Model
+from clearwood.training import train
+
+__all__ = ["C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier"]
+
+_COLUMNS = Accepts(
+    lambda value: isinstance(value, list | tuple | np.ndarray), "a list of names or positions"
+)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
+    """Every column of X is a feature. After `fit`, `model_` is the trained Model."""
+
+    categorical: Any = option("Columns of numbers to treat as categories.", _COLUMNS)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _train(
+        self, X: Any, y: Any, sample_weight: Any, validation: Any, task: Task, classes: Any = None
+    ) -> None:
+        self.check()
+        table = open_table(_checked(X))
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight, np.float64)
+            if sample_weight.ndim == 0:
+                sample_weight = np.full(table.n_rows, sample_weight)
+        self.model_ = train(
+            table,
+            y,
+            self,
+            features=table.names,
+            categorical=self._categorical_names(table),
+            weight=sample_weight,
+            validation=validation and _with_target(table, y, *validation),
+            task=task,
+            classes=classes,
+        )
+        self.n_features_in_ = len(table.names)
+        if _has_names(X):
+            self.feature_names_in_ = np.array(table.names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _categorical_names(self, table: Table) -> list[str]:
+        given = [] if self.categorical is None else list(self.categorical)
+        by_position = dict(enumerate(table.names))
+        return [by_position.get(each, each) for each in given]
+
+    def _model_and_table(self, X: Any) -> tuple[Model, Table]:
+        check_is_fitted(self)
+        X, features = _checked(X), self.model_.features
+        if _has_names(X) and hasattr(self, "feature_names_in_"):
+            return self.model_, open_table(X)
+        table = open_table(X)
+        if len(table.names) != len(features):
+            raise ClearwoodError(
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{len(features)} features as input."
+            )
+        return self.model_, table.renamed(features)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        model, table = self._model_and_table(X)
+        return model.predict(table)
+
+
+class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
+        """`validation` is a pair (X, y), for the pruning methods that use one."""
+        y, cells = _target(self, y)
+        if not cells.labels:
+            check_classification_targets(cells.values)
+        # A declared order settles ties in the model, but scikit-learn needs sorted classes.
+        labels = cells.as_categories(keeps_declared=False).labels
+        self._train(
+            X, y, sample_weight, validation, "classification", None if cells.is_declared else labels
+        )
+        dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind != "M" else None
+        self.classes_ = np.array(labels, dtype or (object if isinstance(labels[0], str) else None))
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        model, table = self._model_and_table(X)
+        columns = positions_in(model.schema.target.labels, self.classes_.tolist())
+        return model.predict_proba(table)[:, columns]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return super().predict(X).astype(self.classes_.dtype)
+
+
+class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
+        """`validation` is a pair (X, y), for the pruning methods that use one."""
+        self._train(X, _target(self, y)[0], sample_weight, validation, "regression")
+        return self
+
+
+def _has_names(X: Any) -> bool:
+    names = getattr(X, "column_names" if library_of(X) == "pyarrow" else "columns", None)
+    return (
+        bool(library_of(X)) and names is not None and all(isinstance(each, str) for each in names)
+    )
+
+
+def _checked(X: Any) -> Any:
+    """A frame as it is; anything else as an array, refused in scikit-learn's words if unfit."""
+    if library_of(X) and len(getattr(X, "shape", (0, 0))) == 2:
+        return X
+    if isinstance(X, list | tuple):
+        X = np.asarray(X, object)  # so that numbers beside text stay numbers
+    return check_array(X, dtype=None, ensure_all_finite=False)
+
+
+def _target(estimator: _Estimator, y: Any) -> tuple[Any, Cells]:
+    if y is None:
+        raise ClearwoodError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    if not library_of(y) or len(getattr(y, "shape", (0,))) != 1:
+        y = column_or_1d(np.asarray(y, object) if _mixes_text(y) else y, warn=True)
+    cells = cells_of(y)
+    if n_missing := int(cells.missing().sum()):
+        raise ClearwoodError(f"Input y contains NaN: it is missing in {counted(n_missing, 'row')}.")
+    if cells.values.dtype.kind == "f" and np.isinf(cells.values).any():
+        raise ClearwoodError("Input y contains infinity.")
+    return y, cells
+
+
+def _mixes_text(y: Any) -> bool:
+    """NumPy would turn the NaN in such a list into the text 'nan'."""
+    return isinstance(y, list | tuple) and any(isinstance(each, str) for each in y)
+
+
+def _with_target(training: Table, training_y: Any, X: Any, y: Any) -> Table:
+    table = open_table(_checked(X), array_names=training.names)
+    return table.with_column(training.name_for(training_y), y)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ID3Classifier(_Classifier, ID3):
+    """ID3: information gain and a branch per category."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class C45Classifier(_Classifier, C45):
+    """C4.5: gain ratio, fractional rows for missing values and error-based pruning."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CARTClassifier(_Classifier, CART):
+    """CART for classes: binary splits, surrogates and cost-complexity pruning."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CARTRegressor(_Regressor, CART):
+    """CART for numbers: binary splits, surrogates and cost-complexity pruning."""

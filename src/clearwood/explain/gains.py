@@ -1,0 +1,160 @@
+"""The textbook's figures for every feature of a table.
+
+They are worked out from whole contingency tables in NumPy, so they need no compiler.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.midpoints import midpoints
+from clearwood.data.roles import Roles, training_examples
+from clearwood.data.schema import Column, Kind, Label
+from clearwood.data.table import Table, TableLike
+from clearwood.data.times import time_text
+from clearwood.data.where import Where, rows_where
+from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.explain.contingency import Splits, splits_of
+from clearwood.layout import count_text, grid
+
+_TIE = 1e-11
+_FIGURES = {
+    "gain": "gain",
+    "split_info": "split info",
+    "gain_ratio": "gain ratio",
+    "gini_index": "Gini index",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Gains:
+    """`table` has a row per feature. In regression, gain is the fall in variance."""
+
+    table: pl.DataFrame
+    rows: int
+    class_counts: dict[Label, float] | None
+    entropy: float | None
+    gini: float | None
+    variance: float | None
+    _splits: dict[str, tuple[Column, NDArray[np.float64], Splits]] = field(compare=False)
+
+    def splits(self, feature: str) -> pl.DataFrame:
+        """Each two-way split: at every threshold, or of every category against the rest."""
+        if feature not in self._splits:
+            raise ClearwoodError(f"{feature!r} is not among the features: {listing(self._splits)}.")
+        column, places, splits = self._splits[feature]
+        if column.kind is Kind.CATEGORY:
+            where = {"category": [column.labels[int(code)] for code in places]}
+        else:
+            where = {"threshold": [_threshold(value, column.kind) for value in places.tolist()]}
+        figures = {name: values[: len(places)] for name, values in splits.two_way.items()}
+        return pl.DataFrame({**where, **figures})
+
+    def to_dict(self) -> dict[str, Any]:
+        whole = ("rows", "class_counts", "entropy", "gini", "variance")
+        figures = {name: getattr(self, name) for name in whole if getattr(self, name) is not None}
+        return {**figures, "features": self.table.to_dicts()}
+
+    def __repr__(self) -> str:
+        if self.class_counts is None:
+            heading = f"{counted(self.rows, 'row')}: variance {self.variance:.6g}"
+        else:
+            counts = ", ".join(f"{label} {count_text(n)}" for label, n in self.class_counts.items())
+            heading = f"{counted(self.rows, 'row')} ({counts}): "
+            heading += f"entropy {self.entropy:.3f}, Gini {self.gini:.3f}"
+        return f"{grid([[heading]], '<')}\n\n{figures_text(self.table)}"
+
+
+def figures_text(table: pl.DataFrame) -> str:
+    """Figures to three places, as the books print them. A column that says nothing is dropped."""
+    idle = [name for name in table.columns if table[name].null_count() == table.height > 0]
+    if "known" in table.columns and (table["known"] == 1).all():
+        idle.append("known")
+    table = table.drop(idle)
+    places = ".3f" if "gini_index" in table.columns else ".6g"
+
+    def text(name: str, value: Any) -> str:
+        if name in (*_FIGURES, "known") and value is not None:
+            return format(value, places)
+        return "" if value is None else str(value).removesuffix(".0" * (name == "threshold"))
+
+    rows = [[text(*item) for item in row.items()] for row in table.iter_rows(named=True)]
+    titles = [_FIGURES.get(name, name.replace("_", " ")) for name in table.columns]
+    return grid([titles, *rows], "<" + ">" * (table.width - 1))
+
+
+def gains(table: TableLike, target: Any, *, where: Where | None = None, **roles: Any) -> Gains:
+    """The entropy and Gini of a table, and how well each feature would split it.
+
+    Args:
+        table: As for `train`.
+        target: As for `train`.
+        where: Conditions on the rows: "colour=green", ["size<=3", "shape!=round"] or a dict.
+        **roles: `train`'s features, categorical, weight, task and classes.
+    """
+    given = Roles(target=target, **roles)
+    return gains_of(given.open(table, whole=bool(where)), given, where)
+
+
+def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
+    dataset = training_examples(table, roles, keeps_identifiers=True).for_training()
+    if where:
+        dataset = dataset.take(rows_where(table, where)[dataset.source_rows])
+        if not dataset.n_rows:
+            raise ClearwoodError(f"No row meets the conditions {where!r}.")
+
+    rows, splits = [], {}
+    for column, values in zip(dataset.schema.features, dataset.features, strict=True):
+        found = splits_of(np.asarray(values, np.float64), dataset, column.kind is Kind.CATEGORY)
+        places = found.distinct
+        if column.kind is not Kind.CATEGORY:
+            places = midpoints(places[:-1], places[1:], column.kind)
+        splits[column.name] = column, places, found
+        rows.append(_row(column, places, found))
+    types: dict[str, Any] = dict.fromkeys(rows[0], pl.Float64) | {
+        "feature": str,
+        "date_threshold": str,
+    }
+    return Gains(pl.DataFrame(rows, types), dataset.n_rows, *_whole_table(dataset), splits)
+
+
+def _row(column: Column, places: NDArray[np.float64], found: Splits) -> dict[str, Any]:
+    figures, threshold = dict(found.multiway), None
+    if column.kind is not Kind.CATEGORY and len(places):
+        cut_gains = found.two_way["gain"][: len(places)]
+        best = int(np.argmax(cut_gains >= cut_gains.max() * (1 - _TIE)))
+        figures = {name: float(values[best]) for name, values in found.two_way.items()}
+        threshold = _threshold(float(places[best]), column.kind)
+    return {
+        "feature": column.name,
+        **figures,
+        "threshold": None if column.kind.is_time else threshold,
+        "date_threshold": threshold if column.kind.is_time else None,
+        "known": found.known_share,
+    }
+
+
+def _threshold(value: float, kind: Kind) -> float | str:
+    return time_text(value, kind) if kind.is_time else value
+
+
+def _whole_table(
+    dataset: Dataset,
+) -> tuple[dict[Label, float] | None, float | None, float | None, float | None]:
+    if not dataset.schema.is_classification:
+        mean = np.average(dataset.target, weights=dataset.weight)
+        return (
+            None,
+            None,
+            None,
+            float(np.average((dataset.target - mean) ** 2, weights=dataset.weight)),
+        )
+    labels = dataset.schema.target.labels
+    counts = np.bincount(dataset.target.astype(np.int64), dataset.weight, len(labels))
+    shares = counts[counts > 0] / counts.sum()
+    entropy, gini = float(-shares @ np.log2(shares)) + 0.0, float(1 - shares @ shares)
+    return dict(zip(labels, counts.tolist(), strict=True)), entropy, gini, None

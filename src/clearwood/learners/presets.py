@@ -1,0 +1,55 @@
+"""The grower's rules that ID3, C4.5 and CART stand for."""
+
+from clearwood.data.dataset import Dataset
+from clearwood.errors import ClearwoodError
+from clearwood.grow.rules import UNLIMITED, Rules
+from clearwood.learners.trees import C45, CART, TreeLearner
+from clearwood.split.criteria import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.split.gain_ratio import TOLERANCE
+
+
+def rules_for(learner: TreeLearner, dataset: Dataset) -> Rules:
+    depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
+    rules = Rules(
+        ENTROPY,
+        multiway=True,
+        max_depth=min(int(depth) for depth in depths if depth is not None),
+        min_leaf_weight=float((learner.min_weight_fraction_leaf or 0) * dataset.weight.sum()),
+        min_gain=float(learner.min_impurity_decrease or 0),
+    )
+    min_split, min_leaf = int(learner.min_samples_split or 0), int(learner.min_samples_leaf or 0)
+    if isinstance(learner, CART):
+        as_rpart = learner.rpart_surrogates
+        return rules._replace(
+            criterion=_criterion(learner, dataset),
+            multiway=False,
+            min_split_rows=max(min_split, 2 * min_leaf),
+            min_leaf_rows=min_leaf,
+            splits_without_gain=learner.pruning_method() != "cost_complexity",
+            n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
+            rpart_surrogates=bool(learner.cp is not None if as_rpart is None else as_rpart),
+        )
+
+    # These learners cut rows into fractions, so their sizes are weights.
+    is_c45 = isinstance(learner, C45)
+    leaf_weight = max(rules.min_leaf_weight, float(min_leaf or 2 * is_c45))
+    # Without this, ID3 would split the scraps of rows with missing values without end.
+    one_row = min(1.0, float(dataset.weight.min())) * (1 + 1e-9)
+    return rules._replace(
+        by_gain_ratio=is_c45,
+        pure_risk=TOLERANCE * is_c45,
+        min_split_weight=max(one_row, max(min_split, 2 * leaf_weight) - TOLERANCE),
+        min_leaf_weight=leaf_weight,
+    )
+
+
+def _criterion(learner: CART, dataset: Dataset) -> int:
+    classifies = dataset.schema.is_classification
+    if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):
+        task = "classification" if classifies else "regression"
+        raise ClearwoodError(f"The criterion {learner.criterion!r} does not suit {task}.")
+    if not classifies:
+        return SQUARED_ERROR
+    if learner.criterion == "entropy":
+        return ENTROPY
+    return TWO_CLASS_GINI if dataset.schema.n_outputs == 2 else GINI

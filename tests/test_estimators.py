@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+from random_tables import random_table
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import clearwood as cw
+from clearwood import estimators
+from clearwood.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+
+pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+
+
+@parametrize_with_checks([getattr(estimators, name)() for name in estimators.__all__])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    "estimator", [C45Classifier(), CARTClassifier(cp=0.01), CARTRegressor()], ids=repr
+)
+def test_searches_and_pipelines_take_raw_frames(estimator, library):
+    is_regressor = isinstance(estimator, CARTRegressor)
+    table = random_table(0, 500, n_classes=0 if is_regressor else 2)
+    X, y = table.drop("y"), table["y"]
+    if library == "pandas":
+        X, y = X.to_pandas(), y.to_pandas()
+    assert cross_val_score(estimator, X, y, cv=3).mean() > (0.1 if is_regressor else 0.6)
+    passing = make_column_transformer(("drop", ["x5"]), remainder="passthrough")
+    pipeline = make_pipeline(passing.set_output(transform=library), estimator)
+    depths = {f"{pipeline.steps[-1][0]}__max_depth": np.array([0, 4])}
+    search = GridSearchCV(pipeline, depths, cv=3).fit(X, y)
+    assert search.best_estimator_[-1].max_depth == 4
+    assert isinstance(search.best_estimator_[-1].model_, cw.Model)
+
+
+def test_an_estimator_holds_the_model_that_train_gives():
+    table = random_table(1).to_pandas()
+    X, y = table.drop(columns="y"), table["y"]
+    fitted = clone(ID3Classifier(pruning="pre")).fit(
+        X[:200], y[:200], validation=(X[200:], y[200:])
+    )
+    model = cw.train(table[:200], "y", cw.ID3(pruning="pre"), validation=table[200:])
+    assert str(fitted.model_) == str(model)
+    for form in (X[X.columns[::-1]], X.to_numpy(), X.to_numpy().tolist()):
+        np.testing.assert_array_equal(fitted.predict_proba(form), model.predict_proba(table))
+
+
+def test_classes_are_sorted_whatever_order_was_declared():
+    X, y = np.array([[0], [1]] * 2), pd.Series(pd.Categorical(list("baba"), list("zba")))
+    fitted = ID3Classifier(categorical=[0]).fit(X, y)
+    assert (fitted.classes_.tolist(), fitted.model_.classes) == (["a", "b"], ["z", "b", "a"])
+    assert fitted.predict_proba([[0]]).tolist() == [[0, 1]]
+    assert fitted.model_.to_dict() == {"x0": {0: "b", 1: "a"}}
+
+
+@pytest.mark.parametrize("y", [[10, np.nan, 10], ["a", None, "b"], ["a", np.nan, "b"]])
+def test_a_missing_target_is_an_error(y):
+    with pytest.raises(ValueError, match="missing in 1 row"):
+        CARTClassifier().fit([[1], [2], [3]], y)
