@@ -23,14 +23,14 @@ def rank(dataset: Dataset, n_threads: int = 1) -> Ranks:
     codes = np.empty((len(features), dataset.n_rows), np.uint32)
 
     def rank_column(index: int) -> NDArray[np.float64]:
-        values = np.ascontiguousarray(dataset.features[index], np.float64)
-        known = ~np.isnan(values)
+        # Adding zero turns -0.0 into 0.0, so that row order cannot decide which one is kept.
+        values = np.add(dataset.features[index], 0.0, dtype=np.float64)
         if features[index].kind is Kind.CATEGORY:
-            distinct = np.arange(float(len(features[index].labels)))
-            known_codes = values[known].astype(np.intp)
-        else:
-            # Adding zero turns -0.0 into 0.0, so that row order cannot decide which one is kept.
-            distinct, known_codes = np.unique(values[known] + 0.0, return_inverse=True)
+            n_labels = len(features[index].labels)
+            codes[index] = np.nan_to_num(values, copy=False, nan=n_labels)
+            return np.arange(float(n_labels))
+        known = ~np.isnan(values) if features[index].had_missing else slice(None)
+        distinct, known_codes = np.unique(values[known], return_inverse=True)
         codes[index] = len(distinct)
         codes[index][known] = known_codes
         return distinct

@@ -17,7 +17,7 @@ from clearwood.split.gain_ratio import (
 )
 from clearwood.split.scans import NO_SPLIT, Limits, best_cut, multiway_gain
 from clearwood.split.subsets import best_subset
-from clearwood.split.surrogates import category_agreement, threshold_agreement
+from clearwood.split.surrogates import MIN_ROWS, category_agreement, threshold_agreement
 
 # Gains closer than this share of the node's weight (or squared error) differ by rounding alone.
 TIE = 1e-11
@@ -50,6 +50,8 @@ def choose_split(
         is_useful = gain > tolerance or (rules.splits_without_gain and is_complete)
         if gain > best_gain + tolerance and is_useful:
             best, best_gain = feature, gain
+            if rules.criterion == SQUARED_ERROR and gain >= node.risk - tolerance:
+                break  # no error is left to remove
     if rules.by_gain_ratio:
         best = best_by_ratio(candidates, node.weight)
     if best < 0 or candidates[best].gain + tolerance < rules.min_gain * root_weight:
@@ -139,6 +141,8 @@ def choose_surrogates(
 
     The members' entries must say which way the split sent them.
     """
+    if len(members) < 2 * MIN_ROWS and not rules.rpart_surrogates:
+        return
     agreements, entries, tolerance = search.agreements, tallies.entries, TIE * node.weight
     n_features, split_feature = len(agreements), draft.tree.tests[node.first_test].feature
     n_slots = 1 + tallies.features[split_feature].has_missing

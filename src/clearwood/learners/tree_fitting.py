@@ -133,7 +133,7 @@ def _choose_cp(
 
     def losses_of(split: tuple[Rows, Rows]) -> Floats:
         tree = _grow(learner, dataset, ranks, rules, split[0])
-        return loss_by_cp(tree, leaf_losses(tree, held_out, split[1]))
+        return loss_by_cp(tree, leaf_losses(tree, held_out, split[1], by_shares=True))
 
     losses = np.array(map_on_threads(losses_of, splits, n_threads))
     return choose_cp(losses, np.array([held_out.weight[held].sum() for _, held in splits]))

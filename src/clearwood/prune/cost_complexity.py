@@ -63,13 +63,14 @@ def loss_by_cp(tree: Tree, leaf_losses: Floats) -> Floats:
 
 
 def choose_cp(losses: Floats, weights: Floats) -> float:
-    """The largest cp whose loss is within one standard error of the least (Breiman's rule).
+    """The largest cp whose loss is within half a standard error of the least.
 
+    Breiman's whole standard error cuts small tables down to their root.
     `losses` is (folds, CP_CHOICES) and `weights` holds each fold's held-out weight.
     """
     means = losses.sum(axis=0) / weights.sum()
     best = int(means.argmin())
     deviations = losses[:, best] / weights - means[best]
     variance = np.average(deviations**2, weights=weights) / max(len(weights) - 1, 1)
-    good_enough = means <= means[best] * (1 + 1e-9) + np.sqrt(variance)
+    good_enough = means <= means[best] * (1 + 1e-9) + np.sqrt(variance) / 2
     return CP_CHOICES[int(good_enough.argmax())]

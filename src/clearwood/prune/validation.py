@@ -15,8 +15,7 @@ _TIE = 1e-11  # losses closer than this share of their size differ by rounding a
 @kernel
 def _add_losses(
     tree: Tree,
-    predictions: Floats,
-    is_classification: bool,
+    class_losses: Floats,
     columns: Floats,
     target: Floats,
     weight: Floats,
@@ -28,25 +27,34 @@ def _add_losses(
     for index in range(len(rows)):
         row = rows[index]
         for step in range(visit(tree, columns, row, visited, shares)):
-            error = target[row] - predictions[visited[step]]
-            # Classes are whole numbers, so any wrong one costs 1.
-            loss = min(abs(error), 1.0) if is_classification else error * error
-            losses[visited[step]] += weight[row] * shares[step] * loss
+            node = visited[step]
+            if class_losses.size:
+                loss = class_losses[node, int(target[row])]
+            else:
+                loss = (target[row] - tree.values[node, 0]) ** 2
+            losses[node] += weight[row] * shares[step] * loss
 
 
-def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints) -> Floats:
+def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = False) -> Floats:
     """For each node, the errors or squared error of the rows that reach it, were it a leaf.
 
-    A row that is spread over several branches counts in each by its share there.
+    `by_shares` scores classes by the squared error of their probabilities (Brier's score). A row
+    that is spread over several branches counts in each by its share there.
     """
-    classifies = held_out.schema.is_classification
-    predictions = (likeliest(tree.values) if classifies else tree.values[:, 0]).astype(np.float64)
+    # The loss of a row of each class at each node. The last column is for an unknown class.
+    shares = np.pad(tree.values, ((0, 0), (0, 1)))
+    if not held_out.schema.is_classification:
+        class_losses = np.empty((0, 0))
+    elif by_shares:
+        class_losses = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
+    else:
+        class_losses = (np.arange(shares.shape[1]) != likeliest(shares)[:, None]).astype(np.float64)
     losses = np.zeros(len(tree.nodes))
     scratch = np.empty(len(losses), np.int64), np.empty(len(losses))
     table = held_out.columns, held_out.target, held_out.weight
     for start in range(0, len(rows), ROWS_PER_CALL):
         some = rows[start : start + ROWS_PER_CALL]
-        _add_losses(tree, predictions, classifies, *table, some, losses, *scratch)
+        _add_losses(tree, class_losses, *table, some, losses, *scratch)
     return losses
 
 

@@ -7,7 +7,7 @@ weight if down the second. Rows that the split cannot route are in slot 1, witho
 from clearwood.runtime.kernel import Ints, Records, signed, subkernel
 from clearwood.split.entries import CODE_SHIFT, POSITION, can_cut_after, run_end, totals
 
-_MIN_ROWS = 2  # a surrogate must send this many of the routed rows each way
+MIN_ROWS = 2  # a surrogate must send this many of the routed rows each way
 
 
 @subkernel
@@ -22,10 +22,10 @@ def threshold_agreement(
     """The most weight that a cut routes as the split does, the key after which to cut, and the
     branch that low values take. `weight` and `amount` are the entries' totals."""
     first, stop, low_rows, high_rows = -1, len(keys), 0, 0
-    while first + 1 < len(keys) and low_rows < _MIN_ROWS:
+    while first + 1 < len(keys) and low_rows < MIN_ROWS:
         first += 1
         low_rows += _routed_rows(entries, keys[first])
-    while stop > 0 and high_rows < _MIN_ROWS:
+    while stop > 0 and high_rows < MIN_ROWS:
         stop -= 1
         high_rows += _routed_rows(entries, keys[stop])
 
@@ -69,4 +69,4 @@ def category_agreement(
                 second_rows += rows * branch
                 wrong_rows += rows * (1 - abs(lead) / weight) / 2
     fewest = wrong_rows if as_rpart else min(second_rows, all_rows - second_rows)
-    return (agreement if fewest > _MIN_ROWS - 0.5 else 0.0), count
+    return (agreement if fewest > MIN_ROWS - 0.5 else 0.0), count
