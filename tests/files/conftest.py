@@ -25,7 +25,7 @@ def read(tmp_path, notices):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return read_file(
             path, ReadOptions(**options), only=only, categorical=categorical, expected=expected
-        )
+        ).frame
 
     return read
 

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
+from clearwood.data.files.read import read_file
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError
 
@@ -105,3 +106,36 @@ def test_a_row_of_empty_cells_keeps_its_place(read):
     expected = [number("a"), number("b")]
     assert read("a,b\n,\n\n1,2\n,\n", expected=expected).rows() == [(None, None), (1, 2)]
     assert read("a,b\n,\n", expected=expected).rows() == [(None, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "conventions"),
+    [
+        ("a,b,c,d,e\n1,2.125,2024-01-02,01/01/2024,1 234\n", {}),
+        ("k;y\n1.200;1\n2.500;2\n1.003.125;3\n", {"k": ","}),
+        ("a;b;c\n1.234;0,5;7\n", {"a": ",", "b": ","}),
+        ('a,b\n"1,234.5",0.5\n', {"a": "."}),
+        ("a,b,c\n01/13/2024,01/02/2024,2024-01-02\n", {"a": "mdy", "b": "mdy"}),
+    ],
+)
+def test_conventions_are_returned_where_they_mattered(tmp_path, notices, text, conventions):
+    (tmp_path / "t.csv").write_text(text)
+    assert read_file(tmp_path / "t.csv").conventions == conventions
+
+
+def test_the_models_decimal_mark_settles_what_the_file_leaves_open(read, notices):
+    expected = [Column("k", Kind.NUMBER, convention=",")]
+    assert read("k\n2.500\n", expected=expected)["k"][0] == 2500
+    assert "',', as in the training file" in notices[0]
+    assert read("k\n2.500\n0.5\n", expected=expected)["k"][0] == 2.5
+    assert read("k,z\n2.500,0.5\n", expected=expected)["k"][0] == 2.5
+    assert read("k\n2.500\n", expected=expected, decimal=".")["k"][0] == 2.5
+
+
+def test_the_models_date_order_settles_what_the_file_leaves_open(column, notices):
+    expected = [Column("x", Kind.DATE, convention="mdy")]
+    assert column(["02/03/2024"], expected=expected)[0] == date(2024, 2, 3)
+    assert column(["02/03/2024", "13/03/2024"], expected=expected)[0] == date(2024, 3, 2)
+    assert column(["02/03/2024"], expected=expected, date_order="dmy")[0] == date(2024, 3, 2)
+    assert len(notices) == 1
+    assert "'mdy', as in the training file" in notices[0]

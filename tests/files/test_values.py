@@ -165,6 +165,12 @@ def test_day_and_month_are_never_guessed(read, column):
     assert read("a,b\n01/02/2024,02/13/2024\n")["a"][0] == date(2024, 1, 2)
 
 
+@pytest.mark.parametrize("other", ["2024-06-30", "30 Jun 2024"])
+def test_dates_that_show_their_own_order_prove_nothing_about_others(read, other):
+    with pytest.raises(ClearwoodError, match=r"'signup'.*--date-order"):
+        read(f"signup,exported\n01/02/2024,{other}\n03/04/2024,{other}\n")
+
+
 def test_many_columns_share_one_notice(read, notices):
     read("a;b;c\n1,5;2,5;3,5\n")
     assert len(notices) == 1

@@ -1,5 +1,7 @@
 """Choose each column's type: the one a model or the file states, else the one its cells show."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from clearwood.data.files import dates, numbers
@@ -18,8 +20,15 @@ _FIX_COLUMN = f"{_FIX_CELL} If the column holds categories, name it in {option('
 _FEW = 12
 
 
-def typed_frame(cells: Cells, options: ReadOptions, request: Request) -> pl.DataFrame:
-    conventions, notes = Conventions(cells, options), Notes(cells.source)
+class FileTable(NamedTuple):
+    frame: pl.DataFrame
+    # The decimal mark or date order of each column whose reading depended on one.
+    conventions: dict[str, str]
+
+
+def typed_table(cells: Cells, options: ReadOptions, request: Request) -> FileTable:
+    notes = Notes(cells.source)
+    conventions = Conventions(cells, options, notes)
     frame = pl.DataFrame(
         {
             pick.name: _typed(TextColumn(cells, pick, options, conventions, notes))
@@ -27,7 +36,7 @@ def typed_frame(cells: Cells, options: ReadOptions, request: Request) -> pl.Data
         }
     )
     notes.report()
-    return frame
+    return FileTable(frame, conventions.used)
 
 
 def _typed(column: TextColumn) -> pl.Series:

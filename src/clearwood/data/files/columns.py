@@ -91,7 +91,7 @@ class TextColumn:
             if any(dates.read_times(pl.Series([text]), order)[0] for order in dates.ORDERS):
                 raise self.error(text, f"does not fit this column's {option('date_order')}.")
             raise self.error(text, f"is not a date. {advice}")
-        times = self.conventions.settle_times(self.pick.position, self.values, self.time_readings)
+        times = self.conventions.settle_times(self.pick, self.values, self.time_readings)
         kinds = dates.kinds(self.values)
         if kind is None:
             kind = Kind(kinds[0]) if (kinds == kinds[0]).all() else Kind.DATETIME
@@ -135,7 +135,7 @@ class TextColumn:
             if any(numbers.plain_numbers(pl.Series([text]), mark)[0] for mark in numbers.MARKS):
                 raise self.error(text, f"does not fit this column's {option('decimal')} mark.")
             raise self.error(text, f"is not a number. {advice}")
-        plain = self.conventions.settle_numbers(self.pick.position, self.values, readings)
+        plain = self.conventions.settle_numbers(self.pick, self.values, readings)
         signs = self.values.str.extract(f"({numbers.CURRENCY})")
         for sign in signs.drop_nulls().head(1):
             self._refuse(signs != sign, f"is in another unit than the column's first, {sign}.")

@@ -1,4 +1,4 @@
-"""Settle a column's decimal mark or date order: by option, its own cells, then other columns."""
+"""Settle a column's decimal mark or date order: by option, its cells, other columns, the model."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,6 +9,8 @@ import polars as pl
 
 from clearwood.data.files import dates, numbers
 from clearwood.data.files.cells import Cells, Numerals
+from clearwood.data.files.names import Pick
+from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions, option
 
 # What a column's distinct texts become under each convention that explains the most of them.
@@ -19,8 +21,10 @@ _SURE_POINT = re.compile(numbers.SURE_POINT)
 
 
 class Conventions:
-    def __init__(self, cells: Cells, options: ReadOptions) -> None:
+    def __init__(self, cells: Cells, options: ReadOptions, notes: Notes) -> None:
         self.cells = cells
+        self.notes = notes
+        self.used: dict[str, str] = {}
         self.marks = ["."] if cells.declared else _given_or(options.decimal, numbers.MARKS)
         self.orders = _given_or(options.date_order, dates.ORDERS)
 
@@ -28,9 +32,10 @@ class Conventions:
         return _best(texts, numbers.plain_numbers, self.marks)
 
     def time_readings(self, texts: pl.Series) -> Readings:
-        # Most files put the year first, and then one reading serves.
-        is_open = not texts.str.contains("^[0-9]{4}").all()
-        return _best(texts, dates.read_times, self.orders if is_open else self.orders[:1])
+        if texts.str.contains(dates.OPEN_ORDER).any():
+            return _best(texts, dates.read_times, self.orders)
+        # One reading serves for every order, and is evidence for none.
+        return dict.fromkeys(self.orders, dates.read_times(texts, self.orders[0]))
 
     def reads_as_python(self, texts: pl.Series) -> bool:
         """Whether texts that Python can parse as numbers surely mean those numbers."""
@@ -41,35 +46,53 @@ class Conventions:
             return True
         return not texts.str.contains(".", literal=True).any()
 
-    def settle_numbers(self, position: int, texts: pl.Series, readings: Readings) -> pl.Series:
-        doubt = _first_doubt(texts, readings)
-        if doubt is None:
-            return first(readings)
-        shown = set(self._marks_shown)
-        if "." in doubt and self.cells.numerals is not Numerals.LOCAL:
-            shown.add(".")
-        if len(shown) == 1:
-            return readings[shown.pop()]
-        raise self.cells.error(
-            position,
-            doubt,
-            "may have a decimal mark or a thousands separator, and the file does not settle "
-            f"which. Set {option('decimal')} to '.' or ','.",
-        )
+    def settle_numbers(self, pick: Pick, texts: pl.Series, readings: Readings) -> pl.Series:
+        if doubt := _first_doubt(texts, readings):
+            shown, has_point = set(self._marks_shown), "." in doubt
+            trained = _trained(pick, readings)
+            if has_point and self.cells.numerals is Numerals.STORED:
+                trained = ""  # the point is ours, whatever the training file used
+            # That a point is a decimal mark is only a default, which the model's mark overrules.
+            if has_point and self.cells.numerals is not Numerals.LOCAL and not trained:
+                shown.add(".")
+            if len(shown) != 1 and not trained:
+                raise self.cells.error(
+                    pick.position,
+                    doubt,
+                    "may have a decimal mark or a thousands separator, and the file does not "
+                    f"settle which. Set {option('decimal')} to '.' or ','.",
+                )
+            mark = shown.pop() if len(shown) == 1 else self._follow(pick, trained, doubt)
+            readings = {mark: readings[mark]}
+        return self._record(pick, texts, readings, "[,.]" if "," in readings else ",")
 
-    def settle_times(self, position: int, texts: pl.Series, readings: Readings) -> pl.Series:
-        doubt = _first_doubt(texts, readings)
-        if doubt is None:
-            return first(readings)
-        possible = {order: readings[order] for order in readings if order in self._orders_possible}
-        if possible and _first_doubt(texts, possible) is None:
-            return first(possible)
-        raise self.cells.error(
-            position,
-            doubt,
-            f"can be read as more than one date. Set {option('date_order')} to "
-            f"{' or '.join(readings)}, or name the column in {option('categorical')}.",
-        )
+    def settle_times(self, pick: Pick, texts: pl.Series, readings: Readings) -> pl.Series:
+        if doubt := _first_doubt(texts, readings):
+            possible = {key: readings[key] for key in readings if key in self._orders_possible}
+            if possible and _first_doubt(texts, possible) is None:
+                readings = possible
+            elif trained := _trained(pick, possible or readings):
+                readings = {trained: readings[self._follow(pick, trained, doubt)]}
+            else:
+                raise self.cells.error(
+                    pick.position,
+                    doubt,
+                    f"can be read as more than one date. Set {option('date_order')} to "
+                    f"{' or '.join(readings)}, or name the column in {option('categorical')}.",
+                )
+        return self._record(pick, texts, readings, dates.OPEN_ORDER)
+
+    def _follow(self, pick: Pick, trained: str, doubt: str) -> str:
+        name = "decimal" if trained in numbers.MARKS else "date_order"
+        what = f"took {option(name)} to be {trained!r}, as in the training file"
+        self.notes.add(what, pick.name, f"for {doubt!r}")
+        return trained
+
+    def _record(self, pick: Pick, texts: pl.Series, readings: Readings, telling: str) -> pl.Series:
+        """The agreed reading. Its convention is kept if it is the only one, and a text needs it."""
+        if len(readings) == 1 and texts.str.contains(telling).any():
+            self.used[pick.name] = next(iter(readings))
+        return first(readings)
 
     @cached_property
     def _marks_shown(self) -> set[str]:
@@ -104,6 +127,12 @@ class Conventions:
 def first(readings: Readings) -> pl.Series:
     """One of the readings, for when they agree or only their nulls matter."""
     return next(iter(readings.values()))
+
+
+def _trained(pick: Pick, readings: Readings) -> str:
+    """The model's convention for the column, if the file allows it."""
+    convention = pick.expected.convention if pick.expected else ""
+    return convention if convention in readings else ""
 
 
 def _given_or(given: str | None, choices: Iterable[str]) -> list[str]:

@@ -31,6 +31,8 @@ _TIME = (
     r"(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s?(?P<half>am|pm)? ?(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?$"
 )
+# The start of a date that does not show which number is the day.
+OPEN_ORDER = rf"^{_PART}[-/.] ?{_PART}[-/.]"
 DATE_LIKE = f"(?i)^(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from clearwood.data.files import c45
 from clearwood.data.files.cells import Cells
-from clearwood.data.files.choose import typed_frame
+from clearwood.data.files.choose import FileTable, typed_table
 from clearwood.data.files.delimited import read_delimited
 from clearwood.data.files.excel import read_excel
 from clearwood.data.files.names import Request, match_name
@@ -20,7 +20,7 @@ from clearwood.data.files.weka import is_arff, read_arff
 from clearwood.data.schema import Column
 from clearwood.errors import ClearwoodError, listing, notice
 
-__all__ = ["match_name", "read_file", "read_table"]
+__all__ = ["FileTable", "match_name", "read_file", "read_table"]
 
 _OPTIONS = tuple(each.name for each in fields(ReadOptions))
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
@@ -43,7 +43,7 @@ def read_table(
             f"Its options are categorical, {', '.join(_OPTIONS)}."
         )
     names = [categorical] if isinstance(categorical, str) else list(categorical)
-    table = read_file(path, ReadOptions(**options), categorical=names)
+    table = read_file(path, ReadOptions(**options), categorical=names).frame
     if absent := [name for name in names if match_name(name, table.columns) is None]:
         raise ClearwoodError(
             f"categorical names {listing(absent)}, but {path} has {listing(table.columns)}."
@@ -58,11 +58,12 @@ def read_file(
     only: Collection[str] | None = None,
     categorical: Collection[str] = (),
     expected: Sequence[Column] = (),
-) -> pl.DataFrame:
+) -> FileTable:
     """Read a file for training or, with a model's columns as `expected`, for prediction.
 
     `only` limits the columns that are typed and returned; those that the file lacks are left
-    out. `expected` columns get the model's type and its spelling of names and labels.
+    out. `expected` columns get the model's type and its spelling of names and labels, and its
+    convention where the file leaves that open.
     """
     file, request = Path(path).expanduser(), Request(only, categorical, expected)
     if file.suffix.lower() == ".names" and file.is_file():
@@ -71,10 +72,10 @@ def read_file(
     is_parquet = data.startswith(b"PAR1") and data.endswith(b"PAR1")
     if is_parquet or file.suffix.lower() in (".parquet", ".pq"):
         _report_idle(options, file, "Parquet", acting=())
-        return _read_parquet(data, str(file), request)
+        return FileTable(_read_parquet(data, str(file), request), {})
     cells = _read_cells(data, file, options, request)
     del data  # a large file's bytes are not needed while its columns are typed
-    return typed_frame(cells, ReadOptions() if cells.declared else options, request)
+    return typed_table(cells, ReadOptions() if cells.declared else options, request)
 
 
 def _read_cells(data: bytes, file: Path, options: ReadOptions, request: Request) -> Cells:
