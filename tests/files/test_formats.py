@@ -2,7 +2,7 @@
 
 import io
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import polars as pl
 import pytest
@@ -88,6 +88,37 @@ def test_excel_is_tidied_like_text(read, notices):
     assert "above row 4" in notices[0]
     with pytest.raises(ClearwoodError, match="row 4, column 'a': 'oops'"):
         read(workbook(s=[["a"], [1.5], [2.5], ["oops"]]), "t.xlsx")
+
+
+def test_excel_times_of_day_and_durations(read):
+    rows = [
+        (time(9, 30), timedelta(hours=25), date(1900, 1, 2)),
+        (time(0), timedelta(hours=24), date(2024, 1, 2)),
+        (time(23, 59, 1), timedelta(days=70, minutes=1), None),
+        (None, timedelta(minutes=5), None),
+    ]
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, "abc")
+        for at, form in enumerate(["hh:mm:ss", "[h]:mm:ss", "yyyy-mm-dd"]):
+            cells = [row[at] for row in rows]
+            days = [cell / timedelta(1) if at == 1 else cell for cell in cells]
+            sheet.write_column(1, at, days, book.add_format({"num_format": form}))
+    assert read(file.getvalue(), "t.xlsx").rows() == rows
+
+
+def test_the_models_decimal_comma_leaves_stored_numbers_alone(read):
+    expected = [Column("a", Kind.NUMBER, convention=",")]
+    assert read(workbook(s=[["a"], [2.125]]), "t.xlsx", expected=expected)["a"][0] == 2.125
+
+
+def test_read_table_takes_only_paths(tmp_path):
+    for source in (io.StringIO("a\n1\n"), pl.DataFrame({"a": [1]})):
+        with pytest.raises(ClearwoodError, match="path of a file"):
+            read_table(source)
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    assert read_table(tmp_path / "t.csv", categorical=None).rows() == [(1,)]
 
 
 def test_excel_sheets(read, notices):

@@ -84,7 +84,7 @@ def test_quotes_and_hashes(read):
         ("a,b\n", "no rows"),
         ("a,b,a\n1,2,3\n", "2 columns named 'a'"),
         ("a,b\n1,2\na,b\n3,4\n", "line 3 repeats the header"),
-        ("0,1,2\n5,6,7\n8,9,3\n", "--header"),
+        ("0,1,2\n5,6,7\n8,9,3\n", "--header.*--no-header"),
         (random.Random(0).randbytes(400), "not text"),
     ],
 )

@@ -21,7 +21,10 @@ def number(name="x"):
 @pytest.mark.parametrize(
     ("expected", "cells", "values"),
     [
-        (category("007", "1"), ["007", "1", "7"], ["007", "1", "7"]),
+        (category("007", "1"), ["007", "1", "7"], ["007", "1", "007"]),
+        (category("08", "008", "7", "07"), ["8", "7"], ["8", "7"]),
+        (number(), ["01:30", "25:00:00.5", ""], [5400.0, 90000.5, None]),
+        (Column("x", Kind.DATE), ["2024-01-02 10:00"], [datetime(2024, 1, 2, 10)]),
         (category("NA", "ZA"), ["NA", "NULL", ""], ["NA", None, None]),
         (category("Sunny", " wet"), ["SUNNY", "wet", "fog"], ["Sunny", " wet", "fog"]),
         (category("AA", "Aa"), ["Aa", "aa"], ["Aa", "aa"]),
@@ -65,7 +68,6 @@ def test_an_empty_column(column, expected, dtype):
     [
         (Kind.NUMBER, "tall"),
         (Kind.DATE, "45293"),
-        (Kind.DATE, "2024-01-02 10:00"),
         (Kind.INSTANT, "2024-01-02 10:00"),
         (Kind.DATETIME, "2024-01-02 10:00Z"),
     ],

@@ -1,6 +1,6 @@
 """How a column's type and values are worked out."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from math import inf
 
 import polars as pl
@@ -40,6 +40,7 @@ def test_plain_values(column, notices, cells, dtype, values):
         ["AA", "Aa", "aa"],
         ["3.1.10", "3.2.11"],
         ["10-19", "20-29"],
+        ["10:30", "45:30"],
         ["12-34-56", "40-47-84"],
     ],
 )
@@ -137,8 +138,14 @@ def test_single_letters_stay_apart_with_a_notice(column, notices):
 @pytest.mark.parametrize(
     "cell",
     [
-        *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "1/31/24"),
-        *("31 Jan 2024", "31-JAN-24", "January 31st, 2024", "2024年1月31日"),
+        *(
+            "2024-01-31",
+            "2024/1/31",
+            "31/01/2024",
+            "1/31/2024",
+            "31.01.2024",
+        ),
+        *("31 Jan 2024", "31-JAN-2024", "January 31st, 2024", "2024年1月31日"),
     ],
 )
 def test_date_spellings(column, notices, cell):
@@ -169,6 +176,53 @@ def test_day_and_month_are_never_guessed(read, column):
 def test_dates_that_show_their_own_order_prove_nothing_about_others(read, other):
     with pytest.raises(ClearwoodError, match=r"'signup'.*--date-order"):
         read(f"signup,exported\n01/02/2024,{other}\n03/04/2024,{other}\n")
+
+
+def test_numeric_missing_words_match_by_value(column):
+    assert column(["-999.0", "1.5", ""], missing=["-999", "?"]).to_list() == [None, 1.5, None]
+    assert column(["-999,0", "1,5"], ";", missing=["-999"]).to_list() == [None, 1.5]
+    assert column(["-999.0", "1"], missing=["-999"], categorical=["x"]).to_list() == [None, 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["0.0", "1.0", "1", ""], [0, 1, 1, None]),
+        (["1.10", "1.1", "1.0"], ["1.10", "1.1", "1.0"]),
+        (["1", "1", "1.0", "1.5"], ["1", "1", "1", "1.5"]),
+        (["1", "1.000"], ["1", "1.000"]),
+    ],
+)
+def test_whole_decimals_as_categories(column, cells, values):
+    assert column(cells, categorical=["x"]).to_list() == values
+
+
+def test_na_among_codes_is_reported(column, notices):
+    column(["NA", "red", "blue"])
+    column(["NA", "EU"], missing=["?"])
+    assert notices == []
+    assert column(["NA", "EU", "APAC"]).to_list() == [None, "EU", "APAC"]
+    assert "--missing" in notices[0]
+
+
+@pytest.mark.parametrize("cell", ["13/05/65", "13-MAY-65", "5/13/65 10:00+0100"])
+def test_an_assumed_century_is_reported(column, notices, cell):
+    assert column([cell])[0].year == 2065
+    assert f"{cell!r} as 2065" in notices[0]
+
+
+@pytest.mark.parametrize("codes", [["M", "m"], ["yes", "yES"]])
+def test_codes_do_not_stop_other_merging(column, notices, codes):
+    assert column([*codes, "Male", "Male", "male"]).to_list() == [*codes, *["Male"] * 3]
+    assert "kept codes apart" in notices[0]
+    assert "'male' into 'Male'" in notices[1]
+
+
+def test_times_of_day_and_durations(column, notices):
+    read = column(["9:30", "23:59:01", "12:05 AM", ""])
+    assert read.to_list() == [time(9, 30), time(23, 59, 1), time(0, 5), None]
+    assert column(["25:00:00", "1:00"]).to_list() == [timedelta(hours=25), timedelta(hours=1)]
+    assert notices == []
 
 
 def test_many_columns_share_one_notice(read, notices):

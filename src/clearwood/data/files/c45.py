@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from clearwood.data.files.cells import Cells, to_columns
 from clearwood.data.files.names import Request
 from clearwood.data.files.source import decode, read_bytes
+from clearwood.data.files.text_table import TextTable, to_columns
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError, counted
 
@@ -40,7 +40,7 @@ def declarations(path: Path, encoding: str | None) -> Declarations | None:
     return [*(_declared(_unescaped(found[1]), found[2]) for found in attributes), target]
 
 
-def read_c45(text: str, source: str, columns: Declarations, request: Request) -> Cells:
+def read_c45(text: str, source: str, columns: Declarations, request: Request) -> TextTable:
     rows = _rows(text)
     if rows.is_empty():
         raise ClearwoodError(f"{source} has no rows.")
@@ -54,7 +54,7 @@ def read_c45(text: str, source: str, columns: Declarations, request: Request) ->
         )
     texts = to_columns(rows["cells"], len(columns))
     kept = [(column, each) for column, each in zip(columns, texts, strict=True) if column]
-    return Cells(
+    return TextTable(
         source,
         names=[column.name for column, _ in kept],
         columns=[each.replace("?", None) for _, each in kept],

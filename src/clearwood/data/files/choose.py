@@ -1,21 +1,24 @@
 """Choose each column's type: the one a model or the file states, else the one its cells show."""
 
+from datetime import timedelta
 from typing import NamedTuple
 
 import polars as pl
 
 from clearwood.data.files import dates, numbers
-from clearwood.data.files.cells import Cells
 from clearwood.data.files.columns import TextColumn
 from clearwood.data.files.conventions import Conventions, first
 from clearwood.data.files.names import Request
 from clearwood.data.files.notes import Notes
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.text_table import TextTable
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError, listing
 
-_FIX_CELL = f"Correct it, or list it in {option('missing')} if it means missing."
-_FIX_COLUMN = f"{_FIX_CELL} If the column holds categories, name it in {option('categorical')}."
+_FIX_CELL = f"Correct it, or list it in {option_and_flag('missing')} if it means missing."
+_FIX_COLUMN = (
+    f"{_FIX_CELL} If the column holds categories, name it in {option_and_flag('categorical')}."
+)
 # Up to this many distinct whole numbers, beside a word, may be categories: 1 to 12 and "more".
 _FEW = 12
 
@@ -26,17 +29,22 @@ class FileTable(NamedTuple):
     conventions: dict[str, str]
 
 
-def typed_table(cells: Cells, options: ReadOptions, request: Request) -> FileTable:
+def typed_table(cells: TextTable, options: ReadOptions, request: Request) -> FileTable:
     notes = Notes(cells.source)
     conventions = Conventions(cells, options, notes)
     frame = pl.DataFrame(
         {
-            pick.name: _typed(TextColumn(cells, pick, options, conventions, notes))
+            pick.name: _read(TextColumn(cells, pick, options, conventions, notes))
             for pick in request.picks(cells.names, cells.source)
         }
     )
     notes.report()
     return FileTable(frame, conventions.used)
+
+
+def _read(column: TextColumn) -> pl.Series:
+    read, words = _typed(column), column.options.missing
+    return numbers.without(read, words) if words and read.dtype.is_numeric() else read
 
 
 def _typed(column: TextColumn) -> pl.Series:
@@ -57,6 +65,8 @@ def _typed(column: TextColumn) -> pl.Series:
 
 def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
     if expected.kind is Kind.NUMBER:
+        if (durations := column.as_durations()) is not None:
+            return durations.dt.total_microseconds() / 1e6
         return column.as_numbers(f"The model expects numbers here. {_FIX_CELL}")
     if expected.kind.is_time:
         return column.as_times(expected.kind, f"The model expects dates here. {_FIX_CELL}")
@@ -78,8 +88,9 @@ def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
 
 
 def _as_categories(column: TextColumn) -> pl.Series:
-    integers = column.texts.cast(pl.Int64, strict=False)
-    if integers.cast(pl.String).eq_missing(column.texts).all():
+    texts = column.texts.str.replace(numbers.ZERO_FRACTION, "${1}")
+    integers = texts.cast(pl.Int64, strict=False)
+    if integers.cast(pl.String).eq_missing(texts).all():
         return integers
     booleans = column.as_booleans() if len(column.values) == len(column.distinct) else None
     return column.as_words() if booleans is None else booleans
@@ -97,6 +108,9 @@ def _inferred(column: TextColumn) -> pl.Series:
     if not values.str.contains(r"\d").any():
         booleans = column.as_booleans()
         return column.as_words() if booleans is None else booleans
+    if (durations := column.as_durations()) is not None:
+        fits_a_day = (durations < timedelta(days=1)).all()
+        return durations.dt.total_nanoseconds().cast(pl.Time) if fits_a_day else durations
     if _holds_times(column):
         return column.as_times(None, _FIX_COLUMN)
     return column.as_numbers(_FIX_COLUMN) if _holds_numbers(column) else column.as_words()

@@ -6,11 +6,11 @@ from functools import cached_property
 import polars as pl
 
 from clearwood.data.files import dates, numbers, spellings
-from clearwood.data.files.cells import MISSING_WORDS, PLACEHOLDERS, Cells
 from clearwood.data.files.conventions import Conventions, Readings, first
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
 from clearwood.data.schema import Kind
 from clearwood.errors import ClearwoodError, listing
 
@@ -19,7 +19,7 @@ from clearwood.errors import ClearwoodError, listing
 class TextColumn:
     """One column's cells, and the ways to read them. Slow work is done once per distinct text."""
 
-    cells: Cells
+    cells: TextTable
     pick: Pick
     options: ReadOptions
     conventions: Conventions
@@ -89,7 +89,9 @@ class TextColumn:
             )
         for text in self.values.filter(first(self.time_readings).is_null()).head(1):
             if any(dates.read_times(pl.Series([text]), order)[0] for order in dates.ORDERS):
-                raise self.error(text, f"does not fit this column's {option('date_order')}.")
+                raise self.error(
+                    text, f"does not fit this column's {option_and_flag('date_order')}."
+                )
             raise self.error(text, f"is not a date. {advice}")
         times = self.conventions.settle_times(self.pick, self.values, self.time_readings)
         kinds = dates.kinds(self.values)
@@ -99,9 +101,19 @@ class TextColumn:
             self._refuse(kinds != Kind.INSTANT, "has no time zone, unlike this column's times.")
         else:
             self._refuse(kinds == Kind.INSTANT, "has a time zone, unlike this column's times.")
-        if kind is Kind.DATE:
-            self._refuse(times != times.dt.truncate("1d"), "has a time, in a column of dates.")
+        if kind is Kind.DATE and (times != times.dt.truncate("1d")).any():
+            kind = Kind.DATETIME  # the model drops the time of day, as it does a frame's
+        for at in dates.lacks_century(self.values).arg_true().head(1):
+            example = f"{self.values[at]!r} as {times[at].year}"
+            self.note("took two-digit years to lie between 1969 and 2068", example)
         return dates.as_kind(self._expand(times), kind)
+
+    def as_durations(self) -> pl.Series | None:
+        """None unless every value is a time of day or a duration."""
+        if not self.texts.str.contains(":", literal=True).any():
+            return None
+        read = dates.read_clocks(self.values)
+        return None if read.has_nulls() else self._expand(read)
 
     def as_booleans(self) -> pl.Series | None:
         """None unless every value is true or false."""
@@ -111,14 +123,16 @@ class TextColumn:
 
     def as_words(self) -> pl.Series:
         """Text, with the spellings of each category merged into the commonest."""
-        groups = spellings.variants(self.texts, self.distinct)
-        codes = [group for group in groups if any(map(spellings.is_code, group))]
-        if not codes:
-            return self._respelled({text: group[0] for group in groups for text in group[1:]})
-        # Aa shows that case has meaning; M and m alone might be a slip.
-        if not any(text.lower() != text != text.upper() for text in self.distinct):
-            self.note("kept codes apart that differ only by case", listing(codes[0]))
-        return self.texts
+        if self.options.missing is None and self._has_na_among_codes():
+            way_out = f"if it is a code, list the words for missing in {option_and_flag('missing')}"
+            self.note("read 'NA' as missing", way_out)
+        changes: dict[str, str] = {}
+        for group in spellings.variants(self.texts, self.distinct):
+            if not any(map(spellings.is_code, group)):
+                changes.update(dict.fromkeys(group[1:], group[0]))
+            elif not self._case_has_meaning:
+                self.note("kept codes apart that differ only by case", listing(group))
+        return self._respelled(changes)
 
     def as_labels(self, labels: list[str]) -> pl.Series:
         """Text, spelled as a model's `labels` are."""
@@ -129,11 +143,23 @@ class TextColumn:
             raise self.error(text, f"is not one of the declared values {listing(labels)}.")
         return self.texts.cast(pl.Enum(labels))
 
+    @cached_property
+    def _case_has_meaning(self) -> bool:
+        """Aa in a column of codes shows that it has; M and m alone might be a slip."""
+        has_mixed = any(text.lower() != text != text.upper() for text in self.distinct)
+        return has_mixed and all(map(spellings.is_code, self.distinct))
+
+    def _has_na_among_codes(self) -> bool:
+        n_codes = self.distinct.str.contains("^[A-Z]{2,5}$").sum()
+        return 2 * n_codes > len(self.distinct) and "NA" in self.cells.columns[self.pick.position]
+
     def _plain_numbers(self, advice: str) -> pl.Series:
         readings = self.number_readings
         for text in self.values.filter(first(readings).is_null()).head(1):
             if any(numbers.plain_numbers(pl.Series([text]), mark)[0] for mark in numbers.MARKS):
-                raise self.error(text, f"does not fit this column's {option('decimal')} mark.")
+                raise self.error(
+                    text, f"does not fit this column's {option_and_flag('decimal')} mark."
+                )
             raise self.error(text, f"is not a number. {advice}")
         plain = self.conventions.settle_numbers(self.pick, self.values, readings)
         signs = self.values.str.extract(f"({numbers.CURRENCY})")

@@ -8,10 +8,10 @@ from itertools import islice
 import polars as pl
 
 from clearwood.data.files import dates, numbers
-from clearwood.data.files.cells import Cells, Numerals
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.text_table import Numerals, TextTable
 
 # What a column's distinct texts become under each convention that explains the most of them.
 Readings = dict[str, pl.Series]
@@ -21,7 +21,7 @@ _SURE_POINT = re.compile(numbers.SURE_POINT)
 
 
 class Conventions:
-    def __init__(self, cells: Cells, options: ReadOptions, notes: Notes) -> None:
+    def __init__(self, cells: TextTable, options: ReadOptions, notes: Notes) -> None:
         self.cells = cells
         self.notes = notes
         self.used: dict[str, str] = {}
@@ -60,7 +60,7 @@ class Conventions:
                     pick.position,
                     doubt,
                     "may have a decimal mark or a thousands separator, and the file does not "
-                    f"settle which. Set {option('decimal')} to '.' or ','.",
+                    f"settle which. Set {option_and_flag('decimal')} to '.' or ','.",
                 )
             mark = shown.pop() if len(shown) == 1 else self._follow(pick, trained, doubt)
             readings = {mark: readings[mark]}
@@ -77,14 +77,15 @@ class Conventions:
                 raise self.cells.error(
                     pick.position,
                     doubt,
-                    f"can be read as more than one date. Set {option('date_order')} to "
-                    f"{' or '.join(readings)}, or name the column in {option('categorical')}.",
+                    f"can be read as more than one date. Set {option_and_flag('date_order')} to "
+                    f"{' or '.join(readings)}, or name the column in "
+                    f"{option_and_flag('categorical')}.",
                 )
         return self._record(pick, texts, readings, dates.OPEN_ORDER)
 
     def _follow(self, pick: Pick, trained: str, doubt: str) -> str:
         name = "decimal" if trained in numbers.MARKS else "date_order"
-        what = f"took {option(name)} to be {trained!r}, as in the training file"
+        what = f"took {option_and_flag(name)} to be {trained!r}, as in the training file"
         self.notes.add(what, pick.name, f"for {doubt!r}")
         return trained
 

@@ -26,13 +26,12 @@ _FORMS = (
     # With single digits too, this would match version numbers such as 3.1.10.
     (r"([0-9]{2})[-.]([0-9]{2})[-.]([0-9]{2})", None),
 )
-_TIME = (
-    rf"(?:t|,? +)(?P<hour>{_PART}):(?P<minute>[0-9]{{2}})"
-    r"(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
-    r"\s?(?P<half>am|pm)? ?(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?$"
-)
+_AFTER_HOUR = r":(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?\s?(?P<half>am|pm)?"
+_ZONE = "(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
+_TIME = rf"(?:t|,? +)(?P<hour>{_PART}){_AFTER_HOUR} ?{_ZONE}?$"
 # The start of a date that does not show which number is the day.
 OPEN_ORDER = rf"^{_PART}[-/.] ?{_PART}[-/.]"
+_HOUR = pl.col("hour").cast(pl.Int64).fill_null(0)
 DATE_LIKE = f"(?i)^(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
 
 
@@ -44,7 +43,21 @@ def read_times(texts: pl.Series, order: str) -> pl.Series:
     days = frame["text"].unique().to_frame()
     dates = days.select(pl.coalesce(_date(text, form, own or order) for form, own in _FORMS))
     midnight = text.replace_strict(days["text"], dates.to_series()).cast(pl.Datetime("us"))
-    return frame.unnest("clock").select(midnight + _since_midnight()).to_series()
+    time = pl.when(_HOUR < 24).then(midnight + _since_midnight() - _zone_offset())
+    return frame.unnest("clock").select(time).to_series()
+
+
+def read_clocks(texts: pl.Series) -> pl.Series:
+    """Each text such as 9:30 or 25:00:00 as a duration; null if it is none."""
+    parts = texts.str.to_lowercase().str.extract_groups(f"^(?P<hour>[0-9]{{1,6}}){_AFTER_HOUR}$")
+    # Without its seconds, 45:30 could as well be minutes, or a score.
+    is_clock = pl.col("hour").is_not_null() & ((_HOUR < 24) | pl.col("second").is_not_null())
+    return parts.struct.unnest().select(pl.when(is_clock).then(_since_midnight())).to_series()
+
+
+def lacks_century(texts: pl.Series) -> pl.Series:
+    """For texts that are times, whether each has a year of two digits."""
+    return ~texts.str.to_lowercase().str.replace(_TIME, "").str.contains("[0-9]{4}")
 
 
 def kinds(texts: pl.Series) -> pl.Series:
@@ -78,14 +91,17 @@ def _date(text: pl.Expr, form: str, order: str) -> pl.Expr:
 
 
 def _since_midnight() -> pl.Expr:
-    hour, minute = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute"))
+    minute = pl.col("minute").cast(pl.Int64).fill_null(0)
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    is_valid = (hour < 24) & (minute < 60) & (second < 61)
     half = pl.col("half")
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
-    offset = (zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)).fill_null(0)
+    hour = pl.when(half.is_null()).then(_HOUR).otherwise(_HOUR % 12 + 12 * (half == "pm"))
     microseconds = (second * 1e6).round().cast(pl.Int64)
-    return pl.when(is_valid).then(
-        pl.duration(hours=hour, minutes=minute - offset, microseconds=microseconds)
+    return pl.when((minute < 60) & (second < 61)).then(
+        pl.duration(hours=hour, minutes=minute, microseconds=microseconds)
     )
+
+
+def _zone_offset() -> pl.Expr:
+    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
+    minutes = zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)
+    return pl.duration(minutes=minutes.fill_null(0))

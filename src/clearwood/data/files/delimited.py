@@ -9,10 +9,10 @@ from collections import Counter
 
 import polars as pl
 
-from clearwood.data.files.cells import Cells, Numerals
 from clearwood.data.files.layout import find_table
 from clearwood.data.files.names import Request, folded
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.text_table import Numerals, TextTable
 from clearwood.errors import notice
 
 # Commas are common inside cells, so they lose a tie to tabs and semicolons.
@@ -23,7 +23,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _SAMPLE_LINES = 100
 
 
-def read_delimited(text: str, source: str, options: ReadOptions, request: Request) -> Cells:
+def read_delimited(text: str, source: str, options: ReadOptions, request: Request) -> TextTable:
     skipped = min(options.skip_rows or 0, len(text))
     text = text.split("\n", skipped)[-1] if skipped <= text.count("\n") else ""
     separator = options.separator_character or _likely_separator(text, request)
@@ -34,7 +34,7 @@ def read_delimited(text: str, source: str, options: ReadOptions, request: Reques
     if separator == _BLANKS and len(cells.names) == 2 and options.separator is None:
         notice(
             f"Split {source} into two columns at its blanks. "
-            f"If it is one column, set {option('separator')} to ','."
+            f"If it is one column, set {option_and_flag('separator')} to ','."
         )
     return cells
 

@@ -1,20 +1,21 @@
 """A workbook's sheet as cells of text, so that it is tidied as a delimited file is."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from clearwood.data.files.cells import Cells, Numerals
 from clearwood.data.files.layout import find_table
 from clearwood.data.files.names import Request, match_name
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.text_table import Numerals, TextTable
 from clearwood.errors import ClearwoodError, listing, notice
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 
-def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> Cells:
+def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> TextTable:
     try:
         import fastexcel
     except ImportError as error:
@@ -48,7 +49,7 @@ def _sheet_name(book: "ExcelReader", asked: str | None, source: str) -> str:
     name = next(tables, names[0])
     notice(
         f"Read sheet {name!r} of {source}, which has {listing(names)}. "
-        f"Set {option('sheet')} to read another."
+        f"Set {option_and_flag('sheet')} to read another."
     )
     return name
 
@@ -71,7 +72,21 @@ def _rows(book: "ExcelReader", name: str, mark: str) -> pl.DataFrame:
 def _cell_texts(texts: pl.Series, floats: pl.Series, booleans: pl.Series, mark: str) -> pl.Series:
     is_number = booleans.is_not_null() & texts.cast(pl.Float64, strict=False).is_not_null()
     numbers = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
-    # Excel stores a date as its midnight, and a time of day as one on the last day of 1899.
-    others = texts.str.strip_prefix("1899-12-31 ").str.strip_suffix(" 00:00:00")
+    # Excel stores a date as its midnight.
+    others = _with_durations(texts).str.strip_suffix(" 00:00:00")
     others = others.str.strip_chars().str.normalize("NFC")
     return numbers.zip_with(is_number, others).fill_null("").alias(texts.name)
+
+
+def _with_durations(texts: pl.Series) -> pl.Series:
+    """Times of day and durations as 25:00:00. Excel stores them as times since the end of 1899."""
+    if not texts.str.contains("^(?:1899|1900)-").any():
+        return texts
+    times = texts.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+    # Beside later dates, or with no time of day, 1900-01-01 is a date.
+    if (times.dt.year() > 1900).any() or (times == times.dt.truncate("1d")).all():
+        return texts.str.strip_prefix("1899-12-31 ")
+    # Excel counts a 29 February 1900.
+    leap_day = (times >= datetime(1900, 3, 1)).cast(pl.Int64)
+    hours = (times - datetime(1899, 12, 31)).dt.total_hours() + 24 * leap_day
+    return (hours.cast(pl.String) + times.dt.to_string(":%M:%S%.f")).fill_null(texts)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
-from clearwood.data.files.cells import MISSING_WORDS, PLACEHOLDERS
 from clearwood.data.files.dates import DATE_LIKE
 from clearwood.data.files.names import Request, folded
+from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS
 
 Row = Sequence[str]
 

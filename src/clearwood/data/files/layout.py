@@ -5,14 +5,15 @@ from collections import Counter
 
 import polars as pl
 
-from clearwood.data.files.cells import Cells, Numerals, to_columns
 from clearwood.data.files.header import Row, Verdict, expects_no_header, is_value, judge
 from clearwood.data.files.names import Request, unnamed
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.text_table import Numerals, TextTable, to_columns
 from clearwood.errors import ClearwoodError, counted, notice
 
 _SAMPLE_ROWS = 60
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?", re.IGNORECASE)
+_HEADER_CHOICES = "header=True (--header) or header=False (--no-header)"
 _WIDTH = pl.col("cells").list.len()
 _IS_FILLED = pl.col("is_filled")
 
@@ -25,20 +26,24 @@ def find_table(
     *,
     line_word: str,
     numerals: Numerals,
-) -> Cells:
+) -> TextTable:
     """The table in `rows`, which has each row's `line` and its list of `cells`."""
     place = f"{source}, {line_word}"
     rows = rows.with_columns(is_filled=pl.col("cells").list.count_matches("") < _WIDTH)
     top = rows.filter(_IS_FILLED).head(_SAMPLE_ROWS)
     if top.is_empty():
-        below = f" below the rows that {option('skip_rows')} skips" if options.skip_rows else ""
+        below = (
+            f" below the rows that {option_and_flag('skip_rows')} skips"
+            if options.skip_rows
+            else ""
+        )
         raise ClearwoodError(f"{source} is empty{below}.")
     lines, sample = top["line"].to_list(), top["cells"].to_list()
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
         notice(
             f"Took {source} above {line_word} {lines[start]} for a title and skipped it. "
-            f"If that is wrong, set {option('skip_rows')}."
+            f"If that is wrong, set {option_and_flag('skip_rows')}."
         )
     first, first_line = sample[start], lines[start]
     _refuse_ragged(rows.filter(_IS_FILLED, pl.col("line") >= first_line), place)
@@ -53,7 +58,7 @@ def find_table(
         rows = _without_underline(rows, place)
     rows = _without_totals(rows, request, place)
     names, columns = _named(first if has_header else None, rows["cells"], request)
-    return Cells(source, names, columns, rows["line"], line_word, numerals)
+    return TextTable(source, names, columns, rows["line"], line_word, numerals)
 
 
 def _title_height(lines: list[int], sample: list[Row], request: Request) -> int:
@@ -93,18 +98,18 @@ def _refuse_ragged(rows: pl.DataFrame, place: str) -> None:
     for line, found in rows.select("line", _WIDTH).filter(pl.col("cells") != width).head(1).rows():
         raise ClearwoodError(
             f"{place} {line} has {counted(found, 'cell')}, but line {first_line} has {width:,}. "
-            f"Correct the line, or set {option('separator')} or {option('skip_rows')} if the "
+            f"Correct the line, or set {option_and_flag('separator')} or "
+            f"{option_and_flag('skip_rows')} if the "
             "table is split or starts otherwise."
         )
 
 
 def _has_header(first: Row, below: list[Row], request: Request, place: str) -> bool:
     verdict = judge(first, below, request)
-    way_out = f"If that is wrong, set {option('header')}."
+    way_out = f"If that is wrong, set {_HEADER_CHOICES}."
     if verdict is Verdict.UNCLEAR:
         raise ClearwoodError(
-            f"{place} counts 0, 1, 2, which may be column names or values. "
-            f"Set {option('header')} to true or false."
+            f"{place} counts 0, 1, 2, which may be column names or values. Set {_HEADER_CHOICES}."
         )
     if verdict is Verdict.VALUES and not expects_no_header(request):
         notice(f"{place} holds values, so the columns are named column_1 and so on. {way_out}")
@@ -144,7 +149,7 @@ def _refuse_second_header(rows: pl.DataFrame, header: Row, place: str) -> None:
     for line in alike.filter(pl.col("cells") == pl.lit(list(header)))["line"].head(1):
         raise ClearwoodError(
             f"{place} {line} repeats the header. Remove it, or, if the first row holds values "
-            f"and not names, set {option('header')} to false."
+            "and not names, set header=False (--no-header)."
         )
 
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from clearwood.data.files.options import option
 from clearwood.data.schema import Column
 from clearwood.errors import ClearwoodError
 
@@ -49,7 +48,7 @@ class Request:
             if count > 1:
                 raise ClearwoodError(
                     f"{source} has {count} columns named {name!r}. Rename them, or, if the first "
-                    f"row holds values and not names, set {option('header')} to false."
+                    "row holds values and not names, set header=False (--no-header)."
                 )
         return picks
 

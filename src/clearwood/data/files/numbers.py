@@ -1,6 +1,7 @@
 """Numbers as people write them: either decimal mark, grouped thousands, currency signs."""
 
 import math
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -10,6 +11,8 @@ CURRENCY = "[$€£¥₹₽%]"
 NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][-+]?\d+)?$|^(?i:[-+]?(?:inf|infinity|nan))$"
 # A point that cannot be grouping thousands.
 SURE_POINT = r"^[-+]?(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})?\.[0-9]{3})(?:[eE].+)?$"
+# A whole number written as a decimal. Three zeros may be a group of thousands.
+ZERO_FRACTION = r"^(-?[0-9]+)[.,](?:0|00|0000+)$"
 
 
 def plain_numbers(texts: pl.Series, mark: str) -> pl.Series:
@@ -53,6 +56,12 @@ def to_numbers(plain: pl.Series) -> pl.Series:
     floats = plain.cast(pl.Float64, strict=False)
     # The sum is a far quicker test than a search, which tells in a file of 10,000 columns.
     return floats.fill_nan(None) if math.isnan(floats.sum()) else floats
+
+
+def without(read: pl.Series, words: Sequence[str]) -> pl.Series:
+    """With null for each number that one of `words` spells, so that -999 matches -999.0."""
+    values = pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    return read.set(read.cast(pl.Float64).is_in(values.implode()), None)
 
 
 def has_leading_zeros(texts: pl.Series) -> bool:

@@ -42,7 +42,7 @@ class ReadOptions:
         for name, value in self.given().items():
             is_valid, wanted = _CHECKS[name]
             if not is_valid(value):
-                raise ClearwoodError(f"{option(name)} must be {wanted}, not {value!r}.")
+                raise ClearwoodError(f"{option_and_flag(name)} must be {wanted}, not {value!r}.")
 
     def given(self) -> dict[str, object]:
         """The options that the user set."""
@@ -55,7 +55,7 @@ class ReadOptions:
         return _SEPARATOR_WORDS.get(self.separator or "", self.separator)
 
 
-def option(name: str) -> str:
+def option_and_flag(name: str) -> str:
     """An option's name for a message that serves both Python and the command."""
     return f"{name} (--{name.replace('_', '-')})"
 

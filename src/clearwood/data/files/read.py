@@ -9,13 +9,13 @@ from typing import Any
 import polars as pl
 
 from clearwood.data.files import c45
-from clearwood.data.files.cells import Cells
 from clearwood.data.files.choose import FileTable, typed_table
 from clearwood.data.files.delimited import read_delimited
 from clearwood.data.files.excel import read_excel
 from clearwood.data.files.names import Request, match_name
-from clearwood.data.files.options import ReadOptions, option
+from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import decode, read_bytes
+from clearwood.data.files.text_table import TextTable
 from clearwood.data.files.weka import is_arff, read_arff
 from clearwood.data.schema import Column
 from clearwood.errors import ClearwoodError, listing, notice
@@ -29,7 +29,7 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
-    path: str | os.PathLike[str], *, categorical: Collection[str] = (), **options: Any
+    path: str | os.PathLike[str], *, categorical: Collection[str] | None = None, **options: Any
 ) -> pl.DataFrame:
     """Read a CSV or other delimited text, Parquet, Excel, ARFF or C4.5 file as a typed frame.
 
@@ -37,12 +37,21 @@ def read_table(
     the fields of `ReadOptions`: `encoding`, `separator`, `decimal`, `header`, `skip_rows`,
     `date_order`, `sheet` and `missing`. Each is worked out from the file unless it is given.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise ClearwoodError(
+            f"read_table needs the path of a file, not a {type(path).__name__}. "
+            "A frame needs no reading: pass it wherever a table is wanted."
+        )
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise ClearwoodError(
             f"read_table has no option {listing(unknown)}. "
             f"Its options are categorical, {', '.join(_OPTIONS)}."
         )
-    names = [categorical] if isinstance(categorical, str) else list(categorical)
+    names = (
+        [categorical]
+        if isinstance(categorical, str)
+        else list(() if categorical is None else categorical)
+    )
     table = read_file(path, ReadOptions(**options), categorical=names).frame
     if absent := [name for name in names if match_name(name, table.columns) is None]:
         raise ClearwoodError(
@@ -78,7 +87,7 @@ def read_file(
     return typed_table(cells, ReadOptions() if cells.declared else options, request)
 
 
-def _read_cells(data: bytes, file: Path, options: ReadOptions, request: Request) -> Cells:
+def _read_cells(data: bytes, file: Path, options: ReadOptions, request: Request) -> TextTable:
     source, suffix = str(file), file.suffix.lower()
     if data.startswith(_WORKBOOK_STARTS) or suffix in _WORKBOOK_SUFFIXES:
         _report_idle(options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator"})
@@ -107,5 +116,5 @@ def _read_parquet(data: bytes, source: str, request: Request) -> pl.DataFrame:
 
 def _report_idle(options: ReadOptions, file: Path, form: str, acting: Collection[str]) -> None:
     # Not an error: the options may be meant for a command's other file, in another format.
-    if idle := [option(name) for name in options.given() if name not in acting]:
+    if idle := [option_and_flag(name) for name in options.given() if name not in acting]:
         notice(f"{', '.join(idle)} had no effect on {file}, which is {form}.")

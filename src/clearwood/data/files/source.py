@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from clearwood.data.files.options import option
+from clearwood.data.files.options import option_and_flag
 from clearwood.errors import ClearwoodError, notice
 
 
@@ -26,7 +26,8 @@ def decode(data: bytes, encoding: str | None, source: str) -> str:
         text = data.decode(name)
     except UnicodeError as error:
         raise ClearwoodError(
-            f"{source} is not {name} text: {error}. Set {option('encoding')} to the right one."
+            f"{source} is not {name} text: {error}. "
+            f"Set {option_and_flag('encoding')} to the right one."
         ) from error
     text = text.removeprefix("\ufeff").replace("\0", "")
     if "\r" in text:
@@ -45,8 +46,10 @@ def _detected_encoding(data: bytes, source: str) -> str:
     if name is None:
         raise ClearwoodError(
             f"{source} is not text, Parquet or Excel. If it is compressed, unpack it; "
-            f"if it is text, set {option('encoding')}."
+            f"if it is text, set {option_and_flag('encoding')}."
         )
     if name not in ("ascii", "utf-8", "utf-8-sig"):
-        notice(f"Read {source} as {name} text. If that is wrong, set {option('encoding')}.")
+        notice(
+            f"Read {source} as {name} text. If that is wrong, set {option_and_flag('encoding')}."
+        )
     return name

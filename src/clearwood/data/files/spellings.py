@@ -1,10 +1,14 @@
-"""Spellings of one category that differ only by case, blanks, width or a final period."""
+"""Spellings of one category that differ only by case, blanks, width, a final period or .0."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
+
+from clearwood.data.files.numbers import ZERO_FRACTION
+
+_ZERO_FRACTION = re.compile(ZERO_FRACTION)
 
 
 def variants(texts: pl.Series, distinct: pl.Series) -> list[list[str]]:
@@ -12,7 +16,7 @@ def variants(texts: pl.Series, distinct: pl.Series) -> list[list[str]]:
     if len(set(map(_key, distinct))) == len(distinct):
         return []
     counts = dict(texts.alias("text").value_counts().rows())
-    groups = [group for group in _grouped(distinct).values() if len(group) > 1]
+    groups = [group for group in _grouped(distinct, _key).values() if len(group) > 1]
     return [sorted(group, key=counts.__getitem__, reverse=True) for group in groups]
 
 
@@ -27,19 +31,23 @@ def is_code(text: str) -> bool:
 
 def model_spellings(distinct: pl.Series, labels: Sequence[str]) -> dict[str, str]:
     """For each text that is no label but is a variant of exactly one, that label."""
-    targets = {key: group[0] for key, group in _grouped(labels).items() if len(group) == 1}
+    # Spreadsheets save 008 as 8.
+    groups = _grouped(filter(str.isdigit, labels), lambda label: label.lstrip("0") or "0")
+    groups.update(_grouped(labels, _key))
+    targets = {key: group[0] for key, group in groups.items() if len(group) == 1}
     known = set(labels)
     unknown = [text for text in distinct if text not in known]
     return {text: targets[_key(text)] for text in unknown if _key(text) in targets}
 
 
-def _grouped(texts: Iterable[str]) -> dict[str, list[str]]:
+def _grouped(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for text in texts:
-        groups.setdefault(_key(text), []).append(text)
+        groups.setdefault(key(text), []).append(text)
     return groups
 
 
 def _key(text: str) -> str:
     words = unicodedata.normalize("NFKC", text).lower().split()
-    return " ".join(words).removesuffix(".")
+    key = " ".join(words).removesuffix(".")
+    return whole[1] if (whole := _ZERO_FRACTION.match(key)) else key

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from clearwood.data.files.cells import Cells
+from clearwood.data.files.text_table import TextTable
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError
 
@@ -23,7 +23,7 @@ def is_arff(text: str) -> bool:
     return re.match(r"\s*+(?:%.*\n\s*+)*+@relation\s", text, re.IGNORECASE) is not None
 
 
-def read_arff(text: str, source: str) -> Cells:
+def read_arff(text: str, source: str) -> TextTable:
     import arff
 
     lines = [line.strip() for line in text.split("\n")]
@@ -36,7 +36,7 @@ def read_arff(text: str, source: str) -> Cells:
     if not content["data"]:
         raise ClearwoodError(f"{source} has a header but no rows.")
     numbered = enumerate(lines[start + 1 :], start + 2)
-    cells = Cells(
+    cells = TextTable(
         source,
         names=[name for name, _ in content["attributes"]],
         columns=[pl.Series(each, dtype=pl.String) for each in zip(*content["data"], strict=True)],
@@ -75,7 +75,7 @@ def _declared(name: str, values: str | list[str | None], type_name: str) -> Colu
     return Column(name, Kind.CATEGORY, tuple(labels))
 
 
-def _iso_dates(cells: Cells, position: int, java_pattern: str) -> pl.Series:
+def _iso_dates(cells: TextTable, position: int, java_pattern: str) -> pl.Series:
     """A column in its declared date format, respelled as ISO 8601."""
     quoted = re.fullmatch(r"""(["'])(.*)\1""", java_pattern)
     pattern = re.sub(

@@ -29,7 +29,7 @@ class Numerals(Enum):
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextTable:
     source: str
     names: list[str]
     columns: list[pl.Series]  # stripped text; an empty cell is "" or null
