@@ -113,6 +113,10 @@ def test_times_in_any_zone_are_compared_as_instants():
         ("n", np.random.default_rng(0).permutation(300) + 5000),
         ("n", np.flatnonzero(np.arange(400) % 4)),
         ("CustomerID", np.random.default_rng(0).integers(2**62, size=300)),
+        ("userid", np.random.default_rng(0).choice(10**6, 300, replace=False)),
+        ("客户ID", np.random.default_rng(0).choice(10**6, 300, replace=False)),
+        ("__index_level_0__", np.random.default_rng(0).choice(10**6, 300, replace=False)),
+        ("SK_ID_CURR", np.arange(300) // 2 * 7),
         ("who", [f"C-{number}" for number in range(300)]),
         ("customer_id", [f"C-{number // 3}" for number in range(300)]),
     ],
@@ -130,13 +134,34 @@ def test_identifiers_are_left_out_unless_asked_for(name, values):
     [
         ("income", np.random.default_rng(0).choice(10**6, 300, replace=False)),
         ("year", np.arange(1720, 2020)),
-        ("paid", np.arange(300) % 7),
+        ("paid", np.random.default_rng(0).choice(10**6, 300, replace=False)),
         ("store_id", np.arange(300) % 7),
     ],
 )
 def test_ordinary_columns_are_not_taken_for_identifiers(name, values):
     table = random_table(0, gaps=0).with_columns(pl.Series(name, values))
     assert name in cw.train(table, "y", cw.C45()).features
+
+
+def test_a_target_or_weight_given_as_the_tables_own_column_is_no_feature():
+    table = random_table(0, gaps=0).with_columns(w=pl.Series(np.linspace(1, 2, 300))).to_pandas()
+    model = cw.train(table, table["y"], cw.C45(), weight=table["w"])
+    assert (model.target, model.features) == ("y", list(table.columns[:-2]))
+
+
+def test_numbers_that_a_stray_word_turned_into_text_are_pointed_out():
+    table = {"x": [*(np.arange(299) % 40 / 2), "?"], "y": np.arange(300) % 2}
+    with pytest.warns(
+        cw.ClearwoodWarning, match=r"'x' holds numbers or dates as text, apart from '\?'"
+    ):
+        cw.train(table, "y", cw.C45())
+
+
+def test_masked_cells_are_missing_and_times_of_day_are_seconds():
+    model = cw.train({"x": [dt.time(1), dt.time(3), dt.time(3)], "y": list("abb")}, "y", cw.ID3())
+    assert list(model.to_dict()["x"]) == ["<= 7200", "> 7200"]
+    with pytest.warns(cw.ClearwoodWarning, match="Missing values"):
+        assert model.predict(np.ma.masked_equal([[0], [1]], 0)).tolist() == ["b", "a"]
 
 
 def test_a_row_without_weight_is_as_if_absent(unpruned, tmp_path):

@@ -117,6 +117,9 @@ def test_a_mistake_gives_one_message_and_keeps_the_old_model(
 
 def test_inputs_are_never_overwritten_and_bad_files_are_named(command, loan_model, tmp_path):
     assert "overwrite an input" in command("predict", loan_model, LOAN, "-o", loan_model)[2]
+    assert (
+        "a table's name" in command("train", LOAN, "--target", "类别", "-o", tmp_path / "a.csv")[2]
+    )
     assert "no folder" in command("train", LOAN, "--target", "类别", "-o", tmp_path / "a/b.cw")[2]
     assert "not a Clearwood model" in command("predict", LOAN, loan_model)[2]
     assert "Cannot read the model" in command("show", tmp_path / "absent.cw")[2]

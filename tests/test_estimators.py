@@ -15,7 +15,18 @@ from clearwood.estimators import C45Classifier, CARTClassifier, CARTRegressor, I
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 
 
-@parametrize_with_checks([getattr(estimators, name)() for name in estimators.__all__])
+def expected_failures(estimator):
+    """A resample of rows with weights cannot equal one of repeated rows."""
+    names = (
+        f"check_sample_weight_equivalence_on_{storage}_data" for storage in ("dense", "sparse")
+    )
+    return dict.fromkeys(names, "resamples") if getattr(estimator, "resamples", False) else {}
+
+
+@parametrize_with_checks(
+    [getattr(estimators, name)() for name in estimators.__all__],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

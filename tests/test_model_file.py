@@ -65,7 +65,7 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", disk_full)
-    with pytest.raises(OSError, match=r"No space left.*model\.cw"):
+    with pytest.raises(cw.ClearwoodError, match=r"model\.cw: No space left"):
         model.save(path)
     assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("model.cw", b"old")]
 

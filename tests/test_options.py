@@ -139,6 +139,10 @@ def test_every_option_acts(learner, base, options):
         (None, {"target": [1, 2]}, "2 values for 60 rows"),
         (None, {"task": "regression"}, "Regression needs numbers"),
         (None, {"features": ["x0", "y"]}, "is the target or weight"),
+        (None, {"features": 3}, "features must be a list"),
+        (None, {"features": ["x0"], "categorical": ["x1"]}, "'x1', which is not a feature"),
+        (None, {"validation": (np.ones((2, 7)), np.ones(2))}, "rather than a pair"),
+        (cw.CART(cv=[([500], [600])]), {}, "No item of cv"),
         (None, {"features": []}, "no feature columns"),
         (None, {"classes": ["k0"]}, "classes lacks 'k1'"),
         (None, {"classes": ["k0", "k1", "k0"]}, "each class once"),
@@ -160,6 +164,7 @@ def test_mistakes_are_named(learner, arguments, message):
         ([0.0, 1.0, 1.0, 0.0], "classification"),
         ([0.5, 1.0, 1.0, 0.5], "regression"),
         ([100, 101, 102, 103], "regression"),
+        ([120, 150, 150, 200, 260, 310, 340, 400], "regression"),
         (list(range(11)) * 2, "regression"),
     ],
 )

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from clearwood.errors import ClearwoodError, ClearwoodWarning
+from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import C45, CART, ID3
 
 if TYPE_CHECKING:
@@ -19,9 +20,12 @@ __all__ = [
     "C45",
     "CART",
     "ID3",
+    "AdaBoost",
     "ClearwoodError",
     "ClearwoodWarning",
+    "GradientBoosting",
     "Model",
+    "RandomForest",
     "cross_validate",
     "evaluate",
     "gains",

@@ -1,5 +1,6 @@
 """The learners as scikit-learn estimators. They take raw frames: text, dates and gaps included."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,15 +17,28 @@ from clearwood.data.roles import Task
 from clearwood.data.table import Table, open_table
 from clearwood.errors import ClearwoodError, counted
 from clearwood.learners.base import Learner
+from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import Accepts, option
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
 from clearwood.training import train
 
-__all__ = ["C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier"]
+__all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
 
 _COLUMNS = Accepts(
-    lambda value: isinstance(value, list | tuple | np.ndarray), "a list of names or positions"
+    lambda value: isinstance(value, list | tuple | np.ndarray),
+    "a list of names or positions, or a mask",
 )
 
 
@@ -36,7 +50,7 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _train(
@@ -55,7 +69,7 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
             features=table.names,
             categorical=self._categorical_names(table),
             weight=sample_weight,
-            validation=validation and _with_target(table, y, *validation),
+            validation=None if validation is None else _with_target(table, y, validation),
             task=task,
             classes=classes,
         )
@@ -67,6 +81,8 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
 
     def _categorical_names(self, table: Table) -> list[str]:
         given = [] if self.categorical is None else list(self.categorical)
+        if given and np.asarray(given).dtype == bool and len(given) == len(table.names):
+            given = np.flatnonzero(given).tolist()
         by_position = dict(enumerate(table.names))
         return [by_position.get(each, each) for each in given]
 
@@ -81,7 +97,7 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{len(features)} features as input."
             )
-        return self.model_, table.renamed(features)
+        return self.model_, table if table.names == features else table.renamed(features)
 
     def predict(self, X: Any) -> NDArray[Any]:
         model, table = self._model_and_table(X)
@@ -90,7 +106,7 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
 
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
-        """`validation` is a pair (X, y), for the pruning methods that use one."""
+        """`validation` is a pair (X, y), for pruning or early stopping."""
         y, cells = _target(self, y)
         if not cells.labels:
             check_classification_targets(cells.values)
@@ -105,8 +121,10 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         model, table = self._model_and_table(X)
-        columns = positions_in(model.schema.target.labels, self.classes_.tolist())
-        return model.predict_proba(table)[:, columns]
+        return self._sorted(model.predict_proba(table))
+
+    def _sorted(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+        return shares[:, positions_in(self.model_.schema.target.labels, self.classes_.tolist())]
 
     def predict(self, X: Any) -> NDArray[Any]:
         return super().predict(X).astype(self.classes_.dtype)
@@ -114,7 +132,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
-        """`validation` is a pair (X, y), for the pruning methods that use one."""
+        """`validation` is a pair (X, y), for pruning or early stopping."""
         self._train(X, _target(self, y)[0], sample_weight, validation, "regression")
         return self
 
@@ -132,7 +150,9 @@ def _checked(X: Any) -> Any:
         return X
     if isinstance(X, list | tuple):
         X = np.asarray(X, object)  # so that numbers beside text stay numbers
-    return check_array(X, dtype=None, ensure_all_finite=False)
+    if isinstance(X, np.ma.MaskedArray):
+        return X
+    return check_array(X, accept_sparse=["csc", "csr"], dtype=None, ensure_all_finite=False)
 
 
 def _target(estimator: _Estimator, y: Any) -> tuple[Any, Cells]:
@@ -155,9 +175,14 @@ def _mixes_text(y: Any) -> bool:
     return isinstance(y, list | tuple) and any(isinstance(each, str) for each in y)
 
 
-def _with_target(training: Table, training_y: Any, X: Any, y: Any) -> Table:
+def _with_target(training: Table, training_y: Any, pair: Any) -> Table:
+    if isinstance(pair, list) and len(pair) == 1:
+        pair = pair[0]  # as in XGBoost's eval_set
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ClearwoodError("An estimator's validation must be a pair (X, y).")
+    X, y = pair
     table = open_table(_checked(X), array_names=training.names)
-    return table.with_column(training.name_for(training_y), y)
+    return table.with_column(training.name_for(training_y, training.names), y)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -178,3 +203,59 @@ class CARTClassifier(_Classifier, CART):
 @dataclass(kw_only=True, eq=False, repr=False)
 class CARTRegressor(_Regressor, CART):
     """CART for numbers: binary splits, surrogates and cost-complexity pruning."""
+
+
+class _Staged(_Estimator):
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        model, table = self._model_and_table(X)
+        return model.staged_predict(table)
+
+
+class _StagedClassifier(_Classifier, _Staged):
+    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        model, table = self._model_and_table(X)
+        return map(self._sorted, model.staged_predict_proba(table))
+
+
+class _Forest(_Estimator):
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy or R² on the rows that were out of bag."""
+        figures = self.model_.out_of_bag
+        if not figures:
+            raise AttributeError("oob_score_ needs bootstrap and oob_score.")
+        return figures.get("accuracy", figures.get("r2", float("nan")))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForestClassifier(_Classifier, _Forest, RandomForest):
+    """A random forest for classes."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForestRegressor(_Regressor, _Forest, RandomForest):
+    """A random forest for numbers."""
+
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> NDArray[np.float64]:
+        model, table = self._model_and_table(X)
+        return model.predict_quantiles(table, quantiles)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdaBoostClassifier(_StagedClassifier, AdaBoost):
+    """AdaBoost for classes: SAMME."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdaBoostRegressor(_Regressor, _Staged, AdaBoost):
+    """AdaBoost for numbers: AdaBoost.R2."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GradientBoostingClassifier(_StagedClassifier, GradientBoosting):
+    """Gradient boosting for classes."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GradientBoostingRegressor(_Regressor, _Staged, GradientBoosting):
+    """Gradient boosting for numbers."""

@@ -1,29 +1,38 @@
 """A trained model, as users see it."""
 
 import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.data.encoding import Surprises, encode
-from clearwood.data.schema import Label
+from clearwood.data.schema import Kind, Label
 from clearwood.data.table import TableLike, open_table
 from clearwood.draw.nested import tree_dict
 from clearwood.draw.text import tree_text
 from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.layout import printable
+from clearwood.learners.ensembles import GradientBoosting, RandomForest
+from clearwood.learners.options import THREADS, whole_number
 from clearwood.tree.model_file import Origin, from_bytes, read_model, to_bytes, write_model
-from clearwood.tree.prediction import likeliest, predict_raw
-from clearwood.tree.structure import Ensemble
+from clearwood.tree.prediction import likeliest
+from clearwood.tree.predictor import Encoded, Predictor
+from clearwood.tree.structure import Ensemble, Link, Tree
 
 
 class Model:
     """Made by `train` or `load`."""
 
-    def __init__(self, ensemble: Ensemble, origin: Origin) -> None:
+    def __init__(self, ensemble: Ensemble, origin: Origin, n_jobs: int | None = None) -> None:
         self.ensemble = ensemble
         self.origin = origin
         self.schema = ensemble.schema
+        self.n_jobs = n_jobs  # the most threads for prediction; not saved
+        self.predictor = Predictor(ensemble)
+        self._one_row = (1, len(self.schema.features))
+        self._is_classification = self.schema.is_classification
 
     @property
     def task(self) -> str:
@@ -51,29 +60,84 @@ class Model:
     def n_leaves(self) -> int:
         return sum(tree.n_leaves for tree in self.ensemble.trees)
 
+    @property
+    def n_trees(self) -> int:
+        return len(self.ensemble.trees)
+
+    @property
+    def out_of_bag(self) -> dict[str, float]:
+        """A forest's accuracy, or rmse and r2, with the numbers of rows scored and left out."""
+        return dict(self.origin.out_of_bag)
+
+    @property
+    def learning_curve(self) -> dict[str, list[float]]:
+        """By round: a booster's training and validation loss, or AdaBoost's error and weight."""
+        return {name: list(figures) for name, figures in self.origin.curves.items()}
+
     def predict(self, table: TableLike) -> NDArray[Any]:
         """A class or a number for each row."""
-        return self.predictions_from(self.predict_raw(table))
+        return self.predictions_from(self._outputs(table))
 
     def predict_proba(self, table: TableLike) -> NDArray[np.float64]:
         """(rows, classes)."""
-        if not self.schema.is_classification:
-            raise ClearwoodError("A regression model has no class probabilities.")
-        return self.predict_raw(table)
+        self._require_classes()
+        return self._outputs(table)
 
     def predict_raw(self, table: TableLike) -> NDArray[np.float64]:
-        """The sum over the trees: (rows, classes) of class shares, or a number for each row."""
-        raw = predict_raw(self.ensemble, self._encoded(table))
-        return raw if self.schema.is_classification else raw[:, 0]
+        """The sum over the trees, before any link: a number for each row, or one for each class."""
+        raw = self.predictor.raw(self._encoded(table), self.n_jobs)
+        return raw[:, 0] if self.ensemble.link is Link.LOGISTIC or self.classes is None else raw
+
+    def predict_quantiles(
+        self, table: TableLike, quantiles: Sequence[float]
+    ) -> NDArray[np.float64]:
+        """(rows, quantiles) of the target, from a regression forest."""
+        if not self.ensemble.samples:
+            raise ClearwoodError("Only a random forest for regression predicts quantiles.")
+        levels = np.atleast_1d(quantiles)
+        if (
+            levels.ndim > 1
+            or levels.dtype.kind not in "fi"
+            or not ((levels >= 0) & (levels <= 1)).all()
+        ):
+            raise ClearwoodError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+        return self.predictor.quantiles(self._encoded(table), levels, self.n_jobs)
+
+    def staged_predict(self, table: TableLike) -> Iterator[NDArray[Any]]:
+        """The predictions after each round, or each of a forest's trees."""
+        return map(self.predictions_from, self._staged(table))
+
+    def staged_predict_proba(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
+        self._require_classes()
+        return self._staged(table)
 
     def predictions_from(self, outputs: NDArray[np.float64]) -> NDArray[Any]:
-        """What `predict` gives for rows with these probabilities, or these numbers."""
+        """What `predict` gives for rows with these probabilities, or this column of numbers."""
         if not self.schema.is_classification:
-            return outputs
+            return outputs[:, 0]
         labels = self.schema.target.labels
         return np.array(labels, object if isinstance(labels[0], str) else None)[likeliest(outputs)]
 
-    def _encoded(self, source: TableLike) -> NDArray[np.float64]:
+    def _require_classes(self) -> None:
+        if not self._is_classification:
+            raise ClearwoodError("A regression model has no class probabilities.")
+
+    def _staged(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
+        return self.predictor.staged(
+            self._encoded(table), self.origin.learner == RandomForest.title
+        )
+
+    def _outputs(self, table: TableLike) -> NDArray[np.float64]:
+        if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
+            shortcut = self.predictor.one_row
+            if (
+                shortcut
+                and (outputs := shortcut(np.array(table, np.float64, order="C"))) is not None
+            ):
+                return outputs
+        return self.predictor.outputs(self._encoded(table), self.n_jobs)
+
+    def _encoded(self, source: TableLike) -> Encoded:
         features, names = self.schema.features, self.features
         table = open_table(source, only=names, expected=features, array_names=names)
         if absent := [name for name in names if table.find(name) is None]:
@@ -81,22 +145,40 @@ class Model:
                 f"The table lacks {counted(len(absent), 'column')} that the model needs: "
                 f"{listing(absent)}."
             )
-        columns, surprises = np.empty((len(features), table.n_rows)), Surprises()
-        for values, feature in zip(columns, features, strict=True):
-            values[:] = encode(table.cells(feature.name), feature, surprises)
+        surprises = Surprises()
+        columns = [encode(table.cells(feature.name), feature, surprises) for feature in features]
         surprises.report()
-        return columns
+        is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in features)
+        return table.matrix if is_plain and table.names == names else columns
 
-    def to_dict(self) -> Any:
-        """{feature: {value or condition: subtree or prediction}}."""
-        return tree_dict(self.ensemble.trees[0], self.schema)
+    def to_dict(self, tree: int | None = None) -> Any:
+        """{feature: {value or condition: subtree or prediction}}; for an ensemble, a list of them
+        or the one numbered `tree`."""
+        if tree is None and self.n_trees > 1:
+            return [self.to_dict(index) for index in range(self.n_trees)]
+        return tree_dict(self._tree(tree or 0), self.schema, self._is_boosted)
+
+    def to_text(self, tree: int = 0) -> str:
+        return tree_text(self._tree(tree), self.schema, self._is_boosted)
+
+    def _tree(self, index: int) -> Tree:
+        if not whole_number(0).test(index) or index >= self.n_trees:
+            raise ClearwoodError(f"tree must be from 0 to {self.n_trees - 1}, not {index!r}.")
+        return self.ensemble.trees[index]
+
+    @property
+    def _is_boosted(self) -> bool:
+        return self.origin.learner == GradientBoosting.title
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """An existing file is replaced only once the new one is whole."""
         write_model(path, self.ensemble, self.origin)
 
     def __str__(self) -> str:
-        return tree_text(self.ensemble.trees[0], self.schema)
+        if self.n_trees == 1:
+            return self.to_text()
+        size = f"{counted(self.n_trees, 'tree')}, {counted(self.n_leaves, 'leaf', 'leaves')}"
+        return f"{self.origin.learner} for {printable(self.target)}: {size}"
 
     def __repr__(self) -> str:
         leaves = counted(self.n_leaves, "leaf", "leaves")
@@ -104,13 +186,15 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled model holds the model file, so it opens in later releases too."""
-        return _unpickle, (to_bytes(self.ensemble, self.origin),)
+        return _unpickle, (to_bytes(self.ensemble, self.origin), self.n_jobs)
 
 
-def _unpickle(content: bytes) -> Model:
-    return Model(*from_bytes(content))
+def _unpickle(content: bytes, n_jobs: int | None) -> Model:
+    return Model(*from_bytes(content), n_jobs)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> Model:
     """Open a saved model. The file is checked in full, and nothing in it is run."""
-    return Model(*read_model(path))
+    if n_jobs is not None and not THREADS.test(n_jobs):
+        raise ClearwoodError(f"n_jobs must be {THREADS.wording}, not {n_jobs!r}.")
+    return Model(*read_model(path), n_jobs)

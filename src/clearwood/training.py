@@ -38,7 +38,7 @@ def train(
     Args:
         table: A file's path, a pandas or polars frame, an Arrow table, a dict or an array.
         target: The name of the column to predict, or a value for each row.
-        learner: ID3(), C45() or CART(), which is the default.
+        learner: Such as C45() or GradientBoosting(). The default is CART().
         features: The columns to learn from, in the order that settles ties. By default all,
             except empty columns and IDs.
         categorical: Columns of numbers or dates to treat as categories.
@@ -60,7 +60,7 @@ def train(
     if validation is None:
         return fit(learner, dataset)
     if not learner.reads_validation():
-        notice(f"This {learner.title} tree's pruning does not read the validation table.")
+        notice(f"{learner!r} does not read the validation table.")
     return fit(learner, dataset, validation_set(validation, dataset.schema, roles)[1])
 
 
@@ -106,10 +106,11 @@ def fit(learner: Learner, dataset: Dataset, validation: Dataset | None = None) -
         notice(message)
     options = {name: _spelled(value) for name, value in options_set(learner).items()}
     options.pop("n_jobs", None)  # the file must not depend on the threads
-    return Model(fitted.ensemble, Origin(learner.title, options, fitted.chosen))
+    origin = Origin(learner.title, options, fitted.chosen, fitted.out_of_bag, fitted.curves)
+    return Model(fitted.ensemble, origin, learner.n_jobs)
 
 
 def _spelled(value: Any) -> str:
     if isinstance(value, np.generic):
         value = value.item()
-    return repr(value) if isinstance(value, Number | str | dict) else "..."
+    return repr(value) if isinstance(value, Number | str | dict | None) else "..."

@@ -1,6 +1,7 @@
 """Groups of flags, made from the fields of the learners and of the file reader."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Callable, Iterable
 from dataclasses import Field, dataclass, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_type_hints
 
@@ -9,27 +10,47 @@ from cyclopts import Group, Parameter
 from clearwood.data.files.options import ReadOptions
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Learner
+from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import C45, CART, ID3
 
 if TYPE_CHECKING:
     from clearwood.data.roles import Roles
     from clearwood.data.table import Table
 
-LEARNERS: dict[str, type[Learner]] = {"id3": ID3, "c45": C45, "cart": CART}
-ModelName = Literal["id3", "c45", "cart"]
+LEARNERS: dict[str, type[Learner]] = {
+    "id3": ID3,
+    "c45": C45,
+    "cart": CART,
+    "forest": RandomForest,
+    "adaboost": AdaBoost,
+    "boost": GradientBoosting,
+}
+ModelName = Literal["id3", "c45", "cart", "forest", "adaboost", "boost"]
 
 # Options whose Python values cannot all be typed on a command line.
-_FLAG_TYPES: dict[str, Any] = {"class_weight": list[str], "cv": int}
+_FLAG_TYPES: dict[str, Any] = {
+    "class_weight": list[str],
+    "cv": int,
+    "loss": str,
+    "max_features": str,
+    "monotonic_cst": list[str],
+}
 
 
 def _flags(title: str, order: int, sources: Iterable[type]) -> Any:
     """A dataclass with a flag for each field of the sources. An absent flag is None."""
-    group, flags = Group(title, sort_key=order), {}
+    flags = {}
+    groups: dict[str, Group] = {}
     for source in sources:
         types = get_type_hints(source)
         for each in fields(source):
+            users = [name for name, learner in LEARNERS.items() if hasattr(learner, each.name)]
+            heading = f"{title}: {', '.join(users)}" if 0 < len(users) < len(LEARNERS) else title
+            group = groups.setdefault(heading, Group(heading, sort_key=(order, -len(users))))
             annotation = _FLAG_TYPES.get(each.name, types[each.name]) | None
-            parameter = Parameter(help=each.metadata["help"], group=group, negative_iterable=())
+            parameter = Parameter(
+                help=each.metadata["help"], group=group, negative_iterable=(), consume_multiple=True
+            )
             flags[each.name] = (each.name, Annotated[annotation, parameter], field(default=None))
     made = make_dataclass(title, flags.values(), kw_only=True)
     made.__module__ = __name__  # Cyclopts does not look inside a class of the standard library
@@ -49,7 +70,7 @@ Json = Annotated[
 _Names = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 
 
-@Parameter(name="*", group=Group("Columns", sort_key=1))
+@Parameter(name="*", group=Group("Columns", sort_key=(1, 0)))
 @dataclass(kw_only=True)
 class ColumnFlags:
     target: str
@@ -100,7 +121,10 @@ def _given(flags: Any) -> dict[str, Any]:
 
 
 def read_options(flags: ReadFlags) -> ReadOptions:
-    return ReadOptions(**_given(flags))
+    options = _given(flags)
+    if "missing" in options:
+        options["missing"] = [word for text in options["missing"] for word in _parts(text)]
+    return ReadOptions(**options)
 
 
 def learner_from(model: str, flags: LearnerFlags) -> Learner:
@@ -109,24 +133,42 @@ def learner_from(model: str, flags: LearnerFlags) -> Learner:
     for name in options:
         if name not in known:
             raise ClearwoodError(f"--{name.replace('_', '-')} is not an option of --model {model}.")
-    if "class_weight" in options:
-        options["class_weight"] = _class_weights(options["class_weight"])
+    for name, parse in _PARSERS.items():
+        if name in options:
+            options[name] = parse(options[name])
     learner = LEARNERS[model](**options)
     learner.check()
     return learner
 
 
-def _class_weights(texts: list[str]) -> str | dict[str, float]:
-    if texts == ["balanced"]:
-        return "balanced"
+def _numbers_by_name(texts: list[str], usage: str) -> dict[str, float]:
     pairs = [
         pair
         for text in texts
         for pair in (_parts(text) if text.count("=") > 1 and "," in text else [text])
     ]
     try:
-        return {label: float(weight) for label, weight in (pair.rsplit("=", 1) for pair in pairs)}
+        return {name: float(number) for name, number in (pair.rsplit("=", 1) for pair in pairs)}
     except ValueError:
-        raise ClearwoodError(
-            "--class-weight takes 'balanced' or CLASS=WEIGHT, as in bad=5."
-        ) from None
+        raise ClearwoodError(usage) from None
+
+
+def _class_weights(texts: list[str]) -> str | dict[str, float]:
+    usage = "--class-weight takes 'balanced' or CLASS=WEIGHT, as in bad=5."
+    return "balanced" if texts == ["balanced"] else _numbers_by_name(texts, usage)
+
+
+def _max_features(text: str) -> Any:
+    for parse in (int, float):
+        with contextlib.suppress(ValueError):
+            return parse(text)
+    return None if text.lower() in ("none", "all") else text
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "class_weight": _class_weights,
+    "max_features": _max_features,
+    "monotonic_cst": lambda texts: _numbers_by_name(
+        texts, "--monotonic-cst takes COLUMN=1 or COLUMN=-1."
+    ),
+}

@@ -20,7 +20,7 @@ from clearwood.cli.flags import (
     learner_from,
     read_options,
 )
-from clearwood.cli.output import check_destination, is_utf8, print_json, remark
+from clearwood.cli.output import check_destination, check_model_name, is_utf8, print_json, remark
 from clearwood.errors import ClearwoodError, ClearwoodWarning
 from clearwood.layout import printable
 
@@ -51,17 +51,18 @@ def train(
     learner_flags: LearnerFlags = None,
     read_flags: ReadFlags = None,
 ) -> None:
-    """Train a tree on a table and print it.
+    """Train a model on a table. A single tree is printed.
 
     Args:
         data: A CSV, Parquet, Excel, ARFF or C4.5 file.
         model: The learner.
         output: Save the model in this file.
-        validation: A table on which to score the tree and, if the pruning needs one, to prune it.
+        validation: A table on which to score the model, and to prune it or stop it early.
         folds: Also give scores from cross-validation with this many folds.
     """
     learner, options = learner_from(model, learner_flags), read_options(read_flags)
     check_destination(output, data, validation)
+    check_model_name(output)
 
     from clearwood.cli import summary
     from clearwood.evaluation.cross_validation import cross_validate_examples
@@ -88,7 +89,7 @@ def train(
     if as_json:
         print_json(figures | ({"cross_validation": scores} if scores else {}))
         return
-    if output and trained.n_leaves > _MOST_LEAVES_PRINTED_WHEN_SAVED:
+    if output and trained.n_trees == 1 and trained.n_leaves > _MOST_LEAVES_PRINTED_WHEN_SAVED:
         remark(f"To read the tree: clearwood show {output}")
     else:
         print(trained)
@@ -103,6 +104,8 @@ def predict(
     /,
     *,
     proba: Switch = False,
+    quantiles: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    n_jobs: int | None = None,
     output: Output = None,
     read_flags: ReadFlags = None,
 ) -> None:
@@ -112,6 +115,8 @@ def predict(
         model: A model saved by train.
         data: A table with the model's feature columns, in any order.
         proba: Add a column p_<class> for each class.
+        quantiles: For a regression forest, add a column q_<level> for each, as in 0.05,0.95.
+        n_jobs: The most threads to use. [default: every CPU]
         output: Write to this .csv or .parquet file.
     """
     from clearwood.cli.predictions import check_suffix, predictions_file
@@ -121,9 +126,9 @@ def predict(
 
     check_destination(output, model, data)
     check_suffix(output)
-    loaded, options = load(model), read_options(read_flags)
+    loaded, options = load(model, n_jobs), read_options(read_flags)
     table = open_table(data, options, only=loaded.features, expected=loaded.schema.features)
-    content = predictions_file(loaded, table, proba, output)
+    content = predictions_file(loaded, table, proba, quantiles or [], output)
     if output:
         write_atomically(output, content)
     elif sys.stdout.isatty():
@@ -189,17 +194,23 @@ def gains(
 
 
 @app.command(sort_key=4)
-def show(model: Path, /, *, as_json: Json = False) -> None:
+def show(model: Path, /, *, tree: int | None = None, as_json: Json = False) -> None:
     """Print a saved tree. With --json, print its nested-dict form.
 
     Args:
         model: A model saved by train.
+        tree: Which of an ensemble's trees to print, counting from 0.
     """
     from clearwood.draw.nested import nested_json
     from clearwood.model import load
 
     loaded = load(model)
-    print(nested_json(loaded.to_dict(), ensure_ascii=not is_utf8()) if as_json else loaded)
+    if not as_json:
+        print(loaded if tree is None else loaded.to_text(tree))
+    elif isinstance(nested := loaded.to_dict(tree), list):
+        print("[" + ",\n".join(nested_json(each, not is_utf8()) for each in nested) + "]")
+    else:
+        print(nested_json(nested, not is_utf8()))
 
 
 def _show_notice(message: Warning | str, *_: Any, **__: Any) -> None:

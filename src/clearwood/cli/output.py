@@ -9,6 +9,8 @@ from typing import Any
 from clearwood.errors import ClearwoodError
 from clearwood.layout import printable
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".arff", ".names", ".data", ".test")
+
 
 def remark(text: str) -> None:
     print(printable(text), file=sys.stderr)
@@ -31,10 +33,20 @@ def _finite(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def check_model_name(output: Path | None) -> None:
+    """A model under a table's name is a slip, and would replace that table."""
+    if output is not None and output.suffix.lower() in _TABLE_SUFFIXES:
+        raise ClearwoodError(
+            f"-o saves the model, and {output} is a table's name. Try {output.with_suffix('.cw')}."
+        )
+
+
 def check_destination(output: Path | None, *inputs: Path | None) -> None:
     """Refuse, before any work is done, a destination that would fail or destroy an input."""
     if output is None:
         return
+    if str(output) == "-":
+        raise ClearwoodError("Leave out -o to write to standard output.")
     if output.is_dir():
         raise ClearwoodError(f"Cannot write {output}: it is a folder.")
     if not output.parent.is_dir():

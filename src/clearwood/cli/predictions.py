@@ -2,13 +2,14 @@
 
 import io
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from clearwood.data.table import Table
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, ClearwoodWarning
 from clearwood.model import Model
 from clearwood.tree.prediction import likeliest
 
@@ -16,7 +17,9 @@ from clearwood.tree.prediction import likeliest
 _FORMULA = re.compile(r"(?![+-](?:\d+\.?\d*|\.\d+)?(?:[eE][+-]?\d+)?$)\s*[=+\-@]|[\t\r]")
 
 
-def predictions_file(model: Model, table: Table, proba: bool, path: Path | None) -> bytes:
+def predictions_file(
+    model: Model, table: Table, proba: bool, quantiles: list[str], path: Path | None
+) -> bytes:
     """Parquet if the path says so, else CSV."""
     is_parquet = path is not None and path.suffix.lower() == ".parquet"
     if model.classes is None and not proba:
@@ -32,9 +35,23 @@ def predictions_file(model: Model, table: Table, proba: bool, path: Path | None)
                 for name, each in zip(names, shares.T, strict=True)
             }
         frame = pl.DataFrame(columns)
+    if quantiles:
+        levels = _levels(quantiles)
+        with warnings.catch_warnings(action="ignore", category=ClearwoodWarning):  # said already
+            found = model.predict_quantiles(table, levels)
+        frame = frame.hstack(
+            pl.DataFrame(found, [f"q_{level:g}" for level in levels], orient="row")
+        )
     buffer = io.BytesIO()
     (frame.write_parquet if is_parquet else frame.write_csv)(buffer)
     return buffer.getvalue()
+
+
+def _levels(texts: list[str]) -> list[float]:
+    try:
+        return list(dict.fromkeys(float(level) for text in texts for level in text.split(",")))
+    except ValueError:
+        raise ClearwoodError("--quantiles takes numbers from 0 to 1, as in 0.05,0.95.") from None
 
 
 def check_suffix(path: Path | None) -> None:

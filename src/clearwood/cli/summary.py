@@ -11,7 +11,6 @@ from clearwood.data.schema import Column, Kind
 from clearwood.errors import counted
 from clearwood.evaluation.scores import headline
 from clearwood.model import Model
-from clearwood.tree.prediction import predict_raw
 
 _MOST_LISTED = 8
 
@@ -57,12 +56,17 @@ def model_figures(model: Model, training: Dataset, validation: Dataset | None) -
         "rows": training.n_rows,
         "classes": model.classes,
         "features": {column.name: kind_of(column) for column in model.schema.features},
+        "trees": model.n_trees,
         "leaves": model.n_leaves,
         "chosen": model.chosen,
     }
+    if model.out_of_bag:
+        figures["out_of_bag"] = model.out_of_bag
+    if model.learning_curve:
+        figures["learning_curve"] = model.learning_curve
     for name, rows in (("training", training), ("validation", validation)):
         if rows is not None:
-            outputs = predict_raw(model.ensemble, rows.columns)
+            outputs = model.predictor.outputs(rows.features, model.n_jobs)
             figures[name] = headline(
                 outputs, rows.target, rows.weight, model.schema.is_classification
             )
@@ -72,9 +76,14 @@ def model_figures(model: Model, training: Dataset, validation: Dataset | None) -
 def model_line(figures: dict[str, Any]) -> str:
     chosen = "".join(f", {name} {value:g} chosen" for name, value in figures["chosen"].items())
     scores = [
-        f"{'RMSE' if metric == 'rmse' else 'Accuracy'} on the {rows} rows: {value:.4g}."
-        for rows in ("training", "validation")
-        for metric, value in figures.get(rows, {}).items()
+        f"{title} on the {rows.replace('_', '-')} rows: {figures[rows][metric]:.4g}."
+        for rows in ("training", "validation", "out_of_bag")
+        for metric, title in (("accuracy", "Accuracy"), ("rmse", "RMSE"))
+        if metric in figures.get(rows, ())
     ]
+    if left_out := int(figures.get("out_of_bag", {}).get("rows_left_out", 0)):
+        scores.append(f"Never out of bag: {counted(left_out, 'row')}.")
     size = counted(figures["leaves"], "leaf", "leaves")
+    if figures["trees"] > 1:
+        size = f"{counted(figures['trees'], 'tree')}, {size}"
     return " ".join([f"{figures['learner']}: {size}{chosen}.", *scores])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.data.schema import Kind, Label
+from clearwood.data.sparse import taken
 from clearwood.data.times import DAY, microseconds, time_text
 
 
@@ -21,6 +22,18 @@ class Cells:
     gaps: NDArray[np.bool_] | None = None  # where values are missing; floats use NaN instead
     labels: tuple[Label, ...] = ()
     is_declared: bool = False  # the labels' order, and any unused ones, are the user's
+    counted_gaps: int | None = (
+        None  # if the table knew; a column of a row-major array is slow to read
+    )
+    convention: str = ""  # see Column
+
+    @property
+    def n_missing(self) -> int:
+        return (
+            int(np.count_nonzero(self.missing()))
+            if self.counted_gaps is None
+            else self.counted_gaps
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,12 +51,13 @@ class Cells:
         if self.values.dtype.kind == "f":
             return self.values
         floats = self.values.astype(np.float64)
-        floats[self.missing()] = np.nan
+        if self.gaps is not None:
+            floats[self.gaps] = np.nan
         return floats
 
     def take(self, rows: NDArray[Any]) -> "Cells":
         gaps = None if self.gaps is None else self.gaps[rows]
-        return replace(self, values=self.values[rows], gaps=gaps)
+        return replace(self, values=taken(self.values, rows), gaps=gaps, counted_gaps=None)
 
     def recoded(self, new_codes: Sequence[int] | NDArray[Any]) -> NDArray[np.int64]:
         """Each row's entry in `new_codes`, which has one per label; -1 where missing."""
@@ -63,8 +77,13 @@ class Cells:
         codes = np.full(len(self), -1)
         distinct, codes[~self.missing()] = np.unique(self.known(), return_inverse=True)
         if self.kind.is_time:
-            return categories(codes, [time_text(value, self.kind) for value in distinct])
+            return categories(codes, [_time_label(value, self.kind) for value in distinct])
         return categories(codes, distinct.tolist())
+
+
+def _time_label(value: int, kind: Kind) -> str:
+    """The same for a value whatever the rest of its column holds."""
+    return time_text(value, Kind.DATE if kind is Kind.DATETIME and value % DAY == 0 else kind)
 
 
 def categories(codes: NDArray[Any], labels: Sequence[Label], is_declared: bool = False) -> Cells:
@@ -141,6 +160,10 @@ def _plain(value: Any) -> Any:
         return bool(value)
     if isinstance(value, np.datetime64):
         return value.astype("datetime64[us]").item()
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value, None) - datetime.min
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real | Decimal):

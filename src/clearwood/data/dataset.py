@@ -11,6 +11,7 @@ from clearwood.data.cells import Cells
 from clearwood.data.encoding import Surprises, encode
 from clearwood.data.labels import positions_in
 from clearwood.data.schema import Column, Kind, Schema
+from clearwood.data.sparse import SparseColumn, taken
 from clearwood.errors import ClearwoodError
 
 _EXACT_INTEGERS = 2**53
@@ -29,12 +30,27 @@ class Dataset:
         return len(self.target)
 
     @cached_property
-    def columns(self) -> NDArray[np.float64]:
-        """The features as one (features, rows) array, for routing."""
-        return np.array(self.features, np.float64)
+    def is_weighted(self) -> bool:
+        return bool((self.weight != 1).any())
+
+    @property
+    def strata(self) -> NDArray[np.float64] | None:
+        """What a split of the rows should keep in proportion."""
+        return self.target if self.schema.is_classification else None
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.features[0], SparseColumn)
+
+    def columns(self, features: NDArray[np.int64], rows: Any = slice(None)) -> NDArray[np.float64]:
+        """Some features of some rows as one (features, rows) array, for routing."""
+        columns = np.empty((len(features), len(self.target[rows])))
+        for column, feature in zip(columns, features, strict=True):
+            column[:] = self.features[feature][rows]
+        return columns
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
-        features = tuple(values[rows] for values in self.features)
+        features = tuple(taken(values, rows) for values in self.features)
         return Dataset(
             self.schema, features, self.target[rows], self.weight[rows], self.source_rows[rows]
         )
@@ -63,7 +79,11 @@ class Examples:
         target_column, target = _described((self.target_name, self.target))
         schema = Schema(columns, target_column)
         return Dataset(
-            schema, features, np.array(target, np.float64), self.weight, self.source_rows
+            schema,
+            features,
+            np.require(target, np.float64, ("C", "W")),
+            self.weight,
+            self.source_rows,
         )
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
@@ -79,7 +99,11 @@ class Examples:
         else:
             target = encode(self.target, schema.target, surprises)
         return Dataset(
-            schema, features, np.array(target, np.float64), self.weight, self.source_rows
+            schema,
+            features,
+            np.require(target, np.float64, ("C", "W")),
+            self.weight,
+            self.source_rows,
         )
 
 
@@ -89,7 +113,9 @@ def _described(named: tuple[str, Cells]) -> tuple[Column, NDArray[np.floating[An
         cells = cells.as_categories()
     elif cells.kind is Kind.NUMBER and cells.values.dtype.kind != "f":
         _refuse_merged_integers(name, cells.known())
-    return Column(name, cells.kind, cells.labels, bool(cells.missing().any())), cells.floats()
+    return Column(
+        name, cells.kind, cells.labels, cells.n_missing > 0, cells.convention
+    ), cells.floats()
 
 
 def _refuse_merged_integers(name: str, integers: NDArray[Any]) -> None:

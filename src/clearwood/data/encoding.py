@@ -35,10 +35,9 @@ class Surprises:
 
 
 def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
-    missing = cells.missing()
-    n_missing = np.count_nonzero(missing)
+    n_missing = cells.n_missing
     if n_missing and not column.had_missing:
-        surprises.gaps.append(f"{counted(int(n_missing), 'row')} of {column.name!r}")
+        surprises.gaps.append(f"{counted(n_missing, 'row')} of {column.name!r}")
     if n_missing == len(cells):
         return np.full(len(cells), np.nan)
     if column.kind is Kind.CATEGORY:

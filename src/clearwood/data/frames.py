@@ -18,6 +18,8 @@ def library_of(value: object) -> str:
 
 
 def cells_of(column: Any) -> Cells:
+    if isinstance(column, Cells):
+        return column
     match library_of(column):
         case "pandas":
             return _from_pandas(column)

@@ -1,7 +1,8 @@
 """Deciding what each column of a table is for: target, weight, feature or nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,8 @@ Task = Literal["classification", "regression"]
 
 MAX_CLASSES = 10_000
 _MOST_NUMBERED_CLASSES = 10
+_MOST_PLAIN_CATEGORIES = 20
+_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?")
 # Sums of squares of weights and targets must neither overflow nor vanish.
 _LARGEST, _SMALLEST = 1e50, 1e-50
 
@@ -44,7 +47,16 @@ class Roles:
             raise ClearwoodError("classes has no meaning in regression.")
         for name in ("features", "categorical", "classes"):
             if (given := getattr(self, name)) is not None:
+                if not isinstance(given, Iterable):
+                    raise ClearwoodError(f"{name} must be a list, not {given!r}.")
                 object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
+
+    @classmethod
+    def of(cls, target: Any, others: dict[str, Any]) -> "Roles":
+        names = [each.name for each in fields(cls)]
+        if unknown := [name for name in others if name not in names]:
+            raise ClearwoodError(f"{unknown[0]} is not an argument here. Use {listing(names)}.")
+        return cls(target=target, **others)
 
     @property
     def named(self) -> list[str]:
@@ -68,6 +80,7 @@ def training_examples(
     reserved = {table.require(name) for name in roles.named}
     categorical = {table.require(name) for name in roles.categorical or ()}
     if roles.features is None:
+        reserved |= _passed_as_series(table, roles)
         names = [name for name in table.names if name not in reserved]
     else:
         names = [table.require(name) for name in roles.features]
@@ -76,18 +89,45 @@ def training_examples(
         if len(set(names)) < len(names):
             raise ClearwoodError("features names a column twice.")
     examples = _usable_rows(table, names, roles.target, roles.weight)
+    if idle := categorical.difference(names, [examples.target_name]):
+        raise ClearwoodError(f"categorical names {listing(sorted(idle))}, which is not a feature.")
 
     features = {
         name: cells.as_categories() if name in categorical else cells
         for name, cells in examples.features.items()
     }
     if roles.features is None:
+        for name in features.keys() - categorical if not table.is_file else ():
+            _note_numbers_as_text(name, features[name])
         features = _informative(features, set(features) if keeps_identifiers else categorical)
     if not features:
         raise ClearwoodError("The table has no feature columns to learn from.")
     task = roles.task or ("classification" if examples.target_name in categorical else None)
     target = _typed_target(examples, replace(roles, task=task), likely_task)
     return replace(examples, features=features, target=target)
+
+
+def _passed_as_series(table: Table, roles: Roles) -> set[str]:
+    """The columns from which table["y"] or table["w"] was taken, which must not be features."""
+    target, weight = (getattr(each, "name", None) for each in (roles.target, roles.weight))
+    names = {target} & set(table.names)
+    if weight in table.names and np.array_equal(table.cells(weight).values, roles.weight):
+        names.add(weight)
+    return {str(name) for name in names}
+
+
+def _note_numbers_as_text(name: str, cells: Cells) -> None:
+    """One stray word makes pandas keep a whole column as text."""
+    if cells.is_declared or len(cells.labels) <= _MOST_PLAIN_CATEGORIES:
+        return
+    labels = [label for label in cells.labels[:1000] if isinstance(label, str)]
+    words = [label for label in labels if not _NUMBER_OR_DATE.fullmatch(label)]
+    if len(words) < 0.1 * len(labels):
+        such_as = f", apart from {listing(words, 3)}" if words else ""
+        notice(
+            f"Column {name!r} holds numbers or dates as text{such_as}, so each value is a "
+            "category. Convert the column, or list it in categorical."
+        )
 
 
 def scored_examples(
@@ -108,7 +148,7 @@ def scored_examples(
 
 
 def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
-    target_name = table.name_for(target)
+    target_name = table.name_for(target, features)
     examples = Examples(
         {name: table.cells(name) for name in features},
         target_name,
@@ -144,7 +184,7 @@ def _weights(cells: Cells) -> NDArray[np.float64]:
 
 
 def _informative(features: dict[str, Cells], wanted: set[str]) -> dict[str, Cells]:
-    empty = [name for name, cells in features.items() if cells.missing().all()]
+    empty = [name for name, cells in features.items() if cells.n_missing == len(cells)]
     if empty:
         notice(f"Left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
     for name in empty:
@@ -156,7 +196,7 @@ def _informative(features: dict[str, Cells], wanted: set[str]) -> dict[str, Cell
     ]
     if identifiers and len(identifiers) < len(features):
         notice(
-            f"Left out as row numbers or IDs: {listing(identifiers)}. "
+            f"Left out as row numbers, unique text or IDs: {listing(identifiers)}. "
             "To use such a column, list it in features (--features)."
         )
         for name in identifiers:
@@ -182,6 +222,12 @@ def _typed_target(examples: Examples, roles: Roles, likely_task: Task | None) ->
         raise ClearwoodError(
             f"The target {name!r} has {len(target.labels):,} classes; the limit is {MAX_CLASSES:,}."
         )
+    if roles.task is None and len(target.labels) > max(_MOST_PLAIN_CATEGORIES, len(target) / 2):
+        notice(
+            f"The target {name!r} has {len(target.labels):,} classes in {len(target):,} rows, "
+            f"such as {listing(target.labels, 3)}. If it is a quantity, give numbers to a learner "
+            "that regresses."
+        )
     if roles.classes is not None:
         target = _in_class_order(name, target, roles.classes)
     return replace(target, is_declared=True)  # so that every fold has every class
@@ -195,7 +241,7 @@ def _task_for_numbers(name: str, numbers: NDArray[Any], likely_task: Task | None
             f"The target {name!r} holds {len(distinct):,} different numbers, but this learner and "
             "its options predict classes. Use CART for regression, or set task to 'classification'."
         )
-    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, len(numbers) - 1))
+    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, len(numbers) // 2))
     return likely_task or ("classification" if is_whole and has_few else "regression")
 
 

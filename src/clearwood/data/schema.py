@@ -26,6 +26,8 @@ class Column:
     kind: Kind
     labels: tuple[Label, ...] = ()
     had_missing: bool = False
+    # The decimal mark or date order of the training file, for new files that leave it open.
+    convention: str = ""
 
 
 @dataclass(frozen=True)

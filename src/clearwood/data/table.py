@@ -4,6 +4,7 @@ import difflib
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,30 +12,41 @@ import numpy as np
 from clearwood.data.cells import Cells
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.frames import cells_of, library_of
-from clearwood.data.schema import Column
+from clearwood.data.schema import Column, Kind
+from clearwood.data.sparse import is_sparse, sparse_columns
 from clearwood.errors import ClearwoodError, counted, listing
 
-# A path, a pandas or polars frame, an Arrow table, a dict of columns or a two-dimensional array.
+# A path, a pandas or polars frame, an Arrow table, a dict of columns or an array, dense or sparse.
 TableLike = Any
+
+_ROWS_PER_COUNT = 4096
 
 
 class Table:
     def __init__(
-        self, names: Sequence[Any], columns: Sequence[Any], from_file: bool = False
+        self,
+        names: Sequence[Any],
+        columns: Sequence[Any],
+        file_conventions: Mapping[str, str] | None = None,
     ) -> None:
         self.names = [str(name) for name in names]
         self._columns = dict(zip(self.names, columns, strict=True))
         self._doubled = {name for name, count in Counter(self.names).items() if count > 1}
-        self._from_file = from_file
+        self._file_conventions = file_conventions  # None if the table is not from a file
         if len({len(column) for column in columns}) > 1:
             raise ClearwoodError("The table's columns have different lengths.")
+        self.matrix: Any = None  # the array of floats whose columns these are, if there is one
         self.n_rows = len(columns[0]) if len(columns) else 0
+
+    @property
+    def is_file(self) -> bool:
+        return self._file_conventions is not None
 
     def find(self, name: object) -> str | None:
         """The table's spelling of a name. Only in a file may the letter case differ."""
         if str(name) in self._columns:
             return str(name)
-        if not self._from_file:
+        if not self.is_file:
             return None
         from clearwood.data.files.read import match_name
 
@@ -52,7 +64,9 @@ class Table:
         return found
 
     def cells(self, name: object) -> Cells:
-        return cells_of(self._columns[self.require(name)])
+        name = self.require(name)
+        cells, convention = cells_of(self._columns[name]), (self._file_conventions or {}).get(name)
+        return replace(cells, convention=convention) if convention else cells
 
     def renamed(self, names: Sequence[str]) -> "Table":
         return Table(names, [self._columns[self.require(name)] for name in self.names])
@@ -60,13 +74,13 @@ class Table:
     def with_column(self, name: str, values: Any) -> "Table":
         return Table([*self.names, name], [*(self._columns[each] for each in self.names), values])
 
-    def name_for(self, target: Any) -> str:
+    def name_for(self, target: Any, features: Collection[str]) -> str:
         """The name of a target that is one of the columns, or a free one for its own sequence."""
         if isinstance(target, str | int):
             return self.require(target)
         name = getattr(target, "name", None)
         name = name if name and isinstance(name, str) else "y"
-        while name in self._columns:
+        while name in features:
             name += "_"
         return name
 
@@ -99,10 +113,10 @@ def open_table(
     if isinstance(source, str | os.PathLike):
         from clearwood.data.files.read import read_file
 
-        frame = read_file(
+        frame, conventions = read_file(
             source, options or ReadOptions(), only=only, categorical=categorical, expected=expected
         )
-        return Table(frame.columns, frame.get_columns(), from_file=True)
+        return Table(frame.columns, frame.get_columns(), conventions)
     if isinstance(source, Mapping):
         if not all(
             hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()
@@ -131,7 +145,19 @@ def open_table(
 
 def _from_array(source: Any, names: Sequence[str] | None) -> Table:
     # As objects, so that a list of rows that mix text and numbers does not become all text.
-    array = np.asarray(source, dtype=None if hasattr(source, "dtype") else object)
+    if isinstance(source, np.ma.MaskedArray):
+        source = np.where(
+            np.ma.getmaskarray(source),
+            np.nan,
+            source.data.astype(float if source.dtype.kind == "f" else object),
+        )
+    elif isinstance(source, tuple) and any(hasattr(part, "shape") for part in source):
+        raise ClearwoodError("Give one table that holds the target too, rather than a pair (X, y).")
+    array = (
+        source
+        if is_sparse(source)
+        else np.asarray(source, None if hasattr(source, "dtype") else object)
+    )
     if array.dtype.names:
         return Table(array.dtype.names, [array[name] for name in array.dtype.names])
     if array.ndim != 2:
@@ -144,4 +170,26 @@ def _from_array(source: Any, names: Sequence[str] | None) -> Table:
             f"The array has {counted(array.shape[1], 'column')}, and the model has "
             f"{counted(len(names), 'feature')}: {listing(names)}."
         )
-    return Table(names or [f"x{index}" for index in range(array.shape[1])], list(array.T))
+    table = Table(names or [f"x{index}" for index in range(array.shape[1])], _columns_of(array))
+    if isinstance(array, np.ndarray) and array.dtype.kind == "f":
+        table.matrix = array
+    return table
+
+
+def _columns_of(array: Any) -> list[Any]:
+    columns: Sequence[Any]
+    if is_sparse(array):
+        columns = sparse_columns(array)
+        counts = [np.isnan(column.stored).sum() for column in columns]
+    elif array.dtype in (np.float32, np.float64):
+        columns, counts = list(array.T), np.zeros(array.shape[1], np.int64)  # type: ignore[assignment]
+        for start in range(0, len(array), _ROWS_PER_COUNT):
+            counts += (
+                np.isnan(array[start : start + _ROWS_PER_COUNT]).view(np.uint8).sum(0, np.uint16)
+            )
+    else:
+        return list(array.T)
+    return [
+        Cells(Kind.NUMBER, each, counted_gaps=int(n))
+        for each, n in zip(columns, counts, strict=True)
+    ]

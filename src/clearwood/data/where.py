@@ -31,12 +31,15 @@ _OPERATORS = {
 
 def rows_where(table: Table, where: Where) -> NDArray[np.bool_]:
     """The rows that meet every condition. A missing value meets none."""
-    if isinstance(where, Mapping):
+    texts = [where] if isinstance(where, str) else where
+    if isinstance(where, Mapping) and all(np.ndim(value) == 0 for value in where.values()):
         conditions = [(name, "=", value) for name, value in where.items()]
+    elif isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):
+        conditions = [_parsed(table, text) for text in texts]
     else:
-        conditions = [
-            _parsed(table, text) for text in ([where] if isinstance(where, str) else where)
-        ]
+        raise ClearwoodError(
+            'where takes text such as "size<=3", a list of such, or {column: value}.'
+        )
     chosen = np.ones(table.n_rows, np.bool_)
     for name, sign, value in conditions:
         cells, given = table.cells(name), from_objects([value])

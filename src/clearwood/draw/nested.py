@@ -8,10 +8,10 @@ from clearwood.tree.structure import Tree
 from clearwood.tree.view import walk
 
 
-def tree_dict(tree: Tree, schema: Schema) -> Any:
+def tree_dict(tree: Tree, schema: Schema, is_boosted: bool) -> Any:
     """A tree of one leaf is just its prediction."""
     path: list[Any] = []
-    for node in walk(tree, schema):
+    for node in walk(tree, schema, is_boosted):
         subtree: Any = node.prediction if node.is_leaf else {}
         del path[node.depth :]
         if (condition := node.condition) is not None:

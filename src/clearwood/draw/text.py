@@ -14,14 +14,14 @@ _MOST_GUIDES = 30  # deeper lines give their depth as a number, so the text grow
 _MOST_LABELS = 50
 
 
-def tree_text(tree: Tree, schema: Schema) -> str:
-    rows, depth = (
-        [("", "rows", schema.target.name, "share" if schema.is_classification else "sd")],
-        0,
-    )
-    for node in walk(tree, schema):
+def tree_text(tree: Tree, schema: Schema, is_boosted: bool) -> str:
+    titles = (schema.target.name, "share" if schema.is_classification else "sd")
+    rows, depth = [("", "rows", *(("value", "") if is_boosted else titles))], 0
+    for node in walk(tree, schema, is_boosted):
         outcome = _outcome(node) if node.is_leaf else ("", "")
-        rows.append((_branch(node), count_text(node.weight), *outcome))
+        rows.append(
+            (_branch(node), count_text(node.weight), outcome[0], outcome[1] * (not is_boosted))
+        )
         depth = max(depth, node.depth)
     return f"{grid(rows, '<><>')}\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
 

@@ -15,7 +15,7 @@ from clearwood.evaluation.scores import Scores, scores_of
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
 from clearwood.training import checked, examples_for
-from clearwood.tree.prediction import predict_raw
+from clearwood.tree.predictor import Predictor
 
 
 def cross_validate(
@@ -27,7 +27,7 @@ def cross_validate(
     other arguments are `train`'s: features, categorical, weight, task and classes.
     """
     learner = checked(learner)
-    examples = examples_for(learner, table, Roles(target=target, **roles))
+    examples = examples_for(learner, table, Roles.of(target, roles))
     return cross_validate_examples(learner, examples, folds)
 
 
@@ -45,8 +45,8 @@ def cross_validate_examples(
         dataset, unreported = examples.take(kept).for_training(), Surprises()
         for_pruning = validation.under(dataset.schema, unreported) if validation else None
         fitted = learner.learn(dataset, for_pruning)
-        columns = examples.take(held).under(dataset.schema, unreported).columns
-        outputs[held] = predict_raw(fitted.ensemble, columns)
+        columns = examples.take(held).under(dataset.schema, unreported).features
+        outputs[held] = Predictor(fitted.ensemble).outputs(columns, learner.n_jobs)
         fold = scores_of(outputs[held], target[held], examples.weight[held], classes)
         by_fold.append({name: fold[name] for name in fold if name not in ("classes", "confusion")})
     return Scores(scores_of(outputs, target, examples.weight, classes), folds=by_fold)

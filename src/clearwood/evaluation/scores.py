@@ -12,11 +12,11 @@ from clearwood.data.labels import UNMATCHED
 from clearwood.data.roles import scored_examples
 from clearwood.data.schema import Label
 from clearwood.data.table import TableLike
-from clearwood.errors import counted, listing, notice
+from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.layout import count_text, grid
 from clearwood.model import Model
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.prediction import likeliest, predict_raw
+from clearwood.tree.prediction import likeliest
 
 _LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
 _MOST_CLASSES_PRINTED = 40
@@ -70,6 +70,11 @@ def evaluate(model: Model, table: TableLike, *, weight: Any = None) -> Scores:
     class and a column for each predicted one, in the order of classes. Regression gives rmse, mae
     and r2. `weight` is a column's name, or a weight for each row.
     """
+    if not isinstance(model, Model):
+        raise ClearwoodError(
+            f"evaluate takes a Model first, not a {type(model).__name__}. Use load(path), or an "
+            "estimator's model_."
+        )
     return evaluate_file(model, table, weight, None)
 
 
@@ -79,7 +84,7 @@ def evaluate_file(
     examples, surprises = scored_examples(source, model.schema, weight, options), Surprises()
     dataset = examples.under(model.schema, surprises)
     surprises.report()
-    outputs = predict_raw(model.ensemble, dataset.columns)
+    outputs = model.predictor.outputs(dataset.features, model.n_jobs)
     if model.classes is None:
         return scores_of(outputs, dataset.target, dataset.weight, None)
     target, new_classes = _with_new_classes(dataset, examples)

@@ -96,13 +96,13 @@ def gains(table: TableLike, target: Any, *, where: Where | None = None, **roles:
         where: Conditions on the rows: "colour=green", ["size<=3", "shape!=round"] or a dict.
         **roles: `train`'s features, categorical, weight, task and classes.
     """
-    given = Roles(target=target, **roles)
-    return gains_of(given.open(table, whole=bool(where)), given, where)
+    given = Roles.of(target, roles)
+    return gains_of(given.open(table, whole=where is not None), given, where)
 
 
 def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
     dataset = training_examples(table, roles, keeps_identifiers=True).for_training()
-    if where:
+    if where is not None:
         dataset = dataset.take(rows_where(table, where)[dataset.source_rows])
         if not dataset.n_rows:
             raise ClearwoodError(f"No row meets the conditions {where!r}.")

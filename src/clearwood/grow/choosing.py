@@ -3,24 +3,16 @@
 from typing import Any
 
 from clearwood.grow.draft import Draft, add_test, add_threshold_test
+from clearwood.grow.rating import TIE, UNDECIDED, rate
 from clearwood.grow.rules import Rules
 from clearwood.grow.workspace import Search, Tallies, tally
-from clearwood.runtime.kernel import Ints, Records, subkernel
-from clearwood.split.criteria import SQUARED_ERROR, x_log_x
+from clearwood.runtime.arithmetic import uniform
+from clearwood.runtime.kernel import Records, subkernel
+from clearwood.split.criteria import SQUARED_ERROR
 from clearwood.split.entries import CODE_SHIFT, totals
-from clearwood.split.gain_ratio import (
-    TOLERANCE,
-    best_by_ratio,
-    minimum_side,
-    penalised,
-    split_information,
-)
-from clearwood.split.scans import NO_SPLIT, Limits, best_cut, multiway_gain
-from clearwood.split.subsets import best_subset
+from clearwood.split.gain_ratio import TOLERANCE, best_by_ratio
+from clearwood.split.scans import NO_SPLIT
 from clearwood.split.surrogates import MIN_ROWS, category_agreement, threshold_agreement
-
-# Gains closer than this share of the node's weight (or squared error) differ by rounding alone.
-TIE = 1e-11
 
 
 @subkernel
@@ -32,97 +24,87 @@ def choose_split(
     node: Any,
     members: Records,
     start: int,
+    seed: int,
 ) -> bool:
     """Write the best split as the node's first test, if any split is worth making."""
     tolerance = TIE * (node.risk if rules.criterion == SQUARED_ERROR else node.weight)
     if rules.by_gain_ratio:
         tolerance = TOLERANCE * node.weight
-    root_weight = draft.tree.nodes[0].weight
+    root_weight, order = draft.tree.nodes[0].weight, search.feature_order
     candidates, n_slots = search.candidates, len(search.subsets.direction)
-    best, best_gain = -1, NO_SPLIT
-    for feature in range(len(candidates)):
+    best, best_gain, turn, is_settled = -1, NO_SPLIT, 0, False
+    # A winner's sets of categories are found again in a last turn, as only the latest are kept.
+    while not is_settled or (candidates[best].is_category and not rules.multiway):
+        if not is_settled and rules.max_features < len(order):
+            drawn = turn + int(uniform(seed, turn) * (len(order) - turn))
+            order[turn], order[drawn] = order[drawn], order[turn]
+        feature = best if is_settled else order[turn]
         first, first_missing, end = tally(tallies, feature, members, start, n_slots)
-        keys, is_complete = tallies.keys[first:first_missing], first_missing == end
-        _rate(rules, search, keys, is_complete, feature, node.weight, root_weight, tolerance)
-        gain = candidates[feature].gain
+        keys, n_known, candidate = (
+            tallies.keys[first:end],
+            first_missing - first,
+            candidates[feature],
+        )
+        share = node.weight / root_weight
+        rate(
+            rules,
+            search,
+            keys,
+            n_known,
+            candidate,
+            node.weight,
+            share,
+            tolerance,
+            seed + 1 + feature,
+        )
+        if is_settled:
+            break
         # A split without gain lets later ones find an interaction, as in exclusive or. It is
         # of no use when it sorts only some of the rows.
-        is_useful = gain > tolerance or (rules.splits_without_gain and is_complete)
-        if gain > best_gain + tolerance and is_useful:
-            best, best_gain = feature, gain
-            if rules.criterion == SQUARED_ERROR and gain >= node.risk - tolerance:
-                break  # no error is left to remove
-    if rules.by_gain_ratio:
-        best = best_by_ratio(candidates, node.weight)
-    if best < 0 or candidates[best].gain + tolerance < rules.min_gain * root_weight:
-        return False
+        is_useful = candidate.gain > tolerance or (
+            rules.splits_without_gain and first_missing == end
+        )
+        if candidate.gain > best_gain + tolerance and is_useful:
+            best, best_gain = feature, candidate.gain
+        turn += 1
+        is_perfect = rules.criterion == SQUARED_ERROR and best_gain >= node.risk - tolerance
+        is_settled = turn == len(order) or is_perfect or (turn >= rules.max_features and best >= 0)
+        if is_settled and rules.by_gain_ratio:
+            best = best_by_ratio(candidates, node.weight)
+        if is_settled and (
+            best < 0 or candidates[best].gain + tolerance < rules.min_gain * root_weight
+        ):
+            return False
+    _write_split(rules, tallies, search, draft, node, best)
+    return True
 
-    chosen, about = candidates[best], tallies.features[best]
-    node.gain, node.n_children = max(chosen.gain, 0.0), 2
-    if not about.is_category:
-        add_threshold_test(draft, node, best, chosen.key_below, chosen.key_above, 0)
-        return True
-    lookups, count = draft.tree.lookups[draft.progress[0].n_lookups :], about.n_codes
+
+@subkernel
+def _write_split(
+    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, feature: int
+) -> None:
+    chosen, n_codes = search.candidates[feature], tallies.features[feature].n_codes
+    node.gain, node.n_children, node.fallback = max(chosen.gain, 0.0), 2, chosen.missing_branch
+    if not chosen.is_category:
+        add_threshold_test(draft, node, feature, chosen.code_below, chosen.code_above, 0)
+        return
+    lookups, count, sets = (
+        draft.tree.lookups[draft.progress[0].n_lookups :],
+        n_codes,
+        search.subsets,
+    )
     if rules.multiway:
         node.n_children = count
         for code in range(count):
             lookups[code].code = lookups[code].branch = code
     else:
-        # Finding the winner's sets again is cheaper than keeping those of every feature.
-        first, first_missing, end = tally(tallies, best, members, start, n_slots)
-        keys, sets = tallies.keys[first:first_missing], search.subsets
-        limits = Limits(rules.min_leaf_rows, rules.min_leaf_weight * (1 - TIE), tolerance)
-        count = best_subset(search.scan, sets, keys, limits, node.weight / root_weight)[1]
+        count = chosen.n_present
+        if node.fallback != UNDECIDED:
+            count, node.fallback = count - 1, node.fallback ^ sets.sides[0]
         for category in range(count):
-            lookups[category].code = keys[sets.starts[category]] >> CODE_SHIFT
+            lookups[category].code = tallies.keys[sets.starts[category]] >> CODE_SHIFT
             lookups[category].branch = sets.sides[category] ^ sets.sides[0]
-    add_test(draft, node, best, count)
-    return True
-
-
-@subkernel
-def _rate(
-    rules: Rules,
-    search: Search,
-    keys: Ints,
-    is_complete: bool,
-    feature: int,
-    node_weight: float,
-    root_weight: float,
-    tolerance: float,
-) -> None:
-    """Fill in a feature's candidate from the keys of its known values."""
-    scan, candidate = search.scan, search.candidates[feature]
-    candidate.gain = NO_SPLIT
-    if len(keys) < 2 or keys[0] >> CODE_SHIFT == keys[len(keys) - 1] >> CODE_SHIFT:
-        return
-    weight, amount = node_weight, 0.0  # amounts that are summed are centred on the node's mean
-    if not is_complete:
-        _, weight, amount = totals(keys, scan.entries)
-    least = rules.min_leaf_weight
-    if rules.by_gain_ratio and not candidate.is_category:
-        least = minimum_side(weight, len(search.subsets.direction), least)
-    least = least - TOLERANCE if rules.multiway else least * (1 - TIE)  # weights carry rounding
-    limits = Limits(rules.min_leaf_rows, least, tolerance)
-
-    logs, branch_terms = scan.criterion.whole_x_log_x, 0.0
-    if not candidate.is_category:
-        candidate.gain, last_low, n_cuts = best_cut(scan, keys, weight, amount, limits)
-        candidate.key_below, candidate.key_above = keys[last_low], keys[last_low + 1]
-        if rules.by_gain_ratio:
-            candidate.gain = penalised(candidate.gain, n_cuts, node_weight)
-            low_weight = totals(keys[: last_low + 1], scan.entries)[1]
-            branch_terms = x_log_x(low_weight, logs) + x_log_x(weight - low_weight, logs)
-    elif rules.multiway:
-        gain, branch_terms, n_branches, n_large = multiway_gain(scan, keys, least)
-        if n_large >= (2 if rules.by_gain_ratio else n_branches):
-            candidate.gain = gain
-    else:
-        candidate.gain = best_subset(scan, search.subsets, keys, limits, node_weight / root_weight)[
-            0
-        ]
-    if rules.by_gain_ratio:
-        candidate.split_information = split_information(branch_terms, weight, node_weight, logs)
+    add_test(draft, node, feature, count)
 
 
 @subkernel
@@ -170,5 +152,12 @@ def choose_surrogates(
         else:
             agreement, last, branch = threshold_agreement(keys, entries, weight, amount, tolerance)
             if is_winner:
-                add_threshold_test(draft, node, feature, keys[last], keys[last + 1], branch)
+                add_threshold_test(
+                    draft,
+                    node,
+                    feature,
+                    keys[last] >> CODE_SHIFT,
+                    keys[last + 1] >> CODE_SHIFT,
+                    branch,
+                )
         agreements[feature] = 0.0 if is_winner else agreement

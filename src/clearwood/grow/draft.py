@@ -7,7 +7,6 @@ kept beside the test.
 from typing import Any, NamedTuple
 
 from clearwood.runtime.kernel import Ints, Records, record, subkernel
-from clearwood.split.entries import CODE_SHIFT
 from clearwood.tree.structure import Tree
 
 # The next node to grow, and how much of each array is filled.
@@ -26,6 +25,7 @@ def add_test(draft: Draft, node: Any, feature: int, n_lookups: int) -> None:
     progress = draft.progress[0]
     test = draft.tree.tests[progress.n_tests]
     test.feature, test.first_lookup, test.n_lookups = feature, progress.n_lookups, n_lookups
+    test.threshold = test.low_branch = 0
     if node.n_tests == 0:
         node.first_test = progress.n_tests
     node.n_tests += 1
@@ -35,10 +35,10 @@ def add_test(draft: Draft, node: Any, feature: int, n_lookups: int) -> None:
 
 @subkernel
 def add_threshold_test(
-    draft: Draft, node: Any, feature: int, key_below: int, key_above: int, low_branch: int
+    draft: Draft, node: Any, feature: int, code_below: int, code_above: int, low_branch: int
 ) -> None:
     index = draft.progress[0].n_tests
-    draft.tree.tests[index].threshold = key_below >> CODE_SHIFT
-    draft.tree.tests[index].low_branch = low_branch
-    draft.codes_above[index] = key_above >> CODE_SHIFT
     add_test(draft, node, feature, 0)
+    draft.tree.tests[index].threshold = code_below
+    draft.tree.tests[index].low_branch = low_branch
+    draft.codes_above[index] = code_above

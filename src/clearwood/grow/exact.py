@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from clearwood.data.codes import BYTE_CODES, Codes
 from clearwood.data.dataset import Dataset
-from clearwood.data.ranks import Ranks
 from clearwood.errors import ClearwoodError
-from clearwood.grow.choosing import TIE, choose_split, choose_surrogates
+from clearwood.grow.choosing import choose_split, choose_surrogates
 from clearwood.grow.draft import PROGRESS, Draft
 from clearwood.grow.portions import (
     END,
@@ -17,58 +17,72 @@ from clearwood.grow.portions import (
     describe_classes,
     describe_numbers,
     enlarged,
+    fill_root,
     gather,
     hand_out,
     new_portions,
 )
+from clearwood.grow.rating import TIE, UNDECIDED
 from clearwood.grow.rules import Rules
 from clearwood.grow.thresholds import place_thresholds
 from clearwood.grow.workspace import (
     Search,
     Tallies,
-    most_categories,
     new_search,
     new_tallies,
+    presort,
     split_sorted_keys,
 )
+from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.split.criteria import SQUARED_ERROR, TWO_CLASS_GINI, counts_classes
-from clearwood.tree.cutting import cut
 from clearwood.tree.routing import NO_ANSWER, answer
-from clearwood.tree.structure import LOOKUP, NODE, SPREAD, TEST, Tree
+from clearwood.tree.structure import LOOKUP, NODE, SPREAD, TEST, Tree, copied
 
 MAX_TREE_BYTES = 2**30
 # The kernel returns after about this many cells, so that Python can hear Ctrl-C.
 _CELLS_PER_CALL = 5_000_000
 
 
-def grow(dataset: Dataset, ranks: Ranks, rules: Rules, rows: Ints) -> Tree:
-    """Grow a tree on some of the dataset's rows."""
-    n_outputs, most = dataset.schema.n_outputs, most_categories(ranks)
-    # The most that one split can add to the nodes, the tests and the lookups.
-    n_tests = 1 + min(rules.n_surrogates, len(ranks.n_codes))
-    room = (most if rules.multiway else 2, n_tests, n_tests * most)
+class ExactGrower:
+    """Holds the scratch arrays for one thread's trees."""
 
-    tallies = new_tallies(ranks, rules, rows)
-    search = new_search(dataset, ranks, rules, rows, tallies)
-    portions = new_portions(rows, dataset.weight[rows], 256, room[0])
-    tree = Tree(
-        np.zeros(256, NODE), np.zeros((256, n_outputs)), np.zeros(256, TEST), np.zeros(256, LOOKUP)
-    )
-    draft = Draft(tree, np.zeros(256, np.int64), np.array([(0, 1, 0, 0)], PROGRESS))
-    progress = draft.progress[0]
-    while progress.node != END:
-        stop_if_abandoned()
-        draft, portions = _with_room(draft, portions, room)
-        _grow_some(rules, dataset.target, tallies, search, portions, draft, room)
+    def __init__(self, dataset: Dataset, codes: Codes, rules: Rules) -> None:
+        self._dataset, self._codes, self._rules = dataset, codes, rules
+        # The most that one split can add to the nodes, the tests and the lookups.
+        n_tests, most = 1 + rules.n_surrogates, codes.most_categories
+        self._room = (most if rules.multiway else 2, n_tests, n_tests * most)
+        self._tallies = new_tallies(dataset, codes, rules)
+        self._search = new_search(dataset, codes, rules, self._tallies)
+        self._portions = new_portions(dataset.n_rows, 256, self._room[0])
+        values = np.zeros((256, dataset.schema.n_outputs))
+        tree = Tree(np.zeros(256, NODE), values, np.zeros(256, TEST), np.zeros(256, LOOKUP))
+        self._draft = Draft(tree, np.zeros(256, np.int64), np.zeros(1, PROGRESS))
 
-    nodes, values, tests, lookups = draft.tree
-    n_nodes, n_tests = progress.n_nodes, progress.n_tests
-    place_thresholds(
-        tests[:n_tests], draft.codes_above[:n_tests], dataset.schema, ranks, rules.by_gain_ratio
-    )
-    return cut(Tree(nodes[:n_nodes], values[:n_nodes], tests, lookups))
+    def grow(self, rows: Ints, weights: Floats, seed: int = 0) -> Tree:
+        """Grow a tree on some of the dataset's rows, each once and with a weight above zero."""
+        rules, draft, portions = self._rules, self._draft, self._portions
+        presort(self._tallies, rows)
+        fill_root(portions, rows, weights)
+        self._search.feature_order.sort()
+        draft.progress[0] = (0, 1, 0, 0)
+        progress, work = draft.progress[0], (self._dataset.target, self._tallies, self._search)
+        while progress.node != END:
+            stop_if_abandoned()
+            draft, portions = _with_room(draft, portions, self._room)
+            _grow_some(rules, *work, portions, draft, self._room, seed)
+        self._draft, self._portions = draft, portions
+
+        lengths = progress.n_nodes, progress.n_nodes, progress.n_tests, progress.n_lookups
+        tree = Tree(
+            *(copied(array[:length]) for array, length in zip(draft.tree, lengths, strict=True))
+        )
+        codes_above = draft.codes_above[: progress.n_tests]
+        place_thresholds(
+            tree.tests, codes_above, self._dataset.schema, self._codes, rules.by_gain_ratio
+        )
+        return tree
 
 
 def _with_room(
@@ -105,6 +119,7 @@ def _grow_some(
     portions: Portions,
     draft: Draft,
     room: tuple[int, int, int],
+    seed: int,
 ) -> None:
     """Grow until the tree is done, an array is full or enough time has passed."""
     progress, tree = draft.progress[0], draft.tree
@@ -121,8 +136,10 @@ def _grow_some(
         gather(portions, index)
         node, portion = tree.nodes[index], portions.of_node[index]
         members = portions.members[portion.start : portion.end]
+        node.gain = node.first_child = node.n_children = 0
+        node.first_test = node.n_tests = node.fallback = 0
         progress.node = portion.following
-        cells += (len(members) + 32) * len(tallies.features)
+        cells += (len(members) + 32) * min(len(tallies.features), rules.max_features)
         if rules.criterion == SQUARED_ERROR:
             describe_numbers(tree, index, members, target)
         else:
@@ -136,15 +153,17 @@ def _grow_some(
         ):
             continue
         _fill_entries(rules.criterion, tallies.entries, members, target, tree.values[index, 0])
-        if not choose_split(rules, tallies, search, draft, node, members, portion.start):
+        node_seed = int(uniform(seed, index) * 2**53)
+        if not choose_split(rules, tallies, search, draft, node, members, portion.start, node_seed):
             continue
 
         branches = portions.branches[: len(members)]
         for position in range(len(members)):
             branches[position] = NO_ANSWER
         _route_by_test(tree, node.first_test, tallies, members, branches)
-        node.fallback = SPREAD
-        if not rules.multiway:
+        if rules.multiway:
+            node.fallback = SPREAD
+        else:
             _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)
         progress.node = node.first_child = progress.n_nodes
         progress.n_nodes += node.n_children
@@ -182,11 +201,16 @@ def _route_by_test(
 ) -> None:
     """Ask one test about the members that have no branch yet."""
     test = tree.tests[test_index]
-    codes, missing = tallies.codes[test.feature], tallies.features[test.feature].n_codes
+    about, (narrow, wide) = tallies.features[test.feature], tallies.columns
     for position in range(len(members)):
         if branches[position] == NO_ANSWER:
-            code = codes[members[position].row]
-            branches[position] = answer(test, tree.lookups, math.nan if code == missing else code)
+            row = members[position].row
+            code = (
+                narrow[about.place, row] if about.n_codes < BYTE_CODES else wide[about.place, row]
+            )
+            branches[position] = answer(
+                test, tree.lookups, math.nan if code == about.n_codes else code
+            )
 
 
 @subkernel
@@ -202,7 +226,8 @@ def _route_the_rest(
         entry.amount = entry.weight * (1 - 2 * branches[position])
         weight += entry.weight
         lead += entry.amount
-    node.fallback = int(lead < -TIE * weight)
+    if node.fallback == UNDECIDED:
+        node.fallback = int(lead < -TIE * weight)
 
     about = tallies.features[draft.tree.tests[node.first_test].feature]
     is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)

@@ -37,22 +37,22 @@ class Portions(NamedTuple):
     branch_weights: Floats
 
 
-def new_portions(rows: Ints, weights: Floats, n_nodes: int, most_branches: int) -> Portions:
-    """The root holds `rows`, with their `weights`."""
-    n = len(rows)
-    members = np.empty(2 * n, MEMBER)
-    members["row"][:n], members["weight"][:n] = rows, weights
-    of_node = np.zeros(n_nodes, PORTION)
-    of_node[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
+def new_portions(n_rows: int, n_nodes: int, most_branches: int) -> Portions:
     return Portions(
-        of_node,
-        members,
-        np.empty(n, MEMBER),
-        np.empty(n, np.int64),
-        np.empty(n, np.int64),
+        np.zeros(n_nodes, PORTION),
+        np.empty(2 * n_rows, MEMBER),
+        np.empty(n_rows, MEMBER),
+        np.empty(n_rows, np.int64),
+        np.empty(n_rows, np.int64),
         np.empty(most_branches + 1, np.int64),
         np.empty(most_branches + 1),
     )
+
+
+def fill_root(portions: Portions, rows: Ints, weights: Floats) -> None:
+    n = len(rows)
+    portions.members["row"][:n], portions.members["weight"][:n] = rows, weights
+    portions.of_node[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
 
 
 def enlarged(array: Records, length: int) -> Records:

@@ -19,6 +19,9 @@ class Rules(NamedTuple):
     min_gain: float = 0.0  # as a share of the root's weight
     pure_risk: float = 0.0  # a node with no more risk than this is pure
     cp: float = 0.0  # nor can a node pay for a split with no more than this share of the root's
+    max_features: int = UNLIMITED  # drawn at each node; more are drawn until one can split it
+    cuts_at_random: bool = False
+    learns_missing: bool = False  # a binary split sends missing values the way that gains most
     splits_without_gain: bool = False
     n_surrogates: int = 0
     rpart_surrogates: bool = False

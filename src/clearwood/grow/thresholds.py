@@ -1,28 +1,40 @@
-"""From a cut between two ranks to a threshold in the column's own units."""
+"""From a cut between two codes to a threshold in the column's own units."""
 
 import numpy as np
 
+from clearwood.data.codes import Codes
 from clearwood.data.midpoints import midpoints
-from clearwood.data.ranks import Ranks
 from clearwood.data.schema import Schema
-from clearwood.runtime.kernel import Ints, Records
+from clearwood.runtime.kernel import Floats, Ints, Records
 
 
 def place_thresholds(
-    tests: Records, codes_above: Ints, schema: Schema, ranks: Ranks, snaps_to_data: bool
+    tests: Records, codes_above: Ints, schema: Schema, codes: Codes, snaps_to_data: bool
 ) -> None:
     """Replace the codes in a grown tree's tests. C4.5 snaps down to a value of the table."""
-    on_numbers = np.flatnonzero(tests["n_lookups"] == 0)
-    on_numbers = on_numbers[np.argsort(tests["feature"][on_numbers])]
-    features, starts = np.unique(tests["feature"][on_numbers], return_index=True)
-    for feature, chosen in zip(features, np.split(on_numbers, starts)[1:], strict=True):
-        distinct, above = ranks.distinct[feature], codes_above[chosen]
-        low, high = distinct[tests["threshold"][chosen].astype(np.int64)], distinct[above]
+    chosen = np.flatnonzero(tests["n_lookups"] == 0)
+    features, above = tests["feature"][chosen], codes_above[chosen]
+    below, first = tests["threshold"][chosen].astype(np.int64), codes.first_values[features]
+    if codes.are_bins:
+        # The edge half way, or the infinite one if only missing values lie above the cut.
+        edge = np.where(above == codes.n_codes[features], above - 1, (below + above - 1) // 2)
+        tests["threshold"][chosen] = codes.values[first + edge]
+        return
+    order = np.argsort(features)
+    used, starts = np.unique(features[order], return_index=True)
+    for feature, own in zip(used, np.split(order, starts)[1:], strict=True):
+        distinct = codes.values[codes.first_values[feature] :][: codes.n_codes[feature]]
+        low, high = distinct[below[own]], distinct[above[own]]
         thresholds = midpoints(low, high, schema.features[feature].kind)
         if snaps_to_data:
-            # A value that is the midpoint but for rounding counts as not above it.
-            with np.errstate(invalid="ignore"):
-                slack = np.nan_to_num(1e-9 * (high - low), posinf=0.0)
-            below = np.searchsorted(distinct, thresholds + slack, side="right") - 1
-            thresholds = distinct[np.minimum(below, above - 1)]
-        tests["threshold"][chosen] = thresholds
+            thresholds = distinct[
+                np.minimum(_snapped(distinct, thresholds, low, high), above[own] - 1)
+            ]
+        tests["threshold"][chosen[own]] = thresholds
+
+
+def _snapped(distinct: Floats, thresholds: Floats, low: Floats, high: Floats) -> Ints:
+    """The last value not above each threshold, or equal to it but for rounding."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        slack = np.nan_to_num(1e-9 * (high - low), posinf=0.0)
+    return np.asarray(np.searchsorted(distinct, thresholds + slack, side="right") - 1)

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clearwood.data.codes import BYTE_CODES, Codes, Columns
 from clearwood.data.dataset import Dataset
-from clearwood.data.ranks import Ranks
 from clearwood.grow.rules import Rules
 from clearwood.runtime.kernel import Floats, Ints, Records, record, signed, subkernel
 from clearwood.split.criteria import ENTROPY, Criterion, counts_classes
@@ -21,19 +20,19 @@ from clearwood.split.entries import (
 from clearwood.split.scans import Scan
 from clearwood.split.subsets import MOST_TRIED_IN_FULL, Subsets
 
-FEATURE = record(n_codes="i8", first_key="i8", is_category="i4", has_missing="i4")
+FEATURE = record(n_codes="i8", place="i8", first_key="i8", is_category="i4", has_missing="i4")
 # One feature's best split at a node. Gain and split information are multiplied by its weight.
 CANDIDATE = record(
     gain="f8",
     split_information="f8",
-    key_below="i8",
-    key_above="i8",
+    code_below="i8",
+    code_above="i8",
+    n_present="i8",
+    missing_branch="i8",
     is_category="i4",
     in_average="i4",
 )
 
-# A number column with more values than this is sorted once and kept sorted through binary splits.
-_PRESORT_ABOVE = 256
 _CELLS_IN_CACHE = 1 << 15  # a larger histogram pays only at a node with as many rows
 _MOST_TABULATED_LOGS = 1 << 16
 _MANY_VALUED_SHARE = 0.3
@@ -41,7 +40,7 @@ _MANY_VALUED_SHARE = 0.3
 
 class Tallies(NamedTuple):
     features: Records
-    codes: NDArray[np.uint32]
+    columns: Columns
     # First the keys of the feature being tallied, then each presorted feature's, by members' range.
     keys: Ints
     entries: Records  # one for each of the node's members, then the sums of a histogram
@@ -55,30 +54,27 @@ class Search(NamedTuple):
     scan: Scan
     subsets: Subsets
     candidates: Records
+    feature_order: Ints
     agreements: Floats  # per feature, as a surrogate
 
 
-def new_tallies(ranks: Ranks, rules: Rules, rows: Ints) -> Tallies:
-    n = len(rows)
-    features = np.zeros(len(ranks.n_codes), FEATURE)
-    features["n_codes"], features["is_category"] = ranks.n_codes, ranks.is_category
-    features["has_missing"] = ranks.codes.max(axis=1) == ranks.n_codes
-    presorted = np.flatnonzero(
-        ~ranks.is_category & (ranks.n_codes > _PRESORT_ABOVE) & (not rules.multiway)
+def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
+    n = dataset.n_rows
+    features = np.zeros(len(codes.n_codes), FEATURE)
+    features["n_codes"], features["place"] = codes.n_codes, codes.places
+    features["is_category"] = codes.is_category
+    features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
+    # Keeping wide columns sorted pays if most features are read at each node.
+    keeps_sorted = not (rules.multiway or dataset.is_sparse) and 2 * rules.max_features > len(
+        features
     )
+    presorted = np.flatnonzero(~codes.is_category & (codes.n_codes >= BYTE_CODES) & keeps_sorted)
     features["first_key"][presorted] = np.arange(1, len(presorted) + 1) * n
-    keys = np.empty((len(presorted) + 1, n), np.int64)
-    positions = np.arange(n)
-    for sorted_keys, feature in zip(keys[1:], presorted, strict=True):
-        sorted_keys[:] = ranks.codes[feature][rows]
-        sorted_keys <<= CODE_SHIFT
-        sorted_keys |= positions
-        sorted_keys.sort()
     n_cells = max(n, _CELLS_IN_CACHE)
     return Tallies(
         features,
-        ranks.codes,
-        keys.reshape(-1),
+        codes.columns,
+        keys=np.empty((len(presorted) + 1) * n, np.int64),
         entries=np.empty(2 * n, ENTRY),
         cells=np.zeros(n_cells, ENTRY),
         used_cells=np.zeros(n_cells // 64 + 1, np.int64),
@@ -87,16 +83,24 @@ def new_tallies(ranks: Ranks, rules: Rules, rows: Ints) -> Tallies:
     )
 
 
-def new_search(
-    dataset: Dataset, ranks: Ranks, rules: Rules, rows: Ints, tallies: Tallies
-) -> Search:
-    n, total_weight = len(rows), dataset.weight[rows].sum()
+def presort(tallies: Tallies, rows: Ints) -> None:
+    positions = np.arange(len(rows))
+    for feature in tallies.features[tallies.features["first_key"] > 0]:
+        keys = tallies.keys[feature.first_key :][: len(rows)]
+        keys[:] = tallies.columns.wide[feature.place][rows]
+        keys <<= CODE_SHIFT
+        keys |= positions
+        keys.sort()
+
+
+def new_search(dataset: Dataset, codes: Codes, rules: Rules, tallies: Tallies) -> Search:
+    n, total_weight = dataset.n_rows, dataset.weight.sum()
     n_slots = dataset.schema.n_outputs if counts_classes(rules.criterion) else 1
     whole = np.arange(min(total_weight + 1, _MOST_TABULATED_LOGS) * (rules.criterion == ENTROPY))
     logs = whole * np.log2(np.maximum(whole, 1))
     criterion = Criterion(rules.criterion, np.zeros(n_slots), np.zeros(n_slots), logs)
 
-    most = most_categories(ranks) + 1
+    most = codes.most_categories + 2
     subsets = Subsets(
         sides=np.zeros(most, np.int64),
         starts=np.empty(most, np.int64),
@@ -110,16 +114,12 @@ def new_search(
     )
 
     # C4.5 keeps features with very many categories out of the average gain, unless all are such.
-    candidates = np.zeros(len(ranks.n_codes), CANDIDATE)
-    candidates["is_category"] = ranks.is_category
-    many_valued = ranks.is_category & (ranks.n_codes >= _MANY_VALUED_SHARE * total_weight - 1e-9)
+    candidates = np.zeros(len(codes.n_codes), CANDIDATE)
+    candidates["is_category"] = codes.is_category
+    many_valued = codes.is_category & (codes.n_codes >= _MANY_VALUED_SHARE * total_weight - 1e-9)
     candidates["in_average"] = ~many_valued | many_valued.all()
     scan = Scan(criterion, tallies.entries, np.empty(n), np.empty(n))
-    return Search(scan, subsets, candidates, np.empty(len(candidates)))
-
-
-def most_categories(ranks: Ranks) -> int:
-    return int(ranks.n_codes[ranks.is_category].max(initial=2))
+    return Search(scan, subsets, candidates, np.arange(len(candidates)), np.empty(len(candidates)))
 
 
 @subkernel
@@ -128,25 +128,37 @@ def tally(
 ) -> tuple[int, int, int]:
     """Put the node's entries in the order of a feature. Returns where their keys start in
     `tallies.keys`, where those of missing values start, and where they end."""
-    n, about, keys = len(members), tallies.features[feature], tallies.keys
-    codes = tallies.codes[feature]
-    n_cells = (about.n_codes + 1) * n_slots
-    first, end = 0, n
+    about, keys, first = tallies.features[feature], tallies.keys, 0
     if about.first_key:
-        first, end = about.first_key + start, about.first_key + start + n
-    elif n_cells <= max(n, min(_CELLS_IN_CACHE, 256 * n)):
-        cells = tallies.cells[:n_cells]
-        end = tally_histogram(
-            codes, members, tallies.entries, n_slots, cells, tallies.used_cells, keys
+        first, end = about.first_key + start, about.first_key + start + len(members)
+    elif about.n_codes < BYTE_CODES:
+        end = _tally_column(
+            tallies, tallies.columns.narrow[about.place], about.n_codes, members, n_slots
         )
     else:
-        for position in range(n):
-            keys[position] = signed(codes[members[position].row]) << CODE_SHIFT | position
-        sort_keys(keys[:n], about.n_codes, tallies.spare_keys, tallies.digit_counts)
+        end = _tally_column(
+            tallies, tallies.columns.wide[about.place], about.n_codes, members, n_slots
+        )
     first_missing = end
     while first_missing > first and keys[first_missing - 1] >> CODE_SHIFT == about.n_codes:
         first_missing -= 1
     return first, first_missing, end
+
+
+@subkernel
+def _tally_column(
+    tallies: Tallies, codes: Records, n_codes: int, members: Records, n_slots: int
+) -> int:
+    n, keys, n_cells = len(members), tallies.keys, (n_codes + 1) * n_slots
+    if n_cells <= max(n, min(_CELLS_IN_CACHE, 256 * n)):
+        cells = tallies.cells[:n_cells]
+        return tally_histogram(
+            codes, members, tallies.entries, n_slots, cells, tallies.used_cells, keys
+        )
+    for position in range(n):
+        keys[position] = signed(codes[members[position].row]) << CODE_SHIFT | position
+    sort_keys(keys[:n], n_codes, tallies.spare_keys, tallies.digit_counts)
+    return n
 
 
 @subkernel

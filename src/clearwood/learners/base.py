@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from clearwood.learners.options import (
     CLASS_WEIGHTS,
     THREADS,
     check_options,
+    number,
+    one_of,
     option,
     options_set,
     whole_number,
@@ -19,12 +21,19 @@ if TYPE_CHECKING:
     from clearwood.data.roles import Task
     from clearwood.tree.structure import Ensemble
 
+CriterionName = Literal["gini", "entropy", "error", "squared_error"]
+HELD_OUT_HELP = (
+    "The share of rows held out, if there is no validation table. [default: 1/3; boosting 0.1]"
+)
+
 
 @dataclass(frozen=True)
 class Fit:
     ensemble: Ensemble
     chosen: dict[str, float] = field(default_factory=dict)  # unset options, from the data
     notices: list[str] = field(default_factory=list)
+    out_of_bag: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -32,6 +41,17 @@ class Learner:
     title: ClassVar[str]
     can_regress: ClassVar[bool] = True
 
+    max_depth: int | None = option(
+        "The most tests on the way to a leaf. [default: 6 in boosting, 1 or 3 in AdaBoost]",
+        whole_number(0),
+    )
+    max_leaf_nodes: int | None = option(
+        "The most leaves. The splits of greatest gain are kept.", whole_number(1)
+    )
+    min_samples_leaf: int | None = option(
+        "The fewest rows in a branch. C4.5 asks this of two branches, and its default is 2.",
+        whole_number(1),
+    )
     class_weight: Any = option(
         "Multiplies the rows' weights: 'balanced', or a weight for each of some classes.",
         CLASS_WEIGHTS,
@@ -65,3 +85,33 @@ class Learner:
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         raise NotImplementedError
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ExactLearner(Learner):
+    """A learner whose trees come from the exact grower."""
+
+    min_samples_split: int | None = option(
+        "The fewest rows that a node needs to be split.", whole_number(2)
+    )
+    min_weight_fraction_leaf: float | None = option(
+        "The least share of all the weight in a branch.", number(most=0.5)
+    )
+    min_impurity_decrease: float | None = option(
+        "The least gain of a split, multiplied by its node's share of the rows.", number()
+    )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BinaryLearner(ExactLearner):
+    """One whose trees are CART's."""
+
+    criterion: CriterionName | None = option(
+        "The impurity that splits reduce. [default: gini, or squared_error in regression]",
+        one_of(*get_args(CriterionName)),
+    )
+
+    def likely_task(self) -> Task | None:
+        if self.criterion is None:
+            return super().likely_task()
+        return "regression" if self.criterion == "squared_error" else "classification"

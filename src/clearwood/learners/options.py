@@ -74,7 +74,7 @@ def options_set(learner: Any) -> dict[str, Any]:
     return {
         each.name: value
         for each, value in values
-        if value is not None and not (type(value) is type(each.default) and value == each.default)
+        if not (type(value) is type(each.default) and value == each.default)
     }
 
 

@@ -1,14 +1,15 @@
-"""The grower's rules that ID3, C4.5 and CART stand for."""
+"""The grower's rules that each learner stands for."""
 
 from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.grow.rules import UNLIMITED, Rules
-from clearwood.learners.trees import C45, CART, TreeLearner
-from clearwood.split.criteria import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.learners.base import BinaryLearner, ExactLearner
+from clearwood.learners.trees import C45, CART
+from clearwood.split.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
 from clearwood.split.gain_ratio import TOLERANCE
 
 
-def rules_for(learner: TreeLearner, dataset: Dataset) -> Rules:
+def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
     depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
     rules = Rules(
         ENTROPY,
@@ -18,13 +19,17 @@ def rules_for(learner: TreeLearner, dataset: Dataset) -> Rules:
         min_gain=float(learner.min_impurity_decrease or 0),
     )
     min_split, min_leaf = int(learner.min_samples_split or 0), int(learner.min_samples_leaf or 0)
-    if isinstance(learner, CART):
-        as_rpart = learner.rpart_surrogates
-        return rules._replace(
+    if isinstance(learner, BinaryLearner):
+        rules = rules._replace(
             criterion=_criterion(learner, dataset),
             multiway=False,
             min_split_rows=max(min_split, 2 * min_leaf),
             min_leaf_rows=min_leaf,
+        )
+        if not isinstance(learner, CART):  # among many trees, surrogates would cost too much
+            return rules._replace(learns_missing=True)
+        as_rpart = learner.rpart_surrogates
+        return rules._replace(
             splits_without_gain=learner.pruning_method() != "cost_complexity",
             n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
             rpart_surrogates=bool(learner.cp is not None if as_rpart is None else as_rpart),
@@ -43,13 +48,13 @@ def rules_for(learner: TreeLearner, dataset: Dataset) -> Rules:
     )
 
 
-def _criterion(learner: CART, dataset: Dataset) -> int:
+def _criterion(learner: BinaryLearner, dataset: Dataset) -> int:
     classifies = dataset.schema.is_classification
     if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):
         task = "classification" if classifies else "regression"
         raise ClearwoodError(f"The criterion {learner.criterion!r} does not suit {task}.")
     if not classifies:
         return SQUARED_ERROR
-    if learner.criterion == "entropy":
-        return ENTROPY
+    if learner.criterion in ("entropy", "error"):
+        return ENTROPY if learner.criterion == "entropy" else ERROR
     return TWO_CLASS_GINI if dataset.schema.n_outputs == 2 else GINI

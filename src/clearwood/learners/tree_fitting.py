@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from clearwood.data.codes import Codes
 from clearwood.data.dataset import Dataset
 from clearwood.data.folds import Rows, folds, hold_out
-from clearwood.data.ranks import Ranks, rank
+from clearwood.data.ranks import rank
 from clearwood.errors import ClearwoodError, counted
-from clearwood.grow.exact import grow
+from clearwood.grow.exact import ExactGrower
 from clearwood.grow.rules import Rules
 from clearwood.learners.base import Fit
 from clearwood.learners.presets import rules_for
@@ -43,7 +44,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
         dataset = _with_weights_as_counts(dataset, learner, notices)
     if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
         share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
-        kept, held = hold_out(dataset.n_rows, _classes(dataset), share, learner.seed)
+        kept, held = hold_out(dataset.n_rows, dataset.strata, share, learner.seed)
         dataset, validation = dataset.take(kept), dataset.take(held)
 
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
@@ -69,7 +70,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     elif method == "error_based":
         confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
         raises = learner.subtree_raising is None or bool(learner.subtree_raising)
-        tree = prune_error_based(tree, dataset, rows, confidence, raises)
+        tree = prune_error_based(tree, dataset, confidence, raises)
     elif method != "none" and validation is not None:
         losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
         if method == "pre":
@@ -99,16 +100,12 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
     return replace(dataset, weight=dataset.weight / mean)
 
 
-def _classes(dataset: Dataset) -> Floats | None:
-    return dataset.target if dataset.schema.is_classification else None
-
-
-def _grow(learner: TreeLearner, dataset: Dataset, ranks: Ranks, rules: Rules, rows: Rows) -> Tree:
+def _grow(learner: TreeLearner, dataset: Dataset, ranks: Codes, rules: Rules, rows: Rows) -> Tree:
     if learner.max_leaf_nodes is None:
-        tree = grow(dataset, ranks, rules, rows)
+        tree = ExactGrower(dataset, ranks, rules).grow(rows, dataset.weight[rows])
     else:
         # Without stopping early for cp, which would change the splits that fill the quota.
-        tree = grow(dataset, ranks, rules._replace(cp=0.0), rows)
+        tree = ExactGrower(dataset, ranks, rules._replace(cp=0.0)).grow(rows, dataset.weight[rows])
         tree = limit_leaves(tree, int(learner.max_leaf_nodes))
     return collapse(tree) if isinstance(learner, C45) else tree
 
@@ -117,7 +114,7 @@ def _choose_cp(
     learner: TreeLearner,
     dataset: Dataset,
     validation: Dataset | None,
-    ranks: Ranks,
+    ranks: Codes,
     rules: Rules,
     n_threads: int,
 ) -> float:
@@ -128,6 +125,8 @@ def _choose_cp(
     else:
         splits = [(np.arange(dataset.n_rows), np.arange(validation.n_rows))]
     splits = [(kept, held) for kept, held in splits if len(kept) and len(held)]
+    if not splits and learner.cv is not None:
+        raise ClearwoodError("No item of cv has both training rows and held-out rows of the table.")
     if not splits:
         return CP_CHOICES[0]
 
@@ -135,7 +134,7 @@ def _choose_cp(
         tree = _grow(learner, dataset, ranks, rules, split[0])
         return loss_by_cp(tree, leaf_losses(tree, held_out, split[1], by_shares=True))
 
-    losses = np.array(map_on_threads(losses_of, splits, n_threads))
+    losses = np.array(list(map_on_threads(losses_of, splits, n_threads)))
     return choose_cp(losses, np.array([held_out.weight[held].sum() for _, held in splits]))
 
 
@@ -144,7 +143,7 @@ def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
         if learner.cv is not None and learner.cv > dataset.n_rows:
             raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
         n_folds = int(learner.cv or _DEFAULT_FOLDS)
-        return folds(dataset.n_rows, _classes(dataset), n_folds, learner.seed)
+        return folds(dataset.n_rows, dataset.strata, n_folds, learner.seed)
 
     # The user's row numbers are those of the table, from which rows may have been left out.
     def found(numbers: Rows) -> Rows:

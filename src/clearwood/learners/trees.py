@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from clearwood.errors import ClearwoodError
-from clearwood.learners.base import Fit, Learner
+from clearwood.learners.base import HELD_OUT_HELP, BinaryLearner, ExactLearner, Fit
 from clearwood.learners.options import (
     SWITCH,
     Accepts,
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from clearwood.data.roles import Task
 
 Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity"]
-CriterionName = Literal["gini", "entropy", "squared_error"]
 
 # The pruning methods that read each option. Setting one without `pruning` picks the first.
 _PRUNING_OPTIONS: dict[str, tuple[Pruning, ...]] = {
@@ -40,26 +39,9 @@ _FOLDS = Accepts(
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeLearner(Learner):
+class TreeLearner(ExactLearner):
     default_pruning: ClassVar[Pruning]
 
-    max_depth: int | None = option("The most tests on the way to a leaf.", whole_number(0))
-    max_leaf_nodes: int | None = option(
-        "The most leaves. The splits of greatest gain are kept.", whole_number(1)
-    )
-    min_samples_split: int | None = option(
-        "The fewest rows that a node needs to be split.", whole_number(2)
-    )
-    min_samples_leaf: int | None = option(
-        "The fewest rows in a branch. C4.5 asks this of two branches, and its default is 2.",
-        whole_number(1),
-    )
-    min_weight_fraction_leaf: float | None = option(
-        "The least share of all the weight in a branch.", number(most=0.5)
-    )
-    min_impurity_decrease: float | None = option(
-        "The least gain of a split, multiplied by its node's share of the rows.", number()
-    )
     pruning: Pruning | None = option(
         "How to prune. [default: none for ID3, error_based for C4.5, cost_complexity for CART]",
         one_of(*get_args(Pruning)),
@@ -82,7 +64,7 @@ class TreeLearner(Learner):
         SWITCH,
     )
     validation_fraction: float | None = option(
-        "The share of rows held out for pruning, if there is no validation table. [default: 1/3]",
+        HELD_OUT_HELP,
         share(),
     )
 
@@ -134,16 +116,12 @@ class C45(TreeLearner):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CART(TreeLearner):
+class CART(TreeLearner, BinaryLearner):
     """Binary splits, surrogates and cost-complexity pruning, for classes or numbers."""
 
     title = "CART"
     default_pruning = "cost_complexity"
 
-    criterion: CriterionName | None = option(
-        "The impurity that splits reduce. [default: gini, or squared_error in regression]",
-        one_of(*get_args(CriterionName)),
-    )
     max_surrogates: int = option(
         "The most stand-in tests at a node, for missing values. [default: 5]", whole_number(0), 5
     )
@@ -154,6 +132,12 @@ class CART(TreeLearner):
     )
 
     def likely_task(self) -> Task | None:
-        if self.criterion is not None:
-            return "regression" if self.criterion == "squared_error" else "classification"
-        return "classification" if self.pruning_method() == "error_based" else super().likely_task()
+        by_pruning: Task | None = (
+            "classification" if self.pruning_method() == "error_based" else None
+        )
+        return super().likely_task() or by_pruning
+
+    def check(self) -> None:
+        super().check()
+        if self.rpart_surrogates is not None and self.max_surrogates == 0:
+            raise ClearwoodError("rpart_surrogates does nothing when max_surrogates is 0.")

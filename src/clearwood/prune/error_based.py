@@ -13,16 +13,17 @@ from clearwood.grow.portions import (
     can_gather,
     describe_classes,
     enlarged,
+    fill_root,
     gather,
     hand_out,
     new_portions,
 )
-from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel
+from clearwood.runtime.kernel import Floats, kernel, subkernel
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.split.gain_ratio import TOLERANCE
 from clearwood.tree.cutting import cut
 from clearwood.tree.routing import branch_of
-from clearwood.tree.structure import Tree
+from clearwood.tree.structure import Tree, on_used_features
 
 _SIMPLER_BONUS = 0.1 + TOLERANCE  # the estimated errors that a simpler tree is allowed to add
 _ROWS_PER_CALL = 2_000_000  # the kernel then returns, so that Python can hear Ctrl-C
@@ -40,18 +41,20 @@ class _Job(NamedTuple):
 
 
 def prune_error_based(
-    tree: Tree, dataset: Dataset, rows: Ints, confidence: float, raises_subtrees: bool
+    tree: Tree, dataset: Dataset, confidence: float, raises_subtrees: bool
 ) -> Tree:
-    """Prune a classification tree that was grown on `rows`."""
+    """Prune a classification tree that was grown on the dataset."""
     n_nodes = len(tree.nodes)
+    used, compact = on_used_features(tree)
     pruned, trial = (
-        tree._replace(nodes=tree.nodes.copy(), values=tree.values.copy()) for _ in range(2)
+        compact._replace(nodes=tree.nodes.copy(), values=tree.values.copy()) for _ in range(2)
     )
     z = -NormalDist().inv_cdf(confidence)
-    table = dataset.columns, dataset.target
+    table = dataset.columns(used), dataset.target
     job = _Job(pruned, trial, np.empty(n_nodes), *table, confidence, z, raises_subtrees)
     most_branches = int(tree.nodes["n_children"].max())
-    portions = new_portions(rows, dataset.weight[rows], n_nodes, most_branches)
+    portions = new_portions(dataset.n_rows, n_nodes, most_branches)
+    fill_root(portions, np.arange(dataset.n_rows), dataset.weight)
     node, descending = 0, True
     while node != END:
         stop_if_abandoned()
@@ -60,7 +63,7 @@ def prune_error_based(
             portions = portions._replace(
                 members=enlarged(portions.members, len(portions.members) + 1)
             )
-    return cut(pruned)
+    return cut(pruned._replace(tests=tree.tests))
 
 
 @subkernel

@@ -7,7 +7,7 @@ from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel
 from clearwood.tree.cutting import cut
 from clearwood.tree.prediction import ROWS_PER_CALL, likeliest
 from clearwood.tree.routing import visit
-from clearwood.tree.structure import Tree, parents_of
+from clearwood.tree.structure import Tree, on_used_features, parents_of
 
 _TIE = 1e-11  # losses closer than this share of their size differ by rounding alone
 
@@ -19,13 +19,11 @@ def _add_losses(
     columns: Floats,
     target: Floats,
     weight: Floats,
-    rows: Ints,
     losses: Floats,
     visited: Ints,
     shares: Floats,
 ) -> None:
-    for index in range(len(rows)):
-        row = rows[index]
+    for row in range(len(target)):
         for step in range(visit(tree, columns, row, visited, shares)):
             node = visited[step]
             if class_losses.size:
@@ -51,10 +49,11 @@ def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = Fal
         class_losses = (np.arange(shares.shape[1]) != likeliest(shares)[:, None]).astype(np.float64)
     losses = np.zeros(len(tree.nodes))
     scratch = np.empty(len(losses), np.int64), np.empty(len(losses))
-    table = held_out.columns, held_out.target, held_out.weight
+    used, tree = on_used_features(tree)
     for start in range(0, len(rows), ROWS_PER_CALL):
         some = rows[start : start + ROWS_PER_CALL]
-        _add_losses(tree, class_losses, *table, some, losses, *scratch)
+        table = held_out.columns(used, some), held_out.target[some], held_out.weight[some]
+        _add_losses(tree, class_losses, *table, losses, *scratch)
     return losses
 
 

@@ -1,12 +1,25 @@
-"""Processor instructions that Numba has no spelling for."""
+"""Processor instructions that Numba has no spelling for. Arrays here are flat and contiguous."""
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.extending import intrinsic as untyped_intrinsic
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = untyped_intrinsic
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of arguments[0][arguments[1]]."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+@intrinsic
 def lowest_set_bit(_: Any, word: Any) -> Any:
     """The position of the lowest 1 in a word that is not zero."""
 
@@ -14,3 +27,81 @@ def lowest_set_bit(_: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
 
     return word(word), emit
+
+
+@intrinsic
+def float_from_bits(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), emit
+
+
+@intrinsic
+def bits_of_float(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], _I64)
+
+    return types.int64(types.float64), emit
+
+
+@intrinsic
+def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """array[index] += first and array[index + 1] += second, as one vector addition."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = ir.Constant(ir.VectorType(_I64, 2), ir.Undefined)
+        for lane in range(2):
+            pair = builder.insert_element(pair, arguments[2 + lane], _I32(lane))
+        address = _address(context, builder, signature, arguments)
+        address = builder.bitcast(address, pair.type.as_pointer())
+        builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
+
+    return types.void(array, types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading array[index] into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
+def atomic_increment(_: Any, array: Any, index: Any) -> Any:
+    """Add 1 to array[index], and return its value before."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.atomic_rmw("add", address, _I64(1), "seq_cst")
+
+    return types.int64(array, types.int64), emit
+
+
+@intrinsic
+def atomic_read(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(_address(context, builder, signature, arguments), "acquire", 8)
+
+    return types.int64(array, types.int64), emit
+
+
+@intrinsic
+def yield_processor(_: Any) -> Any:
+    """Let another thread have this processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(_I32, []), name), []
+        )
+
+    return types.void(), emit

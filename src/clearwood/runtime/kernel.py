@@ -23,6 +23,8 @@ Records = NDArray[Any]
 
 # Numba makes a float of any mix of signed and unsigned 64-bit integers, so kernels convert.
 signed = cast(Callable[[Any], int], np.int64)
+# An unsigned index needs no check for being negative.
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 def kernel(function: Function) -> Function:

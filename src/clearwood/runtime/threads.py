@@ -1,7 +1,7 @@
 """Running independent jobs on threads. Kernels release the GIL, so the jobs overlap."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,16 +27,17 @@ def thread_count(n_jobs: int | None, cells: int) -> int:
 
 def map_on_threads(
     job: Callable[[Item], Result], items: Sequence[Item], n_threads: int
-) -> list[Result]:
-    """The results in the order of `items`. No thread outlives the call, so a fork is safe."""
+) -> Generator[Result, None, None]:
+    """The results in the order of `items`. No thread outlives the loop, so a fork is safe."""
     if n_threads == 1 or len(items) < 2:
-        return [job(item) for item in items]
+        yield from map(job, items)
+        return
     abandoned = threading.Event()
     with ThreadPoolExecutor(
         n_threads, initializer=lambda: setattr(_worker, "abandoned", abandoned)
     ) as pool:
         try:
-            return list(pool.map(job, items))
+            yield from pool.map(job, items)
         finally:
             abandoned.set()
 

@@ -15,6 +15,7 @@ GINI = 1
 ENTROPY = 2
 # With two classes Gini is twice the variance of a 0/1 target, which needs one running sum.
 TWO_CLASS_GINI = 3
+ERROR = 4
 
 
 class Criterion(NamedTuple):
@@ -26,7 +27,7 @@ class Criterion(NamedTuple):
 
 @subkernel
 def counts_classes(kind: int) -> bool:
-    return (kind == GINI) | (kind == ENTROPY)
+    return (kind != SQUARED_ERROR) & (kind != TWO_CLASS_GINI)
 
 
 @subkernel
@@ -39,13 +40,23 @@ def x_log_x(x: float, whole_x_log_x: Floats) -> float:
 @subkernel
 def class_term(kind: int, class_weight: float, whole_x_log_x: Floats) -> float:
     """One class's part in `impurity`."""
-    return class_weight * class_weight if kind == GINI else x_log_x(class_weight, whole_x_log_x)
+    if kind == ENTROPY:
+        return x_log_x(class_weight, whole_x_log_x)
+    return class_weight * class_weight if kind == GINI else class_weight
+
+
+@subkernel
+def with_term(kind: int, terms: float, term: float, in_place_of: float) -> float:
+    """Terms are summed, except that the error needs the largest. A term never falls."""
+    return max(terms, term) if kind == ERROR else terms + (term - in_place_of)
 
 
 @subkernel
 def impurity(kind: int, weight: float, terms: float, whole_x_log_x: Floats) -> float:
-    """W * (1 - sum p^2) = W - sum w^2 / W, or W * -sum p log p = W log W - sum w log w."""
-    return weight - terms / weight if kind == GINI else x_log_x(weight, whole_x_log_x) - terms
+    """Gini is W - sum w^2 / W, entropy is W log W - sum w log w, and error is W - max w."""
+    if kind == ENTROPY:
+        return x_log_x(weight, whole_x_log_x) - terms
+    return weight - (terms / weight if kind == GINI else terms)
 
 
 @subkernel
@@ -63,7 +74,7 @@ def running_impurity(
         entry = entries[keys[index] & POSITION]
         class_weights[entry.slot] += entry.weight
         term = class_term(kind, class_weights[entry.slot], table)
-        terms += term - class_terms[entry.slot]
+        terms = with_term(kind, terms, term, class_terms[entry.slot])
         class_terms[entry.slot] = term
         weight += entry.weight
         figure = out[index] = impurity(kind, weight, terms, table)

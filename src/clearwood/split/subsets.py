@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
-from clearwood.split.criteria import class_term, impurity
+from clearwood.split.criteria import class_term, impurity, with_term
 from clearwood.split.entries import CODE_SHIFT, POSITION, run_end, totals
+from clearwood.split.ordering import order_by
 from clearwood.split.scans import NO_SPLIT, Limits, Scan, best_cut
 
 # With three classes or more no single order is exact, so every subset is tried for this many
@@ -112,7 +113,7 @@ def _cut_in_order(
             score += work.direction[entry.slot] * entry.amount
         work.scores[category] = score / weight
     order = work.order
-    _order_by(work.scores, n_present, order, work.spare_order)
+    order_by(work.scores, n_present, order, work.spare_order)
 
     count = 0
     for rank in range(n_present):
@@ -125,28 +126,6 @@ def _cut_in_order(
         for rank in range(n_present):
             work.sides[order[rank]] = rank > work.arranged[last_left] >> CODE_SHIFT
     return gain
-
-
-@subkernel
-def _order_by(scores: Floats, n: int, order: Ints, spare: Ints) -> None:
-    """A stable merge sort of 0..n-1 by score; NumPy's argsort would allocate."""
-    for index in range(n):
-        order[index] = index
-    width = 1
-    while width < n:
-        for start in range(0, n, 2 * width):
-            middle, end = min(start + width, n), min(start + 2 * width, n)
-            left, right = start, middle
-            for out in range(start, end):
-                if right == end or (left < middle and scores[order[left]] <= scores[order[right]]):
-                    spare[out] = order[left]
-                    left += 1
-                else:
-                    spare[out] = order[right]
-                    right += 1
-        for index in range(n):
-            order[index] = spare[index]
-        width *= 2
 
 
 @subkernel
@@ -170,7 +149,7 @@ def _try_every_subset(
     weight = terms = 0.0
     for slot in range(n_classes):
         weight += whole[slot]
-        terms += class_term(kind, whole[slot], logs)
+        terms = with_term(kind, terms, class_term(kind, whole[slot], logs), 0.0)
     parent = impurity(kind, weight, terms, logs)
 
     best, best_members, members = NO_SPLIT, 0, 0
@@ -183,8 +162,9 @@ def _try_every_subset(
         for slot in range(n_classes):
             left[slot] += sign * table[moved, slot]
             left_weight += left[slot]
-            left_terms += class_term(kind, left[slot], logs)
-            right_terms += class_term(kind, whole[slot] - left[slot], logs)
+            left_terms = with_term(kind, left_terms, class_term(kind, left[slot], logs), 0.0)
+            right_term = class_term(kind, whole[slot] - left[slot], logs)
+            right_terms = with_term(kind, right_terms, right_term, 0.0)
         gain = (
             parent
             - impurity(kind, max(left_weight, 1e-15 * weight), left_terms, logs)

@@ -3,17 +3,19 @@
 import hashlib
 import os
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import DTypeLike
 
 from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.atomic import write_atomically
+from clearwood.runtime.kernel import Records
 from clearwood.tree.soundness import check_ensemble
-from clearwood.tree.structure import LOOKUP, NODE, TEST, Ensemble, Tree
+from clearwood.tree.structure import LOOKUP, NODE, TEST, Ensemble, Link, Tree
 
 FORMAT_VERSION = 1
 _SIGNATURE = b"CLEARWOOD\n"
@@ -27,6 +29,8 @@ class Origin:
     learner: str
     options: dict[str, str]  # those that the user set, as Python would print them
     chosen: dict[str, float]  # unset options whose values came from the data
+    out_of_bag: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)  # a figure for each round
 
 
 class _StoredTree(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,13 +46,21 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     trees: list[_StoredTree]
     weights: list[float]
     base: list[float]
+    link: Link
+    samples: list[bytes]
 
 
 def to_bytes(ensemble: Ensemble, origin: Origin) -> bytes:
     trees = [_StoredTree(*(array.tobytes() for array in tree)) for tree in ensemble.trees]
     body = msgspec.msgpack.encode(
         _StoredModel(
-            origin, ensemble.schema, trees, ensemble.weights.tolist(), ensemble.base.tolist()
+            origin,
+            ensemble.schema,
+            trees,
+            ensemble.weights.tolist(),
+            ensemble.base.tolist(),
+            ensemble.link,
+            [each.tobytes() for each in ensemble.samples],
         )
     )
     return _HEADER.pack(_SIGNATURE, FORMAT_VERSION, hashlib.sha256(body).digest()) + body
@@ -75,20 +87,32 @@ def _from_body(body: memoryview, checksum: bytes) -> tuple[Ensemble, Origin]:
     stored = msgspec.msgpack.decode(body, type=_StoredModel)
     trees = tuple(
         Tree(
-            np.frombuffer(tree.nodes, NODE).copy(),
-            np.frombuffer(tree.values).reshape(-1, stored.schema.n_outputs).copy(),
-            np.frombuffer(tree.tests, TEST).copy(),
-            np.frombuffer(tree.lookups, LOOKUP).copy(),
+            _array(tree.nodes, NODE),
+            _array(tree.values).reshape(len(tree.nodes) // NODE.itemsize, -1),
+            _array(tree.tests, TEST),
+            _array(tree.lookups, LOOKUP),
         )
         for tree in stored.trees
     )
-    ensemble = Ensemble(stored.schema, trees, np.array(stored.weights), np.array(stored.base))
+    weights, base, samples = (
+        np.array(stored.weights),
+        np.array(stored.base),
+        map(_array, stored.samples),
+    )
+    ensemble = Ensemble(stored.schema, trees, weights, base, stored.link, tuple(samples))
     check_ensemble(ensemble)
     return ensemble, stored.origin
 
 
+def _array(content: bytes, dtype: DTypeLike = np.float64) -> Records:
+    return np.frombuffer(bytearray(content), dtype)
+
+
 def write_model(path: str | os.PathLike[str], ensemble: Ensemble, origin: Origin) -> None:
-    write_atomically(path, to_bytes(ensemble, origin))
+    try:
+        write_atomically(path, to_bytes(ensemble, origin))
+    except OSError as error:
+        raise ClearwoodError(f"Cannot save the model {path}: {error.strerror}.") from error
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[Ensemble, Origin]:

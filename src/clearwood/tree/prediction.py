@@ -1,10 +1,10 @@
-"""Predictions for encoded rows."""
+"""Predictions by plain routing, which serves any tree."""
 
 import numpy as np
 
 from clearwood.runtime.kernel import Floats, Ints, kernel
 from clearwood.tree.routing import visit
-from clearwood.tree.structure import Ensemble, Tree
+from clearwood.tree.structure import Tree
 
 # Kernels ignore Ctrl-C, so each call takes only this many rows.
 ROWS_PER_CALL = 8192
@@ -17,27 +17,23 @@ def _add_tree(
     tree: Tree,
     weight: float,
     columns: Floats,
-    start: int,
     raw: Floats,
+    first: int,
     visited: Ints,
     shares: Floats,
 ) -> None:
-    for row in range(start, min(start + ROWS_PER_CALL, len(raw))):
+    for row in range(len(raw)):
         for step in range(visit(tree, columns, row, visited, shares)):
             node = visited[step]
             if tree.nodes[node].n_children == 0:
-                for output in range(raw.shape[1]):
-                    raw[row, output] += weight * shares[step] * tree.values[node, output]
+                for output in range(tree.values.shape[1]):
+                    raw[row, first + output] += weight * shares[step] * tree.values[node, output]
 
 
-def predict_raw(ensemble: Ensemble, columns: Floats) -> Floats:
-    """(rows, outputs) for encoded columns of shape (features, rows)."""
-    raw = np.tile(ensemble.base, (columns.shape[1], 1))
-    for tree, weight in zip(ensemble.trees, ensemble.weights, strict=True):
-        visited, shares = np.empty(len(tree.nodes), np.int64), np.empty(len(tree.nodes))
-        for start in range(0, len(raw), ROWS_PER_CALL):
-            _add_tree(tree, float(weight), columns, start, raw, visited, shares)
-    return raw
+def add_tree(tree: Tree, weight: float, columns: Floats, raw: Floats, first_output: int) -> None:
+    """Add a tree's values to `raw`, for `columns` of shape (features, rows)."""
+    scratch = np.empty(len(tree.nodes), np.int64), np.empty(len(tree.nodes))
+    _add_tree(tree, float(weight), columns, raw, first_output, *scratch)
 
 
 def likeliest(shares: Floats) -> Ints:

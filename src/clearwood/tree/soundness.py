@@ -8,6 +8,7 @@ from clearwood.data.schema import Kind, Schema
 from clearwood.tree.structure import (
     SPREAD,
     Ensemble,
+    Link,
     Tree,
     concatenated_ranges,
     parents_of,
@@ -32,14 +33,28 @@ def check_ensemble(ensemble: Ensemble) -> None:
         _require(len(set(column.labels)) == len(column.labels), "labels")
         _require(len({isinstance(label, str) for label in column.labels}) <= 1, "labels")
     _require(0 < len(ensemble.trees) == len(ensemble.weights), "number of trees")
-    _require(len(ensemble.base) == schema.n_outputs, "base score")
     _require(np.isfinite(ensemble.weights).all() and np.isfinite(ensemble.base).all(), "weights")
     for tree in ensemble.trees:
         _check_nodes(tree)
         _check_tests(tree, schema)
-        if schema.is_classification:
-            _require(tree.values >= 0, "class shares")
-            _require(np.abs(tree.values.sum(axis=1) - 1) < 1e-6, "class shares")
+    _check_outputs(ensemble)
+
+
+def _check_outputs(ensemble: Ensemble) -> None:
+    schema, link, trees, n_raw = ensemble.schema, ensemble.link, ensemble.trees, len(ensemble.base)
+    for_classes = link in (Link.LOGISTIC, Link.SOFTMAX)
+    _require(link is Link.IDENTITY or for_classes == schema.is_classification, "link")
+    _require(n_raw > 0 and n_raw + (link is Link.LOGISTIC) == schema.n_outputs, "base score")
+    _require(link is not Link.LOGISTIC or n_raw == 1, "link")
+    _require({tree.values.shape[1] for tree in trees} in ({1}, {n_raw}), "node values")
+    _require(len(trees) % ensemble.trees_per_round == 0, "number of trees")
+    if ensemble.samples:
+        _require(not schema.is_classification and len(ensemble.samples) == len(trees), "samples")
+        for samples, tree in zip(ensemble.samples, trees, strict=True):
+            _require(len(samples) == len(tree.nodes) and np.isfinite(samples).all(), "samples")
+    for tree in trees if schema.is_classification and link is Link.IDENTITY else ():
+        _require(tree.values >= 0, "class shares")
+        _require(np.abs(tree.values.sum(axis=1) - 1) < 1e-6, "class shares")
 
 
 def _check_nodes(tree: Tree) -> None:
@@ -68,8 +83,12 @@ def _check_tests(tree: Tree, schema: Schema) -> None:
     _require(
         np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests"
     )
-    _require(nodes["first_test"] == starts_of(nodes["n_tests"]), "test index")
     _require(nodes["n_tests"].sum(dtype=np.int64) == len(tests), "number of tests")
+    owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
+    _require(np.sort(owned) == np.arange(len(tests)), "test index")
+    n_branches, fallbacks = np.empty((2, len(tests)), np.int64)
+    n_branches[owned] = np.repeat(nodes["n_children"], nodes["n_tests"])
+    fallbacks[owned] = np.repeat(nodes["fallback"], nodes["n_tests"])
     _require((tests["feature"] >= 0) & (tests["feature"] < len(schema.features)), "feature index")
     _require((tests["low_branch"] == 0) | (tests["low_branch"] == 1), "branch")
     _require(~np.isnan(tests["threshold"]), "threshold")
@@ -77,12 +96,14 @@ def _check_tests(tree: Tree, schema: Schema) -> None:
     def per_test(figures: list[Any]) -> Any:
         return np.array(figures)[tests["feature"]]
 
-    n_branches = np.repeat(nodes["n_children"], nodes["n_tests"])
     on_categories = per_test([each.kind is Kind.CATEGORY for each in schema.features])
     on_times = per_test([each.kind.is_time for each in schema.features])
     n_lookups = tests["n_lookups"]
     _require(np.where(on_categories, n_lookups > 0, (n_lookups == 0) & (n_branches == 2)), "test")
-    _require(np.abs(tests["threshold"][on_times]) < _LATEST_TIME, "threshold")
+    _require(
+        (np.abs(tests["threshold"]) < _LATEST_TIME)[on_times & (tests["threshold"] != np.inf)],
+        "threshold",
+    )
     _require(tests["first_lookup"] == starts_of(n_lookups), "lookup index")
     _require(n_lookups.sum(dtype=np.int64) == len(lookups), "number of lookups")
 
@@ -91,5 +112,9 @@ def _check_tests(tree: Tree, schema: Schema) -> None:
     _require((lookups["code"] >= 0) & (lookups["code"] < n_labels[test_of]), "category")
     _require((np.diff(lookups["code"]) > 0) | (np.diff(test_of) > 0), "order of categories")
     _require((lookups["branch"] >= 0) & (lookups["branch"] < n_branches[test_of]), "branch")
-    taken = np.unique(test_of << 32 | lookups["branch"])
+    # Every branch needs a category, unless it is the one for missing values.
+    with_fallback = np.flatnonzero(on_categories & (fallbacks != SPREAD))
+    taken = np.union1d(
+        test_of << 32 | lookups["branch"], with_fallback << 32 | fallbacks[with_fallback]
+    )
     _require(len(taken) == n_branches[on_categories].sum(dtype=np.int64), "branch")

@@ -1,6 +1,7 @@
 """The flat arrays that hold any tree, and the ensemble around them."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -44,18 +45,50 @@ class Tree(NamedTuple):
         return int(np.count_nonzero(self.nodes["n_children"] == 0))
 
 
+class Link(StrEnum):
+    """From the sum over the trees to a prediction."""
+
+    IDENTITY = "identity"
+    EXP = "exp"
+    LOGISTIC = "logistic"  # one sum, the log-odds of the second class
+    SOFTMAX = "softmax"
+    MEDIAN = "median"  # no sum: the trees' weighted median
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Predicts base + sum of weight * tree. A single tree is an ensemble of one."""
+    """Predicts link(base + sum of weight * tree). A single tree is an ensemble of one.
+
+    A tree's values cover every output, or else one: then the trees take the outputs in turn.
+    """
 
     schema: Schema
     trees: tuple[Tree, ...]
     weights: Floats
     base: Floats
+    link: Link = Link.IDENTITY
+    # In a regression forest, for each tree: the target of one random training row in each leaf.
+    samples: tuple[Floats, ...] = ()
 
     @classmethod
     def of_one(cls, schema: Schema, tree: Tree) -> "Ensemble":
         return cls(schema, (tree,), np.ones(1), np.zeros(schema.n_outputs))
+
+    @property
+    def trees_per_round(self) -> int:
+        return len(self.base) // int(self.trees[0].values.shape[1])
+
+
+def copied(array: Records) -> Records:
+    """NumPy copies records field by field, which is many times slower."""
+    return array.view(np.uint8).copy().view(array.dtype)
+
+
+def on_used_features(tree: Tree) -> tuple[Ints, Tree]:
+    """The features that a tree tests, and the tree with its features numbered among those."""
+    tests = copied(tree.tests)
+    used, tests["feature"] = np.unique(tests["feature"], return_inverse=True)
+    return used, tree._replace(tests=tests)
 
 
 def starts_of(lengths: Ints) -> Ints:

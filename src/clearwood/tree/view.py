@@ -1,5 +1,6 @@
 """A tree in the user's own words. Everything that shows or exports a tree reads this view."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,21 +13,24 @@ from clearwood.tree.structure import Tree
 
 @dataclass(frozen=True)
 class Condition:
-    """What a row with a known value must satisfy to take a branch."""
+    """What a row must satisfy to take a branch. A missing value may also take it as a fallback."""
 
     column: Column
-    operator: Literal["<=", ">", "=", "in"]
+    operator: Literal["<=", ">", "=", "in", "is missing", "is not missing"]
     threshold: float = 0.0
     labels: tuple[Label, ...] = ()
 
     def wording(self, most_labels: int | None = None) -> str:
         """The condition without the column's name: '<= 2.5', '= red', 'in {red, blue}'."""
+        if self.operator in ("is missing", "is not missing"):
+            return self.operator
         if self.column.kind.is_time:
             return f"{self.operator} {time_text(self.threshold, self.column.kind)}"
         if self.column.kind is Kind.NUMBER:
             return f"{self.operator} {self.threshold!r}".removesuffix(".0")
         if self.operator == "=":
-            return f"= {self.labels[0]}"
+            text = str(self.labels[0])
+            return f"= {text if text and text == text.strip() else repr(text)}"
         shown = [_as_set_member(label) for label in self.labels[:most_labels]]
         if len(shown) < len(self.labels):
             shown.append(f"... {len(self.labels) - len(shown):,} more")
@@ -45,15 +49,16 @@ class NodeView:
     shares: tuple[float, ...]  # of each class; empty in regression
 
 
-def walk(tree: Tree, schema: Schema) -> Iterator[NodeView]:
-    """Every node, each before its subtree."""
+def walk(tree: Tree, schema: Schema, is_boosted: bool = False) -> Iterator[NodeView]:
+    """Every node, each before its subtree. A boosted tree predicts a step, even for classes."""
+    has_shares = schema.is_classification and not is_boosted
     winners = likeliest(tree.values)
     pending: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
     while pending:
         index, depth, condition = pending.pop()
         node, values = tree.nodes[index], tree.values[index].tolist()
-        prediction = schema.target.labels[winners[index]] if schema.is_classification else values[0]
-        shares = tuple(values) if schema.is_classification else ()
+        prediction = schema.target.labels[winners[index]] if has_shares else values[0]
+        shares = tuple(values) if has_shares else ()
         figures = float(node.weight), float(node.risk), prediction, shares
         yield NodeView(index, depth, condition, not node.n_children, *figures)
         if node.n_children:
@@ -67,14 +72,20 @@ def walk(tree: Tree, schema: Schema) -> Iterator[NodeView]:
 def conditions_of(tree: Tree, schema: Schema, test: Any, n_branches: int) -> list[Condition]:
     """The condition under which a test picks each branch."""
     column = schema.features[test.feature]
+    by_presence = [Condition(column, "is not missing"), Condition(column, "is missing")]
+    if not test.n_lookups and test.threshold == math.inf:
+        return by_presence
     if not test.n_lookups:
         sides = [Condition(column, operator, float(test.threshold)) for operator in ("<=", ">")]
         return sides[::-1] if test.low_branch else sides
     groups: list[list[Label]] = [[] for _ in range(n_branches)]
     for code, branch in tree.lookups[test.first_lookup :][: test.n_lookups].tolist():
         groups[branch].append(column.labels[code])
-    operator: Literal["=", "in"] = "=" if test.n_lookups == n_branches else "in"
-    return [Condition(column, operator, labels=tuple(group)) for group in groups]
+    operator: Literal["=", "in"] = "=" if max(map(len, groups)) == 1 else "in"
+    return [
+        Condition(column, operator, labels=tuple(group)) if group else by_presence[1]
+        for group in groups
+    ]
 
 
 def _as_set_member(label: Label) -> str:

@@ -1,0 +1,110 @@
+"""Coarse codes: each number's bin. A value is in the first bin whose upper edge is not below it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.data.codes import Codes
+from clearwood.data.dataset import Dataset
+from clearwood.data.midpoints import midpoints
+from clearwood.data.schema import Kind
+from clearwood.runtime.kernel import Floats, kernel
+from clearwood.runtime.threads import map_on_threads
+
+DEFAULT_BINS = 255  # with the code for a missing value, they fit a byte
+_SAMPLED_ROWS_PER_BIN = 500
+_CELLS_PER_BLOCK = 1 << 17  # a block of a row-major array stays in the cache for all its columns
+
+
+def binned(datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int) -> Codes:
+    """Codes for the rows of all the datasets, one after another. The first decides the edges."""
+    training, features = datasets[0], datasets[0].schema.features
+    sample: slice | NDArray[np.int64] = slice(None)
+    if training.n_rows > (size := _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS)):
+        # One row from each of `size` equal stretches.
+        offsets = np.random.default_rng(seed).random(size)
+        sample = ((np.arange(size) + offsets) * (training.n_rows / size)).astype(np.int64)
+        sample = sample.clip(max=training.n_rows - 1)
+    weights = training.weight[sample] if training.is_weighted else None
+
+    def edges_of(index: int) -> Floats:
+        if features[index].kind is Kind.CATEGORY:
+            return np.empty(0)
+        values = np.add(training.features[index][sample], 0.0, dtype=np.float64)
+        return _edges(values, weights, max_bins, features[index].kind)
+
+    edges = list(map_on_threads(edges_of, range(len(features)), n_threads))
+    codes = Codes.unfilled(training.schema, edges, sum(each.n_rows for each in datasets), True)
+    columns, block = (
+        [codes.of(index) for index in range(len(edges))],
+        max(4096, _CELLS_PER_BLOCK // len(edges)),
+    )
+
+    def fill(job: tuple[Dataset, int, int]) -> None:
+        dataset, offset, start = job
+        values = np.empty(min(block, dataset.n_rows - start))
+        found = np.empty(len(values), np.uint32)
+        for index, column in enumerate(columns):
+            values[:] = dataset.features[index][start : start + block]
+            _find_codes(values, edges[index], codes.n_codes[index], found)
+            column[offset + start : offset + start + len(found)] = found
+
+    offsets = np.cumsum([0, *(each.n_rows for each in datasets)]).tolist()
+    jobs = [
+        (dataset, offset, start)
+        for dataset, offset in zip(datasets, offsets, strict=False)
+        for start in range(0, dataset.n_rows, block)
+    ]
+    list(map_on_threads(fill, jobs, n_threads))
+    return codes
+
+
+def _edges(values: Floats, weights: Floats | None, max_bins: int, kind: Kind) -> Floats:
+    """A bin for each value if they fit, else bins of about equal weight. The last edge is inf."""
+    if weights is None:
+        values.sort()
+    else:
+        order = values.argsort()
+        values, weights = values[order], weights[order]
+    values = values[: values.searchsorted(np.nan)]
+    ends = np.flatnonzero(values[1:] != values[:-1])  # of each run of equal values but the last
+    if len(ends) >= max_bins:
+        upto = (
+            np.arange(1.0, len(values) + 1)
+            if weights is None
+            else np.cumsum(weights[: len(values)])
+        )
+        ends = ends[_even_cuts(np.diff(upto[ends], prepend=0, append=upto[-1]), max_bins)]
+    return np.append(midpoints(values[ends], values[ends + 1], kind), np.inf)
+
+
+def _even_cuts(runs: Floats, max_bins: int) -> NDArray[np.intp]:
+    """The runs after which to cut. A value that fills many bins' worth uses up only one."""
+    for _ in range(8):
+        share = runs.sum() / max_bins
+        if runs.max() <= 1.25 * share:
+            break
+        light = runs[runs <= share]
+        runs = np.minimum(runs, light.sum() / (max_bins - (len(runs) - len(light))))
+    middles = np.cumsum(runs) - runs / 2
+    cuts = middles.searchsorted(np.arange(1, max_bins) * (runs.sum() / max_bins)) - 1
+    return np.unique(cuts.clip(0, len(runs) - 2))
+
+
+@kernel
+def _find_codes(values: Floats, edges: Floats, missing: int, found: NDArray[np.uint32]) -> None:
+    """A binary search without branches, a step at a time for all the values, so that the loads
+    overlap. With no edges, the values are categories' codes already."""
+    for row in range(len(values)):
+        found[row] = 0 if len(edges) or math.isnan(values[row]) else values[row]
+    remaining = len(edges)
+    while remaining > 1:
+        half = remaining >> 1
+        upper = edges[half - 1 :]
+        for row in range(len(values)):
+            found[row] += half * (upper[found[row]] < values[row])
+        remaining -= half
+    for row in range(len(values)):
+        found[row] = missing if math.isnan(values[row]) else found[row]

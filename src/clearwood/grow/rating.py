@@ -1,0 +1,93 @@
+"""Rating one feature at a node, by the rules of the learner at work."""
+
+from typing import Any
+
+from clearwood.grow.rules import Rules
+from clearwood.grow.workspace import Search
+from clearwood.runtime.kernel import Ints, subkernel
+from clearwood.split.criteria import x_log_x
+from clearwood.split.entries import CODE_SHIFT, totals
+from clearwood.split.gain_ratio import TOLERANCE, minimum_side, penalised, split_information
+from clearwood.split.random_cuts import draw_sides
+from clearwood.split.scans import NO_SPLIT, Limits, best_cut, multiway_gain
+from clearwood.split.subsets import best_subset
+
+# Gains closer than this share of the node's weight (or squared error) differ by rounding alone.
+TIE = 1e-11
+UNDECIDED = -2  # a candidate's branch for missing values
+
+
+@subkernel
+def rate(
+    rules: Rules,
+    search: Search,
+    all_keys: Ints,
+    n_known: int,
+    candidate: Any,
+    node_weight: float,
+    share_of_root: float,
+    tolerance: float,
+    seed: int,
+) -> None:
+    """Fill in the candidate. A set of categories is left in `search.subsets`."""
+    scan, sets = search.scan, search.subsets
+    candidate.gain, candidate.missing_branch = NO_SPLIT, UNDECIDED
+    keys = all_keys if rules.learns_missing else all_keys[:n_known]
+    if len(keys) < 2 or keys[0] >> CODE_SHIFT == keys[len(keys) - 1] >> CODE_SHIFT:
+        return
+    weight, amount = node_weight, 0.0  # amounts that are summed are centred on the node's mean
+    if len(keys) < len(all_keys):
+        _, weight, amount = totals(keys, scan.entries)
+    least = rules.min_leaf_weight
+    if rules.by_gain_ratio and not candidate.is_category:
+        least = minimum_side(weight, len(sets.direction), least)
+    least = least - TOLERANCE if rules.multiway else least * (1 - TIE)  # weights carry rounding
+    limits, places_missing = Limits(rules.min_leaf_rows, least, tolerance), n_known < len(keys)
+
+    logs, branch_terms = scan.criterion.whole_x_log_x, 0.0
+    if rules.cuts_at_random:
+        candidate.n_present, low = draw_sides(sets, keys, n_known, candidate.is_category != 0, seed)
+        candidate.code_below, candidate.code_above = low, low + 1
+        candidate.gain = best_cut(scan, sets.arranged[: len(keys)], weight, amount, limits)[0]
+        if places_missing:
+            candidate.missing_branch = sets.sides[(candidate.n_present - 1) * candidate.is_category]
+    elif not candidate.is_category:
+        candidate.gain, last_low, n_cuts = best_cut(scan, keys, weight, amount, limits)
+        _note_cut(candidate, keys, last_low)
+        if places_missing:
+            _try_missing_first(search, keys, n_known, candidate, weight, limits)
+        if rules.by_gain_ratio:
+            candidate.gain = penalised(candidate.gain, n_cuts, node_weight)
+            low_weight = totals(keys[: last_low + 1], scan.entries)[1]
+            branch_terms = x_log_x(low_weight, logs) + x_log_x(weight - low_weight, logs)
+    elif rules.multiway:
+        gain, branch_terms, n_branches, n_large = multiway_gain(scan, keys, least)
+        if n_large >= (2 if rules.by_gain_ratio else n_branches):
+            candidate.gain = gain
+    else:
+        candidate.gain, candidate.n_present = best_subset(scan, sets, keys, limits, share_of_root)
+        if places_missing:  # it took part as the last category
+            candidate.missing_branch = sets.sides[candidate.n_present - 1]
+    if rules.by_gain_ratio:
+        candidate.split_information = split_information(branch_terms, weight, node_weight, logs)
+
+
+@subkernel
+def _note_cut(candidate: Any, keys: Ints, last_low: int) -> None:
+    candidate.code_below = keys[last_low] >> CODE_SHIFT
+    candidate.code_above = keys[last_low + 1] >> CODE_SHIFT
+
+
+@subkernel
+def _try_missing_first(
+    search: Search, keys: Ints, n_known: int, candidate: Any, weight: float, limits: Limits
+) -> None:
+    """The candidate has missing values as the highest. See if they do better as the lowest."""
+    arranged, n_missing = search.subsets.arranged[: len(keys)], len(keys) - n_known
+    for index in range(len(keys)):
+        arranged[index] = keys[index - n_missing]  # a negative index counts from the end
+    gain, last_low, _ = best_cut(search.scan, arranged, weight, 0.0, limits)
+    candidate.missing_branch = 1
+    if gain > candidate.gain + limits.tolerance and last_low >= n_missing:
+        candidate.gain, candidate.missing_branch = gain, 0
+        _note_cut(candidate, arranged, last_low)

@@ -1,0 +1,214 @@
+"""Random forests, AdaBoost and gradient boosting: their options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from clearwood.errors import ClearwoodError
+from clearwood.learners.base import HELD_OUT_HELP, BinaryLearner, Fit, Learner
+from clearwood.learners.options import (
+    SWITCH,
+    Accepts,
+    number,
+    one_of,
+    option,
+    share,
+    whole_number,
+)
+
+if TYPE_CHECKING:
+    from clearwood.data.dataset import Dataset
+    from clearwood.data.roles import Task
+
+RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
+ClassLoss = Literal["log_loss", "logistic", "softmax"]
+_ADABOOST_LOSSES = ("linear", "square", "exponential")
+_LOSSES = one_of(*get_args(RegressionLoss), *get_args(ClassLoss))
+_PORTION = share(closed=True)
+_POSITIVE = share(1e50, closed=True)._replace(wording="a number above 0")
+_PENALTY = number(most=1e100)._replace(wording="a number, 0 or more")
+_LOSS_HELP = (
+    "Boosting: squared_error, absolute_error, huber, quantile, poisson or log_loss (logistic or "
+    "softmax). AdaBoost regression: linear, square or exponential."
+)
+
+
+def _n_estimators() -> Any:
+    return option("The number of trees, or of rounds. [default: 100; AdaBoost 50]", whole_number(1))
+
+
+def _learning_rate() -> Any:
+    return option("Multiplies each round's step. [default: 0.1; AdaBoost 1]", _POSITIVE)
+
+
+def _max_bins() -> Any:
+    return option("The most bins for a column of numbers. [default: 255]", whole_number(2))
+
+
+def _are_directions(value: Any) -> bool:
+    is_listed = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) == 1
+    directions = value.values() if isinstance(value, Mapping) else value
+    return is_listed and all(each in (-1, 0, 1) for each in directions)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForest(BinaryLearner):
+    """The mean of many deep trees, each grown on a resample and on random features at each node."""
+
+    title = "Random forest"
+
+    n_estimators: int | None = _n_estimators()
+    max_features: Any = option(
+        "The features drawn at each node: a count, a share, sqrt, log2, or none for all. "
+        "[default: auto, which is sqrt, or a third in regression]",
+        Accepts(
+            lambda value: (
+                value is None
+                or any(
+                    each.test(value)
+                    for each in (whole_number(1), _PORTION, one_of("auto", "sqrt", "log2"))
+                )
+            ),
+            "a count, a share, 'sqrt', 'log2', 'auto' or None",
+        ),
+        "auto",
+    )
+    splitter: Literal["best", "random"] | None = option(
+        "random draws one split of each feature, for extremely randomised trees. [default: best]",
+        one_of("best", "random"),
+    )
+    bootstrap: bool | None = option(
+        "Grow each tree on a resample of the rows. [default: on, unless splitter is random]", SWITCH
+    )
+    oob_score: bool | None = option(
+        "Score each row by the trees that did not see it. [default: on, with bootstrap]", SWITCH
+    )
+    max_bins: int | None = _max_bins()
+
+    @property
+    def resamples(self) -> bool:
+        if self.bootstrap is None:
+            return self.splitter != "random" or bool(self.oob_score)
+        return bool(self.bootstrap)
+
+    def check(self) -> None:
+        super().check()
+        if self.oob_score and not self.resamples:
+            raise ClearwoodError("oob_score needs bootstrap, or no row is ever out of bag.")
+
+    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
+        from clearwood.learners.forest import fit_forest
+
+        return fit_forest(self, dataset)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdaBoost(BinaryLearner):
+    """Small trees, each fitted to rows reweighted by earlier mistakes: SAMME, or AdaBoost.R2."""
+
+    title = "AdaBoost"
+
+    n_estimators: int | None = _n_estimators()
+    learning_rate: float | None = _learning_rate()
+    loss: str | None = option(_LOSS_HELP, one_of(*_ADABOOST_LOSSES))
+
+    def likely_task(self) -> Task | None:
+        return "regression" if self.loss else super().likely_task()
+
+    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
+        from clearwood.learners.adaboost import fit_adaboost
+
+        return fit_adaboost(self, dataset)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GradientBoosting(Learner):
+    """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
+
+    title = "Gradient boosting"
+
+    n_estimators: int | None = _n_estimators()
+    learning_rate: float | None = _learning_rate()
+    loss: Any = option(
+        _LOSS_HELP,
+        Accepts(
+            lambda value: callable(value) or _LOSSES.test(value), f"a function or {_LOSSES.wording}"
+        ),
+    )
+    quantile: float | None = option("The level of the quantile loss. [default: 0.5]", share())
+    huber_delta: float | None = option(
+        "Where the Huber loss turns linear. [default: each round, the errors' 0.9 quantile]",
+        _POSITIVE,
+    )
+    second_order: bool | None = option(
+        "Choose splits by gradient and hessian. Off is Friedman's first-order GBDT. [default: on]",
+        SWITCH,
+    )
+    base_score: float | None = option(
+        "The prediction, or probability, before the first tree. [default: the best constant]",
+        number(-1e50, 1e50),
+    )
+    reg_lambda: float | None = option("The L2 penalty on leaf values. [default: 1]", _PENALTY)
+    reg_alpha: float | None = option("The L1 penalty on leaf values. [default: 0]", _PENALTY)
+    gamma: float | None = option("The least gain of a split. [default: 0]", _PENALTY)
+    min_child_weight: float | None = option(
+        "The least sum of hessians in a leaf. [default: 1]", _PENALTY
+    )
+    subsample: float | None = option(
+        "The share of rows that each round sees. [default: 1]", _PORTION
+    )
+    colsample_bytree: float | None = option(
+        "The share of features that each tree sees. [default: 1]", _PORTION
+    )
+    max_bins: int | None = _max_bins()
+    monotonic_cst: Any = option(
+        "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
+        Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
+    )
+    early_stopping: bool | None = option(
+        "Keep the round of least validation loss. [default: on if there is a validation table, "
+        "validation_fraction or n_iter_no_change]",
+        SWITCH,
+    )
+    validation_fraction: float | None = option(HELD_OUT_HELP, share())
+    n_iter_no_change: int | None = option(
+        "Stop after this many rounds without a new least loss. [default: 10]", whole_number(1)
+    )
+
+    @property
+    def named_loss(self) -> str | None:
+        """The loss that the options name or imply. None for the task's default, or a function."""
+        if self.loss is not None:
+            return None if callable(self.loss) else str(self.loss)
+        return "quantile" if self.quantile else "huber" if self.huber_delta else None
+
+    def check(self) -> None:
+        super().check()
+        for name, loss in (("quantile", "quantile"), ("huber_delta", "huber")):
+            if getattr(self, name) is not None and self.named_loss != loss:
+                raise ClearwoodError(f"{name} does nothing unless loss is {loss!r}.")
+        for name in ("validation_fraction", "n_iter_no_change"):
+            if getattr(self, name) is not None and not self._may_stop_early():
+                raise ClearwoodError(f"{name} does nothing when early_stopping is off.")
+
+    def _may_stop_early(self) -> bool:
+        return self.early_stopping is None or bool(self.early_stopping)
+
+    def stops_early(self, has_validation: bool) -> bool:
+        asked = self.early_stopping or self.validation_fraction or self.n_iter_no_change
+        return self._may_stop_early() and bool(asked or has_validation)
+
+    def likely_task(self) -> Task | None:
+        if self.named_loss is None:
+            return super().likely_task()
+        return "classification" if self.named_loss in get_args(ClassLoss) else "regression"
+
+    def reads_validation(self) -> bool:
+        return True
+
+    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
+        from clearwood.learners.boosting import fit_boosting
+
+        return fit_boosting(self, dataset, validation)

@@ -1,0 +1,135 @@
+"""Fitting a random forest."""
+
+import math
+import threading
+from contextlib import closing
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from clearwood.data.bins import DEFAULT_BINS, binned
+from clearwood.data.dataset import Dataset
+from clearwood.errors import ClearwoodError, counted
+from clearwood.grow.exact import ExactGrower
+from clearwood.learners.base import Fit
+from clearwood.learners.ensembles import RandomForest
+from clearwood.learners.presets import rules_for
+from clearwood.learners.weights import with_class_weights
+from clearwood.prune.size import limit_leaves
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.progress import progress
+from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.tree.leaves import leaves_by_codes
+from clearwood.tree.prediction import likeliest
+from clearwood.tree.structure import Ensemble, Tree
+
+_DEFAULT_TREES = 100
+
+
+class _Grown(NamedTuple):
+    tree: Tree
+    samples: Floats
+    unseen_rows: Ints
+    their_leaves: Ints
+
+
+def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
+    dataset, _ = with_class_weights(learner.class_weight, dataset, None)
+    n_rows, schema = dataset.n_rows, dataset.schema
+    n_trees = int(learner.n_estimators or _DEFAULT_TREES)
+    n_threads = thread_count(learner.n_jobs, n_rows * len(dataset.features) * n_trees // 10)
+    rules = rules_for(learner, dataset)._replace(
+        max_features=_features_per_node(learner, dataset),
+        cuts_at_random=learner.splitter == "random",
+        splits_without_gain=True,
+    )
+    codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
+    scores_unseen = learner.resamples and (learner.oob_score is None or bool(learner.oob_score))
+    own = threading.local()
+
+    def grow(number: int) -> _Grown:
+        if not hasattr(own, "grower"):
+            own.grower = ExactGrower(dataset, codes, rules)
+        random, draws = np.random.default_rng([learner.seed, number]), np.ones(n_rows, np.int64)
+        if learner.resamples:
+            draws = np.bincount(random.integers(n_rows, size=n_rows), minlength=n_rows)
+        rows, unseen = np.flatnonzero(draws), np.flatnonzero((draws == 0) & scores_unseen)
+        weights = draws[rows] * dataset.weight[rows]
+        tree = own.grower.grow(rows, weights, int(random.integers(2**53)))
+        if learner.max_leaf_nodes is not None:
+            tree = limit_leaves(tree, int(learner.max_leaf_nodes))
+        samples = np.zeros(0 if schema.is_classification else len(tree.nodes))
+        if not schema.is_classification:
+            _draw_samples(
+                samples, leaves_by_codes(tree, codes, rows), dataset.target[rows], weights, random
+            )
+        return _Grown(tree, samples, unseen, leaves_by_codes(tree, codes, unseen))
+
+    trees, samples = [], []
+    sums, votes = np.zeros((n_rows * scores_unseen, schema.n_outputs)), np.zeros(n_rows)
+    with (
+        progress("Growing", n_trees) as advance,
+        closing(map_on_threads(grow, range(n_trees), n_threads)) as results,
+    ):
+        for grown in results:  # in the trees' order, so that the sums do not depend on threads
+            trees.append(grown.tree)
+            samples.append(grown.samples)
+            for output in range(schema.n_outputs):
+                sums[:, output][grown.unseen_rows] += grown.tree.values[:, output][
+                    grown.their_leaves
+                ]
+            votes[grown.unseen_rows] += 1
+            advance(len(trees))
+
+    ensemble = Ensemble(
+        schema,
+        tuple(trees),
+        np.full(n_trees, 1 / n_trees),
+        np.zeros(schema.n_outputs),
+        samples=() if schema.is_classification else tuple(samples),
+    )
+    if not scores_unseen:
+        return Fit(ensemble)
+    never = int(np.count_nonzero(votes == 0))
+    message = f"The out-of-bag score leaves out {counted(never, 'row')} that every tree saw."
+    notices = [message] if never and learner.oob_score else []
+    return Fit(ensemble, notices=notices, out_of_bag=_out_of_bag(dataset, sums, votes))
+
+
+def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
+    wanted, n_features = learner.max_features, len(dataset.features)
+    if wanted == "auto":
+        wanted = "sqrt" if dataset.schema.is_classification else 1 / 3
+    if isinstance(wanted, Integral):
+        if int(wanted) > n_features:
+            raise ClearwoodError(f"max_features is {wanted}, but there are {n_features} features.")
+        return int(wanted)
+    named = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}
+    return max(1, int((named[wanted] if wanted in named else wanted * n_features) + 1e-9))
+
+
+def _draw_samples(
+    samples: Floats, leaves: Ints, target: Floats, weights: Floats, random: np.random.Generator
+) -> None:
+    """One target from each leaf, by weight: the winner of a race at speeds equal to the weights."""
+    times, best = random.standard_exponential(len(leaves)) / weights, np.full(len(samples), np.inf)
+    np.minimum.at(best, leaves, times)
+    winners = times == best[leaves]
+    samples[leaves[winners]] = target[winners]
+
+
+def _out_of_bag(dataset: Dataset, sums: Floats, votes: Floats) -> dict[str, float]:
+    scored = votes > 0
+    figures = {"rows": float(scored.sum()), "rows_left_out": float((~scored).sum())}
+    if not scored.any():
+        return figures
+    outputs, target = sums[scored] / votes[scored, None], dataset.target[scored]
+
+    def mean(values: np.ndarray) -> float:
+        return float(np.average(values, weights=dataset.weight[scored]))
+
+    if dataset.schema.is_classification:
+        return figures | {"accuracy": mean(likeliest(outputs) == target)}
+    error, variance = mean((outputs[:, 0] - target) ** 2), mean((target - mean(target)) ** 2)
+    return figures | {"rmse": math.sqrt(error)} | ({"r2": 1 - error / variance} if variance else {})

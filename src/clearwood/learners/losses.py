@@ -1,0 +1,208 @@
+"""The booster's losses. A loss is its derivatives, its best constant and its link.
+
+Raw scores have the shape (outputs, rows).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset
+from clearwood.errors import ClearwoodError
+from clearwood.learners.derivatives import CLIPPED, LOGISTIC, POISSON, QUANTILE, SOFTMAX
+from clearwood.learners.ensembles import GradientBoosting
+from clearwood.learners.leaf_values import quantile_by_leaf
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.tree.structure import Link
+
+_LEAST_MEAN = 1e-12  # a share or a count of zero has no logarithm
+_HUBER_QUANTILE = 0.9
+
+
+class Loss:
+    """Squared error, and what the others change."""
+
+    kind, link = CLIPPED, Link.IDENTITY
+    parameter = math.inf  # of the derivatives' kernel
+    max_step = math.inf
+    refits_leaves = False
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        origin = dataset.target[0]  # so that a constant target gives exactly itself
+        return np.array([origin + np.average(dataset.target - origin, weights=dataset.weight)])
+
+    def raw_of(self, prediction: float) -> float:
+        return prediction
+
+    def start_round(self, raw: Floats, dataset: Dataset) -> None:
+        """Adapt to the current errors."""
+
+    def by_row(self, raw: Floats, target: Floats) -> Floats:
+        return np.asarray((raw[0] - target) ** 2)
+
+    def leaf_values(self, errors: Floats, weight: Floats, leaves: Ints, n_nodes: int) -> Floats:
+        """Where a Newton step is no guide: each leaf's best constant for target - raw."""
+        raise NotImplementedError
+
+
+def _quantile(values: Floats, weight: Floats, level: float) -> float:
+    return float(quantile_by_leaf(values, weight, np.zeros(len(values), np.int64), 1, level)[0])
+
+
+@dataclass
+class Quantile(Loss):
+    parameter: float
+    scale: float = 1.0  # 2 turns the median's loss into the absolute error
+    kind, refits_leaves = QUANTILE, True
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.array([_quantile(dataset.target, dataset.weight, self.parameter)])
+
+    def by_row(self, raw: Floats, target: Floats) -> Floats:
+        return np.asarray(self.scale * (target - raw[0]) * (self.parameter - (target < raw[0])))
+
+    def leaf_values(self, errors: Floats, weight: Floats, leaves: Ints, n_nodes: int) -> Floats:
+        return quantile_by_leaf(errors, weight, leaves, n_nodes, self.parameter)
+
+
+class Huber(Loss):
+    refits_leaves = True
+
+    def __init__(self, delta: float | None) -> None:
+        self.adapts, self.parameter = delta is None, float(delta or math.inf)
+        self._scored_delta = self.parameter
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.array([_quantile(dataset.target, dataset.weight, 0.5)])
+
+    def start_round(self, raw: Floats, dataset: Dataset) -> None:
+        if self.adapts:
+            sizes = np.abs(dataset.target - raw[0])
+            self.parameter = _quantile(sizes, dataset.weight, _HUBER_QUANTILE) or float(
+                sizes.mean()
+            )
+            # Rounds are comparable only under one delta, so the curve keeps the first.
+            self._scored_delta = (
+                self._scored_delta if self._scored_delta < math.inf else self.parameter
+            )
+
+    def by_row(self, raw: Floats, target: Floats) -> Floats:
+        sizes = np.abs(target - raw[0])
+        clipped = np.minimum(sizes, self._scored_delta)
+        return np.asarray(clipped * (sizes - clipped / 2))
+
+    def leaf_values(self, errors: Floats, weight: Floats, leaves: Ints, n_nodes: int) -> Floats:
+        """Friedman's one step from the median."""
+        medians = quantile_by_leaf(errors, weight, leaves, n_nodes, 0.5)
+        steps = np.clip(errors - medians[leaves], -self.parameter, self.parameter)
+        totals = np.bincount(leaves, weight, n_nodes)
+        return medians + np.bincount(leaves, weight * steps, n_nodes) / np.where(totals, totals, 1)
+
+
+class Poisson(Loss):
+    kind, link = POISSON, Link.EXP
+    max_step = 2.0  # Newton's step overshoots without bound where the mean is far too low
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.log(np.maximum(super().best_constant(dataset), _LEAST_MEAN))
+
+    def raw_of(self, prediction: float) -> float:
+        if prediction <= 0:
+            raise ClearwoodError("With the Poisson loss, base_score must be above 0.")
+        return math.log(prediction)
+
+    def by_row(self, raw: Floats, target: Floats) -> Floats:
+        """Half the deviance."""
+        logs = np.log(np.where(target > 0, target, 1))
+        return np.asarray(target * (logs - raw[0] - 1) + np.exp(np.minimum(raw[0], 700)))
+
+
+class Softmax(Loss):
+    kind, link = SOFTMAX, Link.SOFTMAX
+    max_step = 1e3  # acts only without reg_lambda, on rows that are wrong with certainty
+
+    def __init__(self, curvature: float = 1.0) -> None:
+        self.parameter = curvature
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        totals = np.bincount(
+            dataset.target.astype(np.int64), dataset.weight, dataset.schema.n_outputs
+        )
+        logs = np.log(np.maximum(totals / totals.sum(), _LEAST_MEAN))
+        return np.asarray(logs - logs.mean())
+
+    def raw_of(self, prediction: float) -> float:
+        return 0.0  # the same probability for every class
+
+    def by_row(self, raw: Floats, target: Floats) -> Floats:
+        shifted = raw - raw.max(axis=0)
+        own = shifted[target.astype(np.int64), np.arange(len(target))]
+        return np.asarray(np.log(np.exp(shifted).sum(axis=0)) - own)
+
+
+class Logistic(Softmax):
+    kind, link = LOGISTIC, Link.LOGISTIC
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.diff(super().best_constant(dataset))
+
+    def raw_of(self, prediction: float) -> float:
+        if not 0 < prediction < 1:
+            raise ClearwoodError("With two classes, base_score is a probability between 0 and 1.")
+        return math.log(prediction / (1 - prediction))
+
+    def by_row(self, raw: Floats, target: Floats) -> Floats:
+        against = raw[0] * (1 - 2 * target)
+        return np.asarray(np.maximum(against, 0) + np.log(1 + np.exp(-np.abs(against))))
+
+
+def loss_for(learner: GradientBoosting, dataset: Dataset) -> Loss:
+    """With a function of the user's, this is the task's usual loss, for its link and start."""
+    schema, name = dataset.schema, learner.named_loss
+    if name is not None and (learner.likely_task() == "classification") != schema.is_classification:
+        task = "classification" if schema.is_classification else "regression"
+        raise ClearwoodError(f"The loss {name!r} does not suit {task}.")
+    if schema.is_classification:
+        n_classes = schema.n_outputs
+        if name == "logistic" and n_classes != 2:
+            raise ClearwoodError(f"The logistic loss needs 2 classes, and there are {n_classes}.")
+        if n_classes == 2 and name != "softmax":
+            return Logistic()
+        is_second_order = learner.second_order is None or learner.second_order
+        return Softmax(2.0 if is_second_order else n_classes / max(n_classes - 1, 1))
+    if name == "poisson" and dataset.target.min() < 0:
+        raise ClearwoodError(
+            f"The Poisson loss needs counts, but {schema.target.name!r} is below 0."
+        )
+    losses: dict[str | None, Loss] = {
+        "absolute_error": Quantile(0.5, 2.0),
+        "quantile": Quantile(float(learner.quantile or 0.5)),
+        "huber": Huber(learner.huber_delta),
+        "poisson": Poisson(),
+    }
+    return losses.get(name, Loss())
+
+
+def call_users_loss(function: Callable[..., Any], raw: Floats, target: Floats) -> list[Floats]:
+    """Gradients and hessians shaped as `raw`, then each row's loss if the function gives it."""
+    scores = raw[0].copy() if len(raw) == 1 else raw.T.copy()
+    returned = function(target.copy(), scores)
+    try:
+        if not isinstance(returned, tuple | list) or len(returned) not in (2, 3):
+            raise ValueError
+        shapes = (scores.shape, scores.shape, target.shape)
+        parts = [
+            np.broadcast_to(np.asarray(part, float), shape)
+            for part, shape in zip(returned, shapes, strict=False)
+        ]
+    except (TypeError, ValueError):
+        raise ClearwoodError(
+            f"The loss function must return a gradient and a hessian of shape {scores.shape}, "
+            "and may add each row's loss."
+        ) from None
+    if not all(np.isfinite(part).all() for part in parts) or (parts[1] < 0).any():
+        raise ClearwoodError("The loss function's results must be finite, and no hessian below 0.")
+    return [parts[0].T.reshape(raw.shape), parts[1].T.reshape(raw.shape), *parts[2:]]

@@ -1,0 +1,38 @@
+"""Random numbers and exp for kernels, in plain arithmetic that is the same on every machine."""
+
+import math
+
+import numpy as np
+
+from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
+from clearwood.runtime.kernel import subkernel
+
+_GOLDEN, _MIX_1, _MIX_2 = map(
+    np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
+_LOG2_E = 1 / math.log(2)
+_LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits
+_TO_INTEGER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+
+
+@subkernel
+def uniform(seed: int, counter: int) -> float:
+    """The counter-th number in [0, 1) of a seed's stream (SplitMix64). There is no state, so the
+    result does not depend on which thread asks."""
+    mixed = np.uint64(seed) + np.uint64(counter) * _GOLDEN
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * _MIX_1
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * _MIX_2
+    return float(np.int64((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+@subkernel
+def exp(x: float) -> float:
+    """2^k * e^r, with r small. A loop over this is vectorised; one over math.exp is not."""
+    x = -700.0 if x < -700.0 else 700.0 if x > 700.0 else x
+    shifted = x * _LOG2_E + _TO_INTEGER
+    k = shifted - _TO_INTEGER
+    r, series = x - k * _LN2_HIGH - k * _LN2_LOW, 0.0
+    for coefficient in _TAYLOR:
+        series = series * r + coefficient
+    return float(series * float_from_bits((bits_of_float(shifted) + 1023) << 52))

@@ -1,0 +1,142 @@
+"""The booster's objective, and one feature's best split from its histogram.
+
+A node's loss is taken as G w + (H + lambda) w^2 / 2 + alpha |w|, for the sums G and H of its rows'
+gradients and hessians. Its *score* is twice the loss that its best value w removes.
+
+Sums are integers, in units that the caller chose, so they do not depend on the order of adding.
+A histogram is cumulative: bin b holds the sums of bins 0 to b.
+"""
+
+from typing import Any, NamedTuple
+
+from clearwood.runtime.kernel import Floats, Ints, record, subkernel
+from clearwood.split.ordering import order_by
+
+SPLIT = record(
+    gain="f8",
+    feature="i8",
+    cut="i8",  # the last bin of the first branch; for categories, in the order of their values
+    gradient="i8",  # the first branch's sums
+    hessian="i8",
+    missing_branch="i8",
+)
+
+
+class Objective(NamedTuple):
+    reg_lambda: float
+    reg_alpha: float
+    min_hessian: float
+    min_rows: int
+    row_bits: int  # a hessian sum's lowest bits count its rows, if there is a minimum
+    gradient_unit: float
+    hessian_unit: float
+    category_smoothing: float
+
+
+class Ordering(NamedTuple):
+    """The categories present at a node, in order, with their own cumulative histogram."""
+
+    codes: Ints
+    gradients: Ints
+    hessians: Ints
+    scores: Floats
+    order: Ints
+    spare: Ints
+
+
+@subkernel
+def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> tuple[float, float]:
+    """The value, within the node's bounds, and its score."""
+    g = gradient * objective.gradient_unit
+    h = (hessian >> objective.row_bits) * objective.hessian_unit + objective.reg_lambda
+    shrunk = g - min(max(g, -objective.reg_alpha), objective.reg_alpha)
+    value = min(max(-shrunk / h, node.lowest), node.highest)
+    return value, -(2 * g * value + h * value * value + 2 * objective.reg_alpha * abs(value))
+
+
+@subkernel
+def _may_pass(objective: Objective, gradient: int, hessian: int, node: Any, bar: float) -> bool:
+    """Whether a split is admissible and its children could score above `bar`. Without division or
+    branches: G_left^2 / H_left + G_right^2 / H_right is their score but for bounds and alpha."""
+    other_hessian, row_mask = node.hessian - hessian, (1 << objective.row_bits) - 1
+    g_left = gradient * objective.gradient_unit
+    g_right = (node.gradient - gradient) * objective.gradient_unit
+    h_left = (hessian >> objective.row_bits) * objective.hessian_unit
+    h_right = (other_hessian >> objective.row_bits) * objective.hessian_unit
+    is_admissible = (h_left >= objective.min_hessian) & (h_right >= objective.min_hessian)
+    is_admissible &= min(hessian & row_mask, other_hessian & row_mask) >= objective.min_rows
+    h_left, h_right = h_left + objective.reg_lambda, h_right + objective.reg_lambda
+    return bool(
+        is_admissible
+        & (g_left * g_left * h_right + g_right * g_right * h_left > bar * h_left * h_right)
+    )
+
+
+@subkernel
+def improve_split(
+    objective: Objective,
+    gradients: Ints,
+    hessians: Ints,
+    feature: int,
+    direction: int,
+    node: Any,
+    best: Any,
+) -> None:
+    """Replace `best` if a cut through the known values' bins gains more. `direction` is 1 or -1
+    if the second branch must not be lower, or higher, than the first."""
+    n_bins = len(hessians)
+    missing_gradient = node.gradient - gradients[n_bins - 1]
+    missing_hessian = node.hessian - hessians[n_bins - 1]
+    for missing_first in range(2 if missing_hessian else 1):
+        gradient, hessian = missing_gradient * missing_first, missing_hessian * missing_first
+        bar = (node.score + best.gain) * (1 - 1e-12)
+        hopes = 0
+        for cut in range(n_bins):  # vectorised, and enough to dismiss most features
+            hopes |= _may_pass(
+                objective, gradient + gradients[cut], hessian + hessians[cut], node, bar
+            )
+        for cut in range(n_bins if hopes else 0):
+            g, h = gradient + gradients[cut], hessian + hessians[cut]
+            if not _may_pass(objective, g, h, node, bar):
+                continue
+            first, first_score = best_value(objective, g, h, node)
+            second, second_score = best_value(objective, node.gradient - g, node.hessian - h, node)
+            gain = _rounded(first_score + second_score - node.score)
+            if gain > best.gain and direction * (second - first) >= 0:
+                best.gain, best.feature, best.gradient, best.hessian = gain, feature, g, h
+                # If every known value goes first, so should any other: the test is "is missing".
+                best.cut = n_bins - 1 if hessians[cut] == hessians[n_bins - 1] else cut
+                heavier = int(node.hessian - h > h)
+                best.missing_branch = 1 - missing_first if missing_hessian else heavier
+                bar = (node.score + gain) * (1 - 1e-12)
+
+
+@subkernel
+def _rounded(gain: float) -> float:
+    """To 30 bits, so that gains that differ by rounding alone are tied. Unlike a tolerance, this
+    picks the same winner however the features are shared among threads."""
+    magnified = gain * (2.0**23 + 1)
+    return magnified - (magnified - gain)
+
+
+@subkernel
+def order_categories(objective: Objective, gradients: Ints, hessians: Ints, out: Ordering) -> int:
+    """Order the categories present by value, as the best set is then a cut. Returns how many."""
+    count = gradient = hessian = 0
+    for code in range(len(hessians)):
+        if hessians[code] > hessian:
+            h = ((hessians[code] - hessian) >> objective.row_bits) * objective.hessian_unit
+            out.codes[count] = code
+            out.scores[count] = _rounded(
+                (gradient - gradients[code]) / (h + objective.category_smoothing)
+            )
+            count += 1
+        gradient, hessian = gradients[code], hessians[code]
+    order_by(out.scores, count, out.order, out.spare)
+    gradient = hessian = 0
+    for rank in range(count):
+        code = out.order[rank] = out.codes[out.order[rank]]
+        gradient += gradients[code] - (gradients[code - 1] if code else 0)
+        hessian += hessians[code] - (hessians[code - 1] if code else 0)
+        out.gradients[rank], out.hessians[rank] = gradient, hessian
+    return count

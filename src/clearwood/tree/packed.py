@@ -1,0 +1,237 @@
+"""A layout for predicting with many binary trees, derived from them and tested against routing.
+
+A block of rows goes through a tree level by level, without a branch that depends on the data. Each
+value is held twice: once with missing as the lowest value, and once as NaN, which fails every
+`<=`. A node reads the copy that sends missing values down its fallback. A leaf leads to itself.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.data.schema import Kind
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, signed, subkernel, unsigned
+from clearwood.tree.links import link_row
+from clearwood.tree.structure import SPREAD, Ensemble, starts_of
+
+BLOCK = 64  # rows
+_MOST_TABLE_BYTES = 1 << 28
+# The columns of `Packed.trees` and of `Packed.features`.
+_FIRST_NODE, _DEPTH, _HAS_CATEGORIES = range(3)
+_COLUMN, _N_LABELS, _HAD_MISSING = range(3)
+_SURE_LEVELS = 8  # below these, each level asks whether any row still moves
+
+Words = NDArray[np.uint32]
+
+
+class Packed(NamedTuple):
+    trees: Ints
+    features: Ints  # only those that some tree tests
+    thresholds: Floats  # per node
+    copies: Words  # per node: which of a block's rows of values it reads
+    children: Words  # per node: its first child, counted from its tree's root
+    first_bits: Ints  # per node: where its table starts, with a bit for each category and missing
+    tables: NDArray[np.uint8]
+    values: Floats  # (nodes, outputs of a tree), times the tree's weight
+
+
+def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
+    """None if the trees have routes that this layout cannot hold."""
+    trees, schema = ensemble.trees, ensemble.schema
+    if any(len(tree.nodes) != 2 * len(tree.tests) + 1 for tree in trees) or any(
+        ((tree.nodes["n_children"] > 2) | (tree.nodes["fallback"] == SPREAD)).any()
+        or tree.tests["low_branch"].any()
+        for tree in trees
+    ):
+        return None
+    used = np.unique(np.concatenate([[0], *(np.unique(tree.tests["feature"]) for tree in trees)]))
+    columns = [schema.features[index] for index in used]
+    n_labels = [len(each.labels) if each.kind is Kind.CATEGORY else -1 for each in columns]
+    features = np.array([used, n_labels, [each.had_missing for each in columns]], np.int64).T.copy()
+    places = np.zeros(len(schema.features), np.int64)
+    places[used] = np.arange(len(used))
+
+    bits = [int((features[places[tree.tests["feature"]], _N_LABELS] + 1).sum()) for tree in trees]
+    if sum(bits) > 8 * _MOST_TABLE_BYTES:
+        return None
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    n_nodes = int(sizes.sum())
+    packed = Packed(
+        np.zeros((len(trees), 3), np.int64),
+        features,
+        np.empty(n_nodes),
+        np.empty(n_nodes, np.uint32),
+        np.empty(n_nodes, np.uint32),
+        np.zeros(n_nodes if sum(bits) else 0, np.int64),
+        np.zeros(sum(bits) // 8 + 2, np.uint8),
+        np.concatenate([tree.values * weight for tree, weight in zip(trees, weights, strict=True)]),
+    )
+    packed.trees[:, _FIRST_NODE], depths = starts_of(sizes), np.empty(sizes.max(), np.int64)
+    for index, (tree, first_bit) in enumerate(
+        zip(trees, starts_of(np.array(bits)) + 8, strict=True)
+    ):
+        _pack_tree(
+            packed, index, tree.nodes, tree.tests, tree.lookups, places, int(first_bit), depths
+        )
+    return packed
+
+
+@kernel
+def _pack_tree(
+    packed: Packed,
+    number: int,
+    nodes: Records,
+    tests: Records,
+    lookups: Records,
+    places: Ints,
+    first_bit: int,
+    depths: Ints,
+) -> None:
+    about, tables = packed.trees[number], packed.tables
+    depths[0] = 0
+    for index in range(len(nodes)):
+        node, at = nodes[index], about[_FIRST_NODE] + index
+        packed.thresholds[at], packed.copies[at], packed.children[at] = math.inf, 0, index
+        about[_DEPTH] = max(about[_DEPTH], depths[index])
+        if node.n_children == 0:
+            continue
+        test = tests[node.first_test]
+        place = places[test.feature]
+        depths[node.first_child] = depths[node.first_child + 1] = depths[index] + 1
+        packed.copies[at], packed.children[at] = 2 * place + node.fallback, node.first_child
+        if test.n_lookups == 0:
+            packed.thresholds[at] = test.threshold
+            continue
+        about[_HAS_CATEGORIES], packed.copies[at], packed.first_bits[at] = 1, 2 * place, first_bit
+        n_bits = packed.features[place, _N_LABELS] + 1
+        for bit in range(first_bit, first_bit + n_bits * node.fallback):
+            tables[bit >> 3] |= 1 << (bit & 7)
+        for lookup in range(test.first_lookup, test.first_lookup + test.n_lookups):
+            bit = first_bit + lookups[lookup].code
+            tables[bit >> 3] ^= (lookups[lookup].branch ^ node.fallback) << (bit & 7)
+        first_bit += n_bits
+
+
+@subkernel
+def _load_row(
+    features: Ints, row: Floats, block: Floats, codes: Words, lane: int, width: int
+) -> bool:
+    """Returns whether a value is missing in a column that had none."""
+    is_surprising = False
+    for place in range(len(features)):
+        value, at = row[features[place, _COLUMN]], 2 * place * width + lane
+        is_missing, n_labels = math.isnan(value), features[place, _N_LABELS]
+        block[at], block[at + width] = -math.inf if is_missing else value, value
+        codes[at] = codes[at + width] = (
+            0 if n_labels < 0 else n_labels if is_missing else int(value)
+        )
+        is_surprising |= is_missing and not features[place, _HAD_MISSING]
+    return is_surprising
+
+
+@subkernel
+def _branch_by_table(packed: Packed, at: int, code: int) -> int:
+    """A node on numbers, or a leaf, reads bit 0, which is clear."""
+    first_bit = packed.first_bits[unsigned(at)]
+    bit = first_bit + code * (first_bit > 0)
+    return signed(signed(packed.tables[unsigned(bit >> 3)]) >> (bit & 7) & 1)
+
+
+@kernel
+def add_trees(
+    packed: Packed,
+    first_tree: int,
+    last_tree: int,
+    rows: Floats,
+    raw: Floats,
+    block: Floats,
+    codes: Words,
+    reached: Words,
+) -> None:
+    """Add some trees' values to `raw`, for `rows` of shape (rows, features)."""
+    n_outputs = packed.values.shape[1]
+    for start in range(0, len(rows), BLOCK):
+        n = min(BLOCK, len(rows) - start)
+        for lane in range(BLOCK):  # a short block repeats its last row
+            _load_row(packed.features, rows[start + min(lane, n - 1)], block, codes, lane, BLOCK)
+        for tree in range(first_tree, last_tree):
+            first_node, depth = packed.trees[tree, _FIRST_NODE], packed.trees[tree, _DEPTH]
+            thresholds, copies = packed.thresholds[first_node:], packed.copies[first_node:]
+            children = packed.children[first_node:]
+            for lane in range(BLOCK):
+                reached[lane] = 0
+            for level in range(depth):
+                if packed.trees[tree, _HAS_CATEGORIES] or level >= _SURE_LEVELS:
+                    if not _step_with_care(packed, tree, block, codes, reached):
+                        break
+                    continue
+                for lane in range(BLOCK):
+                    node = reached[lane]
+                    value = block[unsigned(signed(copies[node]) * BLOCK + lane)]
+                    reached[lane] = children[node] + (not value <= thresholds[node])
+            values, first_output = packed.values[first_node:], tree * n_outputs % raw.shape[1]
+            for output in range(n_outputs):
+                for lane in range(n):
+                    raw[start + lane, first_output + output] += values[reached[lane], output]
+
+
+@subkernel
+def _step_with_care(packed: Packed, tree: int, block: Floats, codes: Words, reached: Words) -> bool:
+    """One level of a tree that is deep or tests categories. Returns whether any row moved."""
+    first_node, has_categories = (
+        packed.trees[tree, _FIRST_NODE],
+        packed.trees[tree, _HAS_CATEGORIES],
+    )
+    moved = False
+    for lane in range(BLOCK):
+        at = unsigned(first_node + signed(reached[lane]))
+        place = unsigned(signed(packed.copies[at]) * BLOCK + lane)
+        node = signed(packed.children[at]) + (not block[place] <= packed.thresholds[at])
+        if has_categories:
+            node += _branch_by_table(packed, at, codes[place])
+        moved |= node != signed(reached[lane])
+        reached[lane] = node
+    return moved
+
+
+@kernel
+def predict_row(
+    trees: Ints,
+    features: Ints,
+    thresholds: Floats,
+    copies: Words,
+    children: Words,
+    values: Floats,
+    base: Floats,
+    link: int,
+    row: Floats,
+    scratch: Floats,
+    out: Floats,
+) -> bool:
+    """The linked output for one row of numbers. The arguments are plain arrays, as they are the
+    quickest to pass. Returns whether a value is missing in a column that had none."""
+    n_values, n_outputs = 2 * len(features), values.shape[1]
+    block, raw = scratch[:n_values], scratch[n_values : n_values + len(base)]
+    reached = scratch[n_values + len(base) :].view(np.uint32)
+    is_surprising = _load_row(features, row[0], block, reached, 0, 1)
+    for output in range(len(base)):
+        raw[output] = base[output]
+    # Here it is a block of trees that advances level by level.
+    for start in range(0, len(trees), BLOCK):
+        some, depth = trees[start : start + BLOCK], 0
+        for lane in range(len(some)):
+            reached[lane], depth = some[lane, _FIRST_NODE], max(depth, some[lane, _DEPTH])
+        for _ in range(depth):
+            for lane in range(len(some)):
+                at = reached[lane]
+                second = not block[copies[at]] <= thresholds[at]
+                reached[lane] = some[lane, _FIRST_NODE] + signed(children[at]) + second
+        first_output = start * n_outputs % len(base)
+        for lane in range(len(some)):
+            for output in range(n_outputs):
+                raw[first_output + output] += values[reached[lane], output]
+            first_output = (first_output + n_outputs) * (first_output + n_outputs < len(base))
+    link_row(link, raw, out[0])
+    return is_surprising

@@ -1,0 +1,160 @@
+"""Predicting with a whole ensemble, in pieces of rows and on threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.schema import Kind
+from clearwood.runtime.kernel import Floats
+from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
+from clearwood.tree.links import link_code, linked
+from clearwood.tree.packed import BLOCK, Packed, add_trees, pack, predict_row
+from clearwood.tree.prediction import ROWS_PER_CALL, add_tree
+from clearwood.tree.structure import Ensemble, Link
+
+# Encoded rows: an array of shape (rows, features), or a column for each feature.
+Encoded = Floats | Sequence[Any]
+
+_CELLS_PER_PIECE = 1 << 18
+# Trees are taken in groups with about this many nodes, which stay in the cache for a whole piece.
+_NODES_PER_GROUP = 1 << 15
+
+
+class Predictor:
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble = ensemble
+        self._is_median = ensemble.link is Link.MEDIAN
+        self._weights = np.ones(len(ensemble.trees)) if self._is_median else ensemble.weights
+        # For a median, each tree has an output of its own.
+        self._base = np.zeros(len(ensemble.trees)) if self._is_median else ensemble.base
+
+    @cached_property
+    def _packed(self) -> Packed | None:
+        # A single tree is not worth packing, or the wait for another kernel to compile.
+        return pack(self.ensemble, self._weights) if self.ensemble.trees[1:] else None
+
+    @cached_property
+    def _group_starts(self) -> list[int]:
+        n_nodes = np.cumsum([len(tree.nodes) for tree in self.ensemble.trees])
+        return [0, *(np.flatnonzero(np.diff(n_nodes // _NODES_PER_GROUP)) + 1).tolist()]
+
+    def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """(rows, outputs), before the link."""
+        return self._by_piece(encoded, n_jobs, len(self.ensemble.base), self._raw_from_sums)
+
+    def outputs(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """(rows, classes) of probabilities, or (rows, 1) of numbers."""
+        return self._by_piece(encoded, n_jobs, self.ensemble.schema.n_outputs, self._linked_sums)
+
+    def quantiles(self, encoded: Encoded, levels: Floats, n_jobs: int | None = None) -> Floats:
+        """(rows, levels), over the samples in the leaves that each row reaches."""
+        return self._of_samples._by_piece(
+            encoded, n_jobs, len(levels), lambda samples: np.quantile(samples, levels, axis=1).T
+        )
+
+    @cached_property
+    def _of_samples(self) -> "Predictor":
+        pairs = zip(self.ensemble.trees, self.ensemble.samples, strict=True)
+        trees = tuple(tree._replace(values=samples[:, None]) for tree, samples in pairs)
+        return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
+
+    def staged(self, encoded: Encoded, is_average: bool) -> Iterator[Floats]:
+        """The outputs after each round. A forest's trees are averaged, not summed."""
+        ensemble, step = self.ensemble, self.ensemble.trees_per_round
+        sums, n_trees = np.tile(self._base, (_n_rows(encoded), 1)), len(ensemble.trees)
+        for last in range(step, n_trees + 1, step):
+            for piece in self._pieces(encoded):
+                self._add(encoded, piece, sums[piece], last - step, last)
+            if self._is_median:
+                yield weighted_median(sums[:, :last], ensemble.weights[:last])[:, None]
+            else:
+                yield linked(ensemble, sums * (n_trees / last if is_average else 1))
+
+    def _raw_from_sums(self, sums: Floats) -> Floats:
+        return weighted_median(sums, self.ensemble.weights)[:, None] if self._is_median else sums
+
+    def _linked_sums(self, sums: Floats) -> Floats:
+        return linked(self.ensemble, self._raw_from_sums(sums))
+
+    def _pieces(self, encoded: Encoded) -> list[slice]:
+        width = max(len(self.ensemble.schema.features), len(self._base))
+        size = min(ROWS_PER_CALL, max(4 * BLOCK, _CELLS_PER_PIECE // width // BLOCK * BLOCK))
+        return [slice(start, start + size) for start in range(0, _n_rows(encoded), size)]
+
+    def _by_piece(
+        self, encoded: Encoded, n_jobs: int | None, width: int, finish: Callable[[Floats], Floats]
+    ) -> Floats:
+        results, n_trees = np.empty((_n_rows(encoded), width)), len(self.ensemble.trees)
+
+        def fill(piece: slice) -> None:
+            sums = np.tile(self._base, (len(results[piece]), 1))
+            self._add(encoded, piece, sums, 0, n_trees)
+            results[piece] = finish(sums)
+
+        n_threads = thread_count(n_jobs, len(results) * n_trees // 8)
+        if n_threads > 1:
+            _ = self._packed  # once, and not by each thread
+        list(map_on_threads(fill, self._pieces(encoded), n_threads))
+        return results
+
+    def _add(self, encoded: Encoded, piece: slice, sums: Floats, first: int, last: int) -> None:
+        packed, trees = self._packed, self.ensemble.trees
+        if packed is None:
+            columns = np.ascontiguousarray(self._rows(encoded, piece, len(sums)).T)
+            for index in range(first, last):
+                output = index * trees[index].values.shape[1] % sums.shape[1]
+                add_tree(trees[index], self._weights[index], columns, sums, output)
+            return
+        rows, size = self._rows(encoded, piece, len(sums)), 2 * BLOCK * len(packed.features)
+        scratch = np.empty(size), np.empty(size, np.uint32), np.empty(BLOCK, np.uint32)
+        bounds = [first, *(each for each in self._group_starts if first < each < last), last]
+        for start, stop in pairwise(bounds):
+            stop_if_abandoned()
+            add_trees(packed, start, stop, rows, sums, *scratch)
+
+    @cached_property
+    def _used_features(self) -> list[int]:
+        tested = (np.unique(tree.tests["feature"]) for tree in self.ensemble.trees)
+        return list(np.unique(np.concatenate([[0], *tested])).tolist())
+
+    def _rows(self, encoded: Encoded, piece: slice, n_rows: int) -> Floats:
+        if isinstance(encoded, np.ndarray):
+            return np.require(encoded[piece], np.float64, ("C", "W"))
+        rows = np.empty((n_rows, len(encoded)))
+        for feature in self._used_features:
+            rows[:, feature] = encoded[feature][piece]
+        return rows
+
+    @cached_property
+    def one_row(self) -> Callable[[Floats], Floats | None] | None:
+        """For a model of numbers, a quick way to the outputs for one row of them. That gives None
+        if the row has a gap to report."""
+        ensemble, n_outputs = self.ensemble, self.ensemble.schema.n_outputs
+        if any(feature.kind is not Kind.NUMBER for feature in ensemble.schema.features):
+            return None
+        if self._is_median or (packed := self._packed or pack(ensemble, self._weights)) is None:
+            return None
+        arguments = (*packed[:5], packed.values, ensemble.base, link_code(ensemble))
+        size = 3 * len(packed.features) + len(ensemble.base) + BLOCK
+
+        def outputs(row: Floats) -> Floats | None:
+            result = np.empty((1, n_outputs))
+            return None if predict_row(*arguments, row, np.empty(size), result) else result
+
+        return outputs
+
+
+def _n_rows(encoded: Encoded) -> int:
+    return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
+
+
+def weighted_median(values: Floats, weights: Floats) -> Floats:
+    """Of each row: its least value with at least half of the weight at or below it."""
+    order = np.argsort(values, axis=1, kind="stable")
+    below = np.cumsum(weights[order], axis=1)
+    rows = np.arange(len(values))
+    return np.asarray(values[rows, order[rows, (below >= below[:, -1:] / 2).argmax(axis=1)]])
