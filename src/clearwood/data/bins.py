@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.codes import Codes
+from clearwood.data.codes import BYTE_CODES, Codes
 from clearwood.data.dataset import Dataset
 from clearwood.data.midpoints import midpoints
 from clearwood.data.schema import Kind
-from clearwood.runtime.kernel import Floats, kernel
+from clearwood.runtime.intrinsics import opaque
+from clearwood.runtime.kernel import Floats, kernel, signed, unsigned
 from clearwood.runtime.threads import map_on_threads
 
 DEFAULT_BINS = 255  # with the code for a missing value, they fit a byte
@@ -41,6 +42,8 @@ def binned(datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int
         [codes.of(index) for index in range(len(edges))],
         max(4096, _CELLS_PER_BLOCK // len(edges)),
     )
+
+    edges = [_padded(each) for each in edges]
 
     def fill(job: tuple[Dataset, int, int]) -> None:
         dataset, offset, start = job
@@ -95,16 +98,21 @@ def _even_cuts(runs: Floats, max_bins: int) -> NDArray[np.intp]:
 
 @kernel
 def _find_codes(values: Floats, edges: Floats, missing: int, found: NDArray[np.uint32]) -> None:
-    """A binary search without branches, a step at a time for all the values, so that the loads
-    overlap. With no edges, the values are categories' codes already."""
+    """With no edges, the values are categories' codes already. Else the edges are padded to a
+    power of two, at least BYTE_CODES, so that a binary search needs no branch or bound."""
     for row in range(len(values)):
-        found[row] = 0 if len(edges) or math.isnan(values[row]) else values[row]
-    remaining = len(edges)
-    while remaining > 1:
-        half = remaining >> 1
-        upper = edges[half - 1 :]
-        for row in range(len(values)):
-            found[row] += half * (upper[found[row]] < values[row])
-        remaining -= half
-    for row in range(len(values)):
-        found[row] = missing if math.isnan(values[row]) else found[row]
+        value, code, step = values[row], 0, len(edges) >> 1
+        while step >= BYTE_CODES:
+            code += opaque(edges[unsigned(code + step - 1)] < value) * step
+            step >>= 1
+        if len(edges):
+            for bit in range(7, -1, -1):
+                code += opaque(edges[unsigned(code + (1 << bit) - 1)] < value) << bit
+        else:
+            code = signed(value)
+        found[row] = code + (missing - code) * opaque(math.isnan(value))
+
+
+def _padded(edges: Floats) -> Floats:
+    length = max(BYTE_CODES, 1 << (len(edges) - 1).bit_length()) if len(edges) else 0
+    return np.append(edges, np.full(length - len(edges), np.inf))

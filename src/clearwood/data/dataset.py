@@ -22,8 +22,8 @@ class Dataset:
     schema: Schema
     features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
     target: NDArray[np.float64]  # a number, or a class's position; -1 for a class the schema lacks
-    weight: NDArray[np.float64]
-    source_rows: NDArray[np.int64]  # each row's position in the user's table
+    weight: NDArray[np.float64]  # may be a read-only view of a single 1
+    source_rows: NDArray[np.int64] | None = None  # positions in the user's table, if not all of it
 
     @property
     def n_rows(self) -> int:
@@ -52,7 +52,7 @@ class Dataset:
     def take(self, rows: NDArray[Any]) -> "Dataset":
         features = tuple(taken(values, rows) for values in self.features)
         return Dataset(
-            self.schema, features, self.target[rows], self.weight[rows], self.source_rows[rows]
+            self.schema, features, self.target[rows], self.weight[rows], positions_of(self)[rows]
         )
 
 
@@ -62,7 +62,7 @@ class Examples:
     target_name: str
     target: Cells
     weight: NDArray[np.float64]
-    source_rows: NDArray[np.int64]
+    source_rows: NDArray[np.int64] | None = None
 
     def take(self, rows: NDArray[Any]) -> "Examples":
         return replace(
@@ -70,7 +70,7 @@ class Examples:
             features={name: cells.take(rows) for name, cells in self.features.items()},
             target=self.target.take(rows),
             weight=self.weight[rows],
-            source_rows=self.source_rows[rows],
+            source_rows=positions_of(self)[rows],
         )
 
     def for_training(self) -> Dataset:
@@ -105,6 +105,11 @@ class Examples:
             self.weight,
             self.source_rows,
         )
+
+
+def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
+    """Each row's position in the user's table."""
+    return np.arange(len(rows.target)) if rows.source_rows is None else rows.source_rows
 
 
 def _described(named: tuple[str, Cells]) -> tuple[Column, NDArray[np.floating[Any]]]:

@@ -177,9 +177,8 @@ def _from_array(source: Any, names: Sequence[str] | None) -> Table:
 
 
 def _columns_of(array: Any) -> list[Any]:
-    columns: Sequence[Any]
     if is_sparse(array):
-        columns = sparse_columns(array)
+        columns: list[Any] = list(sparse_columns(array))
         counts = [np.isnan(column.stored).sum() for column in columns]
     elif array.dtype in (np.float32, np.float64):
         columns, counts = list(array.T), np.zeros(array.shape[1], np.int64)  # type: ignore[assignment]

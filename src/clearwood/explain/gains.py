@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood.data.dataset import Dataset
+from clearwood.data.dataset import Dataset, positions_of
 from clearwood.data.midpoints import midpoints
 from clearwood.data.roles import Roles, training_examples
 from clearwood.data.schema import Column, Kind, Label
@@ -103,7 +103,7 @@ def gains(table: TableLike, target: Any, *, where: Where | None = None, **roles:
 def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
     dataset = training_examples(table, roles, keeps_identifiers=True).for_training()
     if where is not None:
-        dataset = dataset.take(rows_where(table, where)[dataset.source_rows])
+        dataset = dataset.take(rows_where(table, where)[positions_of(dataset)])
         if not dataset.n_rows:
             raise ClearwoodError(f"No row meets the conditions {where!r}.")
 

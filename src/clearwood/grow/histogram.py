@@ -116,7 +116,7 @@ class HistogramGrower:
 
 def _shared(codes: Codes, directions: Ints, n_histograms: int, team: Team) -> Shared:
     is_wide = codes.n_codes >= BYTE_CODES
-    n_narrow_cells = len(codes.columns.narrow) * NARROW_CELLS
+    n_narrow_cells = (len(codes.columns.narrow) + 1) * NARROW_CELLS
     wide_sizes = (codes.n_codes[is_wide] + 4) // 4 * 4
     n_cells = n_narrow_cells + int(wide_sizes.sum())
     if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:

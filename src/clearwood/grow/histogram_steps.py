@@ -122,9 +122,10 @@ def grow_tree(
         small = -1
         while small < 0 and n_open > 0 and n_nodes < 2 * growth.max_leaves - 1:
             index, n_open = _next_open(growth, worker, n_open), n_open - 1
-            n_lookups = _split(objective, table, shared, worker, index, n_nodes, n_lookups)
+            is_last = buds[index].depth + 1 == growth.max_depth or n_nodes == 2 * growth.max_leaves - 3
+            n_lookups = _split(objective, table, shared, worker, index, n_nodes, n_lookups, is_last)
             n_nodes += 2
-            if buds[index].depth + 1 == growth.max_depth or n_nodes == 2 * growth.max_leaves - 1:
+            if is_last:
                 free[n_free] = buds[index].histogram
                 n_free += 1
                 continue
@@ -255,6 +256,7 @@ def _split(
     index: int,
     first_child: int,
     n_lookups: int,
+    is_last: bool,
 ) -> int:
     """Split a node in the tree and among the shard's rows. Returns the lookups now in use."""
     tree, split, bud = worker.tree, worker.splits[index], worker.buds[index]
@@ -288,19 +290,11 @@ def _split(
         for code in range(feature.n_codes):
             branches[code] = code > split.cut
     branches[feature.n_codes] = split.missing_branch
+    (narrow, wide), leaves = table.columns, table.leaves[: len(table.leaves) * is_last]
     if feature.n_codes < BYTE_CODES:
-        split_rows(
-            worker.shard,
-            table.columns.narrow[feature.place],
-            branches,
-            index,
-            bud.depth,
-            first_child,
-        )
+        split_rows(worker.shard, narrow[feature.place], branches, index, bud.depth, first_child, leaves)
     else:
-        split_rows(
-            worker.shard, table.columns.wide[feature.place], branches, index, bud.depth, first_child
-        )
+        split_rows(worker.shard, wide[feature.place], branches, index, bud.depth, first_child, leaves)
     _bud_children(objective, worker, bud, split, feature.direction, first_child)
     return int(n_lookups + test.n_lookups)
 

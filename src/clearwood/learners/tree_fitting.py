@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clearwood.data.codes import Codes
-from clearwood.data.dataset import Dataset
+from clearwood.data.dataset import Dataset, positions_of
 from clearwood.data.folds import Rows, folds, hold_out
 from clearwood.data.ranks import rank
 from clearwood.errors import ClearwoodError, counted
@@ -149,7 +149,7 @@ def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
     def found(numbers: Rows) -> Rows:
         if np.ndim(numbers) != 1 or np.asarray(numbers).dtype.kind not in "iu":
             raise ClearwoodError("Each item of cv must be two lists of row numbers.")
-        return np.flatnonzero(np.isin(dataset.source_rows, numbers))
+        return np.flatnonzero(np.isin(positions_of(dataset), numbers))
 
     if not all(isinstance(split, list | tuple) and len(split) == 2 for split in learner.cv):
         raise ClearwoodError("Each item of cv must be two lists of row numbers.")

@@ -61,18 +61,39 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading array[index] into the cache."""
+def store_doubled_bytes(_: Any, array: Any, index: Any, word: Any) -> Any:
+    """Write twice each of a word's eight bytes to a uint16 array, from `index` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(
-            _address(context, builder, signature, arguments), cgutils.voidptr_t
-        )
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 8) for bits in (8, 16))
+        values = builder.zext(builder.bitcast(arguments[2], narrow), wide)
+        address = builder.bitcast(_address(context, builder, signature, arguments), wide.as_pointer())
+        builder.store(builder.add(values, values), address, align=2)
+
+    return types.void(array, types.int64, types.int64), emit
+
+
+def _prefetching(nearness: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+        for_reading, as_data = _I32(0), _I32(1)
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, _I32(nearness), as_data])
 
-    return types.void(array, types.int64), emit
+    return emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading array[index] into the fastest cache. The index may be out of bounds."""
+    return types.void(array, types.int64), _prefetching(3)
+
+
+@intrinsic
+def prefetch_far(_: Any, array: Any, index: Any) -> Any:
+    """The same into the second cache, leaving the first to the work at hand."""
+    return types.void(array, types.int64), _prefetching(2)
 
 
 @intrinsic
@@ -105,3 +126,14 @@ def yield_processor(_: Any) -> Any:
         )
 
     return types.void(), emit
+
+
+@intrinsic
+def opaque(_: Any, value: Any) -> Any:
+    """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a branch,
+    and a loop from being vectorised with gathers, which are slow on many processors."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", arguments, False)
+
+    return types.int64(types.int64), emit
