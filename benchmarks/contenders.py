@@ -10,6 +10,12 @@ def _words(X):
     return [name for name in getattr(X, "columns", ()) if X[name].dtype == "category"]
 
 
+def _rate(work):
+    """Clearwood and XGBoost multiply the softmax hessian by 2, and LightGBM by K / (K - 1). This
+    gives the former two the same steps as LightGBM takes at 0.1."""
+    return 0.1 if work.classes == 2 else 0.2 * (work.classes - 1) / work.classes
+
+
 def _both_classes(shares):
     return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
 
@@ -19,7 +25,7 @@ def clearwood_booster(work, X, y, threads):
 
     learner = cw.GradientBoosting(
         n_estimators=work.trees,
-        learning_rate=0.1,
+        learning_rate=_rate(work),
         max_depth=None if work.leaves else 6,
         max_leaf_nodes=work.leaves,
         reg_lambda=1,
@@ -32,7 +38,7 @@ def clearwood_booster(work, X, y, threads):
 def xgboost(work, X, y, threads):
     import xgboost
 
-    options = {"eta": 0.1, "max_depth": 6, "max_bin": 255, "nthread": threads}
+    options = {"eta": _rate(work), "max_depth": 6, "max_bin": 255, "nthread": threads}
     options |= {"objective": "binary:logistic"}
     if work.classes > 2:
         options |= {"objective": "multi:softprob", "num_class": work.classes}

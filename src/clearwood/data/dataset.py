@@ -33,6 +33,11 @@ class Dataset:
     def is_weighted(self) -> bool:
         return bool((self.weight != 1).any())
 
+    @cached_property
+    def one_row(self) -> float:
+        """The weight that counts as a row. Weights count rows, unless they are too small to."""
+        return min(1.0, float(self.weight.mean()))
+
     @property
     def strata(self) -> NDArray[np.float64] | None:
         """What a split of the rows should keep in proportion."""

@@ -153,7 +153,9 @@ def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any
         {name: table.cells(name) for name in features},
         target_name,
         table.beside(target, "target"),
-        np.broadcast_to(1.0, table.n_rows) if weight is None else _weights(table.beside(weight, "weight")),
+        np.broadcast_to(1.0, table.n_rows)
+        if weight is None
+        else _weights(table.beside(weight, "weight")),
     )
     if table.n_rows == 0:
         raise ClearwoodError("The table has no rows.")

@@ -8,14 +8,17 @@ import numpy as np
 
 from clearwood.data.codes import BYTE_CODES, Codes
 from clearwood.errors import ClearwoodError
-from clearwood.grow.histogram_steps import BUD, FEATURE, Growth, Shared, Worker, grow_tree
-from clearwood.grow.shards import NARROW_CELLS, RowNumbers, aligned_zeros, new_shard, rows_of
-from clearwood.runtime.kernel import Flags, Floats, Ints
+from clearwood.grow.histogram_steps import BUD, Growth, Worker, grow_tree
+from clearwood.grow.searching import FEATURE, Searcher, Shared
+from clearwood.grow.shards import RowNumbers, new_shards
+from clearwood.grow.summing import BLOCK, GROUP, NARROW_CELLS, Rows, aligned_zeros, codes_by_row, new_chunk
+from clearwood.runtime.kernel import Flags, Floats, Ints, Records
 from clearwood.runtime.team import Team
 from clearwood.split.newton import SPLIT, Objective, Ordering
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Tree, copied, starts_of
 
 MAX_HISTOGRAM_BYTES = 8 * 2**30
+_ROWS_BY_SHARD = 30_000  # from this size on, a node is summed by rows rather than by features
 _PADDED = 16  # items in a thread's row of a shared array, so that no two share a cache line
 
 
@@ -41,21 +44,42 @@ class HistogramGrower:
     ) -> None:
         n_leaves = min(growth.max_leaves, 2 ** min(growth.max_depth, 62), n_training)
         self._growth, self.penalties = growth._replace(max_leaves=n_leaves), penalties
-        self._team, self._n_training, self._table = team, n_training, rows_of(codes)
-        depth = min(growth.max_depth, n_leaves)
-        n_histograms = (n_leaves if growth.is_best_first else depth) + 1
-        self._shared = _shared(codes, directions, n_histograms, team)
-
-        # Searching costs about the same for each bin, and more for each category.
-        effort = np.cumsum(codes.n_codes * np.where(codes.is_category, 10, 1) + 16)
-        firsts = effort.searchsorted(np.arange(team.size + 1) * effort[-1] / team.size, "right")
-        n_nodes, most = 2 * n_leaves - 1, codes.most_categories
-        n_lookups = min(n_leaves * most, n_training * depth)
+        self._team, self._n_training = team, n_training
+        n_nodes, most, depth = 2 * n_leaves - 1, codes.most_categories, min(growth.max_depth, n_leaves)
+        n_histograms, n_rows = (n_leaves if growth.is_best_first else depth) + 1, codes.columns.wide.shape[1]
+        features, n_cells = _features(codes, directions)
+        if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
+            raise ClearwoodError(
+                f"The histograms would pass the limit of {MAX_HISTOGRAM_BYTES >> 30} GiB. Lower "
+                "max_leaf_nodes, max_depth or max_bins, or leave out columns."
+            )
+        wide_cells = features["first_cell"][codes.n_codes >= BYTE_CODES]
+        self._table = Rows(codes.columns, codes_by_row(codes), wide_cells, np.empty(n_rows, np.uint32))
+        blocks = _groups(codes, 0, len(features))
+        self._shared = Shared(
+            team.barrier,
+            new_shards(team.size, n_training, n_rows, n_nodes),
+            features,
+            np.ones(len(features), np.bool_),
+            codes.values,
+            blocks,
+            # With a few blocks for each thread, sharing out the features wastes nothing.
+            n_training + 1 if team.size == 1 or len(blocks) >= 4 * team.size else _ROWS_BY_SHARD,
+            aligned_zeros((team.size, 2 * n_cells), np.int64),
+            np.empty((n_histograms, 2, n_cells), np.int64),
+            np.zeros((team.size, _PADDED), np.int64),
+            np.zeros((team.size, _PADDED), SPLIT),
+        )
+        self.stretches: list[list[int]] = self._shared.shards.stretches.tolist()
+        n_lookups, firsts = min(n_leaves * most, n_training * depth), _shares(codes, team.size)
         self._workers = [
             Worker(
-                rank,
-                (int(firsts[rank]), int(firsts[rank + 1]) if rank + 1 < team.size else len(effort)),
-                new_shard(rank, team.size, n_training, len(self.leaves), n_nodes),
+                Searcher(
+                    rank,
+                    _groups(codes, firsts[rank], firsts[rank + 1]),
+                    new_chunk(),
+                    Ordering(*(np.empty(most + 1, kind) for kind in "qqqdqq")),
+                ),
                 Tree(
                     np.zeros(n_nodes, NODE),
                     np.zeros((n_nodes, 1)),
@@ -67,11 +91,9 @@ class HistogramGrower:
                 np.empty(n_leaves, np.int64),
                 np.empty(n_histograms, np.int64),
                 np.empty(int(codes.n_codes.max()) + 1, np.uint8),
-                Ordering(*(np.empty(most, kind) for kind in "qqqdqq")),
             )
             for rank in range(team.size)
         ]
-        self.shards = [worker.shard for worker in self._workers]
 
     @property
     def leaves(self) -> RowNumbers:
@@ -79,11 +101,11 @@ class HistogramGrower:
         return self._table.leaves
 
     def grow(
-        self, derivatives: Floats, peaks: Sequence[float], is_sampled: Flags | None, seed: int
+        self, derivatives: Floats, peaks: Sequence[float], is_sampled: Flags | None, seed: int, category_toll: float
     ) -> Tree:
         """`derivatives` has a gradient and a hessian for each training row, and `peaks` bounds
         their sizes. The seed picks the rows. The nodes' weights are left for the caller."""
-        objective, sizes = self._objective(*peaks), [(0, 0)] * self._team.size
+        objective, sizes = self._objective(peaks[0], peaks[1], category_toll), [(0, 0)] * self._team.size
         self._shared.is_sampled[:] = True if is_sampled is None else is_sampled
 
         def work(rank: int) -> None:
@@ -95,7 +117,7 @@ class HistogramGrower:
         parts = nodes[:n_nodes], values[:n_nodes], tests[: n_nodes // 2], lookups[:n_lookups]
         return Tree(*(copied(part) for part in parts))
 
-    def _objective(self, gradient_peak: float, hessian_peak: float) -> Objective:
+    def _objective(self, gradient_peak: float, hessian_peak: float, category_toll: float) -> Objective:
         """With the finest units, powers of two, in which no sum can overflow."""
         reg_lambda, reg_alpha, min_hessian, min_rows, smoothing = self.penalties
         row_bits = self._n_training.bit_length() if min_rows > 1 else 0
@@ -111,32 +133,43 @@ class HistogramGrower:
             gradient_unit,
             hessian_unit,
             smoothing,
+            category_toll,
         )
 
 
-def _shared(codes: Codes, directions: Ints, n_histograms: int, team: Team) -> Shared:
+def _features(codes: Codes, directions: Ints) -> tuple[Records, int]:
+    """What the kernel needs to know of each feature, and the number of cells in a histogram."""
     is_wide = codes.n_codes >= BYTE_CODES
     n_narrow_cells = (len(codes.columns.narrow) + 1) * NARROW_CELLS
     wide_sizes = (codes.n_codes[is_wide] + 4) // 4 * 4
-    n_cells = n_narrow_cells + int(wide_sizes.sum())
-    if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
-        raise ClearwoodError(
-            f"The histograms would pass the limit of {MAX_HISTOGRAM_BYTES >> 30} GiB. Lower "
-            "max_leaf_nodes, max_depth or max_bins, or leave out columns."
-        )
     features = np.zeros(len(is_wide), FEATURE)
     features["n_codes"], features["place"] = codes.n_codes, codes.places
     features["first_edge"], features["is_category"] = codes.first_values, codes.is_category
     features["direction"], features["first_cell"] = directions, codes.places * NARROW_CELLS
-    features["first_cell"][is_wide] = wide_cells = n_narrow_cells + starts_of(wide_sizes)
-    return Shared(
-        team.barrier,
-        features,
-        np.ones(len(features), np.bool_),
-        codes.values,
-        wide_cells,
-        aligned_zeros((team.size, 2 * n_cells)),
-        np.empty((n_histograms, 2, n_cells), np.int64),
-        np.zeros((team.size, _PADDED), np.int64),
-        np.zeros((team.size, _PADDED), SPLIT),
-    )
+    features["first_cell"][is_wide] = n_narrow_cells + starts_of(wide_sizes)
+    return features, n_narrow_cells + int(wide_sizes.sum())
+
+
+def _narrow_before(codes: Codes) -> Ints:
+    return np.append(0, np.cumsum(codes.n_codes < BYTE_CODES))
+
+
+def _shares(codes: Codes, n_threads: int) -> list[int]:
+    """Where each thread's features start, for about equal effort, and where the last's end."""
+    efforts = codes.n_codes * np.where(codes.is_category, 4, 1) + BYTE_CODES
+    before = np.append(0, np.cumsum(efforts))
+    allowed = np.flatnonzero(_narrow_before(codes) % 2 == 0)
+    wanted = np.arange(n_threads) * before[-1] / n_threads
+    return [*(int(allowed[np.abs(before[allowed] - each).argmin()]) for each in wanted), len(efforts)]
+
+
+def _groups(codes: Codes, first: int, end: int) -> Records:
+    """The features from `first` to `end`, cut wherever a block of narrow ones starts."""
+    narrow = _narrow_before(codes)
+    starts_block = np.flatnonzero((narrow[:-1] % BLOCK == 0) & (np.diff(narrow) > 0) & (narrow[:-1] > 0))
+    bounds = np.array([first, *(each for each in starts_block if first < each < end), end])
+    groups = np.zeros(len(bounds) - 1, GROUP)
+    groups["first"], groups["end"] = bounds[:-1], bounds[1:]
+    groups["narrow"], groups["n_narrow"] = narrow[bounds[:-1]], np.diff(narrow[bounds])
+    groups["wide"], groups["n_wide"] = bounds[:-1] - groups["narrow"], np.diff(bounds) - groups["n_narrow"]
+    return groups

@@ -104,7 +104,7 @@ def _growth(learner: GradientBoosting, loss: Loss) -> Growth:
 
 def _penalties(learner: GradientBoosting, dataset: Dataset) -> Penalties:
     # Unset figures are in rows' worth, or weights that sum to 1 would allow no split.
-    one_row = min(1.0, float(dataset.weight.mean()))
+    one_row = dataset.one_row
     usual = one_row if learner.second_order is None or learner.second_order else 0.0
     return Penalties(
         reg_lambda=usual if learner.reg_lambda is None else float(learner.reg_lambda),

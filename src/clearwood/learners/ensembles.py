@@ -163,6 +163,9 @@ class GradientBoosting(Learner):
         "The share of features that each tree sees. [default: 1]", _PORTION
     )
     max_bins: int | None = _max_bins()
+    category_penalty: float | None = option(
+        "The gain that a split on categories pays for each one, in units of noise. [default: 1]", _PENALTY
+    )
     monotonic_cst: Any = option(
         "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
         Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),

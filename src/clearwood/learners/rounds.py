@@ -19,6 +19,8 @@ from clearwood.tree.structure import Tree
 
 _DEFAULT_RATE = 0.1
 _ROWS_IN_TRAINING_CURVE = 10_000
+_ROWS_WORTH_THREADS = 50_000
+_DEFAULT_CATEGORY_PENALTY = 1.0
 _LARGEST_DERIVATIVE = 1e100  # beyond this, the squares in a gain could overflow
 
 
@@ -41,6 +43,7 @@ class Rounds:
         self._dataset = dataset = tables[0]
         self._random = np.random.default_rng(learner.seed)
         self._is_first_order = learner.second_order is not None and not learner.second_order
+        self._has_sets = any(len(feature.labels) > 2 for feature in dataset.schema.features)
         self._raw = np.repeat(base[:, None], len(grower.leaves), axis=1)
         self._derivatives = np.empty((len(base), 2 * dataset.n_rows))
         self._peaks = np.zeros((team.size, len(base), 2))
@@ -69,9 +72,9 @@ class Rounds:
 
             def fill(rank: int) -> None:
                 results = self._derivatives, self._peaks[rank], self._scratch[rank]
-                fill_derivatives(*given, *self._grower.shards[rank].training, *results)
+                fill_derivatives(*given, *self._grower.stretches[rank][:2], *results)
 
-            self._team.run(fill)
+            self._team.run(fill, in_turn=self._raw.size < _ROWS_WORTH_THREADS)
         peaks = self._peaks.max(axis=0)
         if not peaks.max() <= _LARGEST_DERIVATIVE:
             raise ClearwoodError("Boosting diverged. Lower learning_rate, or raise reg_lambda.")
@@ -82,12 +85,22 @@ class Rounds:
         if self._is_first_order:  # the tree is a least-squares fit to the gradients
             hessians = derivatives[1::2].copy()
             derivatives[1::2], peaks[1] = self._dataset.weight, float(self._dataset.weight.max())
-        tree = self._grower.grow(derivatives, peaks, self._sampled_features(), row_seed)
+        tree = self._grower.grow(derivatives, peaks, self._sampled_features(), row_seed, self._category_toll(derivatives))
         if self._loss.refits_leaves or hessians is not None:
             self._add(tree, output, 0.0)  # only for the nodes' weights
             replace_leaf_values(tree, self._leaf_values(tree, output, hessians), self._directions)
         self._add(tree, output, self.rate)
         return tree
+
+    def _category_toll(self, derivatives: Floats) -> float:
+        """Each free parameter gains sum(g^2) / sum(h) on average from noise alone."""
+        given, dataset = self._learner.category_penalty, self._dataset
+        if not self._has_sets or given == 0:
+            return 0.0
+        step = -(-dataset.n_rows // _ROWS_IN_TRAINING_CURVE)
+        squares = derivatives[:: 2 * step] ** 2 / dataset.weight[::step] * dataset.one_row
+        noise = squares.sum() / max(derivatives[1 :: 2 * step].sum(), 1e-300)
+        return float(noise * (given or _DEFAULT_CATEGORY_PENALTY))
 
     def _sampled_features(self) -> NDArray[np.bool_] | None:
         if self._learner.colsample_bytree is None:
@@ -117,10 +130,9 @@ class Rounds:
         given = self._raw[output], self._grower.leaves, steps, self._weight, 1 / self._weight_unit
 
         def add(rank: int) -> None:
-            shard = self._grower.shards[rank]
-            _add_steps(*given, *shard.training, *shard.validation, leaf_weights[rank])
+            _add_steps(*given, *self._grower.stretches[rank], leaf_weights[rank])
 
-        self._team.run(add)
+        self._team.run(add, in_turn=self._raw.shape[1] < 4 * _ROWS_WORTH_THREADS)
         set_weights(tree, leaf_weights, self._weight_unit)
 
     def losses(self) -> dict[str, float]:

@@ -13,10 +13,10 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = untyped_intrinsi
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of arguments[0][arguments[1]]."""
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(array.data, [arguments[1]])
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, at: int = 0) -> Any:
+    """Of arguments[at][arguments[at + 1]]."""
+    array = context.make_array(signature.args[at])(context, builder, arguments[at])
+    return builder.gep(array.data, [arguments[at + 1]])
 
 
 @intrinsic
@@ -61,16 +61,17 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def store_doubled_bytes(_: Any, array: Any, index: Any, word: Any) -> Any:
-    """Write twice each of a word's eight bytes to a uint16 array, from `index` on."""
+def copy_eight_doubled(_: Any, target: Any, index: Any, source: Any, start: Any) -> Any:
+    """target[index:index + 8] = 2 * source[start:start + 8], from uint8 to uint16."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         narrow, wide = (ir.VectorType(ir.IntType(bits), 8) for bits in (8, 16))
-        values = builder.zext(builder.bitcast(arguments[2], narrow), wide)
+        origin = _address(context, builder, signature, arguments, 2)
+        values = builder.zext(builder.load(builder.bitcast(origin, narrow.as_pointer()), align=1), wide)
         address = builder.bitcast(_address(context, builder, signature, arguments), wide.as_pointer())
         builder.store(builder.add(values, values), address, align=2)
 
-    return types.void(array, types.int64, types.int64), emit
+    return types.void(target, types.int64, source, types.int64), emit
 
 
 def _prefetching(nearness: int) -> Any:
@@ -79,7 +80,10 @@ def _prefetching(nearness: int) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, as_data = _I32(0), _I32(1)
-        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, _I32(nearness), as_data])
+        builder.call(
+            function,
+            [builder.bitcast(address, cgutils.voidptr_t), for_reading, _I32(nearness), as_data],
+        )
 
     return emit
 

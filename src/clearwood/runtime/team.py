@@ -34,8 +34,12 @@ class Team:
         self.barrier[_ABANDONED] = 1
         self._pool.shutdown()
 
-    def run(self, job: Callable[[int], object]) -> None:
-        """Call job(rank) for every rank at once."""
+    def run(self, job: Callable[[int], object], in_turn: bool = False) -> None:
+        """Call job(rank) for every rank at once or, for a brief job that waits for none, in turn."""
+        if in_turn:
+            for rank in range(self.size):
+                job(rank)
+            return
         ranks = range(self._first_helper, self.size)
         futures = [self._pool.submit(self._help, job, rank) for rank in ranks]
         if self._first_helper:

@@ -10,7 +10,9 @@ A histogram is cumulative: bin b holds the sums of bins 0 to b.
 from typing import Any, NamedTuple
 
 from clearwood.runtime.kernel import Floats, Ints, record, subkernel
-from clearwood.split.ordering import order_by
+from clearwood.split.ordering import order_by, order_roughly
+
+_MOST_SORTED_EXACTLY = 128
 
 SPLIT = record(
     gain="f8",
@@ -31,6 +33,7 @@ class Objective(NamedTuple):
     gradient_unit: float
     hessian_unit: float
     category_smoothing: float
+    category_toll: float  # taken off a split's gain for each category present, beyond two
 
 
 class Ordering(NamedTuple):
@@ -79,6 +82,7 @@ def improve_split(
     hessians: Ints,
     feature: int,
     direction: int,
+    toll: float,
     node: Any,
     best: Any,
 ) -> None:
@@ -89,7 +93,7 @@ def improve_split(
     missing_hessian = node.hessian - hessians[n_bins - 1]
     for missing_first in range(2 if missing_hessian else 1):
         gradient, hessian = missing_gradient * missing_first, missing_hessian * missing_first
-        bar = (node.score + best.gain) * (1 - 1e-12)
+        bar = (node.score + toll + best.gain) * (1 - 1e-12)
         hopes = 0
         for cut in range(n_bins):  # vectorised, and enough to dismiss most features
             hopes |= _may_pass(
@@ -101,14 +105,14 @@ def improve_split(
                 continue
             first, first_score = best_value(objective, g, h, node)
             second, second_score = best_value(objective, node.gradient - g, node.hessian - h, node)
-            gain = _rounded(first_score + second_score - node.score)
+            gain = _rounded(first_score + second_score - node.score - toll)
             if gain > best.gain and direction * (second - first) >= 0:
                 best.gain, best.feature, best.gradient, best.hessian = gain, feature, g, h
                 # If every known value goes first, so should any other: the test is "is missing".
                 best.cut = n_bins - 1 if hessians[cut] == hessians[n_bins - 1] else cut
                 heavier = int(node.hessian - h > h)
                 best.missing_branch = 1 - missing_first if missing_hessian else heavier
-                bar = (node.score + gain) * (1 - 1e-12)
+                bar = (node.score + toll + gain) * (1 - 1e-12)
 
 
 @subkernel
@@ -132,7 +136,10 @@ def order_categories(objective: Objective, gradients: Ints, hessians: Ints, out:
             )
             count += 1
         gradient, hessian = gradients[code], hessians[code]
-    order_by(out.scores, count, out.order, out.spare)
+    if count > _MOST_SORTED_EXACTLY:
+        order_roughly(out.scores, count, out.order, out.spare)
+    else:
+        order_by(out.scores, count, out.order, out.spare)
     gradient = hessian = 0
     for rank in range(count):
         code = out.order[rank] = out.codes[out.order[rank]]

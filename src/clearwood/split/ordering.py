@@ -23,3 +23,23 @@ def order_by(scores: Floats, n: int, order: Ints, spare: Ints) -> None:
         for index in range(n):
             order[index] = spare[index]
         width *= 2
+
+
+@subkernel
+def order_roughly(scores: Floats, n: int, order: Ints, counts: Ints) -> None:
+    """In linear time: scores within 1/n of their range may stay out of order. Overwrites them."""
+    lowest = highest = scores[0]
+    for index in range(n):
+        lowest, highest = min(lowest, scores[index]), max(highest, scores[index])
+        counts[index] = 0
+    scale = (n - 1) / max(highest - lowest, 1e-290)
+    for index in range(n):
+        scores[index] = (scores[index] - lowest) * scale
+        counts[int(scores[index])] += 1
+    start = 0
+    for bucket in range(n):
+        counts[bucket], start = start, start + counts[bucket]
+    for index in range(n):
+        bucket = int(scores[index])
+        order[counts[bucket]] = index
+        counts[bucket] += 1
