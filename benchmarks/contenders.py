@@ -86,13 +86,22 @@ def catboost(work, X, y, threads):
     return lambda rows: model.predict_proba(filled(rows), thread_count=threads)
 
 
-def clearwood_forest(work, X, y, threads):
+def clearwood_forest(work, X, y, threads, criterion="gini"):
     import clearwood as cw
 
     learner = cw.RandomForest(
-        n_estimators=work.trees, max_features=5, min_samples_leaf=1, oob_score=False, n_jobs=threads
+        n_estimators=work.trees,
+        criterion=criterion,
+        max_features=5,
+        min_samples_leaf=1,
+        oob_score=False,
+        n_jobs=threads,
     )
     return cw.train(X, y, learner).predict_proba
+
+
+def clearwood_entropy_forest(work, X, y, threads):
+    return clearwood_forest(work, X, y, threads, "entropy")
 
 
 def scikit_learn(work, X, y, threads):
@@ -113,7 +122,7 @@ def ydf(work, X, y, threads):
         num_trees=work.trees,
         max_depth=-1,
         min_examples=1,
-        num_candidate_attributes=5,
+        num_candidate_attributes=4,  # it tries one more than it is asked to
         compute_oob_performances=False,
         num_threads=threads,
     ).train({**named(X), "y": y}, verbose=0)
@@ -127,7 +136,12 @@ BOOSTERS = {
     "LightGBM quantised": lightgbm_quantised,
     "CatBoost": catboost,
 }
-FORESTS = {"Clearwood": clearwood_forest, "scikit-learn": scikit_learn, "YDF": ydf}
+FORESTS = {
+    "Clearwood": clearwood_forest,
+    "scikit-learn": scikit_learn,
+    "Clearwood, entropy": clearwood_entropy_forest,
+    "YDF, entropy": ydf,
+}
 
 
 def log_loss(predict, X, y):

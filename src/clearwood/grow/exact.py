@@ -20,6 +20,7 @@ from clearwood.grow.portions import (
     fill_root,
     gather,
     hand_out,
+    hand_out_two,
     new_portions,
 )
 from clearwood.grow.rating import TIE, UNDECIDED
@@ -34,7 +35,8 @@ from clearwood.grow.workspace import (
     split_sorted_keys,
 )
 from clearwood.runtime.arithmetic import uniform
-from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel
+from clearwood.runtime.intrinsics import opaque
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.split.criteria import SQUARED_ERROR, TWO_CLASS_GINI, counts_classes
 from clearwood.tree.routing import NO_ANSWER, answer
@@ -158,19 +160,16 @@ def _grow_some(
             continue
 
         branches = portions.branches[: len(members)]
-        for position in range(len(members)):
-            branches[position] = NO_ANSWER
-        _route_by_test(tree, node.first_test, tallies, members, branches)
-        if rules.multiway:
-            node.fallback = SPREAD
-        else:
-            _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)
+        _route_by_test(tree, node.first_test, tallies, members, branches, True)
         progress.node = node.first_child = progress.n_nodes
         progress.n_nodes += node.n_children
-        hand_out(portions, index, progress.node, node.n_children)
-        split_sorted_keys(
-            tallies, portion.start, len(members), portions.branch_ends[0], portions.moved_to
-        )
+        if rules.multiway:
+            node.fallback = SPREAD
+            hand_out(portions, index, progress.node, node.n_children)
+        else:
+            _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)
+            n_first = hand_out_two(portions, index, progress.node)
+            split_sorted_keys(tallies, portion.start, len(members), n_first, portions.moved_to)
 
 
 @subkernel
@@ -197,20 +196,20 @@ def _fill_entries(
 
 @subkernel
 def _route_by_test(
-    tree: Tree, test_index: int, tallies: Tallies, members: Records, branches: Ints
+    tree: Tree, test_index: int, tallies: Tallies, members: Records, branches: Ints, is_first: bool
 ) -> None:
     """Ask one test about the members that have no branch yet."""
     test = tree.tests[test_index]
     about, (narrow, wide) = tallies.features[test.feature], tallies.columns
+    missing, place, last_low = about.n_codes, unsigned(about.place), int(test.threshold)
+    is_plain = is_first and test.n_lookups == 0 and not about.has_missing
     for position in range(len(members)):
-        if branches[position] == NO_ANSWER:
-            row = members[position].row
-            code = (
-                narrow[about.place, row] if about.n_codes < BYTE_CODES else wide[about.place, row]
-            )
-            branches[position] = answer(
-                test, tree.lookups, math.nan if code == about.n_codes else code
-            )
+        row = members[position].row
+        code = opaque(narrow[place, row] if missing < BYTE_CODES else wide[place, row])
+        if is_plain:
+            branches[position] = code > last_low
+        elif is_first or branches[position] == NO_ANSWER:
+            branches[position] = answer(test, tree.lookups, math.nan if code == missing else code)
 
 
 @subkernel
@@ -235,7 +234,7 @@ def _route_the_rest(
         choose_surrogates(rules, tallies, search, draft, node, members, start, weight, lead)
     if about.has_missing:
         for test_index in range(node.first_test + 1, node.first_test + node.n_tests):
-            _route_by_test(draft.tree, test_index, tallies, members, branches)
+            _route_by_test(draft.tree, test_index, tallies, members, branches, False)
         for position in range(len(members)):
             if branches[position] == NO_ANSWER:
                 branches[position] = node.fallback

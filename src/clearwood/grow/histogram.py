@@ -11,14 +11,22 @@ from clearwood.errors import ClearwoodError
 from clearwood.grow.histogram_steps import BUD, Growth, Worker, grow_tree
 from clearwood.grow.searching import FEATURE, Searcher, Shared
 from clearwood.grow.shards import RowNumbers, new_shards
-from clearwood.grow.summing import BLOCK, GROUP, NARROW_CELLS, Rows, aligned_zeros, codes_by_row, new_chunk
+from clearwood.grow.summing import (
+    BLOCK,
+    GROUP,
+    NARROW_CELLS,
+    Rows,
+    aligned_zeros,
+    codes_by_row,
+    new_chunk,
+)
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records
 from clearwood.runtime.team import Team
 from clearwood.split.newton import SPLIT, Objective, Ordering
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Tree, copied, starts_of
 
 MAX_HISTOGRAM_BYTES = 8 * 2**30
-_ROWS_BY_SHARD = 30_000  # from this size on, a node is summed by rows rather than by features
+_ROWS_BY_SHARD = 10_000  # from this size on, a node is summed by rows rather than by features
 _PADDED = 16  # items in a thread's row of a shared array, so that no two share a cache line
 
 
@@ -45,8 +53,15 @@ class HistogramGrower:
         n_leaves = min(growth.max_leaves, 2 ** min(growth.max_depth, 62), n_training)
         self._growth, self.penalties = growth._replace(max_leaves=n_leaves), penalties
         self._team, self._n_training = team, n_training
-        n_nodes, most, depth = 2 * n_leaves - 1, codes.most_categories, min(growth.max_depth, n_leaves)
-        n_histograms, n_rows = (n_leaves if growth.is_best_first else depth) + 1, codes.columns.wide.shape[1]
+        n_nodes, most, depth = (
+            2 * n_leaves - 1,
+            codes.most_categories,
+            min(growth.max_depth, n_leaves),
+        )
+        n_histograms, n_rows = (
+            (n_leaves if growth.is_best_first else depth) + 1,
+            codes.columns.wide.shape[1],
+        )
         features, n_cells = _features(codes, directions)
         if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
             raise ClearwoodError(
@@ -54,7 +69,9 @@ class HistogramGrower:
                 "max_leaf_nodes, max_depth or max_bins, or leave out columns."
             )
         wide_cells = features["first_cell"][codes.n_codes >= BYTE_CODES]
-        self._table = Rows(codes.columns, codes_by_row(codes), wide_cells, np.empty(n_rows, np.uint32))
+        self._table = Rows(
+            codes.columns, codes_by_row(codes), wide_cells, np.empty(n_rows, np.uint32)
+        )
         blocks = _groups(codes, 0, len(features))
         self._shared = Shared(
             team.barrier,
@@ -70,7 +87,7 @@ class HistogramGrower:
             np.zeros((team.size, _PADDED), np.int64),
             np.zeros((team.size, _PADDED), SPLIT),
         )
-        self.stretches: list[list[int]] = self._shared.shards.stretches.tolist()
+        self.stretches: list[tuple[int, int, int, int]] = self._shared.shards.stretches.tolist()
         n_lookups, firsts = min(n_leaves * most, n_training * depth), _shares(codes, team.size)
         self._workers = [
             Worker(
@@ -101,11 +118,19 @@ class HistogramGrower:
         return self._table.leaves
 
     def grow(
-        self, derivatives: Floats, peaks: Sequence[float], is_sampled: Flags | None, seed: int, category_toll: float
+        self,
+        derivatives: Floats,
+        peaks: Sequence[float],
+        is_sampled: Flags | None,
+        seed: int,
+        category_toll: float,
     ) -> Tree:
         """`derivatives` has a gradient and a hessian for each training row, and `peaks` bounds
         their sizes. The seed picks the rows. The nodes' weights are left for the caller."""
-        objective, sizes = self._objective(peaks[0], peaks[1], category_toll), [(0, 0)] * self._team.size
+        objective, sizes = (
+            self._objective(peaks[0], peaks[1], category_toll),
+            [(0, 0)] * self._team.size,
+        )
         self._shared.is_sampled[:] = True if is_sampled is None else is_sampled
 
         def work(rank: int) -> None:
@@ -117,17 +142,19 @@ class HistogramGrower:
         parts = nodes[:n_nodes], values[:n_nodes], tests[: n_nodes // 2], lookups[:n_lookups]
         return Tree(*(copied(part) for part in parts))
 
-    def _objective(self, gradient_peak: float, hessian_peak: float, category_toll: float) -> Objective:
+    def _objective(
+        self, gradient_peak: float, hessian_peak: float, category_toll: float
+    ) -> Objective:
         """With the finest units, powers of two, in which no sum can overflow."""
         reg_lambda, reg_alpha, min_hessian, min_rows, smoothing = self.penalties
         row_bits = self._n_training.bit_length() if min_rows > 1 else 0
         bits = 61 - self._n_training.bit_length()
         gradient_unit = math.ldexp(1, max(math.frexp(gradient_peak)[1] - bits, -1000))
-        hessian_unit = math.ldexp(1, max(math.frexp(hessian_peak)[1] - bits + row_bits, -1000))
+        hessian_unit = math.ldexp(1, max(math.frexp(hessian_peak)[1] - bits, -1000))
         return Objective(
             reg_lambda,
             reg_alpha,
-            max(min_hessian * (1 - 1e-9), hessian_unit),
+            int(min(max(min_hessian * (1 - 1e-9) / hessian_unit, 1), 2**62)),
             min_rows * (min_rows > 1),
             row_bits,
             gradient_unit,
@@ -160,16 +187,24 @@ def _shares(codes: Codes, n_threads: int) -> list[int]:
     before = np.append(0, np.cumsum(efforts))
     allowed = np.flatnonzero(_narrow_before(codes) % 2 == 0)
     wanted = np.arange(n_threads) * before[-1] / n_threads
-    return [*(int(allowed[np.abs(before[allowed] - each).argmin()]) for each in wanted), len(efforts)]
+    return [
+        *(int(allowed[np.abs(before[allowed] - each).argmin()]) for each in wanted),
+        len(efforts),
+    ]
 
 
 def _groups(codes: Codes, first: int, end: int) -> Records:
     """The features from `first` to `end`, cut wherever a block of narrow ones starts."""
     narrow = _narrow_before(codes)
-    starts_block = np.flatnonzero((narrow[:-1] % BLOCK == 0) & (np.diff(narrow) > 0) & (narrow[:-1] > 0))
+    starts_block = np.flatnonzero(
+        (narrow[:-1] % BLOCK == 0) & (np.diff(narrow) > 0) & (narrow[:-1] > 0)
+    )
     bounds = np.array([first, *(each for each in starts_block if first < each < end), end])
     groups = np.zeros(len(bounds) - 1, GROUP)
     groups["first"], groups["end"] = bounds[:-1], bounds[1:]
     groups["narrow"], groups["n_narrow"] = narrow[bounds[:-1]], np.diff(narrow[bounds])
-    groups["wide"], groups["n_wide"] = bounds[:-1] - groups["narrow"], np.diff(bounds) - groups["n_narrow"]
+    groups["wide"], groups["n_wide"] = (
+        bounds[:-1] - groups["narrow"],
+        np.diff(bounds) - groups["n_narrow"],
+    )
     return groups

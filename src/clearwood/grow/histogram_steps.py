@@ -54,7 +54,12 @@ def grow_tree(
     worker: Worker,
 ) -> tuple[int, int]:
     """Fill the worker's tree and its rows' leaves. Returns the numbers of nodes and lookups."""
-    buds, nodes, free, rank = worker.buds, worker.tree.nodes, worker.free_histograms, worker.searcher.rank
+    buds, nodes, free, rank = (
+        worker.buds,
+        worker.tree.nodes,
+        worker.free_histograms,
+        worker.searcher.rank,
+    )
     fill_root(shared.shards, rank, growth.row_share, seed)
     _bud_root(growth, objective, derivatives, shared, worker)
     for index in range(len(free)):
@@ -64,7 +69,9 @@ def grow_tree(
     small, large = 0 if growth.max_depth > 0 else -1, -1
     while small >= 0:
         offers = shared.offers[rank]
-        if not search(table, derivatives, objective, shared, worker.searcher, buds, small, large, offers):
+        if not search(
+            table, derivatives, objective, shared, worker.searcher, buds, small, large, offers
+        ):
             return 0, 0
         for index in range(max(n_nodes - 2, 0), n_nodes):
             if _accept_best_offer(growth, shared, worker, index, int(index == large)):
@@ -77,7 +84,9 @@ def grow_tree(
         small = -1
         while small < 0 and n_open > 0 and n_nodes < 2 * growth.max_leaves - 1:
             index, n_open = _next_open(growth, worker, n_open), n_open - 1
-            is_last = buds[index].depth + 1 == growth.max_depth or n_nodes == 2 * growth.max_leaves - 3
+            is_last = (
+                buds[index].depth + 1 == growth.max_depth or n_nodes == 2 * growth.max_leaves - 3
+            )
             n_lookups = _split(objective, table, shared, worker, index, n_nodes, n_lookups, is_last)
             n_nodes += 2
             if is_last:
@@ -100,11 +109,15 @@ def grow_tree(
 
 
 @subkernel
-def _bud_root(growth: Growth, objective: Objective, derivatives: Floats, shared: Shared, worker: Worker) -> None:
+def _bud_root(
+    growth: Growth, objective: Objective, derivatives: Floats, shared: Shared, worker: Worker
+) -> None:
     rank, root = worker.searcher.rank, worker.buds[0]
     rows, gradient, hessian = shared.shards.rows[rank, 0], 0, 0
     for index in range(shared.shards.ranges[rank, 0, LEARNING, 1]):
-        own_gradient, own_hessian = in_units(objective, derivatives, opaque(rows[index]) & 0xFFFFFFFF)
+        own_gradient, own_hessian = in_units(
+            objective, derivatives, opaque(rows[index]) & 0xFFFFFFFF
+        )
         gradient, hessian = gradient + own_gradient, hessian + own_hessian
     shared.root_sums[rank, 0], shared.root_sums[rank, 1] = gradient, hessian
     wait_for_team(shared.barrier)
@@ -191,11 +204,25 @@ def _split(
     (narrow, wide), leaves = table.columns, table.leaves[: len(table.leaves) * is_last]
     if feature.n_codes < BYTE_CODES:
         split_rows(
-            shared.shards, worker.searcher.rank, narrow[feature.place], branches, index, bud.depth, first_child, leaves
+            shared.shards,
+            worker.searcher.rank,
+            narrow[feature.place],
+            branches,
+            index,
+            bud.depth,
+            first_child,
+            leaves,
         )
     else:
         split_rows(
-            shared.shards, worker.searcher.rank, wide[feature.place], branches, index, bud.depth, first_child, leaves
+            shared.shards,
+            worker.searcher.rank,
+            wide[feature.place],
+            branches,
+            index,
+            bud.depth,
+            first_child,
+            leaves,
         )
     _bud_children(objective, worker, bud, split, feature.direction, first_child)
     return int(n_lookups + test.n_lookups)

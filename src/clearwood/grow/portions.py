@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
+from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel, unsigned
 from clearwood.tree.structure import SPREAD, Tree
 
 MEMBER = record(row="u8", weight="f8")
@@ -108,7 +108,6 @@ def hand_out(portions: Portions, node: int, first_child: int, n_children: int) -
     ends[n_children] = start
     for position in range(len(members)):
         branch = portions.branches[position]
-        portions.moved_to[position] = ends[branch]
         members[ends[branch]] = portions.spare_members[position]
         ends[branch] += 1
 
@@ -124,13 +123,48 @@ def hand_out(portions: Portions, node: int, first_child: int, n_children: int) -
 
 
 @subkernel
+def hand_out_two(portions: Portions, node: int, first_child: int) -> int:
+    """`hand_out`, made quick for two branches and no spread. Returns the first child's count."""
+    portion, spare, moved_to = portions.of_node[node], portions.spare_members, portions.moved_to
+    members, branches = portions.members[portion.start : portion.end], portions.branches
+    n_first = len(members)
+    for position in range(len(members)):
+        n_first -= branches[position]
+    front = 0
+    for position in range(len(members)):
+        behind, branch = position - front, branches[position]
+        moved_to[position] = front + branch * (n_first + behind - front)
+        spare[unsigned(behind)] = members[position]  # written to both sides, and kept on one
+        members[unsigned(front)] = spare[unsigned(behind)]
+        front += 1 - branch
+    second = members[n_first:]
+    for position in range(len(second)):
+        second[position] = spare[position]
+    for branch in range(2):
+        child = portions.of_node[first_child + branch]
+        child.start = portion.start + n_first * branch
+        child.end = portion.end if branch else portion.start + n_first
+        child.spread_start = child.spread_end = 0
+        child.top, child.depth, child.parent = portion.top, portion.depth + 1, node
+        child.following = portion.following if branch else first_child + 1
+    return n_first
+
+
+@subkernel
 def describe_classes(tree: Tree, node: int, parent: int, members: Records, target: Floats) -> None:
     """Set a node's weight, risk and class shares. An empty node takes its parent's shares."""
     shares = tree.values[node]
     for slot in range(len(shares)):
         shares[slot] = 0.0
-    for position in range(len(members)):
-        shares[int(target[members[position].row])] += members[position].weight
+    if len(shares) == 2:  # in registers, as adding to one place in memory again and again is slow
+        first = second = 0.0
+        for position in range(len(members)):
+            is_second, weight = target[members[position].row], members[position].weight
+            first, second = first + weight * (1 - is_second), second + weight * is_second
+        shares[0], shares[1] = first, second
+    else:
+        for position in range(len(members)):
+            shares[int(target[members[position].row])] += members[position].weight
     majority = risk = 0.0
     for slot in range(len(shares)):
         majority, risk = max(majority, shares[slot]), risk + min(majority, shares[slot])

@@ -7,8 +7,9 @@ rows. Either way the threads share out the features to search.
 
 from typing import Any, NamedTuple
 
+from clearwood.data.codes import BYTE_CODES
 from clearwood.grow.shards import LEARNING, Shards, count_rows
-from clearwood.grow.summing import Chunk, Rows, add_rows
+from clearwood.grow.summing import NARROW_CELLS, Chunk, Rows, add_rows
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, record, subkernel
 from clearwood.runtime.team import wait_for_team
 from clearwood.split.newton import Objective, Ordering, improve_split, order_categories
@@ -64,14 +65,46 @@ def search(
         group = shared.blocks[turn] if turn < n_blocks else searcher.groups[turn - n_blocks]
         for shard in range(n_shards):
             if (turn < n_blocks and shard == rank) or not is_by_shard:
-                start, end = shards.ranges[shard, small, LEARNING, 0], shards.ranges[shard, small, LEARNING, 1]
+                start, end = (
+                    shards.ranges[shard, small, LEARNING, 0],
+                    shards.ranges[shard, small, LEARNING, 1],
+                )
                 rows = shards.rows[shard, buds[small].depth & 1][start:]
-                add_rows(table, derivatives, objective, group, rows, end - start, searcher.chunk, shared.cells[rank])
+                add_rows(
+                    table,
+                    derivatives,
+                    objective,
+                    group,
+                    rows,
+                    end - start,
+                    searcher.chunk,
+                    shared.cells[rank],
+                    group.narrow * is_by_shard,
+                )
         if turn == n_blocks - 1 and not wait_for_team(shared.barrier):
             return False
+        if turn >= n_blocks and group.n_narrow & 1 and not is_by_shard:
+            spare = shared.cells[rank][2 * group.n_narrow * NARROW_CELLS :]
+            for index in range(2 * NARROW_CELLS):
+                spare[index] = 0
         sources = shared.cells if is_by_shard else shared.cells[rank : rank + 1]
         for feature in range(group.first, group.end if turn >= n_blocks else 0):
-            _search_feature(objective, shared, searcher.ordering, sources, feature, buds, small, large, offers)
+            # Summing alone, a thread uses the same cells for each group, so they stay in the cache.
+            about = shared.features[feature]
+            is_moved = about.n_codes < BYTE_CODES and not is_by_shard
+            cell = about.first_cell - is_moved * group.narrow * NARROW_CELLS
+            _search_feature(
+                objective,
+                shared,
+                searcher.ordering,
+                sources,
+                cell,
+                feature,
+                buds,
+                small,
+                large,
+                offers,
+            )
     return wait_for_team(shared.barrier)
 
 
@@ -81,6 +114,7 @@ def _search_feature(
     shared: Shared,
     ordering: Ordering,
     sources: Ints,
+    first_cell: int,
     index: int,
     buds: Records,
     small: int,
@@ -90,7 +124,7 @@ def _search_feature(
     feature: Any = shared.features[index]
     start, end = feature.first_cell, feature.first_cell + feature.n_codes
     summed = shared.histograms[buds[small].histogram]
-    _combine(sources, start, summed[0][start:end], summed[1][start:end])
+    _combine(sources, first_cell, summed[0][start:end], summed[1][start:end])
     for child in range((2 if large >= 0 else 1) * shared.is_sampled[index]):
         bud = buds[large if child else small]
         histogram = shared.histograms[bud.histogram]
@@ -104,7 +138,9 @@ def _search_feature(
             gradients, hessians = ordering.gradients[:count], ordering.hessians[:count]
             toll = objective.category_toll * max(count - 2, 0)
         if len(hessians):
-            improve_split(objective, gradients, hessians, index, feature.direction, toll, bud, offers[child])
+            improve_split(
+                objective, gradients, hessians, index, feature.direction, toll, bud, offers[child]
+            )
 
 
 @subkernel

@@ -47,7 +47,9 @@ def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[An
 def codes_by_row(codes: Codes) -> Bytes:
     narrow = codes.columns.narrow
     # Two spare rows, as a group that starts within a block reads a whole block's length.
-    by_row = aligned_zeros((max(-(-len(narrow) // BLOCK), 1), (narrow.shape[1] + 2) * BLOCK), np.uint8)
+    by_row = aligned_zeros(
+        (max(-(-len(narrow) // BLOCK), 1), (narrow.shape[1] + 2) * BLOCK), np.uint8
+    )
     for index, block in enumerate(by_row):
         _transpose(narrow[index * BLOCK :][:BLOCK], block)
     return by_row
@@ -72,9 +74,11 @@ def add_rows(
     n_rows: int,
     chunk: Chunk,
     cells: Ints,
+    first_narrow: int,
 ) -> None:
     """Add the first `n_rows` rows to their cell of each of a group's features. `derivatives` and
-    `cells` hold gradient and hessian side by side."""
+    `cells` hold gradient and hessian side by side. The group's narrow features take the cells of
+    those from `first_narrow` on."""
     block = min(group.narrow // BLOCK, len(table.by_row) - 1)
     by_row, n_passes = table.by_row[block][group.narrow % BLOCK :], (group.n_narrow + 7) >> 3
     for start in range(0, n_rows, _CHUNK):
@@ -84,10 +88,12 @@ def add_rows(
         # next chunk is fetched from memory, a part in each pass.
         n_next = min(_CHUNK, n_rows - start - n)
         for turn in range(n_passes):
-            own = cells[2 * (group.narrow + 8 * turn) * NARROW_CELLS :]
+            own = cells[2 * (first_narrow + 8 * turn) * NARROW_CELLS :]
             places = chunk.places[8 * turn * _CHUNK :][: 8 * (n + 3)]
             coming = some[n + n_next * turn // n_passes : n + n_next * (turn + 1) // n_passes]
-            _add_eight(places, chunk.pairs, group.n_narrow - 8 * turn, own, coming, by_row, derivatives)
+            _add_eight(
+                places, chunk.pairs, group.n_narrow - 8 * turn, own, coming, by_row, derivatives
+            )
         for feature in range(group.wide, group.wide + group.n_wide):
             column, own = table.columns.wide[feature], cells[2 * table.wide_cells[feature] :]
             for index in range(n):
@@ -100,8 +106,10 @@ def add_rows(
 def in_units(objective: Objective, derivatives: Floats, row: int) -> tuple[int, int]:
     """A row's gradient and hessian. The latter is at least 1, so a sum of zero means no rows."""
     gradient = signed(derivatives[2 * row] * (1 / objective.gradient_unit))
-    hessian = signed(derivatives[2 * row + 1] * (1 / objective.hessian_unit)) + 1
-    return gradient, (hessian << objective.row_bits) + min(objective.row_bits, 1)
+    hessian = signed(derivatives[2 * row + 1] * (1 / objective.hessian_unit))
+    # Where the lowest bits count rows, they are cleared by rounding up, so a row adds exactly 1.
+    row_mask = (1 << objective.row_bits) - 1
+    return gradient, ((hessian + row_mask) & ~row_mask) + 1
 
 
 @subkernel
@@ -123,7 +131,9 @@ def _gather(
         pairs[2 * index], pairs[2 * index + 1] = in_units(objective, derivatives, row)
         for turn in range(BLOCK >> 3):
             if turn & 2 < n_passes:
-                copy_eight_doubled(places, 8 * (turn * _CHUNK + index), by_row, BLOCK * row + 8 * turn)
+                copy_eight_doubled(
+                    places, 8 * (turn * _CHUNK + index), by_row, BLOCK * row + 8 * turn
+                )
     for index in range(2 * n, 2 * n + 6):  # rows are added in fours, so pad with nothing
         pairs[index] = 0
 

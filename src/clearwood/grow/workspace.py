@@ -7,7 +7,7 @@ import numpy as np
 from clearwood.data.codes import BYTE_CODES, Codes, Columns
 from clearwood.data.dataset import Dataset
 from clearwood.grow.rules import Rules
-from clearwood.runtime.kernel import Floats, Ints, Records, record, signed, subkernel
+from clearwood.runtime.kernel import Flags, Floats, Ints, Records, record, signed, subkernel
 from clearwood.split.criteria import ENTROPY, Criterion, counts_classes
 from clearwood.split.entries import (
     CODE_SHIFT,
@@ -45,7 +45,7 @@ class Tallies(NamedTuple):
     keys: Ints
     entries: Records  # one for each of the node's members, then the sums of a histogram
     cells: Records
-    used_cells: Ints
+    used_cells: Flags
     spare_keys: Ints
     digit_counts: Ints
 
@@ -77,7 +77,7 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
         keys=np.empty((len(presorted) + 1) * n, np.int64),
         entries=np.empty(2 * n, ENTRY),
         cells=np.zeros(n_cells, ENTRY),
-        used_cells=np.zeros(n_cells // 64 + 1, np.int64),
+        used_cells=np.zeros(n_cells + 64, np.bool_),
         spare_keys=np.empty(n + 1, np.int64),
         digit_counts=np.empty(N_DIGITS, np.int64),
     )

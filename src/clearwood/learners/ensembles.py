@@ -164,7 +164,8 @@ class GradientBoosting(Learner):
     )
     max_bins: int | None = _max_bins()
     category_penalty: float | None = option(
-        "The gain that a split on categories pays for each one, in units of noise. [default: 1]", _PENALTY
+        "The gain that a split on categories pays for each one, in units of noise. [default: 1]",
+        _PENALTY,
     )
     monotonic_cst: Any = option(
         "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",

@@ -71,8 +71,9 @@ class Rounds:
             given = loss.kind, loss.parameter, self._raw, dataset.target, self._weight
 
             def fill(rank: int) -> None:
+                start, stop, _, _ = self._grower.stretches[rank]
                 results = self._derivatives, self._peaks[rank], self._scratch[rank]
-                fill_derivatives(*given, *self._grower.stretches[rank][:2], *results)
+                fill_derivatives(*given, start, stop, *results)
 
             self._team.run(fill, in_turn=self._raw.size < _ROWS_WORTH_THREADS)
         peaks = self._peaks.max(axis=0)
@@ -85,7 +86,9 @@ class Rounds:
         if self._is_first_order:  # the tree is a least-squares fit to the gradients
             hessians = derivatives[1::2].copy()
             derivatives[1::2], peaks[1] = self._dataset.weight, float(self._dataset.weight.max())
-        tree = self._grower.grow(derivatives, peaks, self._sampled_features(), row_seed, self._category_toll(derivatives))
+        tree = self._grower.grow(
+            derivatives, peaks, self._sampled_features(), row_seed, self._category_toll(derivatives)
+        )
         if self._loss.refits_leaves or hessians is not None:
             self._add(tree, output, 0.0)  # only for the nodes' weights
             replace_leaf_values(tree, self._leaf_values(tree, output, hessians), self._directions)

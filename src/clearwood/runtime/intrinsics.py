@@ -47,17 +47,19 @@ def bits_of_float(_: Any, value: Any) -> Any:
 
 @intrinsic
 def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
-    """array[index] += first and array[index + 1] += second, as one vector addition."""
+    """Add to the two integers or floats that lie at array[index], as one vector addition."""
+    lane_type = types.float64 if isinstance(first, types.Float) else types.int64
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.Constant(ir.VectorType(_I64, 2), ir.Undefined)
+        pair = ir.Constant(ir.VectorType(arguments[2].type, 2), ir.Undefined)
         for lane in range(2):
             pair = builder.insert_element(pair, arguments[2 + lane], _I32(lane))
         address = _address(context, builder, signature, arguments)
         address = builder.bitcast(address, pair.type.as_pointer())
-        builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
+        add = builder.fadd if lane_type == types.float64 else builder.add
+        builder.store(add(builder.load(address, align=8), pair), address, align=8)
 
-    return types.void(array, types.int64, types.int64, types.int64), emit
+    return types.void(array, types.int64, lane_type, lane_type), emit
 
 
 @intrinsic
@@ -67,11 +69,33 @@ def copy_eight_doubled(_: Any, target: Any, index: Any, source: Any, start: Any)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         narrow, wide = (ir.VectorType(ir.IntType(bits), 8) for bits in (8, 16))
         origin = _address(context, builder, signature, arguments, 2)
-        values = builder.zext(builder.load(builder.bitcast(origin, narrow.as_pointer()), align=1), wide)
-        address = builder.bitcast(_address(context, builder, signature, arguments), wide.as_pointer())
+        values = builder.zext(
+            builder.load(builder.bitcast(origin, narrow.as_pointer()), align=1), wide
+        )
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), wide.as_pointer()
+        )
         builder.store(builder.add(values, values), address, align=2)
 
     return types.void(target, types.int64, source, types.int64), emit
+
+
+@intrinsic
+def take_flags(_: Any, flags: Any, start: Any) -> Any:
+    """The 64 bytes from flags[start] as the bits of a word. The bytes are cleared."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zeros = ir.Constant(ir.VectorType(ir.IntType(8), 64), None)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), zeros.type.as_pointer()
+        )
+        bits = builder.bitcast(
+            builder.icmp_unsigned("!=", builder.load(address, align=1), zeros), _I64
+        )
+        builder.store(zeros, address, align=1)
+        return bits
+
+    return types.int64(flags, types.int64), emit
 
 
 def _prefetching(nearness: int) -> Any:
@@ -134,8 +158,8 @@ def yield_processor(_: Any) -> Any:
 
 @intrinsic
 def opaque(_: Any, value: Any) -> Any:
-    """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a branch,
-    and a loop from being vectorised with gathers, which are slow on many processors."""
+    """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a
+    branch, and a loop from being vectorised with gathers, which are slow on many processors."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", arguments, False)

@@ -35,7 +35,7 @@ class Team:
         self._pool.shutdown()
 
     def run(self, job: Callable[[int], object], in_turn: bool = False) -> None:
-        """Call job(rank) for every rank at once or, for a brief job that waits for none, in turn."""
+        """Call job(rank) for every rank at once, or in turn for a brief job that never waits."""
         if in_turn:
             for rank in range(self.size):
                 job(rank)

@@ -4,8 +4,8 @@ An *entry* holds the sums of one row, or of several with the same value and clas
 value's code above the position of its entry, so a sorted list of keys puts the entries in order.
 """
 
-from clearwood.runtime.intrinsics import lowest_set_bit
-from clearwood.runtime.kernel import Ints, Records, record, subkernel
+from clearwood.runtime.intrinsics import add_pair, lowest_set_bit, opaque, take_flags
+from clearwood.runtime.kernel import Flags, Ints, Records, record, subkernel, unsigned
 
 ENTRY = record(
     weight="f8",
@@ -28,37 +28,33 @@ def tally_histogram(
     entries: Records,
     n_slots: int,
     cells: Records,
-    used: Ints,
+    used: Flags,
     keys: Ints,
 ) -> int:
     """Add up the members' entries by code and slot, as further entries after theirs. Writes their
-    keys and returns how many. `cells`, and the bit per cell in `used`, start and end as zeros."""
+    keys and returns how many. `cells` and their flags in `used` start and end as zeros."""
     n = len(members)
-    is_sparse = n < len(cells)  # then marking the cells in use is cheaper than looking at them all
+    for position in range(n):  # apart from the adding, so that these scattered loads overlap
+        keys[position] = opaque(codes[members[position].row])
     for position in range(n):
         entry = entries[position]
-        index = (codes[members[position].row] * n_slots + entry.slot) & POSITION
-        cell = cells[index]
-        cell.weight += entry.weight
-        cell.amount += entry.amount
-        cell.rows += 1
-        if is_sparse:
-            used[index >> 6] |= 1 << (index & 63)
-    for index in range(0 if is_sparse else len(cells)):
-        used[index >> 6] |= (cells[index].rows > 0) << (index & 63)
+        index = unsigned(keys[position] * n_slots + entry.slot)
+        add_pair(cells, index, entry.weight, entry.amount)
+        cells[index].rows += 1
+        used[index] = True
 
     count = 0
     for word in range((len(cells) + 63) >> 6):
-        bits, used[word] = used[word], 0
+        bits = take_flags(used, word << 6)
         while bits:
             index = (word << 6) + lowest_set_bit(bits)
             bits &= bits - 1
-            code = index if n_slots == 1 else index // n_slots
-            cell, entry = cells[index & POSITION], entries[(n + count) & POSITION]
+            code = index if n_slots == 1 else int((index + 0.5) * (1 / n_slots))  # quicker than //
+            cell, entry = cells[unsigned(index)], entries[unsigned(n + count)]
             entry.weight, entry.amount, entry.rows = cell.weight, cell.amount, cell.rows
             entry.slot = index - code * n_slots
             cell.weight, cell.amount, cell.rows = 0.0, 0.0, 0
-            keys[count] = code << CODE_SHIFT | (n + count)
+            keys[unsigned(count)] = code << CODE_SHIFT | (n + count)
             count += 1
     return count
 

@@ -27,7 +27,7 @@ SPLIT = record(
 class Objective(NamedTuple):
     reg_lambda: float
     reg_alpha: float
-    min_hessian: float
+    min_hessian: int  # in units
     min_rows: int
     row_bits: int  # a hessian sum's lowest bits count its rows, if there is a minimum
     gradient_unit: float
@@ -51,7 +51,7 @@ class Ordering(NamedTuple):
 def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> tuple[float, float]:
     """The value, within the node's bounds, and its score."""
     g = gradient * objective.gradient_unit
-    h = (hessian >> objective.row_bits) * objective.hessian_unit + objective.reg_lambda
+    h = hessian * objective.hessian_unit + objective.reg_lambda
     shrunk = g - min(max(g, -objective.reg_alpha), objective.reg_alpha)
     value = min(max(-shrunk / h, node.lowest), node.highest)
     return value, -(2 * g * value + h * value * value + 2 * objective.reg_alpha * abs(value))
@@ -59,18 +59,17 @@ def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> 
 
 @subkernel
 def _may_pass(objective: Objective, gradient: int, hessian: int, node: Any, bar: float) -> bool:
-    """Whether a split is admissible and its children could score above `bar`. Without division or
-    branches: G_left^2 / H_left + G_right^2 / H_right is their score but for bounds and alpha."""
-    other_hessian, row_mask = node.hessian - hessian, (1 << objective.row_bits) - 1
-    g_left = gradient * objective.gradient_unit
-    g_right = (node.gradient - gradient) * objective.gradient_unit
-    h_left = (hessian >> objective.row_bits) * objective.hessian_unit
-    h_right = (other_hessian >> objective.row_bits) * objective.hessian_unit
-    is_admissible = (h_left >= objective.min_hessian) & (h_right >= objective.min_hessian)
-    is_admissible &= min(hessian & row_mask, other_hessian & row_mask) >= objective.min_rows
-    h_left, h_right = h_left + objective.reg_lambda, h_right + objective.reg_lambda
+    """Whether a split's children are heavy enough, and could score above `bar`. Without division
+    or branches: G_left^2 / H_left + G_right^2 / H_right is their score but for bounds and alpha."""
+    other_hessian, reg_lambda = (
+        node.hessian - hessian,
+        objective.reg_lambda / objective.hessian_unit,
+    )
+    g_left, g_right = float(gradient), float(node.gradient - gradient)
+    h_left, h_right = hessian + reg_lambda, other_hessian + reg_lambda
+    bar = bar / objective.gradient_unit * objective.hessian_unit / objective.gradient_unit
     return bool(
-        is_admissible
+        (min(hessian, other_hessian) >= objective.min_hessian)
         & (g_left * g_left * h_right + g_right * g_right * h_left > bar * h_left * h_right)
     )
 
@@ -88,7 +87,7 @@ def improve_split(
 ) -> None:
     """Replace `best` if a cut through the known values' bins gains more. `direction` is 1 or -1
     if the second branch must not be lower, or higher, than the first."""
-    n_bins = len(hessians)
+    n_bins, row_mask = len(hessians), (1 << objective.row_bits) - 1
     missing_gradient = node.gradient - gradients[n_bins - 1]
     missing_hessian = node.hessian - hessians[n_bins - 1]
     for missing_first in range(2 if missing_hessian else 1):
@@ -102,6 +101,8 @@ def improve_split(
         for cut in range(n_bins if hopes else 0):
             g, h = gradient + gradients[cut], hessian + hessians[cut]
             if not _may_pass(objective, g, h, node, bar):
+                continue
+            if min(h & row_mask, (node.hessian - h) & row_mask) < objective.min_rows:
                 continue
             first, first_score = best_value(objective, g, h, node)
             second, second_score = best_value(objective, node.gradient - g, node.hessian - h, node)
@@ -129,7 +130,7 @@ def order_categories(objective: Objective, gradients: Ints, hessians: Ints, out:
     count = gradient = hessian = 0
     for code in range(len(hessians)):
         if hessians[code] > hessian:
-            h = ((hessians[code] - hessian) >> objective.row_bits) * objective.hessian_unit
+            h = (hessians[code] - hessian) * objective.hessian_unit
             out.codes[count] = code
             out.scores[count] = _rounded(
                 (gradient - gradients[code]) / (h + objective.category_smoothing)
