@@ -8,6 +8,7 @@ from clearwood.grow.rules import Rules
 from clearwood.grow.workspace import Search, Tallies, tally
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.kernel import Records, subkernel
+from clearwood.split.bin_cuts import best_bin_cut
 from clearwood.split.criteria import SQUARED_ERROR
 from clearwood.split.entries import CODE_SHIFT, totals
 from clearwood.split.gain_ratio import TOLERANCE, best_by_ratio
@@ -39,31 +40,38 @@ def choose_split(
             drawn = turn + int(uniform(seed, turn) * (len(order) - turn))
             order[turn], order[drawn] = order[drawn], order[turn]
         feature = best if is_settled else order[turn]
-        first, first_missing, end = tally(tallies, feature, members, start, n_slots)
-        keys, n_known, candidate = (
-            tallies.keys[first:end],
-            first_missing - first,
-            candidates[feature],
-        )
-        share = node.weight / root_weight
-        rate(
-            rules,
-            search,
-            keys,
-            n_known,
-            candidate,
-            node.weight,
-            share,
-            tolerance,
-            seed + 1 + feature,
-        )
+        about, candidate, is_complete = tallies.features[feature], candidates[feature], True
+        if about.is_plain:
+            scale = node.weight * (1 + (rules.criterion != SQUARED_ERROR))
+            column, cells, used = (
+                tallies.columns.narrow[about.place],
+                tallies.cells,
+                tallies.used_cells,
+            )
+            best_bin_cut(
+                column,
+                members,
+                tallies.entries,
+                cells,
+                used,
+                tallies.keys,
+                node.weight,
+                scale,
+                tolerance,
+                candidate,
+            )
+            candidate.missing_branch = UNDECIDED
+        else:
+            first, first_missing, end = tally(tallies, feature, members, start, n_slots)
+            keys, n_known = tallies.keys[first:end], first_missing - first
+            share, own_seed = node.weight / root_weight, seed + 1 + feature
+            rate(rules, search, keys, n_known, candidate, node.weight, share, tolerance, own_seed)
+            is_complete = first_missing == end
         if is_settled:
             break
         # A split without gain lets later ones find an interaction, as in exclusive or. It is
         # of no use when it sorts only some of the rows.
-        is_useful = candidate.gain > tolerance or (
-            rules.splits_without_gain and first_missing == end
-        )
+        is_useful = candidate.gain > tolerance or (rules.splits_without_gain and is_complete)
         if candidate.gain > best_gain + tolerance and is_useful:
             best, best_gain = feature, candidate.gain
         turn += 1

@@ -5,7 +5,7 @@ place, with those that take every branch last. A child works on its own part of 
 it also gets a share of the spread members: then both are copied to the top of the stack.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,12 @@ def enlarged(array: Records, length: int) -> Records:
 
 
 @subkernel
+def _copy(source: Any, target: Any) -> None:
+    """Numba copies a whole record byte by byte."""
+    target.row, target.weight = source.row, source.weight
+
+
+@subkernel
 def can_gather(portions: Portions, node: int) -> bool:
     return bool(portions.of_node[node].top + len(portions.branches) <= len(portions.members))
 
@@ -76,7 +82,7 @@ def gather(portions: Portions, node: int) -> None:
     if portion.spread_end > portion.spread_start:
         end = portion.top
         for index in range(portion.start, portion.end):
-            members[end] = members[index]
+            _copy(members[index], members[end])
             end += 1
         for index in range(portion.spread_start, portion.spread_end):
             members[end].row = members[index].row
@@ -99,7 +105,7 @@ def hand_out(portions: Portions, node: int, first_child: int, n_children: int) -
             portions.branches[position] = n_children
         ends[portions.branches[position]] += 1
         weights[portions.branches[position]] += members[position].weight
-        portions.spare_members[position] = members[position]
+        _copy(members[position], portions.spare_members[position])
 
     start, known_weight = 0, 0.0
     for branch in range(n_children):
@@ -108,7 +114,7 @@ def hand_out(portions: Portions, node: int, first_child: int, n_children: int) -
     ends[n_children] = start
     for position in range(len(members)):
         branch = portions.branches[position]
-        members[ends[branch]] = portions.spare_members[position]
+        _copy(portions.spare_members[position], members[ends[branch]])
         ends[branch] += 1
 
     for branch in range(n_children):
@@ -134,12 +140,14 @@ def hand_out_two(portions: Portions, node: int, first_child: int) -> int:
     for position in range(len(members)):
         behind, branch = position - front, branches[position]
         moved_to[position] = front + branch * (n_first + behind - front)
-        spare[unsigned(behind)] = members[position]  # written to both sides, and kept on one
-        members[unsigned(front)] = spare[unsigned(behind)]
+        row, weight = members[position].row, members[position].weight
+        # Written to both sides, and kept on one.
+        members[unsigned(front)].row, members[unsigned(front)].weight = row, weight
+        spare[unsigned(behind)].row, spare[unsigned(behind)].weight = row, weight
         front += 1 - branch
     second = members[n_first:]
     for position in range(len(second)):
-        second[position] = spare[position]
+        _copy(spare[position], second[position])
     for branch in range(2):
         child = portions.of_node[first_child + branch]
         child.start = portion.start + n_first * branch

@@ -20,7 +20,9 @@ def place_thresholds(
         edge = np.where(above == codes.n_codes[features], above - 1, (below + above - 1) // 2)
         tests["threshold"][chosen] = codes.values[first + edge]
         return
-    order = np.argsort(features)
+    tests["threshold"][chosen] = np.inf  # stays where only missing values lie above the cut
+    order = np.flatnonzero(above < codes.n_codes[features])
+    order = order[np.argsort(features[order])]
     used, starts = np.unique(features[order], return_index=True)
     for feature, own in zip(used, np.split(order, starts)[1:], strict=True):
         distinct = codes.values[codes.first_values[feature] :][: codes.n_codes[feature]]

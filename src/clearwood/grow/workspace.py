@@ -20,7 +20,9 @@ from clearwood.split.entries import (
 from clearwood.split.scans import Scan
 from clearwood.split.subsets import MOST_TRIED_IN_FULL, Subsets
 
-FEATURE = record(n_codes="i8", place="i8", first_key="i8", is_category="i4", has_missing="i4")
+FEATURE = record(
+    n_codes="i8", place="i8", first_key="i8", is_category="i2", has_missing="i2", is_plain="i4"
+)
 # One feature's best split at a node. Gain and split information are multiplied by its weight.
 CANDIDATE = record(
     gain="f8",
@@ -64,6 +66,10 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
     features["n_codes"], features["place"] = codes.n_codes, codes.places
     features["is_category"] = codes.is_category
     features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
+    has_limits = rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0
+    if not (counts_classes(rules.criterion) or has_limits or rules.cuts_at_random):
+        is_complete = features["has_missing"] == 0
+        features["is_plain"] = is_complete & ~codes.is_category & (codes.n_codes < BYTE_CODES)
     # Keeping wide columns sorted pays if most features are read at each node.
     keeps_sorted = not (rules.multiway or dataset.is_sparse) and 2 * rules.max_features > len(
         features
