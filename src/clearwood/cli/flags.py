@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import Field, dataclass, field, fields, make_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_type_hints
 
 from cyclopts import Group, Parameter
@@ -67,6 +68,8 @@ else:
 Json = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print JSON.", show_default=False)
 ]
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 _Names = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 
 

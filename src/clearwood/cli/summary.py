@@ -9,7 +9,7 @@ import numpy as np
 from clearwood.data.dataset import Dataset
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import counted
-from clearwood.evaluation.scores import headline
+from clearwood.metrics import headline
 from clearwood.model import Model
 
 _MOST_LISTED = 8

@@ -11,9 +11,9 @@ from clearwood.data.roles import Roles
 from clearwood.data.schema import Kind
 from clearwood.data.table import TableLike
 from clearwood.errors import ClearwoodError
-from clearwood.evaluation.scores import Scores, scores_of
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
+from clearwood.metrics import Scores, scores_of
 from clearwood.training import checked, examples_for
 from clearwood.tree.predictor import Predictor
 

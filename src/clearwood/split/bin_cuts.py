@@ -34,7 +34,7 @@ def best_bin_cut(
         add_pair(cells, gathered[position], entries[position].weight, entries[position].amount)
 
     left_weight = left_amount = 0.0
-    gain, bar, below, cut = NO_SPLIT, 0.0, 0, 0
+    gain, below, cut = NO_SPLIT, 0, 0
     least, least_weight = -1.0, 1e-15 * weight
     for word in range(BYTE_CODES >> 6):
         bits = take_flags(used, word << 6)

@@ -1,6 +1,5 @@
-"""A trained model, as users see it."""
+"""What a model knows of itself, and its predictions."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,21 +9,16 @@ from numpy.typing import NDArray
 from clearwood.data.encoding import Surprises, encode
 from clearwood.data.schema import Kind, Label
 from clearwood.data.table import TableLike, open_table
-from clearwood.draw.nested import tree_dict
-from clearwood.draw.text import tree_text
 from clearwood.errors import ClearwoodError, counted, listing
-from clearwood.layout import printable
 from clearwood.learners.ensembles import GradientBoosting, RandomForest
-from clearwood.learners.options import THREADS, whole_number
-from clearwood.tree.model_file import Origin, from_bytes, read_model, to_bytes, write_model
+from clearwood.learners.options import whole_number
+from clearwood.tree.model_file import Origin
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Encoded, Predictor
 from clearwood.tree.structure import Ensemble, Link, Tree
 
 
-class Model:
-    """Made by `train` or `load`."""
-
+class Predicting:
     def __init__(self, ensemble: Ensemble, origin: Origin, n_jobs: int | None = None) -> None:
         self.ensemble = ensemble
         self.origin = origin
@@ -151,16 +145,6 @@ class Model:
         is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in features)
         return table.matrix if is_plain and table.names == names else columns
 
-    def to_dict(self, tree: int | None = None) -> Any:
-        """{feature: {value or condition: subtree or prediction}}; for an ensemble, a list of them
-        or the one numbered `tree`."""
-        if tree is None and self.n_trees > 1:
-            return [self.to_dict(index) for index in range(self.n_trees)]
-        return tree_dict(self._tree(tree or 0), self.schema, self._is_boosted)
-
-    def to_text(self, tree: int = 0) -> str:
-        return tree_text(self._tree(tree), self.schema, self._is_boosted)
-
     def _tree(self, index: int) -> Tree:
         if not whole_number(0).test(index) or index >= self.n_trees:
             raise ClearwoodError(f"tree must be from 0 to {self.n_trees - 1}, not {index!r}.")
@@ -169,32 +153,3 @@ class Model:
     @property
     def _is_boosted(self) -> bool:
         return self.origin.learner == GradientBoosting.title
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """An existing file is replaced only once the new one is whole."""
-        write_model(path, self.ensemble, self.origin)
-
-    def __str__(self) -> str:
-        if self.n_trees == 1:
-            return self.to_text()
-        size = f"{counted(self.n_trees, 'tree')}, {counted(self.n_leaves, 'leaf', 'leaves')}"
-        return f"{self.origin.learner} for {printable(self.target)}: {size}"
-
-    def __repr__(self) -> str:
-        leaves = counted(self.n_leaves, "leaf", "leaves")
-        return f"<{self.origin.learner} model of {self.target!r}, {leaves}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickled model holds the model file, so it opens in later releases too."""
-        return _unpickle, (to_bytes(self.ensemble, self.origin), self.n_jobs)
-
-
-def _unpickle(content: bytes, n_jobs: int | None) -> Model:
-    return Model(*from_bytes(content), n_jobs)
-
-
-def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> Model:
-    """Open a saved model. The file is checked in full, and nothing in it is run."""
-    if n_jobs is not None and not THREADS.test(n_jobs):
-        raise ClearwoodError(f"n_jobs must be {THREADS.wording}, not {n_jobs!r}.")
-    return Model(*read_model(path), n_jobs)

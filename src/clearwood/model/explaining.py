@@ -1,0 +1,7 @@
+"""Why a model answers as it does."""
+
+from clearwood.model.predicting import Predicting
+
+
+class Explaining(Predicting):
+    pass
