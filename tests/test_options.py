@@ -89,7 +89,11 @@ def test_the_default_tree_is_small_and_finds_the_signal():
 def test_the_chosen_cp_gives_the_same_tree_again(n_classes):
     table = random_table(9, 600, n_classes)
     model = cw.train(table, "y")
-    again = cw.train(table, "y", cw.CART(cp=model.chosen["cp"], rpart_surrogates=False))
+    again = cw.train(
+        table,
+        "y",
+        cw.CART(cp=model.chosen["cp"], shrinkage=2 * (n_classes > 0), rpart_surrogates=False),
+    )
     assert str(again) == str(model)
 
 

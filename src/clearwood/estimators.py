@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from clearwood.data.cells import Cells
 from clearwood.data.frames import cells_of, library_of
 from clearwood.data.labels import positions_in
-from clearwood.data.roles import Task
 from clearwood.data.table import Table, open_table
+from clearwood.data.target import Task
 from clearwood.errors import ClearwoodError, counted
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest

@@ -10,9 +10,10 @@ from clearwood.data.dataset import Dataset, Examples
 from clearwood.data.encoding import Surprises
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.labels import UNMATCHED
-from clearwood.data.roles import Roles, Task, scored_examples, training_examples
+from clearwood.data.roles import Roles, scored_examples, training_examples
 from clearwood.data.schema import Label, Schema
 from clearwood.data.table import TableLike
+from clearwood.data.target import Task
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.learners.base import Learner
 from clearwood.learners.options import options_set
@@ -32,6 +33,8 @@ def train(
     validation: TableLike = None,
     task: Task | None = None,
     classes: Sequence[Label] | None = None,
+    group: Any = None,
+    time: Any = None,
 ) -> Model:
     """Learn to predict a table's target from its other columns.
 
@@ -46,6 +49,8 @@ def train(
         validation: A table with the same columns, for the pruning methods that use one.
         task: By default classification, unless the target holds many different numbers.
         classes: The classes in the order that settles ties and orders probabilities.
+        group: A column, or a value for each row. A learner holds out only whole groups.
+        time: Likewise. A learner holds out only rows later than those that it learns from.
     """
     roles = Roles(
         target=target,
@@ -54,6 +59,8 @@ def train(
         weight=weight,
         task=task,
         classes=classes,
+        group=group,
+        time=time,
     )
     learner = checked(learner)
     dataset = examples_for(learner, table, roles).for_training()

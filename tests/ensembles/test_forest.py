@@ -27,7 +27,7 @@ def test_without_sampling_each_tree_is_cart(n_classes):
     table = random_table(1, n_classes=n_classes, gaps=0)
     options = {"max_depth": 3, "min_samples_leaf": 5}
     forest = cw.RandomForest(
-        n_estimators=2, bootstrap=False, max_features=None, max_bins=1000, **options
+        n_estimators=2, bootstrap=False, max_features=None, max_bins=1000, shrinkage=0, **options
     )
     models = cw.train(table, "y", forest), cw.train(table, "y", cw.CART(pruning="none", **options))
     assert models[0].predict(table) == pytest.approx(models[1].predict(table))

@@ -88,6 +88,10 @@ class ColumnFlags:
     """By default classification, unless the target holds many different numbers."""
     classes: _Names = None
     """The classes, in the order that settles ties."""
+    group: str | None = None
+    """Hold out rows only in whole groups of this column, such as a customer's."""
+    time: str | None = None
+    """Hold out only rows that are later by this column."""
 
     def open(self, path: Any, options: ReadOptions, whole: bool = False) -> tuple["Table", "Roles"]:
         """Names may be listed with commas, unless a column has that very name."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearwood.data.cells import Cells
 from clearwood.data.encoding import Surprises, encode
+from clearwood.data.folds import Blocks
 from clearwood.data.labels import positions_in
 from clearwood.data.schema import Column, Kind, Schema
 from clearwood.data.sparse import SparseColumn, taken
@@ -24,6 +25,7 @@ class Dataset:
     target: NDArray[np.float64]  # a number, or a class's position; -1 for a class the schema lacks
     weight: NDArray[np.float64]  # may be a read-only view of a single 1
     source_rows: NDArray[np.int64] | None = None  # positions in the user's table, if not all of it
+    blocks: Blocks | None = None
 
     @property
     def n_rows(self) -> int:
@@ -56,9 +58,8 @@ class Dataset:
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
         features = tuple(taken(values, rows) for values in self.features)
-        return Dataset(
-            self.schema, features, self.target[rows], self.weight[rows], positions_of(self)[rows]
-        )
+        about_rows = self.target[rows], self.weight[rows], positions_of(self)[rows]
+        return Dataset(self.schema, features, *about_rows, self.blocks and self.blocks.take(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,15 @@ class Examples:
     target: Cells
     weight: NDArray[np.float64]
     source_rows: NDArray[np.int64] | None = None
+    blocks: Blocks | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def strata(self) -> NDArray[Any] | None:
+        return self.target.values if self.target.kind is Kind.CATEGORY else None
 
     def take(self, rows: NDArray[Any]) -> "Examples":
         return replace(
@@ -76,20 +86,14 @@ class Examples:
             target=self.target.take(rows),
             weight=self.weight[rows],
             source_rows=positions_of(self)[rows],
+            blocks=self.blocks and self.blocks.take(rows),
         )
 
     def for_training(self) -> Dataset:
         """Encode the rows under a schema of their own."""
         columns, features = zip(*map(_described, self.features.items()), strict=True)
         target_column, target = _described((self.target_name, self.target))
-        schema = Schema(columns, target_column)
-        return Dataset(
-            schema,
-            features,
-            np.require(target, np.float64, ("C", "W")),
-            self.weight,
-            self.source_rows,
-        )
+        return self._dataset(Schema(columns, target_column), features, target)
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
         """Encode the rows under a model's schema."""
@@ -103,13 +107,11 @@ class Examples:
             )
         else:
             target = encode(self.target, schema.target, surprises)
-        return Dataset(
-            schema,
-            features,
-            np.require(target, np.float64, ("C", "W")),
-            self.weight,
-            self.source_rows,
-        )
+        return self._dataset(schema, features, target)
+
+    def _dataset(self, schema: Schema, features: tuple[Any, ...], target: NDArray[Any]) -> Dataset:
+        target = np.require(target, np.float64, ("C", "W"))
+        return Dataset(schema, features, target, self.weight, self.source_rows, self.blocks)
 
 
 def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:

@@ -3,33 +3,28 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.cells import Cells, categories, from_objects
-from clearwood.data.dataset import Examples
+from clearwood.data.cells import Cells
+from clearwood.data.dataset import Examples, positions_of
 from clearwood.data.files.options import ReadOptions
+from clearwood.data.folds import Blocks
 from clearwood.data.identifiers import is_identifier
-from clearwood.data.labels import UNMATCHED, positions_in
 from clearwood.data.schema import Kind, Label, Schema
 from clearwood.data.table import Table, TableLike, open_table
+from clearwood.data.target import LARGEST, SMALLEST, Task, typed_target
 from clearwood.errors import ClearwoodError, counted, listing, notice
 
-Task = Literal["classification", "regression"]
-
-MAX_CLASSES = 10_000
-_MOST_NUMBERED_CLASSES = 10
 _MOST_PLAIN_CATEGORIES = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?")
-# Sums of squares of weights and targets must neither overflow nor vanish.
-_LARGEST, _SMALLEST = 1e50, 1e-50
 
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
-    """What the user said about the columns. Target and weight are names, or values."""
+    """What the user said about the columns. Target, weight, group and time are names or values."""
 
     target: Any
     features: Sequence[str] | None = None
@@ -37,8 +32,12 @@ class Roles:
     weight: Any = None
     task: Task | None = None
     classes: Sequence[Label] | None = None
+    group: Any = None
+    time: Any = None
 
     def __post_init__(self) -> None:
+        if self.group is not None and self.time is not None:
+            raise ClearwoodError("Rows are held out by group or by time, so set only one of them.")
         if self.task not in (None, "classification", "regression"):
             raise ClearwoodError(
                 f"task must be 'classification' or 'regression', not {self.task!r}."
@@ -60,17 +59,26 @@ class Roles:
 
     @property
     def named(self) -> list[str]:
-        return [str(each) for each in (self.target, self.weight) if isinstance(each, str | int)]
+        return _names_among(self.target, self.weight)
+
+    @property
+    def splitting(self) -> list[str]:
+        return _names_among(self.group, self.time)
 
     def open(
         self, source: TableLike, options: ReadOptions | None = None, whole: bool = False
     ) -> Table:
         """Unless `whole`, a file's other columns are not read when the features are named."""
-        only = None if whole or self.features is None else [*map(str, self.features), *self.named]
+        needed = [*map(str, self.features or ()), *self.named, *self.splitting]
+        only = None if whole or self.features is None else needed
         categorical = [str(name) for name in self.categorical or ()]
         if isinstance(self.target, str) and (self.task == "classification" or self.classes):
             categorical.append(self.target)
         return open_table(source, options, only=only, categorical=categorical)
+
+
+def _names_among(*given: Any) -> list[str]:
+    return [str(each) for each in given if isinstance(each, str | int)]
 
 
 def training_examples(
@@ -80,7 +88,7 @@ def training_examples(
     reserved = {table.require(name) for name in roles.named}
     categorical = {table.require(name) for name in roles.categorical or ()}
     if roles.features is None:
-        reserved |= _passed_as_series(table, roles)
+        reserved |= _passed_as_series(table, roles) | set(map(table.require, roles.splitting))
         names = [name for name in table.names if name not in reserved]
     else:
         names = [table.require(name) for name in roles.features]
@@ -89,7 +97,7 @@ def training_examples(
         if len(set(names)) < len(names):
             raise ClearwoodError("features names a column twice.")
     examples = _usable_rows(table, names, roles.target, roles.weight)
-    if idle := categorical.difference(names, [examples.target_name]):
+    if idle := categorical.difference(names, [examples.target_name], roles.splitting):
         raise ClearwoodError(f"categorical names {listing(sorted(idle))}, which is not a feature.")
 
     features = {
@@ -103,8 +111,26 @@ def training_examples(
     if not features:
         raise ClearwoodError("The table has no feature columns to learn from.")
     task = roles.task or ("classification" if examples.target_name in categorical else None)
-    target = _typed_target(examples, replace(roles, task=task), likely_task)
-    return replace(examples, features=features, target=target)
+    target = typed_target(examples.target_name, examples.target, task, likely_task, roles.classes)
+    blocks = _blocks(table, roles, examples)
+    return replace(examples, features=features, target=target, blocks=blocks)
+
+
+def _blocks(table: Table, roles: Roles, examples: Examples) -> Blocks | None:
+    role, given = ("group", roles.group) if roles.time is None else ("time", roles.time)
+    if given is None:
+        return None
+    cells = table.beside(given, role).take(positions_of(examples))
+    if cells.n_missing:
+        raise ClearwoodError(f"The {role} is missing in {counted(cells.n_missing, 'row')}.")
+    if role == "time" and cells.kind is Kind.CATEGORY:
+        raise ClearwoodError(
+            f"The time must hold dates or numbers, not text such as {listing(cells.labels, 3)}."
+        )
+    distinct, of_row = np.unique(cells.values, return_inverse=True)
+    if len(distinct) < 2:
+        raise ClearwoodError(f"Every row has the same {role}, so no rows can be held out.")
+    return Blocks(of_row, in_time_order=role == "time")
 
 
 def _passed_as_series(table: Table, roles: Roles) -> set[str]:
@@ -174,13 +200,13 @@ def _weights(cells: Cells) -> NDArray[np.float64]:
     if cells.kind is not Kind.NUMBER:
         raise ClearwoodError("Weights must be numbers.")
     weights = np.array(cells.floats(), np.float64)
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST)))):
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= LARGEST)))):
         found = "missing" if np.isnan(weights[bad[0]]) else weights[bad[0]]
         raise ClearwoodError(
-            f"Weights must be from 0 to {_LARGEST:g}, but that of row {bad[0] + 1} is {found}."
+            f"Weights must be from 0 to {LARGEST:g}, but that of row {bad[0] + 1} is {found}."
         )
-    if 0 < weights.max(initial=0) < _SMALLEST:
-        raise ClearwoodError(f"The weights are all below {_SMALLEST:g}. Scale them up.")
+    if 0 < weights.max(initial=0) < SMALLEST:
+        raise ClearwoodError(f"The weights are all below {SMALLEST:g}. Scale them up.")
     return weights
 
 
@@ -203,76 +229,3 @@ def _informative(features: dict[str, Cells], wanted: set[str]) -> dict[str, Cell
         for name in identifiers:
             del features[name]
     return features
-
-
-def _typed_target(examples: Examples, roles: Roles, likely_task: Task | None) -> Cells:
-    name, target = examples.target_name, examples.target
-    if target.kind.is_time and roles.task != "classification":
-        raise ClearwoodError(
-            f"The target {name!r} holds dates. Predict a number of days, or set task to "
-            "'classification'."
-        )
-    task = roles.task or ("classification" if roles.classes is not None else None)
-    if task is None and target.kind is Kind.NUMBER:
-        task = _task_for_numbers(name, target.values, likely_task)
-    if task == "regression":
-        return _numeric_target(name, target)
-
-    target = target.as_categories()
-    if len(target.labels) > MAX_CLASSES:
-        raise ClearwoodError(
-            f"The target {name!r} has {len(target.labels):,} classes; the limit is {MAX_CLASSES:,}."
-        )
-    if roles.task is None and len(target.labels) > max(_MOST_PLAIN_CATEGORIES, len(target) / 2):
-        notice(
-            f"The target {name!r} has {len(target.labels):,} classes in {len(target):,} rows, "
-            f"such as {listing(target.labels, 3)}. If it is a quantity, give numbers to a learner "
-            "that regresses."
-        )
-    if roles.classes is not None:
-        target = _in_class_order(name, target, roles.classes)
-    return replace(target, is_declared=True)  # so that every fold has every class
-
-
-def _task_for_numbers(name: str, numbers: NDArray[Any], likely_task: Task | None) -> Task:
-    distinct = np.unique(numbers)
-    is_whole = bool((distinct == np.floor(distinct)).all())
-    if likely_task == "classification" and not is_whole and len(distinct) > _MOST_NUMBERED_CLASSES:
-        raise ClearwoodError(
-            f"The target {name!r} holds {len(distinct):,} different numbers, but this learner and "
-            "its options predict classes. Use CART for regression, or set task to 'classification'."
-        )
-    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, len(numbers) // 2))
-    return likely_task or ("classification" if is_whole and has_few else "regression")
-
-
-def _numeric_target(name: str, target: Cells) -> Cells:
-    if target.kind is not Kind.NUMBER:
-        if any(isinstance(label, str) for label in target.labels):
-            raise ClearwoodError(
-                f"Regression needs numbers, but {name!r} holds {listing(target.labels, 3)}."
-            )
-        target = Cells(Kind.NUMBER, np.array(target.labels, np.float64)[target.values])
-    lowest, highest = float(target.values.min()), float(target.values.max())
-    if max(-lowest, highest) > _LARGEST or 0 < highest - lowest < _SMALLEST:
-        raise ClearwoodError(
-            f"The target {name!r} runs from {lowest:g} to {highest:g}. It must stay within "
-            f"±{_LARGEST:g} and, if it varies, vary by {_SMALLEST:g} or more."
-        )
-    return target
-
-
-def _in_class_order(name: str, target: Cells, classes: Sequence[Label]) -> Cells:
-    given = from_objects(classes).as_categories()
-    wanted = [given.labels[code] for code in given.known()]
-    positions = np.array(positions_in(wanted, target.labels), np.int64)
-    if len(given.labels) < len(classes):
-        raise ClearwoodError("classes must name each class once.")
-    used = np.unique(target.values)
-    if absent := [target.labels[code] for code in used if positions[code] == UNMATCHED]:
-        raise ClearwoodError(f"classes lacks {listing(absent)}, which the target {name!r} has.")
-    # The command gives classes as text; where the table has them all, its own values are kept.
-    own = dict(zip(positions, target.labels, strict=True))
-    if all(position in own for position in range(len(wanted))):
-        wanted = [own[position] for position in range(len(wanted))]
-    return categories(target.recoded(positions), wanted)

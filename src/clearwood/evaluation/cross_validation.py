@@ -40,7 +40,7 @@ def cross_validate_examples(
     classes = list(examples.target.labels) if examples.target.kind is Kind.CATEGORY else None
     target = examples.target.values.astype(np.float64)
     outputs, by_fold = np.empty((n_rows, len(classes or [0]))), []
-    for kept, held in split_into_folds(n_rows, target if classes else None, n_folds, learner.seed):
+    for kept, held in split_into_folds(examples, n_folds, learner.seed):
         # Categories are learned inside the fold too. That held-out rows have others is expected.
         dataset, unreported = examples.take(kept).for_training(), Surprises()
         for_pruning = validation.under(dataset.schema, unreported) if validation else None

@@ -18,10 +18,14 @@ from clearwood.learners.options import (
 
 if TYPE_CHECKING:
     from clearwood.data.dataset import Dataset
-    from clearwood.data.roles import Task
+    from clearwood.data.target import Task
     from clearwood.tree.structure import Ensemble
 
 CriterionName = Literal["gini", "entropy", "error", "squared_error"]
+SHRINKAGE_HELP = (
+    "Draw leaves toward their ancestors, by this many rows. [default: for classes, 0.5 in forests "
+    "and 2 in CART when cp is chosen from the data; else 0]"
+)
 HELD_OUT_HELP = (
     "The share of rows held out, if there is no validation table. [default: 1/3; boosting 0.1]"
 )

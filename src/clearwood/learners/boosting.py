@@ -44,9 +44,7 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
         if dataset.n_rows < 2:
             raise ClearwoodError("Early stopping needs at least 2 rows.")
         share = float(learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE)
-        dataset, validation = map(
-            dataset.take, hold_out(dataset.n_rows, dataset.strata, share, learner.seed)
-        )
+        dataset, validation = map(dataset.take, hold_out(dataset, share, learner.seed))
 
     loss, directions = loss_for(learner, dataset), _directions(learner, dataset)
     base = loss.best_constant(dataset)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from clearwood.errors import ClearwoodError
-from clearwood.learners.base import HELD_OUT_HELP, BinaryLearner, Fit, Learner
+from clearwood.learners.base import HELD_OUT_HELP, SHRINKAGE_HELP, BinaryLearner, Fit, Learner
 from clearwood.learners.options import (
     SWITCH,
     Accepts,
@@ -20,7 +20,7 @@ from clearwood.learners.options import (
 
 if TYPE_CHECKING:
     from clearwood.data.dataset import Dataset
-    from clearwood.data.roles import Task
+    from clearwood.data.target import Task
 
 RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
 ClassLoss = Literal["log_loss", "logistic", "softmax"]
@@ -86,6 +86,7 @@ class RandomForest(BinaryLearner):
         "Score each row by the trees that did not see it. [default: on, with bootstrap]", SWITCH
     )
     max_bins: int | None = _max_bins()
+    shrinkage: float | None = option(SHRINKAGE_HELP, number(most=1e50))
 
     @property
     def resamples(self) -> bool:

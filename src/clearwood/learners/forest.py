@@ -14,8 +14,9 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.learners.base import Fit
 from clearwood.learners.ensembles import RandomForest
-from clearwood.learners.presets import rules_for
+from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.weights import with_class_weights
+from clearwood.prune.shrinkage import shrunk
 from clearwood.prune.size import limit_leaves
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
@@ -25,6 +26,7 @@ from clearwood.tree.prediction import likeliest
 from clearwood.tree.structure import Ensemble, Tree
 
 _DEFAULT_TREES = 100
+_DEFAULT_SHRINKAGE = 0.5
 
 
 class _Grown(NamedTuple):
@@ -46,6 +48,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     )
     codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
     scores_unseen = learner.resamples and (learner.oob_score is None or bool(learner.oob_score))
+    shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
     own = threading.local()
 
     def grow(number: int) -> _Grown:
@@ -64,7 +67,9 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
             _draw_samples(
                 samples, leaves_by_codes(tree, codes, rows), dataset.target[rows], weights, random
             )
-        return _Grown(tree, samples, unseen, leaves_by_codes(tree, codes, unseen))
+        return _Grown(
+            shrunk(tree, shrinkage), samples, unseen, leaves_by_codes(tree, codes, unseen)
+        )
 
     trees, samples = [], []
     sums, votes = np.zeros((n_rows * scores_unseen, schema.n_outputs)), np.zeros(n_rows)

@@ -48,6 +48,12 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
     )
 
 
+def shrinkage_weight(given: float | None, for_classes: float, dataset: Dataset) -> float:
+    """Unset, it leaves a mean as it is: only a probability is ruined by being extreme."""
+    rows = for_classes * dataset.schema.is_classification if given is None else given
+    return float(rows * dataset.one_row)
+
+
 def _criterion(learner: BinaryLearner, dataset: Dataset) -> int:
     classifies = dataset.schema.is_classification
     if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):

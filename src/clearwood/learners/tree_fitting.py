@@ -12,11 +12,12 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.grow.rules import Rules
 from clearwood.learners.base import Fit
-from clearwood.learners.presets import rules_for
+from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.learners.weights import with_class_weights
 from clearwood.prune.cost_complexity import CP_CHOICES, choose_cp, loss_by_cp, prune_cost_complexity
 from clearwood.prune.error_based import prune_error_based
+from clearwood.prune.shrinkage import shrunk
 from clearwood.prune.size import collapse, limit_leaves
 from clearwood.prune.validation import leaf_losses, pre_prune, prune_reduced_error
 from clearwood.runtime.kernel import Floats
@@ -26,6 +27,7 @@ from clearwood.tree.structure import Ensemble, Tree
 _DEFAULT_FOLDS = 10
 _DEFAULT_HELD_OUT_SHARE = 1 / 3
 _DEFAULT_CONFIDENCE = 0.25
+_DEFAULT_SHRINKAGE = 2.0
 
 
 def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None) -> Fit:
@@ -44,7 +46,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
         dataset = _with_weights_as_counts(dataset, learner, notices)
     if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
         share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
-        kept, held = hold_out(dataset.n_rows, dataset.strata, share, learner.seed)
+        kept, held = hold_out(dataset, share, learner.seed)
         dataset, validation = dataset.take(kept), dataset.take(held)
 
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
@@ -77,6 +79,9 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
             tree = pre_prune(tree, losses)
         else:
             tree = prune_reduced_error(tree, losses, bool(learner.prune_ties))
+    if isinstance(learner, CART):
+        usual = _DEFAULT_SHRINKAGE if "cp" in chosen else 0.0
+        tree = shrunk(tree, shrinkage_weight(learner.shrinkage, usual, dataset))
     return Fit(Ensemble.of_one(dataset.schema, tree), chosen, notices)
 
 
@@ -143,7 +148,7 @@ def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
         if learner.cv is not None and learner.cv > dataset.n_rows:
             raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
         n_folds = int(learner.cv or _DEFAULT_FOLDS)
-        return folds(dataset.n_rows, dataset.strata, n_folds, learner.seed)
+        return folds(dataset, n_folds, learner.seed)
 
     # The user's row numbers are those of the table, from which rows may have been left out.
     def found(numbers: Rows) -> Rows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from clearwood.errors import ClearwoodError
-from clearwood.learners.base import HELD_OUT_HELP, BinaryLearner, ExactLearner, Fit
+from clearwood.learners.base import HELD_OUT_HELP, SHRINKAGE_HELP, BinaryLearner, ExactLearner, Fit
 from clearwood.learners.options import (
     SWITCH,
     Accepts,
@@ -19,7 +19,7 @@ from clearwood.learners.options import (
 
 if TYPE_CHECKING:
     from clearwood.data.dataset import Dataset
-    from clearwood.data.roles import Task
+    from clearwood.data.target import Task
 
 Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity"]
 
@@ -130,6 +130,7 @@ class CART(TreeLearner, BinaryLearner):
         "[default: on if cp is set]",
         SWITCH,
     )
+    shrinkage: float | None = option(SHRINKAGE_HELP, number(most=1e50))
 
     def likely_task(self) -> Task | None:
         by_pruning: Task | None = (

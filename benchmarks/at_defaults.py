@@ -1,0 +1,115 @@
+"""Each library at its default settings, with the categories declared to it.
+
+A contender trains, and gives a function that predicts probabilities or numbers, and its leaves.
+"""
+
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import clearwood as cw
+
+_MOST_ONE_HOT = 50
+_MOST_LEVELS_FOR_RPART = 20  # with three classes or more it tries every subset
+
+
+def _words(X):
+    return list(X.select_dtypes("category"))
+
+
+def _fitted(estimator, X, y, n_classes, prepared=lambda rows: rows, **options):
+    estimator.fit(prepared(X), y, **options)
+    predict = estimator.predict_proba if n_classes else estimator.predict
+    return lambda rows: predict(prepared(rows)), None
+
+
+def clearwood(learner, X, y, n_classes, threads):
+    task = "classification" if n_classes else "regression"
+    model = cw.train(X, y, learner(n_jobs=threads), features=list(X), task=task)
+    return model.predict_proba if n_classes else model.predict, model.n_leaves
+
+
+def catboost(X, y, n_classes, threads):
+    import catboost
+
+    def filled(rows):
+        return rows.assign(**{name: rows[name].cat.codes for name in _words(X)})
+
+    kind = catboost.CatBoostClassifier if n_classes else catboost.CatBoostRegressor
+    estimator = kind(thread_count=threads, verbose=False, allow_writing_files=False)
+    return _fitted(estimator, X, y, n_classes, filled, cat_features=_words(X))
+
+
+def lightgbm(X, y, n_classes, threads):
+    import lightgbm
+
+    kind = lightgbm.LGBMClassifier if n_classes else lightgbm.LGBMRegressor
+    return _fitted(kind(n_jobs=threads, verbose=-1), X, y, n_classes)
+
+
+def xgboost(X, y, n_classes, threads):
+    import xgboost
+
+    kind = xgboost.XGBClassifier if n_classes else xgboost.XGBRegressor
+    return _fitted(kind(n_jobs=threads, enable_categorical=True), X, y, n_classes)
+
+
+def scikit_learn_forest(X, y, n_classes, threads):
+    """It has no categories: they become indicator columns or, if there are very many, numbers."""
+    from sklearn import ensemble
+
+    def encoded(rows):
+        many = [name for name in _words(X) if len(X[name].cat.categories) > _MOST_ONE_HOT]
+        return pd.get_dummies(rows.assign(**{name: rows[name].cat.codes for name in many}))
+
+    kind = ensemble.RandomForestClassifier if n_classes else ensemble.RandomForestRegressor
+    return _fitted(kind(n_jobs=threads, random_state=0), X, y, n_classes, encoded)
+
+
+_RPART = """
+table <- read.csv("table.csv")
+for (name in commandArgs(TRUE)) table[[name]] <- factor(table[[name]])
+tree <- rpart::rpart(y ~ ., table[!is.na(table$y), ], xval = 0)
+write.csv(predict(tree, table[is.na(table$y), ]), "predictions.csv", row.names = FALSE)
+"""
+
+
+def rpart(X, y, n_classes, threads):
+    """R trains when it is asked to predict, so its time is not measured."""
+
+    def predict(rows):
+        table = pd.concat([X.assign(y=y), rows])
+        factors = ["y"] * (n_classes > 0) + [
+            name
+            for name in _words(X)
+            if n_classes <= 2 or len(X[name].cat.categories) <= _MOST_LEVELS_FOR_RPART
+        ]
+        for name in _words(X):
+            table[name] = table[name].cat.codes.replace(-1, np.nan)
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(Path(folder, "table.csv"), index=False)
+            Path(folder, "fit.R").write_text(_RPART)
+            subprocess.run(["Rscript", "fit.R", *factors], cwd=folder, check=True)
+            return pd.read_csv(Path(folder, "predictions.csv")).to_numpy()
+
+    return predict, None
+
+
+# The first of each family is ours, and the second is the one to beat.
+FAMILIES = {
+    "boosting": {
+        "Clearwood": partial(clearwood, cw.GradientBoosting),
+        "CatBoost": catboost,
+        "LightGBM": lightgbm,
+        "XGBoost": xgboost,
+    },
+    "forest": {
+        "Clearwood": partial(clearwood, cw.RandomForest),
+        "scikit-learn": scikit_learn_forest,
+    },
+    "tree": {"Clearwood": partial(clearwood, cw.CART), "rpart": rpart},
+}

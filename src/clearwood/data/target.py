@@ -1,0 +1,99 @@
+"""Deciding whether a target holds classes or numbers, and checking it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.data.cells import Cells, categories, from_objects
+from clearwood.data.labels import UNMATCHED, positions_in
+from clearwood.data.schema import Kind, Label
+from clearwood.errors import ClearwoodError, listing, notice
+
+Task = Literal["classification", "regression"]
+
+MAX_CLASSES = 10_000
+_MOST_NUMBERED_CLASSES = 10
+_MOST_PLAIN_CLASSES = 20
+# Sums of squares of weights and targets must neither overflow nor vanish.
+LARGEST, SMALLEST = 1e50, 1e-50
+
+
+def typed_target(
+    name: str,
+    target: Cells,
+    given_task: Task | None,
+    likely_task: Task | None,
+    classes: Sequence[Label] | None,
+) -> Cells:
+    if target.kind.is_time and given_task != "classification":
+        raise ClearwoodError(
+            f"The target {name!r} holds dates. Predict a number of days, or set task to "
+            "'classification'."
+        )
+    task = given_task or ("classification" if classes is not None else None)
+    if task is None and target.kind is Kind.NUMBER:
+        task = _task_for_numbers(name, target.values, likely_task)
+    if task == "regression":
+        return _numeric_target(name, target)
+
+    target = target.as_categories()
+    if len(target.labels) > MAX_CLASSES:
+        raise ClearwoodError(
+            f"The target {name!r} has {len(target.labels):,} classes; the limit is {MAX_CLASSES:,}."
+        )
+    if given_task is None and len(target.labels) > max(_MOST_PLAIN_CLASSES, len(target) / 2):
+        notice(
+            f"The target {name!r} has {len(target.labels):,} classes in {len(target):,} rows, "
+            f"such as {listing(target.labels, 3)}. If it is a quantity, give numbers to a learner "
+            "that regresses."
+        )
+    if classes is not None:
+        target = _in_class_order(name, target, classes)
+    return replace(target, is_declared=True)  # so that every fold has every class
+
+
+def _task_for_numbers(name: str, numbers: NDArray[Any], likely_task: Task | None) -> Task:
+    distinct = np.unique(numbers)
+    is_whole = bool((distinct == np.floor(distinct)).all())
+    if likely_task == "classification" and not is_whole and len(distinct) > _MOST_NUMBERED_CLASSES:
+        raise ClearwoodError(
+            f"The target {name!r} holds {len(distinct):,} different numbers, but this learner and "
+            "its options predict classes. Use CART for regression, or set task to 'classification'."
+        )
+    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, len(numbers) // 2))
+    return likely_task or ("classification" if is_whole and has_few else "regression")
+
+
+def _numeric_target(name: str, target: Cells) -> Cells:
+    if target.kind is not Kind.NUMBER:
+        if any(isinstance(label, str) for label in target.labels):
+            raise ClearwoodError(
+                f"Regression needs numbers, but {name!r} holds {listing(target.labels, 3)}."
+            )
+        target = Cells(Kind.NUMBER, np.array(target.labels, np.float64)[target.values])
+    lowest, highest = float(target.values.min()), float(target.values.max())
+    if max(-lowest, highest) > LARGEST or 0 < highest - lowest < SMALLEST:
+        raise ClearwoodError(
+            f"The target {name!r} runs from {lowest:g} to {highest:g}. It must stay within "
+            f"±{LARGEST:g} and, if it varies, vary by {SMALLEST:g} or more."
+        )
+    return target
+
+
+def _in_class_order(name: str, target: Cells, classes: Sequence[Label]) -> Cells:
+    given = from_objects(classes).as_categories()
+    wanted = [given.labels[code] for code in given.known()]
+    positions = np.array(positions_in(wanted, target.labels), np.int64)
+    if len(given.labels) < len(classes):
+        raise ClearwoodError("classes must name each class once.")
+    used = np.unique(target.values)
+    if absent := [target.labels[code] for code in used if positions[code] == UNMATCHED]:
+        raise ClearwoodError(f"classes lacks {listing(absent)}, which the target {name!r} has.")
+    # The command gives classes as text; where the table has them all, its own values are kept.
+    own = dict(zip(positions, target.labels, strict=True))
+    if all(position in own for position in range(len(wanted))):
+        wanted = [own[position] for position in range(len(wanted))]
+    return categories(target.recoded(positions), wanted)

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from random_tables import random_table
+
+import clearwood as cw
+
+
+@pytest.mark.parametrize("learner", [cw.CART(), cw.RandomForest(n_estimators=3)], ids=repr)
+def test_default_probabilities_are_never_certain(learner):
+    table = {"x": list("abc") * 40, "y": list("ABC") * 40}
+    shares = cw.train(table, "y", learner).predict_proba(table)
+    assert 0 < shares.min() < 0.95 < shares.max() < 1
+    assert shares.sum(axis=1) == pytest.approx(1)
+
+
+def test_each_step_is_divided_by_one_plus_strength_over_the_parents_rows():
+    table = {"x": [1, 1, 2, 2, 3, 3, 3, 3], "y": [0, 0, 2, 2, 9, 9, 9, 9]}
+    model = cw.train(table, "y", cw.CART(pruning="none", shrinkage=4), task="regression")
+    low = 5 + (1 - 5) / (1 + 4 / 8)
+    assert model.predict({"x": [1, 2, 3]}) == pytest.approx([low - 0.5, low + 0.5, 5 + 4 / 1.5])
+
+
+@pytest.mark.parametrize("options", [{"cp": 0.001}, {"pruning": "none"}, {"shrinkage": 0}])
+def test_reference_settings_keep_the_plain_shares(options):
+    table = random_table(0, 900, gaps=0)
+    (tree,) = cw.train(table, "y", cw.CART(**options)).ensemble.trees
+    counts = tree.values * tree.nodes["weight"][:, None]
+    assert counts == pytest.approx(np.round(counts))
