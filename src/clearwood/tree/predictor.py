@@ -19,6 +19,7 @@ from clearwood.tree.structure import Ensemble, Link
 # Encoded rows: an array of shape (rows, features), or a column for each feature.
 Encoded = Floats | Sequence[Any]
 
+HALF = 0.5 - 1e-12  # of the weight, so that rounding does not settle a tie for the median
 _CELLS_PER_PIECE = 1 << 18
 # Trees are taken in groups with about this many nodes, which stay in the cache for a whole piece.
 _NODES_PER_GROUP = 1 << 15
@@ -157,4 +158,4 @@ def weighted_median(values: Floats, weights: Floats) -> Floats:
     order = np.argsort(values, axis=1, kind="stable")
     below = np.cumsum(weights[order], axis=1)
     rows = np.arange(len(values))
-    return np.asarray(values[rows, order[rows, (below >= below[:, -1:] / 2).argmax(axis=1)]])
+    return np.asarray(values[rows, order[rows, (below >= below[:, -1:] * HALF).argmax(axis=1)]])
