@@ -9,6 +9,7 @@ import numpy as np
 from clearwood.data.dataset import Dataset, Examples
 from clearwood.data.encoding import Surprises
 from clearwood.data.files.options import ReadOptions
+from clearwood.data.fingerprint import fingerprint_of
 from clearwood.data.labels import UNMATCHED
 from clearwood.data.roles import Roles, scored_examples, training_examples
 from clearwood.data.schema import Label, Schema
@@ -113,7 +114,15 @@ def fit(learner: Learner, dataset: Dataset, validation: Dataset | None = None) -
         notice(message)
     options = {name: _spelled(value) for name, value in options_set(learner).items()}
     options.pop("n_jobs", None)  # the file must not depend on the threads
-    origin = Origin(learner.title, options, fitted.chosen, fitted.out_of_bag, fitted.curves)
+    origin = Origin(
+        learner.title,
+        options,
+        fitted.chosen,
+        fitted.out_of_bag,
+        fitted.curves,
+        dataset.n_rows,
+        fingerprint_of(dataset),
+    )
     return Model(fitted.ensemble, origin, learner.n_jobs)
 
 

@@ -62,8 +62,10 @@ def model_figures(model: Model, training: Dataset, validation: Dataset | None) -
     }
     if model.out_of_bag:
         figures["out_of_bag"] = model.out_of_bag
-    if model.learning_curve:
-        figures["learning_curve"] = model.learning_curve
+    if by_round := model.origin.curves_by_round:
+        figures["learning_curve"] = by_round
+    if by_cp := {name: each for name, each in model.origin.curves.items() if name not in by_round}:
+        figures["pruning_curve"] = by_cp
     for name, rows in (("training", training), ("validation", validation)):
         if rows is not None:
             outputs = model.predictor.outputs(rows.features, model.n_jobs)

@@ -15,13 +15,20 @@ from clearwood.learners.base import Fit
 from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.learners.weights import with_class_weights
-from clearwood.prune.cost_complexity import CP_CHOICES, choose_cp, loss_by_cp, prune_cost_complexity
+from clearwood.prune.cost_complexity import (
+    CP_CHOICES,
+    CpChoice,
+    choose_cp,
+    loss_by_cp,
+    prune_cost_complexity,
+)
 from clearwood.prune.error_based import prune_error_based
 from clearwood.prune.shrinkage import shrunk
 from clearwood.prune.size import collapse, limit_leaves
 from clearwood.prune.validation import leaf_losses, pre_prune, prune_reduced_error
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.tree.model_file import PRUNING_CURVES
 from clearwood.tree.structure import Ensemble, Tree
 
 _DEFAULT_FOLDS = 10
@@ -56,9 +63,15 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
         np.arange(dataset.n_rows),
     )
     chosen: dict[str, float] = {}
+    curves: dict[str, list[float]] = {}
     if method == "cost_complexity":
         if learner.cp is None:
-            chosen["cp"] = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            choice = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            chosen["cp"] = choice.cp
+            if choice.n_folds:
+                curves = dict(
+                    zip(PRUNING_CURVES, (list(CP_CHOICES), choice.losses.tolist()), strict=True)
+                )
         rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
 
     tree = _grow(learner, dataset, ranks, rules, rows)
@@ -82,7 +95,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     if isinstance(learner, CART):
         usual = _DEFAULT_SHRINKAGE if "cp" in chosen else 0.0
         tree = shrunk(tree, shrinkage_weight(learner.shrinkage, usual, dataset))
-    return Fit(Ensemble.of_one(dataset.schema, tree), chosen, notices)
+    return Fit(Ensemble.of_one(dataset.schema, tree), chosen, notices, curves=curves)
 
 
 def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
@@ -122,7 +135,7 @@ def _choose_cp(
     ranks: Codes,
     rules: Rules,
     n_threads: int,
-) -> float:
+) -> CpChoice:
     rules = rules._replace(cp=CP_CHOICES[-1], skips_idle_surrogates=validation is None)
     held_out = validation or dataset
     if validation is None:
@@ -133,7 +146,7 @@ def _choose_cp(
     if not splits and learner.cv is not None:
         raise ClearwoodError("No item of cv has both training rows and held-out rows of the table.")
     if not splits:
-        return CP_CHOICES[0]
+        return CpChoice(CP_CHOICES[0], np.empty(0))
 
     def losses_of(split: tuple[Rows, Rows]) -> Floats:
         tree = _grow(learner, dataset, ranks, rules, split[0])

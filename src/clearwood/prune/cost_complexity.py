@@ -1,5 +1,7 @@
 """Cost-complexity pruning: each extra leaf must remove more than `cp` of the root's risk."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from clearwood.runtime.kernel import Flags, Floats, Records, kernel, record
@@ -13,6 +15,13 @@ _OFFER = record(saving="f8", leaves="f8", loss="f8")
 # The values of cp that validation chooses from: twelve to a decade, rounded to be easy to retype.
 # The last keeps the tree readable however many rows there are.
 CP_CHOICES = tuple(float(f"{10 ** (-step / 12):.2g}") for step in range(49))
+
+
+class CpChoice(NamedTuple):
+    cp: float
+    losses: Floats  # the mean held-out loss at each of CP_CHOICES; empty if nothing was held out
+    margin: float = 0.0  # by which the chosen loss may exceed the least
+    n_folds: int = 0
 
 
 @kernel
@@ -62,7 +71,7 @@ def loss_by_cp(tree: Tree, leaf_losses: Floats) -> Floats:
     return np.array([_weak_links(tree, cp, leaf_losses)[1] for cp in CP_CHOICES])
 
 
-def choose_cp(losses: Floats, weights: Floats) -> float:
+def choose_cp(losses: Floats, weights: Floats) -> CpChoice:
     """The largest cp whose loss is within half a standard error of the least.
 
     Breiman's whole standard error cuts small tables down to their root.
@@ -72,5 +81,6 @@ def choose_cp(losses: Floats, weights: Floats) -> float:
     best = int(means.argmin())
     deviations = losses[:, best] / weights - means[best]
     variance = np.average(deviations**2, weights=weights) / max(len(weights) - 1, 1)
-    good_enough = means <= means[best] * (1 + 1e-9) + np.sqrt(variance) / 2
-    return CP_CHOICES[int(good_enough.argmax())]
+    margin = float(np.sqrt(variance) / 2)
+    good_enough = means <= means[best] * (1 + 1e-9) + margin
+    return CpChoice(CP_CHOICES[int(good_enough.argmax())], means, margin, len(weights))

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
+from clearwood.data.fingerprint import Fingerprint
 from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.atomic import write_atomically
@@ -18,6 +19,8 @@ from clearwood.tree.soundness import check_ensemble
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Ensemble, Link, Tree
 
 FORMAT_VERSION = 1
+# Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
+PRUNING_CURVES = ("cp", "held_out_loss")
 _SIGNATURE = b"CLEARWOOD\n"
 _HEADER = struct.Struct(f"<{len(_SIGNATURE)}sH32s")
 
@@ -30,7 +33,15 @@ class Origin:
     options: dict[str, str]  # those that the user set, as Python would print them
     chosen: dict[str, float]  # unset options whose values came from the data
     out_of_bag: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, list[float]] = field(default_factory=dict)  # a figure for each round
+    curves: dict[str, list[float]] = field(default_factory=dict)  # by round, or PRUNING_CURVES
+    rows: int = 0  # of the training table
+    fingerprint: Fingerprint = field(default_factory=Fingerprint)
+
+    @property
+    def curves_by_round(self) -> dict[str, list[float]]:
+        return {
+            name: list(each) for name, each in self.curves.items() if name not in PRUNING_CURVES
+        }
 
 
 class _StoredTree(msgspec.Struct, forbid_unknown_fields=True):
