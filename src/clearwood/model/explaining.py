@@ -1,7 +1,129 @@
-"""Why a model answers as it does."""
+"""Why a model answers as it does. Training needs none of this, so it is imported on first use."""
 
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from clearwood.data.encoding import Surprises, encode
+from clearwood.data.frames import cells_of
+from clearwood.data.roles import scored_examples
+from clearwood.data.table import TableLike
+from clearwood.errors import ClearwoodError, listing
 from clearwood.model.predicting import Predicting
+from clearwood.runtime.kernel import Floats
+
+if TYPE_CHECKING:
+    from clearwood.explain.dependence import Dependence
+    from clearwood.explain.importance import Importance
+    from clearwood.explain.rules import Rules
 
 
 class Explaining(Predicting):
-    pass
+    def rules(self, tree: int | None = None) -> "Rules":
+        """An if-then rule for each leaf of the tree numbered `tree`, by default the first."""
+        from clearwood.explain.rules import Rules
+
+        index = 0 if tree is None else tree
+        self._tree(index)
+        return Rules(self.ensemble, index, self._is_boosted)
+
+    def importance(
+        self,
+        table: TableLike = None,
+        method: str = "permutation",
+        *,
+        metric: str | None = None,
+        weight: Any = None,
+        n_repeats: int | None = None,
+        max_rows: int | None = 10_000,
+        random_state: int = 0,
+    ) -> "Importance":
+        """How much each feature matters.
+
+        Args:
+            table: Rows that the model was not trained on. "gain" needs none.
+            method: "permutation" shuffles a feature and scores again, so it needs the target.
+                "shap" is the mean size of a feature's contributions. "gain" is its share of the
+                splits' gains in training, which favours features with many values.
+            metric: For permutation: "log_loss" (the default) or "accuracy"; for a number,
+                "rmse" (the default) or "mae".
+            weight: For permutation: a column's name, or a weight for each row.
+            n_repeats: For permutation: the shuffles of each feature, by default 5.
+            max_rows: A larger table is sampled. None uses every row.
+            random_state: The seed of the sample and the shuffles.
+        """
+        from clearwood.explain.importance import gain_importance, permutation_importance
+
+        if method not in (methods := ("permutation", "shap", "gain")):
+            raise ClearwoodError(f"method must be one of {listing(methods)}, not {method!r}.")
+        options = {"metric": metric, "weight": weight, "n_repeats": n_repeats}
+        given = {name: value for name, value in options.items() if value is not None}
+        if given and method != "permutation":
+            raise ClearwoodError(f"{next(iter(given))} is for permutation importance only.")
+        if method == "gain":
+            return gain_importance(self.ensemble)
+        if table is None:
+            raise ClearwoodError(
+                f"Importance by {method} needs a table, best of rows that the model was not "
+                "trained on. Only method='gain' does without."
+            )
+        surprises = Surprises()
+        examples = scored_examples(table, self.schema, given.pop("weight", None))
+        dataset = examples.under(self.schema, surprises)
+        surprises.report()
+        sample: dict[str, Any] = {
+            "max_rows": max_rows,
+            "random_state": random_state,
+            "n_jobs": self.n_jobs,
+        }
+        return permutation_importance(self.predictor, dataset, **given | sample)
+
+    def partial_dependence(
+        self,
+        table: TableLike,
+        features: str | Sequence[str] | Mapping[str, Any],
+        *,
+        n_points: int = 20,
+        max_rows: int | None = 2_000,
+        random_state: int = 0,
+    ) -> "Dependence":
+        """The mean prediction for the table's rows, were they all given each value of a feature.
+
+        Args:
+            table: Rows with the model's features.
+            features: One or two names, or a dict from each name to the values to try.
+            n_points: The most values to take from the table for each feature.
+            max_rows: A larger table is sampled. None uses every row.
+            random_state: The seed of the sample.
+        """
+        from clearwood.explain.dependence import partial_dependence
+
+        names = list(features) if isinstance(features, list | tuple | Mapping) else [features]
+        positions = [self._position(name) for name in names]
+        if len(positions) not in (1, 2) or len(set(positions)) < len(positions):
+            raise ClearwoodError("Partial dependence takes one feature, or two different ones.")
+        values = features if isinstance(features, Mapping) else {}
+        return partial_dependence(
+            self.predictor,
+            self._encoded(table),
+            positions,
+            grids=[self._grid(each, values.get(self.features[each])) for each in positions],
+            n_points=n_points,
+            max_rows=max_rows,
+            random_state=random_state,
+            n_jobs=self.n_jobs,
+        )
+
+    def _position(self, name: Any) -> int:
+        if not isinstance(name, str) or name not in self.features:
+            raise ClearwoodError(f"{name!r} is not among the features: {listing(self.features)}.")
+        return self.features.index(name)
+
+    def _grid(self, position: int, values: Any) -> Floats | None:
+        if values is None:
+            return None
+        column, surprises = self.schema.features[position], Surprises()
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise ClearwoodError(f"The values to try for {column.name!r} must be a list of some.")
+        grid = encode(cells_of(values), column, surprises)
+        surprises.report()
+        return grid.astype(float)

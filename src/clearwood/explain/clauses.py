@@ -1,0 +1,182 @@
+"""All that a path asks of one column, merged into a clause, missing values included.
+
+A clause can say by itself that a missing value passes, fails or passes in part. It cannot when the
+outcome depends on surrogates, or when only some categories are spread. Then it refers to a `Fork`,
+which states the split in full.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from clearwood.data.schema import Column, Kind, Label, Schema
+from clearwood.runtime.kernel import Records
+from clearwood.tree.structure import SPREAD, Tree
+from clearwood.tree.view import Condition, conditions_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fork:
+    """A split. The first test with a condition that holds picks the branch."""
+
+    node: int
+    tests: tuple[tuple[Condition, ...], ...]  # each has a condition for each branch
+    shares: tuple[float, ...]  # of a row that no test answers, for each branch
+    after: "Turn | None"  # the previous split on the same column
+
+    def __repr__(self) -> str:
+        return f"<split {self.node}>"
+
+
+@dataclass(frozen=True)
+class Turn:
+    fork: Fork
+    branch: int
+
+    def __str__(self) -> str:
+        return f"[{self.fork.node}.{self.branch + 1}]"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clause:
+    """Holds if `above < value <= at_most`, or if the value is among `labels` (with `is_negated`,
+    not among them). A missing value passes with the share `missing`. If there is a `turn`, that
+    decides instead for every value that does not pass outright."""
+
+    column: Column
+    above: float | None = None
+    at_most: float | None = None
+    codes: frozenset[int] = frozenset()
+    is_negated: bool = True
+    missing: float = 1.0
+    last_turn: Turn | None = None
+    needs_turn: bool = False
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(self.column.labels[code] for code in sorted(self.codes))
+
+    @property
+    def turn(self) -> Turn | None:
+        return self.last_turn if self.needs_turn else None
+
+    def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        name, known = self.column.name, self._known_text()
+        if self.turn:
+            return f"{known or name} {'or' if known else 'takes'} {self.turn}"
+        if known is None:
+            part = f" ({percent(self.missing)})" * (0 < self.missing < 1)
+            return f"{name} is missing{part}" if self.missing else f"{name} in {{}}"
+        if self.missing == 1:
+            return f"{known} or missing"
+        return f"{known} or missing ({percent(self.missing)})" if self.missing else known
+
+    def _known_text(self) -> str | None:
+        """None if no known value passes."""
+        column, above, at_most = self.column, self.above, self.at_most
+        if column.kind is Kind.CATEGORY:
+            return self._categories_text()
+        if above is not None and above >= (math.inf if at_most is None else at_most):
+            return None
+        if above is None and at_most is None:
+            return f"{column.name} is not missing"
+        if at_most is None:
+            return f"{column.name} {Condition(column, '>', above or 0.0).wording()}"
+        upper = f"{column.name} {Condition(column, '<=', at_most).wording()}"
+        if above is None:
+            return upper
+        return f"{Condition(column, '>', above).wording().removeprefix('> ')} < {upper}"
+
+    def _categories_text(self) -> str | None:
+        column = self.column
+        if self.is_negated and 2 * len(self.codes) < len(column.labels):
+            return f"{column.name} not {Condition(column, 'in', labels=self.labels).wording()}"
+        codes = set(range(len(column.labels))) - self.codes if self.is_negated else self.codes
+        labels = tuple(column.labels[code] for code in sorted(codes))
+        condition = Condition(column, "in" if labels[1:] else "=", labels=labels)
+        return f"{column.name} {condition.wording()}" if labels else None
+
+
+def percent(share: float) -> str:
+    """Never rounded to 100% from below."""
+    return f"{100 * (share if share >= 1 else min(share, 0.9999)):.4g}%"
+
+
+def clauses_below(tree: Tree, index: int, before: Clause, schema: Schema) -> list[Clause]:
+    """For each branch of a node: `before`, a clause on the node's column, with the split added."""
+    node = tree.nodes[index]
+    fork = _fork(tree, index, schema, before.last_turn)
+    is_category, has_surrogates = before.column.kind is Kind.CATEGORY, node.n_tests > 1
+    clauses = (_by_category if is_category else _by_number)(tree, node, before)
+    is_open = is_category and _leaves_categories_open(tree, node, before)
+    is_involved = (
+        before.needs_turn
+        or (has_surrogates and (before.missing > 0 or is_open))
+        or (is_open and node.fallback == SPREAD)
+    )
+    merged = []
+    for branch, (clause, share) in enumerate(zip(clauses, fork.shares, strict=True)):
+        # A number that is known needs no turn, nor does a missing one that cannot come this way.
+        needs_turn = is_involved and (is_category or has_surrogates or share > 0)
+        missing = 0.0 if needs_turn else before.missing * share
+        turn = Turn(fork, branch)
+        merged.append(replace(clause, missing=missing, last_turn=turn, needs_turn=bool(needs_turn)))
+    return merged
+
+
+def _fork(tree: Tree, index: int, schema: Schema, after: Turn | None) -> Fork:
+    node = tree.nodes[index]
+    n_branches, first_child = int(node.n_children), int(node.first_child)
+    if node.fallback == SPREAD:
+        shares = (tree.nodes["weight"][first_child:][:n_branches] / node.weight).tolist()
+    else:
+        shares = [float(branch == node.fallback) for branch in range(n_branches)]
+    tests = tree.tests[node.first_test :][: node.n_tests]
+    conditions = tuple(tuple(conditions_of(tree, schema, test, n_branches)) for test in tests)
+    return Fork(index, conditions, tuple(shares), after)
+
+
+def _by_number(tree: Tree, node: Any, before: Clause) -> list[Clause]:
+    test = tree.tests[node.first_test]
+    threshold = float(test.threshold)
+    at_most = threshold if before.at_most is None else min(threshold, before.at_most)
+    above = threshold if before.above is None else max(threshold, before.above)
+    sides = [
+        replace(before, at_most=None if at_most == math.inf else at_most),
+        replace(before, above=above),
+    ]
+    return sides[::-1] if test.low_branch else sides
+
+
+def _by_category(tree: Tree, node: Any, before: Clause) -> list[Clause]:
+    groups: list[set[int]] = [set() for _ in range(node.n_children)]
+    for code, branch in _lookups(tree, node).tolist():
+        groups[branch].add(code)
+    clauses = []
+    for branch, group in enumerate(groups):
+        if branch == node.fallback and node.n_tests == 1:  # it takes all that no other branch does
+            others = set().union(*groups) - group
+            codes = before.codes | others if before.is_negated else before.codes - others
+            clauses.append(replace(before, codes=codes))
+        else:
+            kept = group - before.codes if before.is_negated else group & before.codes
+            clauses.append(replace(before, codes=frozenset(kept), is_negated=False))
+    return clauses
+
+
+def _leaves_categories_open(tree: Tree, node: Any, before: Clause) -> bool:
+    """Whether a category can reach the node, and get no answer from its split."""
+    listed = set(_lookups(tree, node)["code"].tolist())
+    if before.is_negated:
+        return len(listed | before.codes) < len(before.column.labels)
+    return not before.codes <= listed
+
+
+def _lookups(tree: Tree, node: Any) -> Records:
+    test = tree.tests[node.first_test]
+    return tree.lookups[test.first_lookup :][: test.n_lookups]

@@ -1,0 +1,133 @@
+"""How much each feature matters to a model as a whole."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.schema import Schema
+from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.explain.rows import matrix_of, narrowed, require_count, sampled_rows
+from clearwood.layout import grid
+from clearwood.metrics import _LEAST_PROBABILITY, headline
+from clearwood.runtime.kernel import Floats
+from clearwood.runtime.progress import progress
+from clearwood.tree.predictor import Predictor
+from clearwood.tree.structure import Ensemble
+
+MOST_ROWS = 10_000
+_BAR_WIDTH = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance:
+    """`values` and `sd` follow the order of `features`. `table` has the most important first."""
+
+    features: list[str]
+    values: Floats
+    method: str
+    measure: str  # what the values are, in words
+    sd: Floats | None = None  # over a permutation's repeats
+
+    @property
+    def table(self) -> pl.DataFrame:
+        columns: dict[str, Any] = {"feature": self.features, "importance": self.values}
+        frame = pl.DataFrame(columns if self.sd is None else columns | {"sd": self.sd})
+        return frame.sort("importance", descending=True, maintain_order=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"method": self.method, "measure": self.measure, "features": self.table.to_dicts()}
+
+    def __repr__(self) -> str:
+        table, largest = self.table, self.values[np.isfinite(self.values)].max(initial=0)
+        rows = [[*table.columns, ""]]
+        for name, value, *sd in table.iter_rows():
+            bar = "#" * round(_BAR_WIDTH * value / largest) if 0 < value <= largest else ""
+            rows.append([name, f"{value:.4g}", *(f"{each:.2g}" for each in sd), bar])
+        return f"{self.measure}\n\n{grid(rows, '<' + '>' * (table.width - 1) + '<')}"
+
+
+def gain_importance(ensemble: Ensemble) -> Importance:
+    """Each feature's share of the splits' gains. A surrogate gains nothing."""
+    names = [column.name for column in ensemble.schema.features]
+    gains = np.zeros(len(names))
+    for tree, weight in zip(ensemble.trees, ensemble.weights, strict=True):
+        splits = tree.nodes["n_children"] > 0
+        features = tree.tests["feature"][tree.nodes["first_test"][splits]]
+        np.add.at(gains, features, abs(weight) * tree.nodes["gain"][splits])
+    return Importance(names, gains / (gains.sum() or 1), "gain", "Share of the gain in training")
+
+
+def permutation_importance(
+    predictor: Predictor,
+    dataset: Dataset,
+    *,
+    metric: str | None = None,
+    n_repeats: int = 5,
+    max_rows: int | None = MOST_ROWS,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Importance:
+    """How much worse the score gets when one feature's values are shuffled among the rows."""
+    schema = predictor.ensemble.schema
+    wording, loss_of = _metric(metric, schema)
+    require_count("n_repeats", n_repeats)
+    rows = sampled_rows(dataset.n_rows, max_rows, random_state)
+    used, predictor = narrowed(predictor)
+    matrix = matrix_of(dataset.features, rows, used)
+    target, weight = dataset.target[rows], dataset.weight[rows]
+
+    def loss() -> float:
+        return loss_of(predictor.outputs(matrix, n_jobs), target, weight)
+
+    # Every feature gets the same shuffles, so its figure does not depend on its position.
+    rng, unshuffled = np.random.default_rng(random_state), loss()
+    rises = np.zeros((len(schema.features), n_repeats))
+    with progress("Shuffling", n_repeats * len(used)) as advance:
+        for repeat in range(n_repeats):
+            order = rng.permutation(len(rows))
+            for place, feature in enumerate(used):
+                column = matrix[:, place].copy()
+                matrix[:, place] = column[order]
+                rises[feature, repeat] = loss() - unshuffled
+                matrix[:, place] = column
+                advance(repeat * len(used) + place + 1)
+    return Importance(
+        [column.name for column in schema.features],
+        rises.mean(axis=1),
+        "permutation",
+        f"{wording} when a feature is shuffled, on {counted(len(rows), 'row')}",
+        rises.std(axis=1, ddof=1) if n_repeats > 1 else None,
+    )
+
+
+def _log_loss(outputs: Floats, target: Floats, weight: Floats) -> float:
+    # A class that the model lacks is numbered -1, and has no probability.
+    given = outputs[np.arange(len(target)), target.astype(np.int64)] * (target >= 0)
+    return float(np.average(-np.log(np.maximum(given, _LEAST_PROBABILITY)), weights=weight))
+
+
+def _error_rate(outputs: Floats, target: Floats, weight: Floats) -> float:
+    return 1 - headline(outputs, target, weight, True)["accuracy"]
+
+
+def _rmse(outputs: Floats, target: Floats, weight: Floats) -> float:
+    return headline(outputs, target, weight, False)["rmse"]
+
+
+def _mae(outputs: Floats, target: Floats, weight: Floats) -> float:
+    return float(np.average(np.abs(outputs[:, 0] - target), weights=weight))
+
+
+def _metric(name: str | None, schema: Schema) -> tuple[str, Callable[..., float]]:
+    known = (
+        {"log_loss": ("Rise in log loss", _log_loss), "accuracy": ("Fall in accuracy", _error_rate)}
+        if schema.is_classification
+        else {"rmse": ("Rise in RMSE", _rmse), "mae": ("Rise in MAE", _mae)}
+    )
+    if name not in (None, *known):
+        raise ClearwoodError(f"metric must be one of {listing(known)} here, not {name!r}.")
+    return known[name or next(iter(known))]

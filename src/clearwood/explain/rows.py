@@ -1,0 +1,91 @@
+"""Encoded rows as explanations need them: sampled, dense, and back in the user's values."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearwood.data.schema import Column, Kind
+from clearwood.data.times import time_text
+from clearwood.errors import ClearwoodError
+from clearwood.learners.options import whole_number
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.tree.predictor import Encoded, Predictor
+from clearwood.tree.structure import copied
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    if not whole_number(least).test(value):
+        raise ClearwoodError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def count_rows(encoded: Encoded) -> int:
+    return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
+
+
+def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:
+    """All the rows, or a random `max_rows` of them, in order."""
+    require_count("random_state", random_state, 0)
+    if max_rows is not None:
+        require_count("max_rows", max_rows)
+    if not n_rows:
+        raise ClearwoodError("The table has no rows.")
+    if max_rows is None or n_rows <= max_rows:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(random_state).choice(n_rows, max_rows, replace=False))
+
+
+def matrix_of(encoded: Encoded, rows: Ints, features: Ints | None = None) -> Floats:
+    """A new (rows, features) array."""
+    if isinstance(encoded, np.ndarray):
+        chosen = encoded[rows] if features is None else encoded[np.ix_(rows, features)]
+        return np.ascontiguousarray(chosen, np.float64)
+    columns = encoded if features is None else [encoded[feature] for feature in features]
+    matrix = np.empty((len(rows), len(columns)))
+    for place, column in enumerate(columns):
+        matrix[:, place] = column[rows]
+    return matrix
+
+
+def narrowed(predictor: Predictor) -> tuple[Ints, Predictor]:
+    """The features that the trees test, and a predictor that takes only those."""
+    ensemble, columns = predictor.ensemble, predictor.ensemble.schema.features
+    used = np.unique(np.concatenate([tree.tests["feature"] for tree in ensemble.trees]))
+    if len(used) in (0, len(columns)):
+        return np.arange(len(columns)), predictor
+    trees = []
+    for tree in ensemble.trees:
+        tests = copied(tree.tests)
+        tests["feature"] = np.searchsorted(used, tests["feature"])
+        trees.append(tree._replace(tests=tests))
+    schema = replace(ensemble.schema, features=tuple(columns[feature] for feature in used))
+    return used, Predictor(replace(ensemble, schema=schema, trees=tuple(trees)))
+
+
+def decoded(column: Column, values: Floats) -> list[Any]:
+    """Numbers, categories, or times as ISO 8601 text. A missing value is None."""
+    known, cells = ~np.isnan(values), np.full(len(values), None, object)
+    if column.kind is Kind.CATEGORY:
+        cells[known] = np.array(column.labels, object)[values[known].astype(np.int64)]
+    elif column.kind.is_time:
+        cells[known] = [time_text(value, column.kind) for value in values[known]]
+    else:
+        cells[known] = values[known]
+    return list(cells)
+
+
+def value_text(value: Any) -> str:
+    if value is None:
+        return "missing"
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def frame_of(columns: list[tuple[str, Any]]) -> pl.DataFrame:
+    """A name that an earlier column has taken gains an underscore."""
+    named: dict[str, pl.Series] = {}
+    for name, values in columns:
+        while name in named:
+            name += "_"
+        named[name] = pl.Series(values, strict=False)
+    return pl.DataFrame(named)

@@ -1,0 +1,181 @@
+"""A tree as if-then rules, one for each leaf."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import polars as pl
+
+from clearwood.data.schema import Label
+from clearwood.errors import counted
+from clearwood.explain.clauses import Clause, Fork, clauses_below, percent
+from clearwood.explain.rows import frame_of
+from clearwood.layout import count_text, printable
+from clearwood.tree.structure import SPREAD, Ensemble
+from clearwood.tree.view import NodeView, walk
+
+_ON_SHARES = (
+    "A row with a missing value can meet several rules in part. Multiply the percentages in\n"
+    "each rule, and average the rules' results with those weights."
+)
+_ON_TURNS = (
+    "[4.2] holds for a row that split 4 sends down branch 2, which matters when a value is\n"
+    "missing or not listed. At a split, the first line that fits the row decides."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    leaf: int
+    conditions: tuple[Clause, ...]  # one for each column
+    prediction: Label  # in a boosted tree, a step
+    shares: tuple[float, ...]  # the probability of each class; empty for a number
+    rows: float  # the weight of the training rows that the rule covers
+    support: float  # as a share of them all
+    confidence: float | None  # the share of those rows that it gets right
+    sd: float | None  # in regression, of their targets
+
+
+class Rules(Sequence[Rule]):
+    """Print it, iterate over it, or take its `table`."""
+
+    def __init__(self, ensemble: Ensemble, index: int = 0, is_boosted: bool = False) -> None:
+        self._ensemble, self._index, self._is_boosted = ensemble, index, is_boosted
+        self._tree, self._schema = ensemble.trees[index], ensemble.schema
+        self._rules = list(self._leaf_rules())
+        nodes = self._tree.nodes
+        self._spreads = bool(((nodes["fallback"] == SPREAD) & (nodes["n_children"] > 0)).any())
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Rule]: ...
+    def __getitem__(self, index: int | slice) -> Rule | list[Rule]:
+        return self._rules[index]
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    @property
+    def splits(self) -> list[Fork]:
+        """The splits that conditions refer to."""
+        found: dict[int, Fork] = {}
+        for clause in {clause for rule in self for clause in rule.conditions}:
+            turn = clause.turn
+            while turn and turn.fork.node not in found:
+                found[turn.fork.node] = turn.fork
+                turn = turn.fork.after
+        return [found[node] for node in sorted(found)]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each rule. `conditions` is a list of texts."""
+        texts = [[str(clause) for clause in rule.conditions] for rule in self]
+        figures = ["prediction", "rows", "support"]
+        if not self._is_boosted:
+            figures.append("confidence" if self._schema.is_classification else "sd")
+        classes = self._schema.target.labels if self[0].shares else ()
+        return frame_of(
+            [
+                ("rule", range(1, len(self) + 1)),
+                ("conditions", pl.Series(texts, dtype=pl.List(pl.String))),
+                *((name, [getattr(rule, name) for rule in self]) for name in figures),
+                *(
+                    (f"p_{label}", [rule.shares[place] for rule in self])
+                    for place, label in enumerate(classes)
+                ),
+            ]
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        splits = [_fork_lines(fork) for fork in self.splits]
+        return {"rules": self.table.to_dicts(), "splits": splits}
+
+    def __repr__(self) -> str:
+        blocks = [[tree_title(self._ensemble, self._index)]] * (len(self._ensemble.trees) > 1)
+        blocks += [self._rule_lines(number, rule) for number, rule in enumerate(self, 1)]
+        blocks += [_ON_SHARES.splitlines()] * self._spreads
+        if splits := self.splits:
+            blocks += [_ON_TURNS.splitlines(), *map(_fork_lines, splits)]
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
+
+    def _leaf_rules(self) -> Iterator[Rule]:
+        tree, schema = self._tree, self._schema
+        # For each node that is yet to be visited: its parent's clauses, and its own.
+        pending: dict[int, tuple[dict[int, Clause], dict[int, Clause]]] = {0: ({}, {})}
+        for view in walk(tree, schema, self._is_boosted):
+            inherited, own = pending.pop(view.index)
+            clauses = inherited | own
+            if view.is_leaf:
+                yield self._rule(view, tuple(clauses.values()))
+                continue
+            node = tree.nodes[view.index]
+            feature = int(tree.tests[node.first_test].feature)
+            before = clauses.get(feature) or Clause(schema.features[feature])
+            for branch, clause in enumerate(clauses_below(tree, view.index, before, schema)):
+                pending[int(node.first_child) + branch] = clauses, {feature: clause}
+
+    def _rule(self, leaf: NodeView, clauses: tuple[Clause, ...]) -> Rule:
+        confidence = sd = None
+        if leaf.weight and leaf.shares:
+            confidence = max(0.0, 1 - leaf.risk / leaf.weight)
+        elif leaf.weight and not self._is_boosted:
+            sd = math.sqrt(leaf.risk / leaf.weight)
+        support = leaf.weight / float(self._tree.nodes[0].weight)
+        return Rule(
+            leaf.index, clauses, leaf.prediction, leaf.shares, leaf.weight, support, confidence, sd
+        )
+
+    def _rule_lines(self, number: int, rule: Rule) -> list[str]:
+        rows = count_text(rule.rows)
+        heading = (
+            f"rule {number}: support {percent(rule.support)} ({rows} row{'s' * (rows != '1')})"
+        )
+        if rule.confidence is not None:
+            heading += f", confidence {percent(rule.confidence)}"
+        if rule.sd is not None:
+            heading += f", sd {rule.sd:.3g}"
+        conditions = [
+            f"  {'and' if place else 'if '}  {clause}"
+            for place, clause in enumerate(rule.conditions)
+        ]
+        return [heading, *(conditions or ["  always"]), f"  then {self._outcome(rule)}"]
+
+    def _outcome(self, rule: Rule) -> str:
+        target = self._schema.target
+        if not rule.shares:
+            number = f"{rule.prediction:.10g}"
+            return f"add {number}" if self._is_boosted else f"{target.name} = {number}"
+        outcome = f"{target.name} = {rule.prediction}"
+        if not self._spreads or max(rule.shares) == 1:
+            return outcome
+        pairs = zip(target.labels, rule.shares, strict=True)
+        return f"{outcome} ({', '.join(f'{label} {percent(p)}' for label, p in pairs if p)})"
+
+
+def tree_title(ensemble: Ensemble, index: int) -> str:
+    """The part that one tree has in its ensemble."""
+    title = f"tree {index} of {counted(len(ensemble.trees), 'tree')}"
+    title += f", weight {ensemble.weights[index]:.6g}"
+    labels = ensemble.schema.target.labels
+    if ensemble.trees[index].values.shape[1] < len(labels):
+        scored = labels[-len(ensemble.base) :]  # of two classes, only the second has a score
+        title += f", for {ensemble.schema.target.name} = {scored[index % len(scored)]}"
+    return title
+
+
+def _fork_lines(fork: Fork) -> list[str]:
+    lines = [f"split {fork.node}" + (f", for rows that take {fork.after}" if fork.after else "")]
+    for conditions in fork.tests:
+        lines += [
+            f"  if {condition.column.name} {condition.wording()}: branch {branch}"
+            for branch, condition in enumerate(conditions, 1)
+            if condition.operator != "is missing"  # that is left to the last line
+        ]
+    otherwise = ", ".join(
+        f"branch {branch}" + f" ({percent(share)})" * (share != 1)
+        for branch, share in enumerate(fork.shares, 1)
+        if share
+    )
+    return [*lines, f"  otherwise: {otherwise}"]

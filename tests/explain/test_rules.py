@@ -1,0 +1,159 @@
+"""Following the rules gives the model's answer. The follower reads nothing but their text."""
+
+import re
+from datetime import date
+
+import numpy as np
+import pytest
+from random_trees import random_model, random_rows
+from shared_data import EXAMPLES
+
+import clearwood as cw
+from clearwood.model import Model
+from clearwood.tree.structure import Ensemble
+
+
+def share_in(text):
+    found = re.search(r"\(([^ ]+)%\)$", text)
+    return float(found[1]) / 100 if found else 1.0
+
+
+def holds(text, row):
+    """For a condition on known values."""
+    if found := re.fullmatch(r"(\S+) < (\w+ <= \S+)", text):
+        return holds(found[2], row) and row[found[2].split()[0]] > float(found[1])
+    name, operator, rest = re.fullmatch(r"(\w+) (<=|>|=|not in|in|is not) (.*)", text).groups()
+    if (value := row[name]) is None:
+        return False
+    if operator in ("<=", ">"):
+        return (value <= float(rest)) == (operator == "<=")
+    return operator == "is not" or (value in rest.strip("{}").split(", ")) != (operator == "not in")
+
+
+class Follower:
+    def __init__(self, text):
+        blocks = [block.splitlines() for block in text.split("\n\n")]
+        self.rules = [lines for lines in blocks if lines[0].startswith("rule ")]
+        self.splits = {
+            re.match(r"split (\d+)", lines[0])[1]: lines
+            for lines in blocks
+            if lines[0].startswith("split ")
+        }
+
+    def weights(self, row):
+        return np.array(
+            [
+                np.prod([self.meets(line[7:], row) for line in lines[1:-1] if line != "  always"])
+                for lines in self.rules
+            ]
+        )
+
+    def meets(self, text, row):
+        if found := re.fullmatch(r"(.*) (or|takes) (\[.*\])", text):
+            return 1 if found[2] == "or" and holds(found[1], row) else self.takes(found[3], row)
+        if found := re.fullmatch(r"(.*) (or|is) missing( \(.*\))?", text):
+            name = re.search(r"n\d|x\d|few|many", text)[0]
+            return (
+                share_in(text) if row[name] is None else found[2] == "or" and holds(found[1], row)
+            )
+        return holds(text, row)
+
+    def takes(self, mark, row):
+        number, branch = mark.strip("[]").split(".")
+        heading, *tests, otherwise = self.splits[number]
+        before = self.takes(heading.split()[-1], row) if heading.endswith("]") else 1
+        for line in tests:
+            condition, taken = re.fullmatch(r"  if (.*): branch (\d+)", line).groups()
+            if holds(condition, row):
+                return before * (taken == branch)
+        parts = otherwise.removeprefix("  otherwise: ").split(", ")
+        return before * sum(share_in(part) for part in parts if part.split()[1] == branch)
+
+
+def check_following(rules, model, table):
+    follower = Follower(str(rules))
+    weights = np.array([follower.weights(row) for row in table.iter_rows(named=True)])
+    results = np.array([rule.shares or (rule.prediction,) for rule in rules])
+    expected = model.predict_raw(table).reshape(len(table), -1)
+    # Percentages are printed to four digits. A row that meets one rule outright is exact.
+    np.testing.assert_allclose(weights @ results, expected, atol=2e-3)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-3)
+    is_whole = weights.max(axis=1) == 1
+    np.testing.assert_allclose((weights @ results)[is_whole], expected[is_whole], atol=1e-12)
+    return follower, weights
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_sound_tree(seed):
+    model = random_model(seed)
+    check_following(model.rules(), model, random_rows(seed, 60))
+
+
+@pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+def test_a_tree_of_every_learner(trained):
+    model, table = trained
+    index, table = model.n_trees - 1, table[300:]
+    rules, tree = model.rules(tree=index), model.ensemble.trees[index]
+    alone = Ensemble(model.schema, (tree,), np.ones(1), np.zeros(tree.values.shape[1]))
+    follower, weights = check_following(rules, Model(alone, model.origin), table)
+    assert len(rules) == len(rules.table) == tree.n_leaves
+    assert rules.table["support"].sum() == pytest.approx(1)
+    if model.n_trees == 1 and model.classes:
+        for row, answer in zip(weights, model.predict(table), strict=True):
+            outcome = follower.rules[row.argmax()][-1].split()[3]
+            assert row.max() < 1 or outcome == answer
+
+
+def test_support_and_confidence_are_those_of_the_training_rows():
+    from random_tables import random_table
+
+    table = random_table(1, gaps=0)
+    rules = cw.train(table, "y", cw.CART(pruning="none", max_depth=3)).rules()
+    follower = Follower(str(rules))
+    covered = np.array([follower.weights(row) for row in table.iter_rows(named=True)]).T == 1
+    for rule, rows in zip(rules.table.iter_rows(named=True), covered, strict=True):
+        assert rule["rows"] == rows.sum()
+        assert rule["support"] == pytest.approx(rows.mean())
+        assert rule["confidence"] == pytest.approx(
+            (table["y"].filter(rows) == rule["prediction"]).mean()
+        )
+
+
+def test_conditions_on_a_column_are_merged_in_its_own_values():
+    days = [date(2024, 1, day) for day in (1, 3, 5, 7, 9, 11)]
+    model = cw.train({"day": days, "y": list("aabbcc")}, "y", cw.CART(pruning="none"))
+    assert model.rules().table["conditions"][1][0].startswith("2024-01-04 < day <= 2024-01-08")
+
+
+def test_the_textbook_tree():
+    rules = cw.train(EXAMPLES / "weather-nominal.csv", "play", cw.C45()).rules()
+    assert "  if   outlook = overcast or missing (28.57%)\n  then play = yes" in str(rules)
+    assert not rules.splits
+
+
+def test_a_tree_that_is_one_leaf():
+    rules = cw.train({"x": [1, 1], "y": ["a", "a"]}, "y", features=["x"]).rules()
+    assert str(rules) == "rule 1: support 100% (2 rows), confidence 100%\n  always\n  then y = a"
+    assert rules.table["conditions"].to_list() == [[]]
+
+
+def test_a_chain_3000_deep_has_short_rules():
+    x = np.arange(3000.0)
+    table = {"x": x, "twin": -x, "y": x.astype(int) % 2}
+    rules = cw.train(table, "y", cw.CART(pruning="none"), features=["x", "twin"]).rules()
+    assert len(rules) == 3000
+    assert len(str(rules)) < 400 * 3000
+
+
+def test_names_stay_text():
+    table = {"<script>\x1b[2J": ['R&D "x"', "a\nb"] * 3, "y": ["O'Brien", "年龄"] * 3}
+    rules = cw.train(table, "y", cw.ID3()).rules()
+    assert '<script>\\x1b[2J = R&D "x"' in str(rules)
+    assert "= a\\nb" in str(rules)
+    assert rules.table["prediction"].to_list() == ["O'Brien", "年龄"]
+
+
+@pytest.mark.parametrize("tree", [1, -1, "0", 0.0])
+def test_a_tree_that_is_not_there(tree):
+    with pytest.raises(cw.ClearwoodError, match="tree must be from 0 to 0"):
+        random_model(0).rules(tree)
