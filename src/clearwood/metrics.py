@@ -15,7 +15,7 @@ from clearwood.runtime.kernel import Floats
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Predictor
 
-_LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
+LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
 _MOST_CLASSES_PRINTED = 40
 _MOST_CLASSES_IN_MATRIX = 1000
 _TITLES = {
@@ -111,7 +111,7 @@ def scores_of(
         return scores
 
     actual = target.astype(np.int64)
-    given = np.clip(outputs[np.arange(len(actual)), actual], _LEAST_PROBABILITY, 1)
+    given = np.clip(outputs[np.arange(len(actual)), actual], LEAST_PROBABILITY, 1)
     scores["log_loss"] = float(np.average(-np.log(given), weights=weight)) + 0.0
     present = np.unique(actual)
     areas = [

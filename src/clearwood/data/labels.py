@@ -8,7 +8,7 @@ from clearwood.data.schema import Label
 UNMATCHED = -1
 
 
-def _value_of(text: str) -> Label:
+def value_of(text: str) -> Label:
     """The boolean or number that a text spells, else the text."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
@@ -24,9 +24,9 @@ def positions_in(labels: Sequence[Label], values: Sequence[Label]) -> list[int]:
     if not labels or not values or isinstance(labels[0], str) == isinstance(values[0], str):
         return [positions.get(value, UNMATCHED) for value in values]
     if isinstance(values[0], str):
-        return [positions.get(_value_of(str(value)), UNMATCHED) for value in values]
+        return [positions.get(value_of(str(value)), UNMATCHED) for value in values]
     spelled: dict[Label, int] = {}
     for position, label in enumerate(labels):
-        value = _value_of(str(label))
+        value = value_of(str(label))
         spelled[value] = UNMATCHED if value in spelled else position  # 7 could be "7" or "007"
     return [positions.get(str(value), spelled.get(value, UNMATCHED)) for value in values]

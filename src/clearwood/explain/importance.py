@@ -12,7 +12,7 @@ from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import matrix_of, narrowed, require_count, sampled_rows
 from clearwood.layout import grid
-from clearwood.metrics import _LEAST_PROBABILITY, headline
+from clearwood.metrics import LEAST_PROBABILITY, headline
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
 from clearwood.tree.predictor import Predictor
@@ -107,7 +107,7 @@ def permutation_importance(
 def _log_loss(outputs: Floats, target: Floats, weight: Floats) -> float:
     # A class that the model lacks is numbered -1, and has no probability.
     given = outputs[np.arange(len(target)), target.astype(np.int64)] * (target >= 0)
-    return float(np.average(-np.log(np.maximum(given, _LEAST_PROBABILITY)), weights=weight))
+    return float(np.average(-np.log(np.maximum(given, LEAST_PROBABILITY)), weights=weight))
 
 
 def _error_rate(outputs: Floats, target: Floats, weight: Floats) -> float:

@@ -66,7 +66,7 @@ class Predicting:
     @property
     def learning_curve(self) -> dict[str, list[float]]:
         """By round: a booster's training and validation loss, or AdaBoost's error and weight."""
-        return {name: list(figures) for name, figures in self.origin.curves.items()}
+        return self.origin.curves_by_round
 
     def predict(self, table: TableLike) -> NDArray[Any]:
         """A class or a number for each row."""

@@ -9,7 +9,7 @@ from clearwood.tree.structure import Tree
 # Kernels ignore Ctrl-C, so each call takes only this many rows.
 ROWS_PER_CALL = 8192
 # Shares that differ by rounding alone are tied, and a tie goes to the first class.
-_TIED_SHARES = 1e-9
+TIED_SHARES = 1e-9
 
 
 @kernel
@@ -38,5 +38,5 @@ def add_tree(tree: Tree, weight: float, columns: Floats, raw: Floats, first_outp
 
 def likeliest(shares: Floats) -> Ints:
     """The winning class of each row of class shares."""
-    near_best = shares >= shares.max(axis=1, keepdims=True) - _TIED_SHARES
+    near_best = shares >= shares.max(axis=1, keepdims=True) - TIED_SHARES
     return np.asarray(near_best.argmax(axis=1), np.int64)
