@@ -38,14 +38,15 @@ def _branch(node: NodeView) -> str:
 def _outcome(leaf: NodeView) -> tuple[str, str]:
     if not leaf.shares:
         deviation = math.sqrt(leaf.risk / leaf.weight) if leaf.weight else 0.0
-        return _number(float(leaf.prediction), 6), _number(deviation, 3)
-    share = max(leaf.shares)
-    # A leaf that is nearly pure must not look pure.
-    return str(leaf.prediction), f"{share if share == 1 else min(share, 0.99):.0%}" * (
-        leaf.weight > 0
-    )
+        return number_text(float(leaf.prediction), 6), number_text(deviation, 3)
+    return str(leaf.prediction), share_text(max(leaf.shares)) * (leaf.weight > 0)
 
 
-def _number(value: float, digits: int) -> str:
+def share_text(share: float) -> str:
+    """A leaf that is nearly pure must not look pure."""
+    return f"{share if share == 1 else min(share, 0.99):.0%}"
+
+
+def number_text(value: float, digits: int) -> str:
     """To so many significant digits, but with the whole part in full."""
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e16 else f"{value:.{digits}g}"

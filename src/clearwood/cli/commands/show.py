@@ -1,27 +1,91 @@
 """`clearwood show`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from clearwood.cli.flags import (
-    Json,
-)
-from clearwood.cli.output import is_utf8
+from clearwood.cli.flags import Json, Output, ReadFlags, Switch, read_options
+from clearwood.cli.output import check_destination, is_utf8, print_json
+from clearwood.errors import ClearwoodError, notice
+
+if TYPE_CHECKING:
+    from clearwood.model import Model
 
 
-def show(model: Path, /, *, tree: int | None = None, as_json: Json = False) -> None:
-    """Print a saved tree. With --json, print its nested-dict form.
+def show(
+    model: Path,
+    /,
+    *,
+    tree: int | None = None,
+    rules: Switch = False,
+    as_json: Json = False,
+    output: Output = None,
+    max_depth: int | None = None,
+    direction: Literal["down", "right"] | None = None,
+    data: Path | None = None,
+    row: int | None = None,
+    font: Path | None = None,
+    read_flags: ReadFlags = None,
+) -> None:
+    """Print a saved tree, or its rules, or draw it.
 
     Args:
         model: A model saved by train.
-        tree: Which of an ensemble's trees to print, counting from 0.
+        tree: Which of an ensemble's trees to show, counting from 0.
+        rules: Print an if-then rule for each leaf.
+        output: Draw the tree in this .svg, .png or .dot file.
+        max_depth: The most levels to draw below the root. [default: as many as fit in 600 nodes]
+        direction: The way that the picture grows. [default: down, unless too wide for a screen]
+        data: The table that holds --row.
+        row: Highlight this row's path in the picture, counting from 0.
+        font: A font file for a PNG to try before the installed fonts.
     """
-    from clearwood.draw.nested import nested_json
     from clearwood.model import load
 
+    drawing: dict[str, Any] = {"max_depth": max_depth, "direction": direction, "font": font}
+    given = [name for name, value in (drawing | {"row": row}).items() if value is not None]
+    if given and output is None:
+        raise ClearwoodError(f"--{given[0].replace('_', '-')} is for a picture. Add -o tree.svg.")
+    if (data is None) != (row is None):
+        raise ClearwoodError("--data and --row go together: a table, and the row to highlight.")
+    if read_flags is not None and data is None:
+        raise ClearwoodError("The flags for reading a file need --data.")
+    if as_json and output and not rules:
+        raise ClearwoodError("-o draws a picture, and --json prints the tree. Choose one.")
+    check_destination(output, model, data, font)
     loaded = load(model)
-    if not as_json:
+    if output:
+        if data is not None:
+            drawing["row"] = _row_of(loaded, data, row, read_flags)
+        loaded.draw(output, tree=tree or 0, **drawing)
+        if tree is None and loaded.n_trees > 1:
+            notice(f"Drew the first of {loaded.n_trees:,} trees. --tree picks another.")
+    if rules:
+        found = loaded.rules(tree=tree)
+        print_json(found.to_dict()) if as_json else print(found)
+    elif as_json:
+        _print_nested(loaded.to_dict(tree))
+    elif not output:
         print(loaded if tree is None else loaded.to_text(tree))
-    elif isinstance(nested := loaded.to_dict(tree), list):
+
+
+def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any:
+    """The whole file is read, as one row may not show how its numbers and dates are written."""
+    import numpy as np
+
+    from clearwood.data.table import Table, open_table
+
+    options, features = read_options(read_flags), model.schema.features
+    table = open_table(data, options, only=model.features, expected=features)
+    if row not in range(table.n_rows):
+        raise ClearwoodError(f"row must be from 0 to {table.n_rows - 1}, not {row}.")
+    cells = [table.cells(name).take(np.array([row])) for name in model.features]
+    return Table(model.features, cells)
+
+
+def _print_nested(nested: Any) -> None:
+    from clearwood.draw.nested import nested_json
+
+    if isinstance(nested, list):
         print("[" + ",\n".join(nested_json(each, not is_utf8()) for each in nested) + "]")
     else:
         print(nested_json(nested, not is_utf8()))

@@ -1,0 +1,66 @@
+"""Which nodes of a tree are shown."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from clearwood.runtime.kernel import Flags, Floats, Ints
+from clearwood.tree.routing import visit
+from clearwood.tree.structure import SPREAD, Tree, concatenated_ranges, parents_of
+
+MOST_BRANCHES = 60
+
+
+def path_of(tree: Tree, row: Floats) -> dict[int, float]:
+    """The nodes that one encoded row reaches, with its share at each."""
+    visited, shares = np.empty(len(tree.nodes), np.int64), np.empty(len(tree.nodes))
+    count = visit(tree, row[:, None], 0, visited, shares)
+    return dict(zip(visited[:count].tolist(), shares[:count].tolist(), strict=True))
+
+
+def down_to(tree: Tree, max_depth: int) -> Flags:
+    shown, level = np.zeros(len(tree.nodes), bool), np.zeros(1, np.int64)
+    for _ in range(max_depth + 1):
+        shown[level] = True
+        nodes = tree.nodes[level]
+        if not len(level := concatenated_ranges(nodes["first_child"], nodes["n_children"])):
+            break
+    return shown
+
+
+def top_of(tree: Tree, most_nodes: int, most_depth: int, path: Collection[int] = ()) -> Flags:
+    """As many whole levels as the limits allow, and a row's path if that is within them too."""
+    shown, level, count = np.zeros(len(tree.nodes), bool), [0], 0
+    for _ in range(most_depth + 1):
+        if not level or (count := count + len(level)) > most_nodes:
+            break
+        shown[level] = True
+        level = [child for node in level for child in _main_branches(tree, node)]
+    for node in path if len(path) <= most_nodes else ():
+        shown[[node, *_main_branches(tree, node)]] = True
+    return shown
+
+
+def _main_branches(tree: Tree, index: int) -> list[int]:
+    """Of very many branches: the heaviest, and the one for missing values."""
+    node = tree.nodes[index]
+    branches = np.arange(node.n_children)
+    if node.n_children > MOST_BRANCHES:
+        weights = tree.nodes["weight"][node.first_child + branches]
+        if node.fallback != SPREAD:
+            weights[node.fallback] = np.inf
+        branches = np.argsort(-weights, kind="stable")[:MOST_BRANCHES]
+    return list((node.first_child + branches).tolist())
+
+
+def hidden_leaves(tree: Tree, shown: Flags) -> Ints:
+    """For each shown node, the leaves under those of its children that are not shown."""
+    parents = parents_of(tree).tolist()
+    counts, is_shown = (
+        ((tree.nodes["n_children"] == 0) & ~shown).astype(int).tolist(),
+        shown.tolist(),
+    )
+    for node in reversed(range(1, len(parents))):
+        if not is_shown[node]:
+            counts[parents[node]] += counts[node]
+    return np.array(counts, np.int64)
