@@ -1,5 +1,6 @@
 """Encoded rows as explanations need them: sampled, dense, and back in the user's values."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -20,8 +21,24 @@ def require_count(name: str, value: Any, least: int = 1) -> None:
         raise ClearwoodError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
+def require_index(name: str, value: Any, count: int) -> None:
+    if not count:
+        raise ClearwoodError(f"The table has no {name}s.")
+    if not whole_number(0).test(value) or value >= count:
+        raise ClearwoodError(f"{name} must be from 0 to {count - 1}, not {value!r}.")
+
+
 def count_rows(encoded: Encoded) -> int:
     return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
+
+
+def chosen_rows(n_rows: int, rows: Any) -> Ints:
+    if rows is None:
+        return np.arange(n_rows)
+    rows = list(rows) if isinstance(rows, Iterable) else [rows]
+    for row in rows:
+        require_index("row", row, n_rows)
+    return np.array(rows, np.int64)
 
 
 def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:

@@ -1,6 +1,7 @@
 """Why a model answers as it does. Training needs none of this, so it is imported on first use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from clearwood.data.encoding import Surprises, encode
@@ -9,15 +10,27 @@ from clearwood.data.roles import scored_examples
 from clearwood.data.table import TableLike
 from clearwood.errors import ClearwoodError, listing
 from clearwood.model.predicting import Predicting
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 
 if TYPE_CHECKING:
     from clearwood.explain.dependence import Dependence
+    from clearwood.explain.explanation import Explanation
     from clearwood.explain.importance import Importance
     from clearwood.explain.rules import Rules
+    from clearwood.explain.shapley import Shapley
 
 
 class Explaining(Predicting):
+    def explain(self, table: TableLike, rows: Sequence[int] | None = None) -> "Explanation":
+        """Each feature's exact SHAP value for each row, and the rows' paths.
+
+        `.values.sum(axis=1) + .base` is `predict_raw`. `rows` picks some of the table's rows, by
+        their positions from 0.
+        """
+        from clearwood.explain.rows import chosen_rows
+
+        return self._explain(table, lambda n_rows: chosen_rows(n_rows, rows))
+
     def rules(self, tree: int | None = None) -> "Rules":
         """An if-then rule for each leaf of the tree numbered `tree`, by default the first."""
         from clearwood.explain.rules import Rules
@@ -52,6 +65,7 @@ class Explaining(Predicting):
             random_state: The seed of the sample and the shuffles.
         """
         from clearwood.explain.importance import gain_importance, permutation_importance
+        from clearwood.explain.rows import sampled_rows
 
         if method not in (methods := ("permutation", "shap", "gain")):
             raise ClearwoodError(f"method must be one of {listing(methods)}, not {method!r}.")
@@ -66,6 +80,10 @@ class Explaining(Predicting):
                 f"Importance by {method} needs a table, best of rows that the model was not "
                 "trained on. Only method='gain' does without."
             )
+        if method == "shap":
+            return self._explain(
+                table, lambda n: sampled_rows(n, max_rows, random_state)
+            ).importance
         surprises = Surprises()
         examples = scored_examples(table, self.schema, given.pop("weight", None))
         dataset = examples.under(self.schema, surprises)
@@ -112,6 +130,21 @@ class Explaining(Predicting):
             random_state=random_state,
             n_jobs=self.n_jobs,
         )
+
+    @cached_property
+    def _shapley(self) -> "Shapley":
+        from clearwood.explain.shapley import Shapley
+
+        return Shapley(self.ensemble)
+
+    def _explain(self, table: TableLike, choose: Callable[[int], Ints]) -> "Explanation":
+        """`choose` picks rows, given how many there are."""
+        from clearwood.explain.explanation import Explanation
+        from clearwood.explain.rows import count_rows, matrix_of
+
+        encoded = self._encoded(table)
+        matrix = matrix_of(encoded, choose(count_rows(encoded)))
+        return Explanation(self.predictor, self._shapley, matrix, self._is_boosted, self.n_jobs)
 
     def _position(self, name: Any) -> int:
         if not isinstance(name, str) or name not in self.features:

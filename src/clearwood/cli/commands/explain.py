@@ -1,0 +1,181 @@
+"""`clearwood explain`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from clearwood.cli.flags import Json, Output, ReadFlags, Switch, read_options
+from clearwood.cli.output import check_destination, print_json
+from clearwood.errors import ClearwoodError, notice
+from clearwood.layout import printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from clearwood.data.table import Table
+    from clearwood.explain.explanation import Explanation
+    from clearwood.explain.importance import Importance
+    from clearwood.model import Model
+
+# What can be asked for, and the options of each.
+_OPTIONS = {
+    "importance": ("metric", "weight", "n_repeats", "max_rows", "random_state"),
+    "row": ("tree",),
+    "shap": (),
+    "dependence": ("n_points", "max_rows", "random_state"),
+}
+
+
+def explain(
+    model: Path,
+    data: Path | None = None,
+    /,
+    *,
+    importance: Literal["permutation", "shap", "gain"] | None = None,
+    row: int | None = None,
+    shap: Switch = False,
+    dependence: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    tree: int | None = None,
+    metric: Literal["log_loss", "accuracy", "rmse", "mae"] | None = None,
+    weight: str | None = None,
+    n_repeats: int | None = None,
+    n_points: int | None = None,
+    max_rows: int | None = None,
+    random_state: int | None = None,
+    n_jobs: int | None = None,
+    output: Output = None,
+    as_json: Json = False,
+    read_flags: ReadFlags = None,
+) -> None:
+    """Show which features matter to a model, or why a row gets its prediction.
+
+    Args:
+        model: A model saved by train.
+        data: A table with the model's features, best of rows that it was not trained on.
+        importance: Rank the features, which is the default. permutation needs the target, and
+            gain needs no table. [default: permutation, or shap if the table has no target]
+        row: Show this row's SHAP contributions and its path, counting from 0.
+        shap: Give every row's SHAP contributions, as CSV.
+        dependence: Show the mean prediction at each value of one feature, or of two.
+        tree: With --row, show the path through this one of an ensemble's trees, counting from 0.
+        metric: The score for permutation. [default: log_loss or rmse]
+        weight: The column of row weights, for permutation.
+        n_repeats: The shuffles of each feature. [default: 5]
+        n_points: The most values of a feature for --dependence. [default: 20]
+        max_rows: Sample a larger table. [default: 10000, or 2000 for --dependence]
+        random_state: The seed of the sample and the shuffles. [default: 0]
+        n_jobs: The most threads to use. [default: every CPU]
+        output: Write the figures to this .csv or .parquet file.
+    """
+    from clearwood.data.table import open_table
+    from clearwood.model import load
+
+    views = {"importance": importance, "row": row, "shap": shap or None, "dependence": dependence}
+    view, options = _choice(
+        views,
+        tree=tree,
+        metric=metric,
+        weight=weight,
+        n_repeats=n_repeats,
+        n_points=n_points,
+        max_rows=max_rows,
+        random_state=random_state,
+    )
+    _check_output(output, as_json, tree)
+    check_destination(output, model, data)
+    if data is None and importance != "gain":
+        raise ClearwoodError("Give a table after the model. Only --importance gain needs none.")
+    loaded, table = load(model, n_jobs), None
+    if data is not None:
+        is_scored = view == "importance" and importance in (None, "permutation")
+        columns = (*loaded.schema.features, *[loaded.schema.target] * is_scored)
+        names = [column.name for column in columns] + ([weight] if weight else [])
+        table = open_table(data, read_options(read_flags), only=names, expected=columns)
+
+    found: Any
+    if view == "importance":
+        found = _importance(loaded, table, importance, options)
+    elif dependence:
+        found = loaded.partial_dependence(table, _names(dependence, loaded.features), **options)
+    else:
+        found = loaded.explain(table, None if row is None else [row])
+
+    if output or (shap and not as_json):
+        _write(found.table if row is None else found.table.with_columns(row=row), output)
+    elif shap:
+        print_json(found.table.to_dicts())
+    elif row is not None:
+        _print_row(found, 0 if tree is None and loaded.n_trees == 1 else tree, as_json)
+    else:
+        print_json(found.to_dict()) if as_json else print(found)
+
+
+def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]:
+    """What is asked for, and the options that were given for it."""
+    view, *others = [name for name, value in views.items() if value is not None] or ["importance"]
+    if others:
+        raise ClearwoodError(f"Choose one of --{view} and --{others[0]}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if name not in _OPTIONS[view]:
+            owners = " or ".join(f"--{each}" for each in _OPTIONS if name in _OPTIONS[each])
+            raise ClearwoodError(f"--{name.replace('_', '-')} goes with {owners}.")
+    return view, given
+
+
+def _check_output(output: Path | None, as_json: bool, tree: int | None) -> None:
+    if output and (as_json or tree is not None):
+        raise ClearwoodError(f"-o writes a table, so leave out --{'json' if as_json else 'tree'}.")
+    if output and output.suffix.lower() not in ("", ".csv", ".txt", ".parquet"):
+        raise ClearwoodError(f"Explanations are written as .csv or .parquet, not {output.suffix}.")
+
+
+def _names(texts: list[str], features: list[str]) -> list[str]:
+    """Names may be listed with commas, unless a feature has that very name."""
+    from clearwood.data.files.read import match_name
+
+    lists = ([text] if match_name(text, features) else text.split(",") for text in texts)
+    return [match_name(name.strip(), features) or name for names in lists for name in names]
+
+
+def _importance(
+    model: "Model", table: "Table | None", method: str | None, options: dict[str, Any]
+) -> "Importance":
+    is_for_scores = options.keys() & {"metric", "weight", "n_repeats"}
+    if not (method or is_for_scores) and table and table.find(model.target) is None:
+        notice(f"Permutation needs the column {model.target!r}, so features are ranked by SHAP.")
+        method = "shap"
+    return model.importance(table, method or "permutation", **options)
+
+
+def _print_row(explanation: "Explanation", tree: int | None, as_json: bool) -> None:
+    path = None if tree is None else explanation.path(0, tree)
+    if as_json:
+        print_json(explanation.to_dict() | ({"path": path.to_dicts()} if path else {}))
+    else:
+        print(f"{explanation}\n\n{path}" if path else explanation)
+
+
+def _write(frame: "pl.DataFrame", output: Path | None) -> None:
+    import polars as pl
+
+    from clearwood.cli.predictions import _as_cell
+    from clearwood.runtime.atomic import write_atomically
+
+    buffer = io.BytesIO()
+    if output and output.suffix.lower() == ".parquet":
+        frame.write_parquet(buffer)
+    else:
+        for name in frame.select(pl.col(pl.String)).columns:
+            cells = {text: _as_cell(text) for text in frame[name].unique().drop_nulls()}
+            frame = frame.with_columns(frame[name].replace(cells))
+        frame.rename(lambda name: str(_as_cell(name))).write_csv(buffer)
+    if output:
+        write_atomically(output, buffer.getvalue())
+    elif sys.stdout.isatty():
+        print("\n".join(map(printable, buffer.getvalue().decode().splitlines())))
+    else:
+        sys.stdout.buffer.write(buffer.getvalue())

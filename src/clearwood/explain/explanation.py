@@ -1,0 +1,155 @@
+"""What `Model.explain` returns: each row's contributions, and its path."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearwood.data.schema import Label
+from clearwood.errors import ClearwoodError, counted
+from clearwood.explain.importance import Importance
+from clearwood.explain.paths import Path, moves_of
+from clearwood.explain.rows import decoded, frame_of, require_index, value_text
+from clearwood.explain.rules import tree_title
+from clearwood.explain.shapley import Shapley
+from clearwood.layout import grid, printable
+from clearwood.runtime.kernel import Floats
+from clearwood.tree.prediction import likeliest
+from clearwood.tree.predictor import Predictor
+from clearwood.tree.structure import Link
+
+_UNITS = {
+    Link.IDENTITY: "the probability",
+    Link.LOGISTIC: "the log-odds",
+    Link.SOFTMAX: "the score",
+    Link.EXP: "the logarithm",
+}
+
+
+class Explanation:
+    """`values.sum(axis=1) + base` is `predict_raw`.
+
+    `values` is (rows, features), or (rows, features, classes) if `predict_raw` has a column for
+    each class. `base` is the mean raw prediction in training. In AdaBoost regression it has a
+    figure for each row, which includes the gap between the trees' median and their mean.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        shapley: Shapley,
+        matrix: Floats,
+        is_boosted: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._ensemble = ensemble = predictor.ensemble
+        self._schema, self._matrix, self._is_boosted = ensemble.schema, matrix, is_boosted
+        self.features = [column.name for column in self._schema.features]
+        # The classes that have a raw score. Of two, a booster scores only the second.
+        self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
+        self._values = shapley.contributions(matrix, n_jobs)
+        self._bases = np.broadcast_to(shapley.base, (len(matrix), len(shapley.base)))
+        self._is_flat = self.classes is None or ensemble.link is Link.LOGISTIC
+        self.values: Floats = self._values[:, :, 0] if self._is_flat else self._values
+        self.base: Any = float(shapley.base[0]) if self._is_flat else shapley.base.copy()
+        if ensemble.link is Link.MEDIAN:
+            self._bases = predictor.raw(matrix, n_jobs) - self._values.sum(axis=1)
+            self.base = self._bases[:, 0]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def path(self, row: int = 0, tree: int = 0) -> Path:
+        """The branches that a row takes in one tree, and why. Both count from 0."""
+        trees = self._ensemble.trees
+        require_index("row", row, len(self))
+        require_index("tree", tree, len(trees))
+        moves = moves_of(trees[tree], self._schema, self._matrix[row], self._is_boosted)
+        return Path(moves, tree_title(self._ensemble, tree) if trees[1:] else "")
+
+    @property
+    def importance(self) -> Importance:
+        """The mean size of each feature's contributions, over the rows and the classes."""
+        sizes = np.abs(self._values).mean(axis=2).sum(axis=0) / max(len(self), 1)
+        measure = f"Mean absolute SHAP value, on {counted(len(self), 'row')}"
+        return Importance(self.features, sizes, "shap", measure)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """`row`, `class` if there are classes, `base`, and `shap_<feature>` for each feature."""
+        n_rows, _, n_outputs = self._values.shape
+        rows, outputs = np.divmod(np.arange(n_rows * n_outputs), n_outputs)
+        columns: list[tuple[str, Any]] = [("row", rows)]
+        if self.classes:
+            columns.append(("class", pl.Series(self.classes, strict=False).gather(outputs)))
+        columns.append(("base", self._bases.flatten()))
+        for place, name in enumerate(self.features):
+            columns.append((f"shap_{name}", self._values[:, place].flatten()))
+        return frame_of(columns)
+
+    def to_dict(self, row: int = 0) -> dict[str, Any]:
+        """One row's values, and its contributions to each output."""
+        require_index("row", row, len(self))
+        labels: Sequence[Label | None] = self.classes or (None,)
+        outputs = [
+            {
+                "class": label,
+                "base": float(base),
+                "raw": float(base + values.sum()),
+                "contributions": dict(zip(self.features, values.tolist(), strict=True)),
+            }
+            for label, base, values in zip(
+                labels, self._bases[row], self._values[row].T, strict=True
+            )
+        ]
+        cells = [column[0] for column in self._decoded([row])]
+        return {"values": dict(zip(self.features, cells, strict=True)), "outputs": outputs}
+
+    def to_text(self, row: int = 0) -> str:
+        """One row's contributions, the largest first. Of several classes, to the predicted one."""
+        found = self.to_dict(row)
+        raw = np.array([[each["raw"] for each in found["outputs"]]])
+        output = found["outputs"][likeliest(raw)[0]]
+        parts = sorted(output["contributions"].items(), key=lambda pair: -abs(pair[1]))
+        lines = [[name, value_text(found["values"][name]), part] for name, part in parts if part]
+        if idle := len(parts) - len(lines):
+            lines.append([counted(idle, "other feature"), "", 0.0])
+        # Every line gets the same places, enough to show the largest to four digits.
+        places = max(0, 3 - int(np.floor(np.log10(abs(parts[0][1]) or 1))))
+        rows = [
+            ["feature", "value", "contribution"],
+            ["base", "", f"{output['base']:z.{places}f}"],
+            *([name, value, f"{part:+z.{places}f}"] for name, value, part in lines),
+            ["total", "", f"{output['raw']:z.{places}f}"],
+        ]
+        return f"Contributions to {printable(self._subject(output['class']))}\n{grid(rows, '<<>')}"
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`, for that package's plots."""
+        try:
+            import shap
+        except ImportError:
+            raise ClearwoodError("This needs shap: pip install 'clearwood[shap]'.") from None
+        shown = np.array(self._decoded(slice(None)), object).T
+        shown[np.isnan(self._matrix)] = "missing"
+        return shap.Explanation(
+            self.values,
+            base_values=np.array(self._bases[:, 0] if self._is_flat else self._bases),
+            data=self._matrix,
+            display_data=shown,
+            feature_names=self.features,
+            output_names=None if self._is_flat else [str(each) for each in self.classes or ()],
+        )
+
+    def __repr__(self) -> str:
+        return self.to_text() if len(self) == 1 else repr(self.importance)
+
+    def _decoded(self, rows: Any) -> list[list[Any]]:
+        return list(map(decoded, self._schema.features, self._matrix[rows].T))
+
+    def _subject(self, label: Label | None) -> str:
+        name, link = self._schema.target.name, self._ensemble.link
+        if label is not None:
+            return f"{_UNITS[link]} of {name} = {label}"
+        return f"{_UNITS[link]} of {name}" if link is Link.EXP else name
