@@ -59,9 +59,9 @@ class Follower:
         return holds(text, row)
 
     def takes(self, mark, row):
-        number, branch = mark.strip("[]").split(".")
+        number, branch = re.findall(r"\d+", mark)
         heading, *tests, otherwise = self.splits[number]
-        before = self.takes(heading.split()[-1], row) if heading.endswith("]") else 1
+        before = self.takes(heading.partition("[")[2], row) if heading.endswith("]") else 1
         for line in tests:
             condition, taken = re.fullmatch(r"  if (.*): branch (\d+)", line).groups()
             if holds(condition, row):

@@ -35,7 +35,7 @@ class Turn:
     branch: int
 
     def __str__(self) -> str:
-        return f"[{self.fork.node}.{self.branch + 1}]"
+        return f"[split {self.fork.node}, branch {self.branch + 1}]"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,6 +19,7 @@ from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Link
 
+_ROUNDING = 1e-12
 _UNITS = {
     Link.IDENTITY: "the probability",
     Link.LOGISTIC: "the log-odds",
@@ -116,7 +117,8 @@ class Explanation:
         if idle := len(parts) - len(lines):
             lines.append([counted(idle, "other feature"), "", 0.0])
         # Every line gets the same places, enough to show the largest to four digits.
-        places = max(0, 3 - int(np.floor(np.log10(abs(parts[0][1]) or 1))))
+        largest = max(abs(parts[0][1]), abs(output["base"]) * _ROUNDING) if parts[0][1] else 1
+        places = max(0, 3 - int(np.floor(np.log10(largest))))
         rows = [
             ["feature", "value", "contribution"],
             ["base", "", f"{output['base']:z.{places}f}"],

@@ -122,33 +122,19 @@ def add_contributions(
 ) -> None:
     """`blocks` is (blocks, features, LANES), and `totals` is (blocks, features, outputs, LANES).
     `weights` are those of the quadrature, times the tree's, over t * (1 - t)."""
+    n_points, n_outputs = len(points), tree.values.shape[1]
     for block in range(len(blocks)):
-        columns, depth = blocks[block], -1
-        for index in range(len(splits) + 1):
-            while depth >= (splits[index].depth if index < len(splits) else 0):
-                split = splits[walk.splits[depth]]
-                _leave(
-                    split,
-                    weights,
-                    tree.values.shape[1],
-                    totals[block, split.feature],
-                    first_output,
-                    walk,
-                )
-                depth -= 1
-            if index < len(splits):
-                depth += 1
-                walk.splits[depth] = index
-                _enter(tree, splits[index], points, columns, walk)
-
-
-@subkernel
-def _enter(tree: Tree, split: Any, points: Floats, columns: Floats, walk: Walk) -> None:
-    node = tree.nodes[split.node]
-    _find_reach(split, len(points), walk)
-    _find_known(split, points, walk)
-    _route(tree, node, columns, walk.branch, split.depth)
-    _sum_leaves(tree, node, split.depth, len(points), walk)
+        for index in range(len(splits)):
+            split = splits[index]
+            node, walk.splits[split.depth] = tree.nodes[split.node], index
+            _find_reach(split, n_points, walk)
+            _find_known(split, points, walk)
+            _route(tree, node, blocks[block], walk.branch, split.depth)
+            _sum_leaves(tree, node, split.depth, n_points, walk)
+            next_depth = splits[index + 1].depth if index + 1 < len(splits) else 0
+            for depth in range(split.depth, next_depth - 1, -1):
+                done = splits[walk.splits[depth]]
+                _leave(done, weights, n_outputs, totals[block, done.feature], first_output, walk)
 
 
 @subkernel

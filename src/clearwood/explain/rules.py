@@ -8,7 +8,6 @@ from typing import Any, overload
 import polars as pl
 
 from clearwood.data.schema import Label
-from clearwood.errors import counted
 from clearwood.explain.clauses import Clause, Fork, clauses_below, percent
 from clearwood.explain.rows import frame_of
 from clearwood.layout import count_text, printable
@@ -20,8 +19,8 @@ _ON_SHARES = (
     "each rule, and average the rules' results with those weights."
 )
 _ON_TURNS = (
-    "[4.2] holds for a row that split 4 sends down branch 2, which matters when a value is\n"
-    "missing or not listed. At a split, the first line that fits the row decides."
+    "The splits in brackets decide for a value that is missing, or a category that is not listed.\n"
+    "At each, the first line that fits the row gives its branch."
 )
 
 
@@ -146,7 +145,7 @@ class Rules(Sequence[Rule]):
         target = self._schema.target
         if not rule.shares:
             number = f"{rule.prediction:.10g}"
-            return f"add {number}" if self._is_boosted else f"{target.name} = {number}"
+            return f"{'value' if self._is_boosted else target.name} = {number}"
         outcome = f"{target.name} = {rule.prediction}"
         if not self._spreads or max(rule.shares) == 1:
             return outcome
@@ -156,7 +155,7 @@ class Rules(Sequence[Rule]):
 
 def tree_title(ensemble: Ensemble, index: int) -> str:
     """The part that one tree has in its ensemble."""
-    title = f"tree {index} of {counted(len(ensemble.trees), 'tree')}"
+    title = f"tree {index} (of 0 to {len(ensemble.trees) - 1})"
     title += f", weight {ensemble.weights[index]:.6g}"
     labels = ensemble.schema.target.labels
     if ensemble.trees[index].values.shape[1] < len(labels):
