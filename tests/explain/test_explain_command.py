@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 from datetime import date, timedelta
@@ -101,8 +102,8 @@ def test_names_stay_text(command, tmp_path):
         assert json.dumps(name) in command("explain", *paths, *flags, "--json")[1]
     for flags in ([], ["--shap"], [f"--dependence={name}"]):
         command("explain", *paths, *flags, "-o", tmp_path / "out.csv")
-        frame = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
-        cells = [*frame.columns, *frame.to_numpy().ravel()]
+        with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
+            cells = [cell for row in csv.reader(file) for cell in row]
         assert any(name in cell for cell in cells)
         assert not any(cell.startswith(("=", "@")) for cell in cells)
 
