@@ -107,6 +107,7 @@ def test_a_large_table_is_sampled_and_says_so(numbers):
         (lambda model, X: model.importance(X, max_rows=0), "max_rows must be"),
         (lambda model, X: model.importance(X, random_state=-1), "random_state must be"),
         (lambda model, X: model.importance(X, "gain", n_repeats=2), "permutation importance only"),
+        (lambda model, X: model.importance(X, "gain", max_rows=2), "do not apply"),
         (lambda model, X: model.partial_dependence(X[:, :4], "y"), "not among the features"),
         (lambda model, X: model.partial_dependence(X[:, :4], ["x0", "x0"]), "two different"),
         (lambda model, X: model.partial_dependence(X[:, :4], {"x0": 3}), "must be a list"),

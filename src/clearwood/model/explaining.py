@@ -64,7 +64,7 @@ class Explaining(Predicting):
             max_rows: A larger table is sampled. None uses every row.
             random_state: The seed of the sample and the shuffles.
         """
-        from clearwood.explain.importance import gain_importance, permutation_importance
+        from clearwood.explain.importance import MOST_ROWS, gain_importance, permutation_importance
         from clearwood.explain.rows import sampled_rows
 
         if method not in (methods := ("permutation", "shap", "gain")):
@@ -73,6 +73,8 @@ class Explaining(Predicting):
         given = {name: value for name, value in options.items() if value is not None}
         if given and method != "permutation":
             raise ClearwoodError(f"{next(iter(given))} is for permutation importance only.")
+        if method == "gain" and (max_rows, random_state) != (MOST_ROWS, 0):
+            raise ClearwoodError("max_rows and random_state do not apply to gain importance.")
         if method == "gain":
             return gain_importance(self.ensemble)
         if table is None:
