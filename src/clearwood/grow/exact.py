@@ -1,6 +1,7 @@
 """The exact grower: depth first, trying every cut of every feature at every node."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class ExactGrower:
     """Holds the scratch arrays for one thread's trees."""
 
     def __init__(self, dataset: Dataset, codes: Codes, rules: Rules) -> None:
-        self._dataset, self._codes, self._rules = dataset, codes, rules
+        self.dataset, self.codes, self.rules = dataset, codes, rules
         # The most that one split can add to the nodes, the tests and the lookups.
         n_tests, most = 1 + rules.n_surrogates, codes.most_categories
         self._room = (most if rules.multiway else 2, n_tests, n_tests * most)
@@ -64,27 +65,57 @@ class ExactGrower:
 
     def grow(self, rows: Ints, weights: Floats, seed: int = 0) -> Tree:
         """Grow a tree on some of the dataset's rows, each once and with a weight above zero."""
-        rules, draft, portions = self._rules, self._draft, self._portions
-        presort(self._tallies, rows)
-        fill_root(portions, rows, weights)
-        self._search.feature_order.sort()
-        draft.progress[0] = (0, 1, 0, 0)
-        progress, work = draft.progress[0], (self._dataset.target, self._tallies, self._search)
-        while progress.node != END:
-            stop_if_abandoned()
-            draft, portions = _with_room(draft, portions, self._room)
-            _grow_some(rules, *work, portions, draft, self._room, seed)
-        self._draft, self._portions = draft, portions
-
+        progress = self._start(rows, weights)
+        self._grow_to_end(seed)
         lengths = progress.n_nodes, progress.n_nodes, progress.n_tests, progress.n_lookups
-        tree = Tree(
-            *(copied(array[:length]) for array, length in zip(draft.tree, lengths, strict=True))
-        )
-        codes_above = draft.codes_above[: progress.n_tests]
+        arrays = zip(self._draft.tree, lengths, strict=True)
+        tree = Tree(*(copied(array[:length]) for array, length in arrays))
+        codes_above = self._draft.codes_above[: progress.n_tests]
         place_thresholds(
-            tree.tests, codes_above, self._dataset.schema, self._codes, rules.by_gain_ratio
+            tree.tests, codes_above, self.dataset.schema, self.codes, self.rules.by_gain_ratio
         )
         return tree
+
+    def replay(self, rows: Ints, weights: Floats, seed: int, nodes: set[int]) -> Iterator[int]:
+        """Grow the same tree again, pausing before each of `nodes`, which include their parents."""
+        progress = self._start(rows, weights)
+        for _ in nodes:
+            while progress.node not in nodes:  # its whole subtree is grown at full speed
+                portion = self._portions.of_node[progress.node]
+                following, portion.following = portion.following, END
+                self._grow_to_end(seed)
+                progress.node = following
+            yield int(progress.node)
+            self._advance(self.rules, self._search, seed, 1)
+
+    def rehearse(self, seed: int, only: int | None = None) -> tuple[Records, Search]:
+        """In a pause, search the next node without splitting it. Gives its members and the search,
+        in which a feature that was not tried has a gain of NaN. `only` is one feature to try."""
+        order = self._search.feature_order.copy() if only is None else np.array([only], np.int64)
+        search, progress = self._search._replace(feature_order=order), self._draft.progress[0]
+        index, candidates = progress.node, search.candidates
+        candidates["gain"], candidates["code_below"], candidates["code_above"] = math.nan, 0, 0
+        self._advance(self.rules._replace(min_gain=math.inf), search, seed, 1)
+        progress.node, portion = index, self._portions.of_node[index]
+        return self._portions.members[portion.start : portion.end], search
+
+    def _start(self, rows: Ints, weights: Floats) -> Any:
+        presort(self._tallies, rows)
+        fill_root(self._portions, rows, weights)
+        self._search.feature_order.sort()
+        self._draft.progress[0] = (0, 1, 0, 0)
+        return self._draft.progress[0]
+
+    def _grow_to_end(self, seed: int) -> None:
+        while self._draft.progress[0].node != END:
+            stop_if_abandoned()
+            self._advance(self.rules, self._search, seed, _CELLS_PER_CALL)
+
+    def _advance(self, rules: Rules, search: Search, seed: int, most_cells: int) -> None:
+        """With `most_cells` of 1, by exactly one node."""
+        self._draft, self._portions = _with_room(self._draft, self._portions, self._room)
+        work = self.dataset.target, self._tallies, search, self._portions, self._draft
+        _grow_some(rules, *work, self._room, seed, most_cells)
 
 
 def _with_room(
@@ -122,13 +153,14 @@ def _grow_some(
     draft: Draft,
     room: tuple[int, int, int],
     seed: int,
+    most_cells: int,
 ) -> None:
     """Grow until the tree is done, an array is full or enough time has passed."""
     progress, tree = draft.progress[0], draft.tree
     cells = 0
     while (
         progress.node != END
-        and cells < _CELLS_PER_CALL
+        and cells < most_cells
         and progress.n_nodes + room[0] <= len(tree.nodes)
         and progress.n_tests + room[1] <= len(tree.tests)
         and progress.n_lookups + room[2] <= len(tree.lookups)

@@ -8,7 +8,7 @@ from clearwood.data.dataset import Dataset
 from clearwood.data.ranks import rank
 from clearwood.errors import ClearwoodError
 from clearwood.grow.exact import ExactGrower
-from clearwood.learners.base import Fit
+from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import AdaBoost
 from clearwood.learners.presets import rules_for
 from clearwood.learners.weights import with_class_weights
@@ -42,12 +42,12 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
 
     trees: list[Tree] = []
     votes: list[float] = []
-    errors, notices = [], []
+    errors, notices, trace = [], [], TRACE.get()
     total, shares = dataset.weight.sum(), dataset.weight / dataset.weight.sum()
     n_rounds = int(learner.n_estimators or _DEFAULT_ROUNDS)
     with progress("Boosting", n_rounds) as advance:
         while len(trees) < n_rounds:
-            tree = grower.grow(rows, shares * total)
+            tree = grown = grower.grow(rows, shares * total)
             if learner.max_leaf_nodes is not None:
                 tree = limit_leaves(tree, int(learner.max_leaf_nodes))
             leaves = leaves_by_codes(tree, codes, rows)
@@ -61,6 +61,8 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
             vote = rate * math.log(max(1 - error, _LEAST_ERROR) / max(error, _LEAST_ERROR) * guess)
             is_useless = vote <= 1e-9 * rate
             if is_useless and trees:
+                if trace:
+                    trace.dropped_error = error
                 break
             # A perfect tree outvotes all before it, as its infinite weight would.
             votes.append(1.0 if is_useless else vote + sum(votes) * (error == 0))
@@ -68,10 +70,14 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
             errors.append(error)
             if is_useless:
                 notices.append("The first tree is no better than a guess. Raise max_depth.")
+            if trace:
+                trace.adaboost_round(grower, grown, shares * total, losses)
             if is_useless or error == 0:
                 break
             shares = shares * np.exp(vote * (losses - losses.max()))
             shares = np.maximum(shares / shares.sum(), _LEAST_SHARE)
+            if trace:
+                trace.reweighted(shares)
             advance(len(trees))
 
     link = Link.SOFTMAX if classifies else Link.MEDIAN

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -19,7 +20,11 @@ from clearwood.learners.options import (
 if TYPE_CHECKING:
     from clearwood.data.dataset import Dataset
     from clearwood.data.target import Task
+    from clearwood.learners.trace import Trace
     from clearwood.tree.structure import Ensemble
+
+# Set, on the calling thread alone, while a fit's worked steps are wanted.
+TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 CriterionName = Literal["gini", "entropy", "error", "squared_error"]
 SHRINKAGE_HELP = (

@@ -1,6 +1,9 @@
 """Fitting one tree: grow it by the learner's rules, then prune it."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from clearwood.data.ranks import rank
 from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.grow.rules import Rules
-from clearwood.learners.base import Fit
+from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.learners.weights import with_class_weights
@@ -25,11 +28,15 @@ from clearwood.prune.cost_complexity import (
 from clearwood.prune.error_based import prune_error_based
 from clearwood.prune.shrinkage import shrunk
 from clearwood.prune.size import collapse, limit_leaves
-from clearwood.prune.validation import leaf_losses, pre_prune, prune_reduced_error
+from clearwood.prune.validation import leaf_losses, pre_pruning_cuts, reduced_error_cuts
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.tree.cutting import cut
 from clearwood.tree.model_file import PRUNING_CURVES
 from clearwood.tree.structure import Ensemble, Tree
+
+if TYPE_CHECKING:
+    from clearwood.learners.trace import Trace
 
 _DEFAULT_FOLDS = 10
 _DEFAULT_HELD_OUT_SHARE = 1 / 3
@@ -46,6 +53,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     if validation is not None and (learner.validation_fraction or learner.cv) is not None:
         raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
     notices: list[str] = []
+    trace = TRACE.get()
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
     if isinstance(learner, CART):
         dataset = _without_blank_rows(dataset, notices)
@@ -72,30 +80,58 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
                 curves = dict(
                     zip(PRUNING_CURVES, (list(CP_CHOICES), choice.losses.tolist()), strict=True)
                 )
+            if trace:
+                trace.cp_choice = choice
         rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
 
-    tree = _grow(learner, dataset, ranks, rules, rows)
-    if method == "cost_complexity":
-        tree = prune_cost_complexity(tree, rules.cp)
-        if chosen and tree.n_leaves == 1 and tree.nodes["risk"][0] > 0:
-            notices.append(
-                "No split held up on held-out rows, so the tree is one leaf. "
-                "To see the splits all the same, set pruning to 'none' (--pruning none)."
-            )
-    elif method == "error_based":
-        confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
-        raises = learner.subtree_raising is None or bool(learner.subtree_raising)
-        tree = prune_error_based(tree, dataset, confidence, raises)
-    elif method != "none" and validation is not None:
-        losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
-        if method == "pre":
-            tree = pre_prune(tree, losses)
-        else:
-            tree = prune_reduced_error(tree, losses, bool(learner.prune_ties))
+    tree = _grow(learner, dataset, ranks, rules, rows, trace)
+    if trace and validation is not None:
+        trace.held_out = validation
+    tree = _prune(learner, tree, rules.cp, dataset, validation, trace)
+    if chosen and tree.n_leaves == 1 and tree.nodes["risk"][0] > 0:
+        notices.append(
+            "No split held up on held-out rows, so the tree is one leaf. "
+            "To see the splits all the same, set pruning to 'none' (--pruning none)."
+        )
     if isinstance(learner, CART):
         usual = _DEFAULT_SHRINKAGE if "cp" in chosen else 0.0
-        tree = shrunk(tree, shrinkage_weight(learner.shrinkage, usual, dataset))
+        strength = shrinkage_weight(learner.shrinkage, usual, dataset)
+        tree = shrunk(tree, strength)
+        if trace:
+            trace.shrinkage = strength
     return Fit(Ensemble.of_one(dataset.schema, tree), chosen, notices, curves=curves)
+
+
+def _prune(
+    learner: TreeLearner,
+    tree: Tree,
+    cp: float,
+    dataset: Dataset,
+    validation: Dataset | None,
+    trace: Trace | None,
+) -> Tree:
+    method = learner.pruning_method()
+    if method == "cost_complexity":
+        if trace:
+            trace.pruning.cost_complexity(tree, cp)
+        return prune_cost_complexity(tree, cp)
+    if method == "error_based":
+        confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
+        raises = learner.subtree_raising is None or bool(learner.subtree_raising)
+        prune = trace.pruning.error_based if trace else prune_error_based
+        return prune(tree, dataset, confidence, raises)
+    if method == "none" or validation is None:
+        return tree
+    losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
+    if method == "pre":
+        to_leaf, below = pre_pruning_cuts(tree, losses)
+        if trace:
+            trace.pruning.pre(tree, to_leaf, losses, below)
+    else:
+        to_leaf, below = reduced_error_cuts(tree, losses, bool(learner.prune_ties))
+        if trace:
+            trace.pruning.reduced_error(tree, to_leaf, losses, below, bool(learner.prune_ties))
+    return cut(tree, to_leaf)
 
 
 def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
@@ -118,13 +154,26 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
     return replace(dataset, weight=dataset.weight / mean)
 
 
-def _grow(learner: TreeLearner, dataset: Dataset, ranks: Codes, rules: Rules, rows: Rows) -> Tree:
-    if learner.max_leaf_nodes is None:
-        tree = ExactGrower(dataset, ranks, rules).grow(rows, dataset.weight[rows])
-    else:
-        # Without stopping early for cp, which would change the splits that fill the quota.
-        tree = ExactGrower(dataset, ranks, rules._replace(cp=0.0)).grow(rows, dataset.weight[rows])
+def _grow(
+    learner: TreeLearner,
+    dataset: Dataset,
+    ranks: Codes,
+    rules: Rules,
+    rows: Rows,
+    trace: Trace | None = None,
+) -> Tree:
+    if learner.max_leaf_nodes is not None:
+        rules = rules._replace(cp=0.0)  # stopping early would change the splits that fill the quota
+    grower, weights = ExactGrower(dataset, ranks, rules), dataset.weight[rows]
+    tree = grower.grow(rows, weights)
+    if trace:
+        trace.growth(grower, tree, rows, weights)
+    if learner.max_leaf_nodes is not None:
+        if trace:
+            trace.pruning.leaf_limit(tree, int(learner.max_leaf_nodes))
         tree = limit_leaves(tree, int(learner.max_leaf_nodes))
+    if trace and isinstance(learner, C45):
+        trace.pruning.collapse(tree)
     return collapse(tree) if isinstance(learner, C45) else tree
 
 

@@ -9,8 +9,8 @@ from clearwood.tree.cutting import cut
 from clearwood.tree.structure import Tree
 
 # What a node's pruned subtree offers its parent: the risk that it removes, the leaves that it
-# adds, and the sum of its leaves' losses.
-_OFFER = record(saving="f8", leaves="f8", loss="f8")
+# adds, and the sum of its leaves' losses. The rated figures are those before it was itself pruned.
+_OFFER = record(saving="f8", leaves="f8", loss="f8", rated_saving="f8", rated_leaves="f8")
 
 # The values of cp that validation chooses from: twelve to a decade, rounded to be easy to retype.
 # The last keeps the tree readable however many rows there are.
@@ -51,24 +51,25 @@ def _mark_weak_links(
             if leaves == before:
                 break
         to_leaf[index] = complexity <= cp * nodes[0].risk + 1e-12 * node.risk
+        offers[index].rated_saving, offers[index].rated_leaves = saving, leaves
         offers[index].saving = 0.0 if to_leaf[index] else saving
         offers[index].leaves = 0.0 if to_leaf[index] else leaves
         offers[index].loss = leaf_losses[index] if to_leaf[index] else loss
 
 
-def _weak_links(tree: Tree, cp: float, leaf_losses: Floats) -> tuple[Flags, float]:
+def weak_links(tree: Tree, cp: float, leaf_losses: Floats) -> tuple[Flags, Records]:
     offers, to_leaf = np.empty(len(tree.nodes), _OFFER), np.empty(len(tree.nodes), np.bool_)
     _mark_weak_links(tree.nodes, cp, leaf_losses, offers, to_leaf)
-    return to_leaf, float(offers[0].loss)
+    return to_leaf, offers
 
 
 def prune_cost_complexity(tree: Tree, cp: float) -> Tree:
-    return cut(tree, _weak_links(tree, cp, np.zeros(len(tree.nodes)))[0])
+    return cut(tree, weak_links(tree, cp, np.zeros(len(tree.nodes)))[0])
 
 
 def loss_by_cp(tree: Tree, leaf_losses: Floats) -> Floats:
     """The held-out loss of the tree when pruned at each of CP_CHOICES."""
-    return np.array([_weak_links(tree, cp, leaf_losses)[1] for cp in CP_CHOICES])
+    return np.array([weak_links(tree, cp, leaf_losses)[1][0].loss for cp in CP_CHOICES])
 
 
 def choose_cp(losses: Floats, weights: Floats) -> CpChoice:

@@ -1,8 +1,9 @@
 """C4.5's pruning: by a pessimistic estimate of each leaf's errors, with subtree raising."""
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class _Job(NamedTuple):
     tree: Tree
     trial: Tree  # the same shape, to hold the figures of a branch tried in its parent's place
     estimates: Floats  # of each pruned subtree's errors
+    latest: Floats  # the last decision's estimates: as a leaf, as it stands, and raised
     columns: Floats
     target: Floats
     confidence: float
@@ -40,8 +42,16 @@ class _Job(NamedTuple):
     raises_subtrees: bool
 
 
+# Hears each decision: the node as it was, its index, the estimates, and the state just after.
+Watcher = Callable[[Any, int, Floats, Tree, Portions], None]
+
+
 def prune_error_based(
-    tree: Tree, dataset: Dataset, confidence: float, raises_subtrees: bool
+    tree: Tree,
+    dataset: Dataset,
+    confidence: float,
+    raises_subtrees: bool,
+    watcher: Watcher | None = None,
 ) -> Tree:
     """Prune a classification tree that was grown on the dataset."""
     n_nodes = len(tree.nodes)
@@ -51,14 +61,22 @@ def prune_error_based(
     )
     z = -NormalDist().inv_cdf(confidence)
     table = dataset.columns(used), dataset.target
-    job = _Job(pruned, trial, np.empty(n_nodes), *table, confidence, z, raises_subtrees)
+    job = _Job(
+        pruned, trial, np.empty(n_nodes), np.empty(3), *table, confidence, z, raises_subtrees
+    )
     most_branches = int(tree.nodes["n_children"].max())
     portions = new_portions(dataset.n_rows, n_nodes, most_branches)
     fill_root(portions, np.arange(dataset.n_rows), dataset.weight)
     node, descending = 0, True
     while node != END:
         stop_if_abandoned()
-        node, descending, is_full = _prune_some(job, portions, node, descending)
+        if watcher is None:
+            node, descending, is_full = _prune_some(job, portions, node, descending, _ROWS_PER_CALL)
+        else:
+            index, before, is_decision = node, pruned.nodes[node].copy(), not descending
+            node, descending, is_full = _prune_some(job, portions, node, descending, 1)
+            if is_decision and not is_full:
+                watcher(before, index, job.latest, pruned, portions)
         if is_full:
             portions = portions._replace(
                 members=enlarged(portions.members, len(portions.members) + 1)
@@ -88,12 +106,12 @@ def estimated_errors(weight: float, errors: float, confidence: float, z: float) 
 
 @kernel
 def _prune_some(
-    job: _Job, portions: Portions, index: int, descending: bool
+    job: _Job, portions: Portions, index: int, descending: bool, most_rows: int
 ) -> tuple[int, bool, bool]:
     """Walk the tree, sending rows down and deciding on the way up. Returns where it stopped, and
     whether that was for lack of room."""
     nodes, visited_rows = job.tree.nodes, 0
-    while index != END and visited_rows < _ROWS_PER_CALL:
+    while index != END and visited_rows < most_rows:
         node, portion = nodes[index], portions.of_node[index]
         visited_rows += portion.end - portion.start + 1
         if descending:
@@ -116,6 +134,7 @@ def _prune_some(
                 as_raised = _estimate_if_raised(job, portions, index, largest)
                 if as_raised < 0:
                     return index, descending, True
+            job.latest[0], job.latest[1], job.latest[2] = as_leaf, as_subtree, as_raised
             if as_leaf <= min(as_subtree, as_raised) + _SIMPLER_BONUS:
                 node.n_children = 0
             elif as_raised <= as_subtree + _SIMPLER_BONUS:

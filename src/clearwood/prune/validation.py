@@ -4,7 +4,6 @@ import numpy as np
 
 from clearwood.data.dataset import Dataset
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel
-from clearwood.tree.cutting import cut
 from clearwood.tree.prediction import ROWS_PER_CALL, likeliest
 from clearwood.tree.routing import visit
 from clearwood.tree.structure import Tree, on_used_features, parents_of
@@ -57,13 +56,18 @@ def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = Fal
     return losses
 
 
-def pre_prune(tree: Tree, losses: Floats) -> Tree:
-    """Keep a split only if its children, as leaves, have strictly less loss than the node.
+def pre_pruning_cuts(tree: Tree, losses: Floats) -> tuple[Flags, Floats]:
+    """Keep a split only if its children, as leaves, have strictly less loss than the node. Gives
+    the nodes to make leaves, and their children's losses.
 
     A split does not depend on the held-out rows, so this is the tree that stopping early gives.
     """
-    children_losses = np.bincount(parents_of(tree)[1:], losses[1:], minlength=len(losses))
-    return cut(tree, children_losses >= losses * (1 - _TIE))
+    children_losses = sums_over_children(tree, losses)
+    return children_losses >= losses * (1 - _TIE), children_losses
+
+
+def sums_over_children(tree: Tree, figures: Floats) -> Floats:
+    return np.bincount(parents_of(tree)[1:], figures[1:], len(figures)).astype(np.float64)
 
 
 @kernel
@@ -81,8 +85,9 @@ def _mark_reduced_error(nodes: Records, losses: Floats, margin: float, to_leaf: 
             losses[index] = subtree_loss
 
 
-def prune_reduced_error(tree: Tree, losses: Floats, prune_ties: bool) -> Tree:
-    """Bottom-up, replace a subtree by a leaf that has less loss or, with `prune_ties`, no more."""
-    to_leaf = np.empty(len(losses), np.bool_)
-    _mark_reduced_error(tree.nodes, losses.copy(), _TIE if prune_ties else -_TIE, to_leaf)
-    return cut(tree, to_leaf)
+def reduced_error_cuts(tree: Tree, losses: Floats, prune_ties: bool) -> tuple[Flags, Floats]:
+    """Bottom-up, replace a subtree by a leaf that has less loss or, with `prune_ties`, no more.
+    Gives the nodes to make leaves, and the loss of each node's subtree once it is pruned."""
+    to_leaf, pruned_losses = np.empty(len(losses), np.bool_), losses.copy()
+    _mark_reduced_error(tree.nodes, pruned_losses, _TIE if prune_ties else -_TIE, to_leaf)
+    return to_leaf, pruned_losses

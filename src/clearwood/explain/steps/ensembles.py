@@ -1,0 +1,227 @@
+"""The wording of a forest's trees, and of the rounds of AdaBoost and boosting."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset, positions_of
+from clearwood.errors import counted
+from clearwood.explain.steps.document import Block, Heading, Table, lines
+from clearwood.explain.steps.figures import decimal, significant
+from clearwood.explain.steps.growth import GrowthWording
+from clearwood.grow.trace import MOST_LISTED_ROWS, condition_text
+from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
+from clearwood.learners.trace import AdaBoostRound, Trace
+from clearwood.tree.model_file import Origin
+from clearwood.tree.prediction import likeliest
+from clearwood.tree.predictor import Predictor
+from clearwood.tree.structure import Ensemble, Link
+from clearwood.tree.view import walk
+
+_DRUCKER_LOSSES = {"square": "(size / largest)^2", "exponential": "1 - exp(-size / largest)"}
+_SCALES = {
+    Link.LOGISTIC: ", the log-odds of the second class",
+    Link.SOFTMAX: ", whose softmax gives the classes' probabilities",
+    Link.EXP: ", the logarithm of the mean",
+}
+_MOST_RESIDUAL_ROUNDS = 8
+
+
+@dataclass
+class EnsembleWording:
+    trace: Trace
+    dataset: Dataset
+    ensemble: Ensemble
+    origin: Origin
+
+    def forest(self, learner: RandomForest) -> Iterator[Block]:
+        n_trees, scores = len(self.ensemble.trees), self.origin.out_of_bag
+        rows = f"{counted(self.dataset.n_rows, 'row')} drawn with replacement"
+        yield lines(
+            f"The forest is the mean of {counted(n_trees, 'tree')}.",
+            f"Each grows on {rows if learner.resamples else 'all the rows'}.",
+            _leaf_limit(learner),
+        )
+        if self.trace.grown is not None:
+            wording = GrowthWording(self.trace.grown, self.dataset.schema)
+            yield Heading(1, "Growing the first tree")
+            yield lines("A row that was drawn twice has twice the weight." * learner.resamples)
+            yield wording.method()
+            yield from wording.nodes(2)
+        yield Heading(1, "Trees")
+        shown = range(min(n_trees, self.trace.most))
+        yield Table([["tree", ""], *([str(each), self._tree(each)] for each in shown)], "><")
+        yield lines(
+            f"Not shown: {counted(n_trees - len(shown), 'more tree')}." * (len(shown) < n_trees),
+            *(
+                f"{title} of each row's mean over the trees that did not draw it: "
+                f"{significant(scores[name])}."
+                for name, title in (("accuracy", "Accuracy"), ("rmse", "RMSE"))
+                if name in scores
+            ),
+        )
+
+    def adaboost(self, learner: AdaBoost) -> Iterator[Block]:
+        schema, curves = self.dataset.schema, self.origin.curves
+        classifies, is_binary = schema.is_classification, schema.n_outputs == 2
+        loss = _DRUCKER_LOSSES.get(str(learner.loss), "size / largest")
+        yield lines(
+            "A row's loss is 1 if the round's tree gets it wrong, and otherwise 0."
+            if classifies
+            else f"A row's loss is {loss}, from the sizes of the round's errors.",
+            "error = the sum over the rows of (share * loss)",
+            f"The tree's weight is {self._vote(learner, '(1 - error) / error')}.",
+            "The textbooks' alpha for two classes is half of that." * is_binary,
+            "Each share is then multiplied by exp(weight * loss), and all are scaled to sum to 1.",
+            f"The model is the trees' weighted {'vote' if classifies else 'median'}.",
+            _leaf_limit(learner),
+        )
+        if self.trace.rounds:
+            yield GrowthWording(self.trace.rounds[0].growth, schema).method()
+        for index, each in enumerate(self.trace.rounds):
+            yield Heading(1, f"Round {index + 1}")
+            yield from GrowthWording(each.growth, schema).nodes(2)
+            yield Heading(2, "Reweighting")
+            yield from self._reweighting(
+                learner, each, curves["error"][index], curves["weight"][index]
+            )
+
+        columns = {"error": curves["error"], "weight": curves["weight"]}
+        columns |= {"alpha": [each / 2 for each in curves["weight"]]} if is_binary else {}
+        if classifies:
+            stages = Predictor(self.ensemble).staged(self.dataset.features, False)
+            wrong = (likeliest(each) != self.dataset.target for each in stages)
+            columns["rows that the vote gets wrong"] = [float(each.sum()) for each in wrong]
+        yield from self._rounds(columns, len(self.ensemble.trees), is_boosted=False)
+        if (error := self.trace.dropped_error) is not None:
+            yield lines(
+                f"The next tree's error was {decimal(error)}, no better than a guess, so it was "
+                "dropped and boosting stopped."
+            )
+
+    def _vote(self, learner: AdaBoost, odds: str) -> str:
+        others = (
+            len(np.unique(self.dataset.target)) - 1 if self.dataset.schema.is_classification else 1
+        )
+        text = f"ln({odds}{f' * {others}' * (others > 1)})"
+        return text if learner.learning_rate in (None, 1) else f"{learner.learning_rate:g} * {text}"
+
+    def _reweighting(
+        self, learner: AdaBoost, worked: AdaBoostRound, error: float, weight: float
+    ) -> Iterator[Block]:
+        if worked.shares:
+            columns = [worked.shares, worked.losses, worked.next_shares][
+                : 2 + bool(worked.next_shares)
+            ]
+            rows = [["row", "share", "loss", "next share"][: 1 + len(columns)]]
+            for number, *figures in zip(worked.row_numbers, *columns, strict=True):
+                rows.append([str(number), *map(significant, figures)])
+            yield Table(rows, ">" * len(rows[0]))
+        n_classes = self.dataset.schema.n_outputs
+        if error == 0:
+            yield lines("error = 0, so this tree outweighs all before it and boosting stops.")
+        elif not worked.is_reweighted:
+            yield lines(f"error = {significant(error)}, no better than a guess, so boosting stops.")
+        else:
+            odds = f"(1 - {significant(error)}) / {significant(error)}"
+            yield lines(
+                f"error = {significant(error)}",
+                f"weight = {self._vote(learner, odds)} = {significant(weight)}",
+                _book_form(error, weight / 2) if n_classes == 2 else "",
+            )
+
+    def boosting(self, learner: GradientBoosting) -> Iterator[Block]:
+        ensemble, curves = self.ensemble, self.origin.curves_by_round
+        n_rounds = len(ensemble.trees) // ensemble.trees_per_round
+        # Only then is each tree known to be that of one round of the curves.
+        n_scored = max(map(len, curves.values()), default=0)
+        is_one_run = n_rounds <= n_scored and bool((ensemble.weights == ensemble.weights[0]).all())
+        start = ", ".join(map(significant, ensemble.base[:8].tolist())) + ", ..." * (
+            len(ensemble.base) > 8
+        )
+        yield lines(
+            f"The score starts at {start}{_SCALES.get(ensemble.link, '')}.",
+            f"Each round fits a tree{' for each class' * (ensemble.trees_per_round > 1)} to the "
+            "gradient of the loss, which for squared error is the residual.",
+            f"It adds {ensemble.weights[0]:g} times the tree's values to the score." * is_one_run,
+        )
+        columns = {f"{name} loss": figures for name, figures in curves.items()}
+        is_squared = ensemble.link is Link.IDENTITY and learner.loss in (None, "squared_error")
+        is_squared = is_squared and learner.named_loss in (None, "squared_error")
+        if is_squared and is_one_run and list(curves) == ["training"]:
+            total = float(self.dataset.weight.sum())
+            columns["squared error"] = [total * each for each in curves["training"]]
+        yield from self._rounds(columns, n_rounds * is_one_run, is_boosted=True)
+        yield lines(
+            "A loss is the mean over the rows, after that round." * bool(curves),
+            f"The validation loss was least after round {n_rounds:,}, so later rounds are dropped."
+            * (is_one_run and n_rounds < n_scored),
+        )
+        if is_one_run and not self.dataset.schema.is_classification:
+            yield from self._residuals()
+
+    def _residuals(self) -> Iterator[Block]:
+        dataset = self.dataset
+        if dataset.n_rows > MOST_LISTED_ROWS:
+            return
+        stages = Predictor(self.ensemble).staged(dataset.features, False)
+        residuals = [dataset.target - each[:, 0] for each in islice(stages, _MOST_RESIDUAL_ROUNDS)]
+        rows = [["row", "target", *(f"round {each + 1}" for each in range(len(residuals)))]]
+        for number, *figures in zip(
+            positions_of(dataset) + 1, dataset.target, *residuals, strict=True
+        ):
+            rows.append([str(number), *map(significant, figures)])
+        yield Heading(1, "Residuals")
+        yield lines("residual = target - prediction, after each round")
+        yield Table(rows, ">" * len(rows[0]))
+
+    def _rounds(
+        self, columns: dict[str, list[float]], n_kept: int, is_boosted: bool
+    ) -> Iterator[Block]:
+        n_rounds, step = min(map(len, columns.values()), default=0), self.ensemble.trees_per_round
+        if not n_rounds:
+            return
+        shown = sorted({*range(min(n_rounds, self.trace.most)), max(n_kept - 1, 0), n_rounds - 1})
+        rows = [["round", *columns, ("tree" if step == 1 else "first class's tree") * bool(n_kept)]]
+        for index in shown:
+            tree = self._tree(index * step, is_boosted) if index < n_kept else ""
+            rows.append(
+                [str(index + 1), *(significant(each[index]) for each in columns.values()), tree]
+            )
+        yield Heading(1, "Rounds")
+        yield Table(rows, ">" * (len(columns) + 1) + "<")
+        if hidden := n_rounds - len(shown):
+            yield lines(f"Not shown: {counted(hidden, 'round')}.")
+
+    def _tree(self, index: int, is_boosted: bool = False) -> str:
+        """A stump in full, or a larger tree's first split."""
+        tree, schema = self.ensemble.trees[index], self.ensemble.schema
+        nodes = list(islice(walk(tree, schema, is_boosted), 3))
+        answers = [
+            str(each.prediction) if each.shares else significant(float(each.prediction))
+            for each in nodes
+        ]
+        if len(nodes) < 3 or nodes[1].condition is None:
+            return f"always {answers[0]}"
+        if len(tree.nodes) == 3:
+            return f"{answers[1]} if {condition_text(nodes[1].condition)}, else {answers[2]}"
+        return f"{tree.n_leaves:,} leaves; first split {condition_text(nodes[1].condition)}"
+
+
+def _leaf_limit(learner: RandomForest | AdaBoost) -> str:
+    most = learner.max_leaf_nodes
+    return f"Once grown, a tree is cut back to {most:,} leaves, by gain." if most else ""
+
+
+def _book_form(error: float, alpha: float) -> str:
+    """With shares multiplied by exp(alpha) or exp(-alpha), Z is what scales them back to 1."""
+    if alpha > 700:
+        return ""
+    normaliser = error * math.exp(alpha) + (1 - error) * math.exp(-alpha)
+    return (
+        f"alpha = {significant(alpha)}, and Z = error * exp(alpha) + (1 - error) * exp(-alpha) = "
+        f"{significant(normaliser)}"
+    )
