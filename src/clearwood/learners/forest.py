@@ -12,7 +12,7 @@ from clearwood.data.bins import DEFAULT_BINS, binned
 from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
-from clearwood.learners.base import Fit
+from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import RandomForest
 from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.weights import with_class_weights
@@ -49,7 +49,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
     scores_unseen = learner.resamples and (learner.oob_score is None or bool(learner.oob_score))
     shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
-    own = threading.local()
+    own, trace = threading.local(), TRACE.get()
 
     def grow(number: int) -> _Grown:
         if not hasattr(own, "grower"):
@@ -59,7 +59,10 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
             draws = np.bincount(random.integers(n_rows, size=n_rows), minlength=n_rows)
         rows, unseen = np.flatnonzero(draws), np.flatnonzero((draws == 0) & scores_unseen)
         weights = draws[rows] * dataset.weight[rows]
-        tree = own.grower.grow(rows, weights, int(random.integers(2**53)))
+        seed = int(random.integers(2**53))
+        tree = own.grower.grow(rows, weights, seed)
+        if trace and number == 0:
+            trace.growth(own.grower, tree, rows, weights, seed)
         if learner.max_leaf_nodes is not None:
             tree = limit_leaves(tree, int(learner.max_leaf_nodes))
         samples = np.zeros(0 if schema.is_classification else len(tree.nodes))

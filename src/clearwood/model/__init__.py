@@ -8,10 +8,11 @@ from clearwood.learners.options import THREADS
 from clearwood.model.explaining import Explaining
 from clearwood.model.exporting import Exporting
 from clearwood.model.showing import Showing
+from clearwood.model.stepping import Stepping
 from clearwood.tree.model_file import from_bytes, read_model, to_bytes, write_model
 
 
-class Model(Showing, Explaining, Exporting):
+class Model(Showing, Explaining, Exporting, Stepping):
     """Made by `train` or `load`."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
