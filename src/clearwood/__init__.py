@@ -9,6 +9,7 @@ from clearwood.learners.trees import C45, CART, ID3
 
 if TYPE_CHECKING:
     from clearwood.data.files.read import read_table
+    from clearwood.evaluation.comparison import compare
     from clearwood.evaluation.cross_validation import cross_validate
     from clearwood.evaluation.scores import evaluate
     from clearwood.explain.gains import gains
@@ -26,6 +27,7 @@ __all__ = [
     "GradientBoosting",
     "Model",
     "RandomForest",
+    "compare",
     "cross_validate",
     "evaluate",
     "gains",
@@ -37,6 +39,7 @@ __all__ = [
 # Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
 _MODULES = {
     "Model": "model",
+    "compare": "evaluation.comparison",
     "cross_validate": "evaluation.cross_validation",
     "evaluate": "evaluation.scores",
     "gains": "explain.gains",

@@ -18,7 +18,7 @@ from clearwood.tree.predictor import Predictor
 LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
 _MOST_CLASSES_PRINTED = 40
 _MOST_CLASSES_IN_MATRIX = 1000
-_TITLES = {
+TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
     "auc": "AUC",
@@ -38,11 +38,11 @@ class Scores(dict[str, Any]):
 
     def __str__(self) -> str:
         rows = [("rows", f"{self['rows']:,}", "")]
-        for name, title in _TITLES.items():
+        for name, title in TITLES.items():
             if name in self:
                 by_fold = [fold[name] for fold in self.get("folds", ()) if fold[name] is not None]
                 spread = f"± {np.std(by_fold, ddof=1):.3g} across folds" if by_fold[1:] else ""
-                rows.append((title, _figure(name, self[name]), spread))
+                rows.append((title, figure_text(name, self[name]), spread))
         text = grid(rows, "<><")
         if 0 < len(self.get("classes", ())) <= _MOST_CLASSES_PRINTED:
             names = [str(label) for label in self["classes"]]
@@ -54,7 +54,7 @@ class Scores(dict[str, Any]):
         return text
 
 
-def _figure(name: str, value: float | None) -> str:
+def figure_text(name: str, value: float | None) -> str:
     if value is None:
         return "undefined"
     return f"{value:.6g}" if name in ("rmse", "mae") else f"{value:.4f}"

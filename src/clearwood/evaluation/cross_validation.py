@@ -1,21 +1,33 @@
 """Scoring a learner on rows that it did not learn from."""
 
-from typing import Any
+import time
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.data.dataset import Examples
 from clearwood.data.encoding import Surprises
+from clearwood.data.folds import Split
 from clearwood.data.folds import folds as split_into_folds
 from clearwood.data.roles import Roles
 from clearwood.data.schema import Kind
 from clearwood.data.table import TableLike
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
 from clearwood.metrics import Scores, scores_of
+from clearwood.runtime.kernel import Floats
 from clearwood.training import checked, examples_for
 from clearwood.tree.predictor import Predictor
+
+
+class Fold(NamedTuple):
+    """What came of one fold."""
+
+    outputs: Floats  # for its held-out rows
+    n_trees: int
+    n_leaves: int
+    seconds: float  # of training
 
 
 def cross_validate(
@@ -23,8 +35,9 @@ def cross_validate(
 ) -> Scores:
     """The scores of `evaluate`, with each row predicted by a model trained on the other folds.
 
-    `.folds` has each fold's own figures. Folds are stratified and follow the learner's seed. The
-    other arguments are `train`'s: features, categorical, weight, task and classes.
+    `.folds` has each fold's own figures. Folds follow the learner's seed, and are stratified unless
+    there is a group or time. The other arguments are `train`'s: features, categorical, weight,
+    task, classes, group and time.
     """
     learner = checked(learner)
     examples = examples_for(learner, table, Roles.of(target, roles))
@@ -34,19 +47,50 @@ def cross_validate(
 def cross_validate_examples(
     learner: Learner, examples: Examples, n_folds: int, validation: Examples | None = None
 ) -> Scores:
-    n_rows = len(examples.target)
-    if not whole_number(2).test(n_folds) or n_folds > n_rows:
-        raise ClearwoodError(f"folds must be from 2 to the {n_rows:,} rows, not {n_folds!r}.")
+    splits = splits_of(examples, n_folds, learner.seed)
+    outputs = [run_fold(learner, examples, split, validation).outputs for split in splits]
+    return pooled_scores(examples, splits, outputs)
+
+
+def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:
+    if not whole_number(2).test(n_folds) or n_folds > examples.n_rows:
+        raise ClearwoodError(
+            f"folds must be from 2 to the {examples.n_rows:,} rows, not {n_folds!r}."
+        )
+    splits = split_into_folds(examples, n_folds, seed)
+    if len(splits) < 2:
+        raise ClearwoodError("Cross-validation needs more different times: they fill one fold.")
+    if len(splits) < n_folds:
+        notice(f"The groups or times fill only {counted(len(splits), 'fold')}.")
+    return splits
+
+
+def run_fold(
+    learner: Learner, examples: Examples, split: Split, validation: Examples | None = None
+) -> Fold:
+    # Categories are learned inside the fold too. That held-out rows have others is expected.
+    start, unreported = time.perf_counter(), Surprises()
+    dataset = examples.take(split[0]).for_training()
+    for_pruning = validation.under(dataset.schema, unreported) if validation else None
+    ensemble = learner.learn(dataset, for_pruning).ensemble
+    seconds = time.perf_counter() - start
+    columns = examples.take(split[1]).under(dataset.schema, unreported).features
+    outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)
+    return Fold(
+        outputs, len(ensemble.trees), sum(each.n_leaves for each in ensemble.trees), seconds
+    )
+
+
+def pooled_scores(examples: Examples, splits: list[Split], outputs: list[Floats]) -> Scores:
+    """Of all the held-out rows together, and in `.folds` of each fold's."""
     classes = list(examples.target.labels) if examples.target.kind is Kind.CATEGORY else None
-    target = examples.target.values.astype(np.float64)
-    outputs, by_fold = np.empty((n_rows, len(classes or [0]))), []
-    for kept, held in split_into_folds(examples, n_folds, learner.seed):
-        # Categories are learned inside the fold too. That held-out rows have others is expected.
-        dataset, unreported = examples.take(kept).for_training(), Surprises()
-        for_pruning = validation.under(dataset.schema, unreported) if validation else None
-        fitted = learner.learn(dataset, for_pruning)
-        columns = examples.take(held).under(dataset.schema, unreported).features
-        outputs[held] = Predictor(fitted.ensemble).outputs(columns, learner.n_jobs)
-        fold = scores_of(outputs[held], target[held], examples.weight[held], classes)
-        by_fold.append({name: fold[name] for name in fold if name not in ("classes", "confusion")})
-    return Scores(scores_of(outputs, target, examples.weight, classes), folds=by_fold)
+    target, held = examples.target.values.astype(np.float64), [rows for _, rows in splits]
+    *by_fold, pooled = (
+        scores_of(own, target[rows], examples.weight[rows], classes)
+        for own, rows in zip(
+            [*outputs, np.concatenate(outputs)], [*held, np.concatenate(held)], strict=True
+        )
+    )
+    left_out = ("classes", "confusion")
+    figures = [{name: fold[name] for name in fold if name not in left_out} for fold in by_fold]
+    return Scores(pooled, folds=figures)

@@ -20,7 +20,7 @@ from clearwood.grow.summing import (
     codes_by_row,
     new_chunk,
 )
-from clearwood.runtime.kernel import Flags, Floats, Ints, Records
+from clearwood.runtime.kernel import Floats, Ints, Records
 from clearwood.runtime.team import Team
 from clearwood.split.newton import SPLIT, Objective, Ordering
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Tree, copied, starts_of
@@ -36,6 +36,17 @@ class Penalties(NamedTuple):
     min_hessian: float
     min_rows: int
     category_smoothing: float
+
+
+class Chance(NamedTuple):
+    """The last fields of `Objective`, which change from tree to tree."""
+
+    category_toll: float
+    jitter: float
+    n_in_tree: int
+    n_in_node: int
+    random_share: float
+    seed: int
 
 
 class HistogramGrower:
@@ -77,7 +88,7 @@ class HistogramGrower:
             team.barrier,
             new_shards(team.size, n_training, n_rows, n_nodes),
             features,
-            np.ones(len(features), np.bool_),
+            np.zeros(len(features), np.int64),
             codes.values,
             blocks,
             # With a few blocks for each thread, sharing out the features wastes nothing.
@@ -121,30 +132,30 @@ class HistogramGrower:
         self,
         derivatives: Floats,
         peaks: Sequence[float],
-        is_sampled: Flags | None,
+        depth: int,
+        turns: Ints | None,
         seed: int,
-        category_toll: float,
+        chance: Chance,
     ) -> Tree:
         """`derivatives` has a gradient and a hessian for each training row, and `peaks` bounds
         their sizes. The seed picks the rows. The nodes' weights are left for the caller."""
         objective, sizes = (
-            self._objective(peaks[0], peaks[1], category_toll),
+            self._objective(peaks[0], peaks[1], chance),
             [(0, 0)] * self._team.size,
         )
-        self._shared.is_sampled[:] = True if is_sampled is None else is_sampled
+        self._shared.turns[:] = 0 if turns is None else turns
+        growth = self._growth._replace(max_depth=depth)
 
         def work(rank: int) -> None:
             arguments = self._table, derivatives, seed, self._shared, self._workers[rank]
-            sizes[rank] = grow_tree(self._growth, objective, *arguments)
+            sizes[rank] = grow_tree(growth, objective, *arguments)
 
         self._team.run(work)
         (n_nodes, n_lookups), (nodes, values, tests, lookups) = sizes[0], self._workers[0].tree
         parts = nodes[:n_nodes], values[:n_nodes], tests[: n_nodes // 2], lookups[:n_lookups]
         return Tree(*(copied(part) for part in parts))
 
-    def _objective(
-        self, gradient_peak: float, hessian_peak: float, category_toll: float
-    ) -> Objective:
+    def _objective(self, gradient_peak: float, hessian_peak: float, chance: Chance) -> Objective:
         """With the finest units, powers of two, in which no sum can overflow."""
         reg_lambda, reg_alpha, min_hessian, min_rows, smoothing = self.penalties
         row_bits = self._n_training.bit_length() if min_rows > 1 else 0
@@ -160,7 +171,7 @@ class HistogramGrower:
             gradient_unit,
             hessian_unit,
             smoothing,
-            category_toll,
+            *chance,
         )
 
 

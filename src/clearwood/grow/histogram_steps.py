@@ -141,7 +141,8 @@ def _accept_best_offer(
         if shared.offers[rank, child].gain > shared.offers[best, child].gain:
             best = rank
     worker.splits[node] = shared.offers[best, child]
-    return bool(worker.splits[node].feature >= 0 and worker.splits[node].gain >= growth.min_gain)
+    split = worker.splits[node]
+    return bool(split.feature >= 0 and split.gain + split.toll >= growth.min_gain)
 
 
 @subkernel
@@ -173,7 +174,8 @@ def _split(
     tree, split, bud = worker.tree, worker.splits[index], worker.buds[index]
     feature, branches = shared.features[split.feature], worker.branches
     node, test = tree.nodes[index], tree.tests[first_child >> 1]
-    node.gain, node.fallback, node.first_child = split.gain, split.missing_branch, first_child
+    node.gain = max(split.gain + split.toll, 0.0)
+    node.fallback, node.first_child = split.missing_branch, first_child
     node.n_children, node.first_test, node.n_tests = 2, first_child >> 1, 1
     test.feature, test.low_branch, test.first_lookup, test.threshold = (
         split.feature,

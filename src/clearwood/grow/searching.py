@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 from clearwood.data.codes import BYTE_CODES
 from clearwood.grow.shards import LEARNING, Shards, count_rows
 from clearwood.grow.summing import NARROW_CELLS, Chunk, Rows, add_rows
-from clearwood.runtime.kernel import Flags, Floats, Ints, Records, record, subkernel
+from clearwood.runtime.arithmetic import uniform
+from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
 from clearwood.runtime.team import wait_for_team
 from clearwood.split.newton import Objective, Ordering, improve_split, order_categories
 
 FEATURE = record(
     n_codes="i8", place="i8", first_cell="i8", first_edge="i8", is_category="i4", direction="i4"
 )
-_LEAST_GAIN = 1e-10  # of the node's own score; less is rounding
 
 
 class Shared(NamedTuple):
     barrier: Ints
     shards: Shards
     features: Records
-    is_sampled: Flags  # per feature, for this tree
+    turns: Ints  # per feature: its place in a shuffle of the tree's features, or -1
     edges: Floats
     blocks: Records  # groups that cover all the features
     least_rows_by_shard: int
@@ -59,8 +59,7 @@ def search(
     is_by_shard = count_rows(shards, small) >= shared.least_rows_by_shard
     n_blocks, n_shards = len(shared.blocks) * is_by_shard, len(shards.rows)
     for child in range(2):
-        bud = buds[large if child else small]
-        offers[child].gain, offers[child].feature = _LEAST_GAIN * abs(bud.score), -1
+        offers[child].gain, offers[child].feature = 0.0, -1
     for turn in range(n_blocks + len(searcher.groups)):
         group = shared.blocks[turn] if turn < n_blocks else searcher.groups[turn - n_blocks]
         for shard in range(n_shards):
@@ -125,21 +124,37 @@ def _search_feature(
     start, end = feature.first_cell, feature.first_cell + feature.n_codes
     summed = shared.histograms[buds[small].histogram]
     _combine(sources, first_cell, summed[0][start:end], summed[1][start:end])
-    for child in range((2 if large >= 0 else 1) * shared.is_sampled[index]):
+    for child in range((2 if large >= 0 else 1) * (shared.turns[index] >= 0)):
         bud = buds[large if child else small]
         histogram = shared.histograms[bud.histogram]
         gradients, hessians = histogram[0][start:end], histogram[1][start:end]
         if child:
             _subtract(gradients, summed[0][start:end])
             _subtract(hessians, summed[1][start:end])
-        toll = 0.0
+        # A node tries a run of the shuffled features, from a start of its own.
+        draws = 4 * (large if child else small) * len(shared.features)
+        turn = shared.turns[index] - int(uniform(objective.seed, draws) * objective.n_in_tree)
+        if turn + objective.n_in_tree * (turn < 0) >= objective.n_in_node:
+            continue
+        draws += 4 * index
+        toll = -objective.jitter * uniform(objective.seed, draws + 1)
+        is_random = uniform(objective.seed, draws + 2) < objective.random_share
+        draw = uniform(objective.seed, draws + 3) if is_random else -1.0
         if feature.is_category:
             count = order_categories(objective, gradients, hessians, ordering)
             gradients, hessians = ordering.gradients[:count], ordering.hessians[:count]
-            toll = objective.category_toll * max(count - 2, 0)
+            toll += objective.category_toll * max(count - 2, 0)
         if len(hessians):
             improve_split(
-                objective, gradients, hessians, index, feature.direction, toll, bud, offers[child]
+                objective,
+                gradients,
+                hessians,
+                index,
+                feature.direction,
+                toll,
+                draw,
+                bud,
+                offers[child],
             )
 
 

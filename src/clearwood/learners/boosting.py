@@ -1,130 +1,169 @@
-"""Fitting a gradient-boosted ensemble: what the options mean, and when to stop."""
+"""Fitting a gradient-boosted ensemble: which rows each booster holds out, and when to stop."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.data.bins import DEFAULT_BINS, binned
 from clearwood.data.dataset import Dataset
-from clearwood.data.folds import hold_out
-from clearwood.data.schema import Kind
-from clearwood.errors import ClearwoodError, listing
-from clearwood.grow.histogram import HistogramGrower, Penalties
-from clearwood.grow.histogram_steps import Growth
-from clearwood.grow.rules import UNLIMITED
+from clearwood.data.folds import Split, folds, hold_out
+from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Fit
+from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan, plan_for
+from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
-from clearwood.learners.losses import Loss, loss_for
-from clearwood.learners.rounds import Rounds
+from clearwood.learners.rounds import Booster
 from clearwood.learners.weights import with_class_weights
-from clearwood.runtime.kernel import Ints
+from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
-from clearwood.runtime.threads import thread_count
+from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Ensemble, Tree
 
-_DEFAULT_ROUNDS = 100
-_DEFAULT_DEPTH = 6
 _DEFAULT_HELD_OUT_SHARE = 0.1
+_MOST_ROWS_HELD_OUT = 100_000  # by default
+_FEWEST_FOLDS = 5
 _DEFAULT_PATIENCE = 10
-_CATEGORY_SMOOTHING = 10.0
+_AUTOMATIC_PATIENCE = 20  # rounds, or a fifth of those so far
+_LEAST_PROGRESS = 5e-4  # of the loss, in that time
+_ROUNDS_PER_TURN = 10  # boosters on separate threads compare notes this often
 _CELLS_PER_THREAD = 40_000  # with fewer, threads would spend their time waiting for each other
 _CELLS_OF_A_LONG_TREE = 50_000_000
+
+
+class _Run(NamedTuple):
+    trees: list[list[Tree]]  # for each booster, those of the rounds that are kept
+    curves: dict[str, list[float]]
+    effects: Sequence[Tree] = ()
+    loss: float = 0.0  # on the held-out rows
 
 
 def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Dataset | None) -> Fit:
     if validation is not None and learner.validation_fraction is not None:
         raise ClearwoodError("With a validation table, validation_fraction does nothing.")
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
-    stops_early = learner.stops_early(validation is not None)
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # an unknown class has no finite loss
-    if stops_early and validation is None:
-        if dataset.n_rows < 2:
-            raise ClearwoodError("Early stopping needs at least 2 rows.")
-        share = float(learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE)
-        dataset, validation = map(dataset.take, hold_out(dataset, share, learner.seed))
-
-    loss, directions = loss_for(learner, dataset), _directions(learner, dataset)
+    plan = plan_for(learner, dataset, validation is not None)
+    loss = plan.new_loss(dataset)
     base = loss.best_constant(dataset)
     if learner.base_score is not None:
         base[:] = loss.raw_of(float(learner.base_score))
-    if len(base) > 1 and directions.any():
-        raise ClearwoodError(
-            "monotonic_cst needs regression, or two classes and the logistic loss."
-        )
-    cells = dataset.n_rows * len(dataset.features)
-    n_threads = min(thread_count(learner.n_jobs, cells), max(3, cells // _CELLS_PER_THREAD))
+    bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
+
+    splits = _splits(plan, dataset) if validation is None and plan.stops_early else []
     tables = [dataset] if validation is None else [dataset, validation]
-    codes = binned(tables, int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
+    if plan.has_effects:
+        run = _best_with_effects(plan, bare, tables, splits)
+    else:
+        run = _boost(plan, base, tables, splits)
+    n_rounds = len(run.trees[0]) // len(base)
+    if splits and plan.is_automatic and dataset.blocks and dataset.blocks.in_time_order:
+        # The rows held out are the latest, which say the most about the future.
+        again = replace(plan, stops_early=False, most_rounds=n_rounds)
+        run = run._replace(trees=_boost(again, base, tables, []).trees)
 
-    trees: list[Tree] = []
-    curves: dict[str, list[float]] = {}
-    n_rounds, best = int(learner.n_estimators or _DEFAULT_ROUNDS), 0
-    with (
-        Team(n_threads, cells > _CELLS_OF_A_LONG_TREE) as team,
-        progress("Boosting", n_rounds) as advance,
-    ):
-        settings = _growth(learner, loss), _penalties(learner, dataset)
-        grower = HistogramGrower(codes, dataset.n_rows, *settings, directions, team)
-        rounds = Rounds(learner, loss, base, tables, grower, directions, team)
-        for done in range(1, n_rounds + 1):
-            trees += rounds.next_trees()
-            for name, figure in rounds.losses().items():
-                curves.setdefault(name, []).append(figure)
-            if (
-                not stops_early
-                or done == 1
-                or curves["validation"][-1] < curves["validation"][best - 1]
-            ):
-                best = done
-            if done - best >= int(learner.n_iter_no_change or _DEFAULT_PATIENCE):
-                break
-            advance(done)
-
-    kept = tuple(trees[: best * len(base)])
-    ensemble = Ensemble(dataset.schema, kept, np.full(len(kept), rounds.rate), base, loss.link)
-    return Fit(ensemble, {"rounds": float(best)} if stops_early else {}, curves=curves)
+    chosen = {"rounds": float(n_rounds)} if plan.stops_early else {}
+    if len(run.trees) > 1:
+        chosen["boosters"] = float(len(run.trees))
+    if plan.is_automatic and learner.learning_rate is None:
+        chosen["learning_rate"] = plan.rate
+    return Fit(_averaged(bare, run.trees, plan.rate, run.effects), chosen, curves=run.curves)
 
 
-def _growth(learner: GradientBoosting, loss: Loss) -> Growth:
-    depth = UNLIMITED if learner.max_leaf_nodes else _DEFAULT_DEPTH
-    return Growth(
-        max_depth=depth if learner.max_depth is None else int(learner.max_depth),
-        max_leaves=int(learner.max_leaf_nodes or UNLIMITED),
-        is_best_first=learner.max_leaf_nodes is not None,
-        min_gain=float(learner.gamma or 0),
-        max_step=math.inf if callable(learner.loss) else loss.max_step,
-        row_share=float(learner.subsample or 1),
-    )
+def _splits(plan: Plan, dataset: Dataset) -> list[Split]:
+    learner, n_rows = plan.learner, dataset.n_rows
+    if n_rows < max(plan.n_boosters, 2):
+        raise ClearwoodError(f"Early stopping needs at least {max(plan.n_boosters, 2)} rows.")
+    if plan.n_boosters > 1:
+        splits = folds(dataset, max(plan.n_boosters, _FEWEST_FOLDS), learner.seed)
+    else:
+        usual = min(_DEFAULT_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / n_rows)
+        splits = [hold_out(dataset, float(learner.validation_fraction or usual), learner.seed)]
+    if not splits or not len(splits[0][1]):
+        raise ClearwoodError("Early stopping needs at least 2 groups or times.")
+    return splits[: plan.n_boosters]
 
 
-def _penalties(learner: GradientBoosting, dataset: Dataset) -> Penalties:
-    # Unset figures are in rows' worth, or weights that sum to 1 would allow no split.
-    one_row = dataset.one_row
-    usual = one_row if learner.second_order is None or learner.second_order else 0.0
-    return Penalties(
-        reg_lambda=usual if learner.reg_lambda is None else float(learner.reg_lambda),
-        reg_alpha=float(learner.reg_alpha or 0),
-        min_hessian=usual if learner.min_child_weight is None else float(learner.min_child_weight),
-        min_rows=int(learner.min_samples_leaf or 0),
-        category_smoothing=_CATEGORY_SMOOTHING * one_row,
-    )
+def _boost(plan: Plan, base: Floats, tables: Sequence[Dataset], splits: Sequence[Split]) -> _Run:
+    """A booster for each split of the first table, or else one that learns from all of it."""
+    cells, n_boosters = tables[0].n_rows * len(tables[0].features), max(len(splits), 1)
+    n_threads = thread_count(plan.learner.n_jobs, cells * (1 if n_boosters == 1 else 10))
+    team_size = min(max(n_threads // n_boosters, 1), max(3, cells // _CELLS_PER_THREAD))
+    with ExitStack() as stack:
+        boosters = []
+        for number in range(n_boosters):
+            own = [tables[0].take(rows) for rows in splits[number]] if splits else tables
+            team = stack.enter_context(Team(team_size, cells > _CELLS_OF_A_LONG_TREE))
+            boosters.append(Booster(plan, number, base, own, team))
+        advance = stack.enter_context(progress("Boosting", plan.most_rounds))
+        shares = np.array([booster.validation_weight or 1 for booster in boosters])
+        curves: dict[str, list[float]] = {}
+        done = 0
+        while done < plan.most_rounds and not _has_stalled(plan, curves.get("validation", [])):
+            step = min(_ROUNDS_PER_TURN if boosters[1:] else 1, plan.most_rounds - done)
+            turns = list(map_on_threads(partial(Booster.run, n_rounds=step), boosters, n_threads))
+            for name in turns[0]:
+                figures = (
+                    np.array([turn[name] for turn in turns]) * (shares / shares.sum())[:, None]
+                )
+                curves.setdefault(name, []).extend(figures.sum(axis=0).tolist())
+            advance(done := done + step)
+    if not plan.stops_early:
+        return _Run([booster.trees for booster in boosters], curves)
+    best = int(np.argmin(curves["validation"]))
+    kept = [booster.trees[: (best + 1) * len(base)] for booster in boosters]
+    return _Run(kept, curves, loss=curves["validation"][best])
 
 
-def _directions(learner: GradientBoosting, dataset: Dataset) -> Ints:
-    features, given = dataset.schema.features, learner.monotonic_cst
-    names = [feature.name for feature in features]
-    if given is None or isinstance(given, Mapping):
-        if unknown := [name for name in given or () if name not in names]:
-            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
-        given = [(given or {}).get(name, 0) for name in names]
-    if len(given) != len(names):
-        raise ClearwoodError(
-            f"monotonic_cst has {len(given)} items for the features {listing(names)}."
-        )
-    for feature, direction in zip(features, given, strict=True):
-        if direction and feature.kind is Kind.CATEGORY:
-            raise ClearwoodError(f"monotonic_cst cannot order the categories of {feature.name!r}.")
-    return np.array(given, np.int64)
+def _has_stalled(plan: Plan, curve: list[float]) -> bool:
+    patience, least_progress = int(plan.learner.n_iter_no_change or _DEFAULT_PATIENCE), 0.0
+    if plan.is_automatic and plan.learner.n_iter_no_change is None:
+        patience, least_progress = max(_AUTOMATIC_PATIENCE, len(curve) // 5), _LEAST_PROGRESS
+    if not plan.stops_early or len(curve) <= patience:
+        return False
+    before = min(curve[:-patience])
+    return min(curve[-patience:]) >= before - least_progress * abs(before)
+
+
+def _best_with_effects(
+    plan: Plan, bare: Ensemble, tables: Sequence[Dataset], splits: Sequence[Split]
+) -> _Run:
+    """Trees can learn how a column of many categories interacts with others, but they overfit its
+    rare ones. So they are tried with such columns and without, and effects are added to both."""
+    runs = []
+    for seen in (tables, [_without_many_categories(table) for table in tables]):
+        run = _boost(plan, bare.base, seen, splits)
+        boosters = [Predictor(_averaged(bare, [trees], plan.rate)) for trees in run.trees]
+        effects, loss = find_effects(plan, boosters, tables, splits)
+        runs.append(run._replace(effects=effects, loss=loss))
+    return min(runs, key=lambda run: run.loss)
+
+
+def _without_many_categories(dataset: Dataset) -> Dataset:
+    columns, features = list(dataset.schema.features), list(dataset.features)
+    for index, column in enumerate(columns):
+        if len(column.labels) > MANY_CATEGORIES:
+            columns[index] = replace(column, labels=column.labels[:1])
+            features[index] = np.broadcast_to(0.0, dataset.n_rows)
+    schema = replace(dataset.schema, features=tuple(columns))
+    return replace(dataset, schema=schema, features=tuple(features))
+
+
+def _averaged(
+    bare: Ensemble, boosters: list[list[Tree]], rate: float, effects: Sequence[Tree] = ()
+) -> Ensemble:
+    """The trees go round by round, so that the first of them make an earlier stage."""
+    step = len(bare.base)
+    trees = [
+        tree
+        for start in range(0, len(boosters[0]), step)
+        for booster in boosters
+        for tree in booster[start : start + step]
+    ]
+    weights = np.append(np.full(len(trees), rate / len(boosters)), np.ones(len(effects)))
+    return replace(bare, trees=(*trees, *effects), weights=weights)

@@ -16,6 +16,7 @@ _BLOCK = 1024  # rows that stay in the fastest cache from one pass to the next
 def fill_derivatives(
     kind: int,
     parameter: float,
+    doubt: float,
     raw: Floats,
     target: Floats,
     weight: Floats,
@@ -25,7 +26,8 @@ def fill_derivatives(
     peaks: Floats,
     scratch: Floats,
 ) -> None:
-    """`weight` is empty if all are 1. `peaks` gets each output's largest gradient and hessian."""
+    """`weight` is empty if all are 1. `peaks` gets each output's largest gradient and hessian.
+    `doubt` is the share of each row's class that is spread evenly over all the classes."""
     for output in range(len(raw)):
         peaks[output, 0] = peaks[output, 1] = 0.0
     for first in range(start, stop, _BLOCK):
@@ -59,12 +61,13 @@ def fill_derivatives(
             elif kind == LOGISTIC:
                 for row in range(len(y)):
                     p = 1 / (1 + exp(-scores[row]))
-                    pairs[2 * row], pairs[2 * row + 1] = p - y[row], _at_least(p * (1 - p))
+                    pairs[2 * row] = p - (y[row] * (1 - doubt) + doubt / 2)
+                    pairs[2 * row + 1] = _at_least(p * (1 - p))
             else:  # the parameter is 2 for XGBoost's bound on the full hessian
                 shares = scratch[2 + output]
                 for row in range(len(y)):
                     p = shares[row] * scratch[1, row]
-                    pairs[2 * row] = p - (y[row] == output)
+                    pairs[2 * row] = p - ((y[row] == output) * (1 - doubt) + doubt / len(raw))
                     pairs[2 * row + 1] = _at_least(parameter * p * (1 - p))
             weights = weight[first:last]
             for row in range(len(weights)):

@@ -36,11 +36,25 @@ _LOSS_HELP = (
 
 
 def _n_estimators() -> Any:
-    return option("The number of trees, or of rounds. [default: 100; AdaBoost 50]", whole_number(1))
+    return option(
+        "The number of trees, or of rounds. Unset, boosting is automatic: it averages randomised "
+        "boosters that stop early. [default: 100 in forests, 50 in AdaBoost]",
+        whole_number(1),
+    )
 
 
 def _learning_rate() -> Any:
-    return option("Multiplies each round's step. [default: 0.1; AdaBoost 1]", _POSITIVE)
+    return option(
+        "Multiplies each round's step. [default: 0.1, or automatic; AdaBoost 1]", _POSITIVE
+    )
+
+
+def _splitter(*choices: str) -> Any:
+    return option(
+        "random draws one split of each feature, for extremely randomised trees. In boosting, "
+        "mixed takes turns at shapes and at both ways. [default: best; mixed if automatic]",
+        one_of(*choices),
+    )
 
 
 def _max_bins() -> Any:
@@ -75,10 +89,7 @@ class RandomForest(BinaryLearner):
         ),
         "auto",
     )
-    splitter: Literal["best", "random"] | None = option(
-        "random draws one split of each feature, for extremely randomised trees. [default: best]",
-        one_of("best", "random"),
-    )
+    splitter: Literal["best", "random"] | None = _splitter("best", "random")
     bootstrap: bool | None = option(
         "Grow each tree on a resample of the rows. [default: on, unless splitter is random]", SWITCH
     )
@@ -151,17 +162,28 @@ class GradientBoosting(Learner):
         "The prediction, or probability, before the first tree. [default: the best constant]",
         number(-1e50, 1e50),
     )
-    reg_lambda: float | None = option("The L2 penalty on leaf values. [default: 1]", _PENALTY)
+    reg_lambda: float | None = option(
+        "The L2 penalty on leaf values. [default: 1; 2 if automatic]", _PENALTY
+    )
     reg_alpha: float | None = option("The L1 penalty on leaf values. [default: 0]", _PENALTY)
     gamma: float | None = option("The least gain of a split. [default: 0]", _PENALTY)
     min_child_weight: float | None = option(
-        "The least sum of hessians in a leaf. [default: 1]", _PENALTY
+        "The least sum of hessians in a leaf. [default: 1; 0.001 if automatic]", _PENALTY
     )
     subsample: float | None = option(
-        "The share of rows that each round sees. [default: 1]", _PORTION
+        "The share of rows that each round sees. [default: 1; 0.8 if automatic]", _PORTION
     )
     colsample_bytree: float | None = option(
         "The share of features that each tree sees. [default: 1]", _PORTION
+    )
+    colsample_bynode: float | None = option(
+        "The share of those that each node tries. [default: 1; 0.5 if automatic]", _PORTION
+    )
+    splitter: Literal["best", "random", "mixed"] | None = _splitter("best", "random", "mixed")
+    n_boosters: int | None = option(
+        "Average this many boosters, each stopped early on a fold of its own. "
+        "[default: 1; up to 10 if automatic]",
+        whole_number(1),
     )
     max_bins: int | None = _max_bins()
     category_penalty: float | None = option(
@@ -173,13 +195,14 @@ class GradientBoosting(Learner):
         Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
     )
     early_stopping: bool | None = option(
-        "Keep the round of least validation loss. [default: on if there is a validation table, "
-        "validation_fraction or n_iter_no_change]",
+        "Keep the round of least validation loss. [default: on, unless n_estimators is set "
+        "without a validation table, validation_fraction, n_iter_no_change or n_boosters]",
         SWITCH,
     )
     validation_fraction: float | None = option(HELD_OUT_HELP, share())
     n_iter_no_change: int | None = option(
-        "Stop after this many rounds without a new least loss. [default: 10]", whole_number(1)
+        "Stop after this many rounds without a new least loss. [default: 10, or automatic]",
+        whole_number(1),
     )
 
     @property
@@ -194,7 +217,7 @@ class GradientBoosting(Learner):
         for name, loss in (("quantile", "quantile"), ("huber_delta", "huber")):
             if getattr(self, name) is not None and self.named_loss != loss:
                 raise ClearwoodError(f"{name} does nothing unless loss is {loss!r}.")
-        for name in ("validation_fraction", "n_iter_no_change"):
+        for name in ("validation_fraction", "n_iter_no_change", "n_boosters"):
             if getattr(self, name) is not None and not self._may_stop_early():
                 raise ClearwoodError(f"{name} does nothing when early_stopping is off.")
 
@@ -203,7 +226,9 @@ class GradientBoosting(Learner):
 
     def stops_early(self, has_validation: bool) -> bool:
         asked = self.early_stopping or self.validation_fraction or self.n_iter_no_change
-        return self._may_stop_early() and bool(asked or has_validation)
+        return self._may_stop_early() and bool(
+            asked or has_validation or (self.n_boosters or 1) > 1
+        )
 
     def likely_task(self) -> Task | None:
         if self.named_loss is None:

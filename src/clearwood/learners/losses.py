@@ -27,8 +27,10 @@ class Loss:
 
     kind, link = CLIPPED, Link.IDENTITY
     parameter = math.inf  # of the derivatives' kernel
+    doubt = 0.0  # likewise
     max_step = math.inf
     refits_leaves = False
+    caution = 1.0  # by which its steps fall short, so that a learning rate may be higher
 
     def best_constant(self, dataset: Dataset) -> Floats:
         origin = dataset.target[0]  # so that a constant target gives exactly itself
@@ -125,13 +127,14 @@ class Softmax(Loss):
     max_step = 1e3  # acts only without reg_lambda, on rows that are wrong with certainty
 
     def __init__(self, curvature: float = 1.0) -> None:
-        self.parameter = curvature
+        self.parameter, self.caution = curvature, (1 + curvature) / 2
 
     def best_constant(self, dataset: Dataset) -> Floats:
         totals = np.bincount(
             dataset.target.astype(np.int64), dataset.weight, dataset.schema.n_outputs
         )
-        logs = np.log(np.maximum(totals / totals.sum(), _LEAST_MEAN))
+        shares = totals / totals.sum() * (1 - self.doubt) + self.doubt / len(totals)
+        logs = np.log(np.maximum(shares, _LEAST_MEAN))
         return np.asarray(logs - logs.mean())
 
     def raw_of(self, prediction: float) -> float:

@@ -2,48 +2,48 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.data.bins import DEFAULT_BINS, binned
 from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError
-from clearwood.grow.histogram import HistogramGrower
+from clearwood.grow.histogram import Chance, HistogramGrower
+from clearwood.learners.boosting_plan import Plan, Style
 from clearwood.learners.derivatives import fill_derivatives, scratch_shape
-from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.leaf_values import replace_leaf_values, set_weights
-from clearwood.learners.losses import Loss, call_users_loss
+from clearwood.learners.losses import call_users_loss
 from clearwood.runtime.kernel import Floats, Ints, kernel, signed
 from clearwood.runtime.team import Team
+from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.tree.structure import Tree
 
-_DEFAULT_RATE = 0.1
 _ROWS_IN_TRAINING_CURVE = 10_000
 _ROWS_WORTH_THREADS = 50_000
 _DEFAULT_CATEGORY_PENALTY = 1.0
 _LARGEST_DERIVATIVE = 1e100  # beyond this, the squares in a gain could overflow
 
 
-class Rounds:
-    """`tables` are the training rows and, if any, the validation rows, as the grower has them."""
+class Booster:
+    """`tables` are its training rows and, if any, its validation rows."""
 
     def __init__(
-        self,
-        learner: GradientBoosting,
-        loss: Loss,
-        base: Floats,
-        tables: Sequence[Dataset],
-        grower: HistogramGrower,
-        directions: Ints,
-        team: Team,
+        self, plan: Plan, number: int, base: Floats, tables: Sequence[Dataset], team: Team
     ) -> None:
-        self.rate = float(learner.learning_rate or _DEFAULT_RATE)
-        self._learner, self._loss, self._tables = learner, loss, tables
-        self._grower, self._directions, self._team = grower, directions, team
-        self._dataset = dataset = tables[0]
-        self._random = np.random.default_rng(learner.seed)
+        self.trees: list[Tree] = []
+        self.validation_weight = sum(float(table.weight.sum()) for table in tables[1:])
+        self._plan, self._learner, self._team = plan, plan.learner, team
+        learner, dataset = plan.learner, tables[0]
+        self._loss, self._turn = plan.new_loss(dataset), number
+        codes = binned(tables, int(learner.max_bins or DEFAULT_BINS), learner.seed, team.size)
+        settings = plan.growth(self._loss), plan.penalties(dataset), plan.directions
+        self._grower = grower = HistogramGrower(codes, dataset.n_rows, *settings, team)
+        self._tables = [replace(table, features=()) for table in tables]  # the codes are enough
+        self._dataset, self._random = self._tables[0], np.random.default_rng([learner.seed, number])
         self._is_first_order = learner.second_order is not None and not learner.second_order
-        self._has_sets = any(len(feature.labels) > 2 for feature in dataset.schema.features)
+        self._needs_noise = plan.jitter > 0 or codes.most_categories > 2
         self._raw = np.repeat(base[:, None], len(grower.leaves), axis=1)
         self._derivatives = np.empty((len(base), 2 * dataset.n_rows))
         self._peaks = np.zeros((team.size, len(base), 2))
@@ -53,10 +53,19 @@ class Rounds:
         heaviest = math.frexp(dataset.weight.max())[1] + dataset.n_rows.bit_length()
         self._weight_unit = math.ldexp(1, heaviest - 61)
 
-    def next_trees(self) -> list[Tree]:
-        self._loss.start_round(self._raw[:, : self._dataset.n_rows], self._dataset)
-        peaks, row_seed = self._find_derivatives(), int(self._random.integers(2**53))
-        return [self._next_tree(output, peaks[output], row_seed) for output in range(len(peaks))]
+    def run(self, n_rounds: int) -> dict[str, list[float]]:
+        """Add some rounds to `trees`. Returns the losses after each."""
+        curves: dict[str, list[float]] = {}
+        for _ in range(n_rounds):
+            self._loss.start_round(self._raw[:, : self._dataset.n_rows], self._dataset)
+            peaks, row_seed = self._find_derivatives(), int(self._random.integers(2**53))
+            for output, own_peaks in enumerate(peaks):
+                stop_if_abandoned()
+                self.trees.append(self._next_tree(output, own_peaks, row_seed))
+            self._turn += 1
+            for name, figure in self._losses().items():
+                curves.setdefault(name, []).append(figure)
+        return curves
 
     def _find_derivatives(self) -> list[list[float]]:
         dataset, loss = self._dataset, self._loss
@@ -68,7 +77,7 @@ class Rounds:
                 self._derivatives[:, lane::2] = parts[lane] * dataset.weight
                 self._peaks[0, :, lane] = np.abs(self._derivatives[:, lane::2]).max(axis=1)
         else:
-            given = loss.kind, loss.parameter, self._raw, dataset.target, self._weight
+            given = loss.kind, loss.parameter, loss.doubt, self._raw, dataset.target, self._weight
 
             def fill(rank: int) -> None:
                 start, stop, _, _ = self._grower.stretches[rank]
@@ -86,31 +95,33 @@ class Rounds:
         if self._is_first_order:  # the tree is a least-squares fit to the gradients
             hessians = derivatives[1::2].copy()
             derivatives[1::2], peaks[1] = self._dataset.weight, float(self._dataset.weight.max())
-        tree = self._grower.grow(
-            derivatives, peaks, self._sampled_features(), row_seed, self._category_toll(derivatives)
-        )
+        style = self._plan.styles[self._turn % len(self._plan.styles)]
+        turns, chance = self._chance(derivatives, row_seed + 1 + output, style)
+        tree = self._grower.grow(derivatives, peaks, style.depth, turns, row_seed, chance)
         if self._loss.refits_leaves or hessians is not None:
             self._add(tree, output, 0.0)  # only for the nodes' weights
-            replace_leaf_values(tree, self._leaf_values(tree, output, hessians), self._directions)
-        self._add(tree, output, self.rate)
+            replace_leaf_values(
+                tree, self._leaf_values(tree, output, hessians), self._plan.directions
+            )
+        self._add(tree, output, self._plan.rate)
         return tree
 
-    def _category_toll(self, derivatives: Floats) -> float:
-        """Each free parameter gains sum(g^2) / sum(h) on average from noise alone."""
-        given, dataset = self._learner.category_penalty, self._dataset
-        if not self._has_sets or given == 0:
-            return 0.0
-        step = -(-dataset.n_rows // _ROWS_IN_TRAINING_CURVE)
-        squares = derivatives[:: 2 * step] ** 2 / dataset.weight[::step] * dataset.one_row
-        noise = squares.sum() / max(derivatives[1 :: 2 * step].sum(), 1e-300)
-        return float(noise * (given or _DEFAULT_CATEGORY_PENALTY))
-
-    def _sampled_features(self) -> NDArray[np.bool_] | None:
-        if self._learner.colsample_bytree is None:
-            return None
-        n_features = len(self._directions)
-        n_sampled = max(1, int(self._learner.colsample_bytree * n_features + 1e-9))
-        return np.asarray(self._random.permutation(n_features) < n_sampled)
+    def _chance(self, derivatives: Floats, seed: int, style: Style) -> tuple[Ints | None, Chance]:
+        """Each feature's turn among those that the tree may use, or -1, and what else is random."""
+        plan, n_features = self._plan, len(self._plan.directions)
+        n_in_tree = max(1, int((self._learner.colsample_bytree or 1) * n_features + 1e-9))
+        n_in_node, turns = math.ceil(plan.node_share * n_in_tree - 1e-9), None
+        if n_in_node < n_features:
+            turns = self._random.permutation(n_features)
+            turns[turns >= n_in_tree] = -1
+        noise, given = 0.0, self._learner.category_penalty
+        if self._needs_noise:
+            step = -(-self._dataset.n_rows // _ROWS_IN_TRAINING_CURVE)
+            noise = _gain_of_noise(derivatives, self._weight, step) * self._dataset.one_row
+        toll = noise * float(_DEFAULT_CATEGORY_PENALTY if given is None else given)
+        return turns, Chance(
+            toll, noise * plan.jitter, n_in_tree, n_in_node, style.random_share, seed
+        )
 
     def _leaf_values(self, tree: Tree, output: int, hessians: Floats | None) -> Floats:
         """The best constant of each leaf, or else a Newton step. Both use all the training rows."""
@@ -138,7 +149,7 @@ class Rounds:
         self._team.run(add, in_turn=self._raw.shape[1] < 4 * _ROWS_WORTH_THREADS)
         set_weights(tree, leaf_weights, self._weight_unit)
 
-    def losses(self) -> dict[str, float]:
+    def _losses(self) -> dict[str, float]:
         """The mean loss on the validation rows, and on evenly spaced training rows."""
         figures, start = {}, 0
         for name, table in zip(("training", "validation"), self._tables, strict=False):
@@ -150,9 +161,20 @@ class Rounds:
                 else []
             )
             by_row = own[0] if own else self._loss.by_row(raw, target)
-            weights = table.weight[::step] if table.is_weighted else None
-            figures[name], start = float(np.average(by_row, weights=weights)), start + table.n_rows
+            if table.is_weighted:
+                by_row = by_row * table.weight[::step] / table.weight[::step].mean()
+            figures[name], start = float(by_row.sum()) / len(by_row), start + table.n_rows
         return figures
+
+
+@kernel
+def _gain_of_noise(derivatives: Floats, weight: Floats, step: int) -> float:
+    """What each free parameter gains on average from noise alone: sum(g^2) / sum(h)."""
+    squares, curvature = 0.0, 1e-300
+    for row in range(0, len(derivatives) >> 1, step):
+        squares += derivatives[2 * row] ** 2 / (weight[row] if len(weight) else 1.0)
+        curvature += derivatives[2 * row + 1]
+    return squares / curvature
 
 
 @kernel

@@ -117,9 +117,9 @@ class Predicting:
             raise ClearwoodError("A regression model has no class probabilities.")
 
     def _staged(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
-        return self.predictor.staged(
-            self._encoded(table), self.origin.learner == RandomForest.title
-        )
+        is_forest = self.origin.learner == RandomForest.title
+        n_boosters = int(max(1, min(self.n_trees, self.origin.chosen.get("boosters", 1))))
+        return self.predictor.staged(self._encoded(table), is_forest, n_boosters)
 
     def _outputs(self, table: TableLike) -> NDArray[np.float64]:
         if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":

@@ -13,9 +13,11 @@ from clearwood.runtime.kernel import Floats, Ints, record, subkernel
 from clearwood.split.ordering import order_by, order_roughly
 
 _MOST_SORTED_EXACTLY = 128
+_LEAST_GAIN = 1e-10  # of the node's own score; less is rounding
 
 SPLIT = record(
-    gain="f8",
+    gain="f8",  # less the toll
+    toll="f8",
     feature="i8",
     cut="i8",  # the last bin of the first branch; for categories, in the order of their values
     gradient="i8",  # the first branch's sums
@@ -34,6 +36,11 @@ class Objective(NamedTuple):
     hessian_unit: float
     category_smoothing: float
     category_toll: float  # taken off a split's gain for each category present, beyond two
+    jitter: float  # the spread of the noise on each feature's gain at each node
+    n_in_tree: int  # features
+    n_in_node: int
+    random_share: float  # of those, the share that get one cut at random rather than their best
+    seed: int
 
 
 class Ordering(NamedTuple):
@@ -82,23 +89,33 @@ def improve_split(
     feature: int,
     direction: int,
     toll: float,
+    draw: float,
     node: Any,
     best: Any,
 ) -> None:
     """Replace `best` if a cut through the known values' bins gains more. `direction` is 1 or -1
-    if the second branch must not be lower, or higher, than the first."""
+    if the second branch must not be lower, or higher, than the first. With a `draw` from 0 to 1
+    only the cut so far through the node's bins is tried."""
     n_bins, row_mask = len(hessians), (1 << objective.row_bits) - 1
     missing_gradient = node.gradient - gradients[n_bins - 1]
     missing_hessian = node.hessian - hessians[n_bins - 1]
+    first_cut, end_cut = 0, n_bins
+    if draw >= 0:
+        lowest, highest = (
+            _first_above(hessians, 0),
+            _first_above(hessians, hessians[n_bins - 1] - 1),
+        )
+        first_cut = lowest + int(draw * (highest - lowest + (missing_hessian > 0)))
+        end_cut = first_cut + 1
     for missing_first in range(2 if missing_hessian else 1):
         gradient, hessian = missing_gradient * missing_first, missing_hessian * missing_first
         bar = (node.score + toll + best.gain) * (1 - 1e-12)
-        hopes = 0
-        for cut in range(n_bins):  # vectorised, and enough to dismiss most features
+        hopes = int(draw >= 0)
+        for cut in range(0 if hopes else n_bins):  # vectorised, and enough to dismiss most features
             hopes |= _may_pass(
                 objective, gradient + gradients[cut], hessian + hessians[cut], node, bar
             )
-        for cut in range(n_bins if hopes else 0):
+        for cut in range(first_cut, end_cut if hopes else 0):
             g, h = gradient + gradients[cut], hessian + hessians[cut]
             if not _may_pass(objective, g, h, node, bar):
                 continue
@@ -107,13 +124,26 @@ def improve_split(
             first, first_score = best_value(objective, g, h, node)
             second, second_score = best_value(objective, node.gradient - g, node.hessian - h, node)
             gain = _rounded(first_score + second_score - node.score - toll)
-            if gain > best.gain and direction * (second - first) >= 0:
+            is_real = first_score + second_score > node.score + _LEAST_GAIN * abs(node.score)
+            if gain > best.gain and is_real and direction * (second - first) >= 0:
+                best.toll = toll
                 best.gain, best.feature, best.gradient, best.hessian = gain, feature, g, h
                 # If every known value goes first, so should any other: the test is "is missing".
                 best.cut = n_bins - 1 if hessians[cut] == hessians[n_bins - 1] else cut
                 heavier = int(node.hessian - h > h)
                 best.missing_branch = 1 - missing_first if missing_hessian else heavier
                 bar = (node.score + toll + gain) * (1 - 1e-12)
+
+
+@subkernel
+def _first_above(cumulative: Ints, bound: int) -> int:
+    """The first bin whose sum passes the bound, or else the last."""
+    first, remaining = 0, len(cumulative)
+    while remaining > 1:
+        half = remaining >> 1
+        first += half * (cumulative[first + half - 1] <= bound)
+        remaining -= half
+    return first
 
 
 @subkernel

@@ -6,6 +6,7 @@ value is held twice: once with missing as the lowest value, and once as NaN, whi
 """
 
 import math
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from clearwood.data.schema import Kind
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, signed, subkernel, unsigned
 from clearwood.tree.links import link_row
-from clearwood.tree.structure import SPREAD, Ensemble, starts_of
+from clearwood.tree.structure import SPREAD, Ensemble, Tree, starts_of
 
 BLOCK = 64  # rows
 _MOST_TABLE_BYTES = 1 << 28
@@ -37,14 +38,17 @@ class Packed(NamedTuple):
     values: Floats  # (nodes, outputs of a tree), times the tree's weight
 
 
+def _is_binary(tree: Tree) -> bool:
+    """With one test at each split, and one branch for the rows that it does not answer."""
+    has_one_test = len(tree.nodes) == 2 * len(tree.tests) + 1
+    is_odd = (tree.nodes["n_children"] > 2) | (tree.nodes["fallback"] == SPREAD)
+    return has_one_test and not is_odd.any() and not tree.tests["low_branch"].any()
+
+
 def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
-    """None if the trees have routes that this layout cannot hold."""
-    trees, schema = ensemble.trees, ensemble.schema
-    if any(len(tree.nodes) != 2 * len(tree.tests) + 1 for tree in trees) or any(
-        ((tree.nodes["n_children"] > 2) | (tree.nodes["fallback"] == SPREAD)).any()
-        or tree.tests["low_branch"].any()
-        for tree in trees
-    ):
+    """The trees before the first with a route that this layout cannot hold, if there are any."""
+    trees, schema = tuple(takewhile(_is_binary, ensemble.trees)), ensemble.schema
+    if not trees:
         return None
     used = np.unique(np.concatenate([[0], *(np.unique(tree.tests["feature"]) for tree in trees)]))
     columns = [schema.features[index] for index in used]
@@ -66,7 +70,9 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
         np.empty(n_nodes, np.uint32),
         np.zeros(n_nodes if sum(bits) else 0, np.int64),
         np.zeros(sum(bits) // 8 + 2, np.uint8),
-        np.concatenate([tree.values * weight for tree, weight in zip(trees, weights, strict=True)]),
+        np.concatenate(
+            [tree.values * weight for tree, weight in zip(trees, weights, strict=False)]
+        ),
     )
     packed.trees[:, _FIRST_NODE], depths = starts_of(sizes), np.empty(sizes.max(), np.int64)
     for index, (tree, first_bit) in enumerate(

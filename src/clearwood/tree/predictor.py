@@ -35,7 +35,8 @@ class Predictor:
 
     @cached_property
     def _packed(self) -> Packed | None:
-        # A single tree is not worth packing, or the wait for another kernel to compile.
+        """The trees up to the first that is not binary. A single tree is not worth packing, or
+        the wait for another kernel to compile."""
         return pack(self.ensemble, self._weights) if self.ensemble.trees[1:] else None
 
     @cached_property
@@ -63,13 +64,14 @@ class Predictor:
         trees = tuple(tree._replace(values=samples[:, None]) for tree, samples in pairs)
         return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
 
-    def staged(self, encoded: Encoded, is_average: bool) -> Iterator[Floats]:
+    def staged(self, encoded: Encoded, is_average: bool, n_boosters: int = 1) -> Iterator[Floats]:
         """The outputs after each round. A forest's trees are averaged, not summed."""
-        ensemble, step = self.ensemble, self.ensemble.trees_per_round
+        ensemble, step = self.ensemble, self.ensemble.trees_per_round * n_boosters
         sums, n_trees = np.tile(self._base, (_n_rows(encoded), 1)), len(ensemble.trees)
-        for last in range(step, n_trees + 1, step):
+        for first in range(0, n_trees, step):
+            last = min(first + step, n_trees)
             for piece in self._pieces(encoded):
-                self._add(encoded, piece, sums[piece], last - step, last)
+                self._add(encoded, piece, sums[piece], first, last)
             if self._is_median:
                 yield weighted_median(sums[:, :last], ensemble.weights[:last])[:, None]
             else:
@@ -104,13 +106,19 @@ class Predictor:
 
     def _add(self, encoded: Encoded, piece: slice, sums: Floats, first: int, last: int) -> None:
         packed, trees = self._packed, self.ensemble.trees
-        if packed is None:
-            columns = np.ascontiguousarray(self._rows(encoded, piece, len(sums)).T)
-            for index in range(first, last):
+        rows, n_packed = self._rows(encoded, piece, len(sums)), len(packed.trees) if packed else 0
+        if packed and first < n_packed:
+            self._add_packed(packed, rows, sums, first, min(last, n_packed))
+        if last > n_packed:
+            columns = np.ascontiguousarray(rows.T)
+            for index in range(max(first, n_packed), last):
                 output = index * trees[index].values.shape[1] % sums.shape[1]
                 add_tree(trees[index], self._weights[index], columns, sums, output)
-            return
-        rows, size = self._rows(encoded, piece, len(sums)), 2 * BLOCK * len(packed.features)
+
+    def _add_packed(
+        self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
+    ) -> None:
+        size = 2 * BLOCK * len(packed.features)
         scratch = np.empty(size), np.empty(size, np.uint32), np.empty(BLOCK, np.uint32)
         bounds = [first, *(each for each in self._group_starts if first < each < last), last]
         for start, stop in pairwise(bounds):
@@ -137,7 +145,8 @@ class Predictor:
         ensemble, n_outputs = self.ensemble, self.ensemble.schema.n_outputs
         if any(feature.kind is not Kind.NUMBER for feature in ensemble.schema.features):
             return None
-        if self._is_median or (packed := self._packed or pack(ensemble, self._weights)) is None:
+        packed = None if self._is_median else self._packed or pack(ensemble, self._weights)
+        if packed is None or len(packed.trees) < len(ensemble.trees):
             return None
         arguments = (*packed[:5], packed.values, ensemble.base, link_code(ensemble))
         size = 3 * len(packed.features) + len(ensemble.base) + BLOCK

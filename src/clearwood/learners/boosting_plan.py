@@ -1,0 +1,179 @@
+"""What the booster's options mean, and what the unset ones become.
+
+With `n_estimators` set, the rest default to XGBoost's one booster of best splits. Without it the
+fit is *automatic*: randomised boosters are stopped early on different folds, and averaged.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearwood.data.bins import DEFAULT_BINS
+from clearwood.data.dataset import Dataset
+from clearwood.data.schema import Kind
+from clearwood.errors import ClearwoodError, listing
+from clearwood.grow.histogram import Penalties
+from clearwood.grow.histogram_steps import Growth
+from clearwood.grow.rules import UNLIMITED
+from clearwood.learners.ensembles import GradientBoosting
+from clearwood.learners.losses import Loss, loss_for
+from clearwood.runtime.kernel import Ints
+
+MANY_CATEGORIES = 64
+_FEWEST_AUTOMATIC_ROWS = 50  # fewer cannot say when to stop
+_CATEGORY_SMOOTHING = 10.0  # rows
+
+# An automatic fit may grow trees that cost this much in all, counted in cells summed.
+_BUDGET = 5e9
+_COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 300, 2000  # for each booster
+_ROWS_FOR_TEN_BOOSTERS = 2000
+
+
+class Style(NamedTuple):
+    depth: int
+    random_share: float  # of the features at a node, that get one cut at random
+
+
+# Taken in turn, as some tables need sharp steps, some smooth slopes and some deep interactions.
+_MIXED_STYLES = (Style(5, 0.3), Style(3, 1.0), Style(9, 1.0), Style(4, 0.0))
+
+
+@dataclass(frozen=True)
+class Plan:
+    learner: GradientBoosting
+    is_automatic: bool
+    stops_early: bool
+    n_boosters: int
+    most_rounds: int
+    rate: float
+    styles: tuple[Style, ...]
+    jitter: float  # on each gain, in units of the gain that noise gives
+    node_share: float  # of a tree's features
+    doubt: float
+    has_effects: bool
+    directions: Ints
+
+    def new_loss(self, dataset: Dataset) -> Loss:
+        loss = loss_for(self.learner, dataset)
+        loss.doubt = self.doubt
+        return loss
+
+    def growth(self, loss: Loss) -> Growth:
+        learner = self.learner
+        return Growth(
+            max_depth=max(style.depth for style in self.styles),
+            max_leaves=int(learner.max_leaf_nodes or UNLIMITED),
+            is_best_first=learner.max_leaf_nodes is not None,
+            min_gain=float(learner.gamma or 0),
+            max_step=math.inf if callable(learner.loss) else loss.max_step,
+            row_share=float(learner.subsample or (0.8 if self.is_automatic else 1)),
+        )
+
+    def penalties(self, dataset: Dataset) -> Penalties:
+        """Unset figures are in rows' worth, or weights that sum to 1 would allow no split."""
+        learner, one_row = self.learner, dataset.one_row
+        usual = one_row if _given(learner.second_order, True) else 0.0
+        reg_lambda, min_hessian = (2 * usual, 1e-3 * usual) if self.is_automatic else (usual, usual)
+        return Penalties(
+            reg_lambda=float(_given(learner.reg_lambda, reg_lambda)),
+            reg_alpha=float(learner.reg_alpha or 0),
+            min_hessian=float(_given(learner.min_child_weight, min_hessian)),
+            min_rows=int(learner.min_samples_leaf or 0),
+            category_smoothing=_CATEGORY_SMOOTHING * one_row,
+        )
+
+
+def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) -> Plan:
+    loss, has_own_split = loss_for(learner, dataset), has_validation or learner.validation_fraction
+    is_automatic = (
+        learner.n_estimators is None
+        and bool(_given(learner.early_stopping, True))
+        and not callable(learner.loss)
+        and dataset.n_rows >= _FEWEST_AUTOMATIC_ROWS
+    )
+    is_timed = dataset.blocks is not None and dataset.blocks.in_time_order
+    if (has_own_split or is_timed) and (learner.n_boosters or 1) > 1:
+        raise ClearwoodError(
+            "n_boosters needs folds of its own, so it cannot go with a validation table, "
+            "validation_fraction or time."
+        )
+    n_boosters, n_rounds, rate = 1, 100, 0.1
+    if is_automatic:
+        affordable = _affordable_trees(dataset) // len(loss.best_constant(dataset))
+        most = (
+            1 if has_own_split or is_timed else 10 if dataset.n_rows < _ROWS_FOR_TEN_BOOSTERS else 5
+        )
+        n_boosters = int(learner.n_boosters or np.clip(affordable // _FEWEST_ROUNDS, 1, most))
+        n_rounds = int(np.clip(affordable // n_boosters, _FEWEST_ROUNDS, _MOST_ROUNDS))
+        rate = round(max(50 / n_rounds, 0.05) * loss.caution, 3)
+        # A lower rate of the user's needs more rounds to get as far.
+        n_rounds = int(n_rounds * np.clip(rate / (learner.learning_rate or rate), 1, 20))
+    splitter = learner.splitter or ("mixed" if is_automatic else "best")
+    directions = _directions(learner, dataset)
+    if directions.any() and len(loss.best_constant(dataset)) > 1:
+        raise ClearwoodError(
+            "monotonic_cst needs regression, or two classes and the logistic loss."
+        )
+    return Plan(
+        learner,
+        is_automatic,
+        stops_early=is_automatic or learner.stops_early(has_validation),
+        n_boosters=int(learner.n_boosters or n_boosters),
+        most_rounds=int(learner.n_estimators or n_rounds),
+        rate=float(learner.learning_rate or rate),
+        styles=_styles(learner, splitter),
+        jitter=5.0 if splitter == "mixed" else 0.0,
+        node_share=float(learner.colsample_bynode or (0.5 if is_automatic else 1)),
+        # One row's worth, so that no class is ever thought much rarer than one in all the rows.
+        doubt=1 / dataset.n_rows if is_automatic else 0.0,
+        has_effects=is_automatic and not is_timed and _suits_effects(learner, dataset, loss),
+        directions=directions,
+    )
+
+
+def _given(value: Any, default: Any) -> Any:
+    return default if value is None else value
+
+
+def _affordable_trees(dataset: Dataset) -> int:
+    n_rows = dataset.n_rows
+    n_bins = sum(len(each.labels) or min(n_rows, DEFAULT_BINS) for each in dataset.schema.features)
+    cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
+    return int(_BUDGET / cost)
+
+
+def _styles(learner: GradientBoosting, splitter: str) -> tuple[Style, ...]:
+    styles = _MIXED_STYLES if splitter == "mixed" else (Style(6, float(splitter == "random")),)
+    depth = _given(learner.max_depth, UNLIMITED if learner.max_leaf_nodes else None)
+    return tuple(style._replace(depth=int(_given(depth, style.depth))) for style in styles)
+
+
+def _suits_effects(learner: GradientBoosting, dataset: Dataset, loss: Loss) -> bool:
+    """Effects are trees with a leaf for each category, which would break any limit on leaves."""
+    limits = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_child_weight", "gamma")
+    return (
+        any(len(feature.labels) > MANY_CATEGORIES for feature in dataset.schema.features)
+        and all(getattr(learner, name) is None for name in limits)
+        and not loss.refits_leaves
+    )
+
+
+def _directions(learner: GradientBoosting, dataset: Dataset) -> Ints:
+    features, given = dataset.schema.features, learner.monotonic_cst
+    names = [feature.name for feature in features]
+    if given is None or isinstance(given, Mapping):
+        if unknown := [name for name in given or () if name not in names]:
+            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
+        given = [(given or {}).get(name, 0) for name in names]
+    if len(given) != len(names):
+        raise ClearwoodError(
+            f"monotonic_cst has {len(given)} items for the features {listing(names)}."
+        )
+    for feature, direction in zip(features, given, strict=True):
+        if direction and feature.kind is Kind.CATEGORY:
+            raise ClearwoodError(f"monotonic_cst cannot order the categories of {feature.name!r}.")
+    return np.array(given, np.int64)
