@@ -16,11 +16,14 @@ from clearwood.data.schema import Label, Schema
 from clearwood.data.table import TableLike
 from clearwood.data.target import Task
 from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.learners.base import Learner
-from clearwood.learners.options import options_set
+from clearwood.learners.base import TRACE, Learner
+from clearwood.learners.options import options_set, whole_number
 from clearwood.learners.trees import CART
 from clearwood.model import Model
 from clearwood.tree.model_file import Origin
+
+_USUAL_STEPS = 50
+_LEAVES_PER_STEP = 4  # a larger tree is not printed among its steps
 
 
 def train(
@@ -36,6 +39,7 @@ def train(
     classes: Sequence[Label] | None = None,
     group: Any = None,
     time: Any = None,
+    steps: bool | int = False,
 ) -> Model:
     """Learn to predict a table's target from its other columns.
 
@@ -52,6 +56,8 @@ def train(
         classes: The classes in the order that settles ties and orders probabilities.
         group: A column, or a value for each row. A learner holds out only whole groups.
         time: Likewise. A learner holds out only rows later than those that it learns from.
+        steps: Record the working, for `model.steps()`: True, or the most nodes, pruning
+            decisions and rounds to record. True means 50 of each.
     """
     roles = Roles(
         target=target,
@@ -63,13 +69,13 @@ def train(
         group=group,
         time=time,
     )
-    learner = checked(learner)
+    learner, most_steps = checked(learner), steps_wanted(steps)
     dataset = examples_for(learner, table, roles).for_training()
     if validation is None:
-        return fit(learner, dataset)
+        return fit(learner, dataset, None, most_steps)
     if not learner.reads_validation():
         notice(f"{learner!r} does not read the validation table.")
-    return fit(learner, dataset, validation_set(validation, dataset.schema, roles)[1])
+    return fit(learner, dataset, validation_set(validation, dataset.schema, roles)[1], most_steps)
 
 
 def checked(learner: Learner | None) -> Learner:
@@ -78,6 +84,14 @@ def checked(learner: Learner | None) -> Learner:
         raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
     learner.check()
     return learner
+
+
+def steps_wanted(steps: bool | int) -> int:
+    if isinstance(steps, bool | np.bool_):
+        return _USUAL_STEPS * int(steps)
+    if not whole_number(1).test(steps):
+        raise ClearwoodError(f"steps must be True, False or a number from 1 up, not {steps!r}.")
+    return int(steps)
 
 
 def examples_for(
@@ -108,7 +122,29 @@ def validation_set(
     return examples, dataset
 
 
-def fit(learner: Learner, dataset: Dataset, validation: Dataset | None = None) -> Model:
+def fit(
+    learner: Learner, dataset: Dataset, validation: Dataset | None = None, most_steps: int = 0
+) -> Model:
+    if not most_steps:
+        return _fit(learner, dataset, validation)
+    from clearwood.explain.steps import steps_of
+    from clearwood.learners.trace import Trace
+
+    trace = Trace(dataset.schema, most_steps)
+    token = TRACE.set(trace)
+    try:
+        model = _fit(learner, dataset, validation)
+    finally:
+        TRACE.reset(token)
+    is_shown = model.n_trees > 1 or model.n_leaves <= _LEAVES_PER_STEP * max(
+        most_steps, _USUAL_STEPS
+    )
+    result = str(model) if is_shown else None
+    model.recorded_steps = steps_of(trace, learner, dataset, model.ensemble, model.origin, result)
+    return model
+
+
+def _fit(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Model:
     fitted = learner.learn(dataset, validation)
     for message in fitted.notices:
         notice(message)

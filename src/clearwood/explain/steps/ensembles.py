@@ -10,7 +10,7 @@ import numpy as np
 from clearwood.data.dataset import Dataset, positions_of
 from clearwood.errors import counted
 from clearwood.explain.steps.document import Block, Heading, Table, lines
-from clearwood.explain.steps.figures import decimal, significant
+from clearwood.explain.steps.figures import decimal, listed, significant
 from clearwood.explain.steps.growth import GrowthWording
 from clearwood.grow.trace import MOST_LISTED_ROWS, condition_text
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
@@ -95,7 +95,7 @@ class EnsembleWording:
             stages = Predictor(self.ensemble).staged(self.dataset.features, False)
             wrong = (likeliest(each) != self.dataset.target for each in stages)
             columns["rows that the vote gets wrong"] = [float(each.sum()) for each in wrong]
-        yield from self._rounds(columns, len(self.ensemble.trees), is_boosted=False)
+        yield from self._rounds(columns, len(self.ensemble.trees), 1, is_boosted=False)
         if (error := self.trace.dropped_error) is not None:
             yield lines(
                 f"The next tree's error was {decimal(error)}, no better than a guess, so it was "
@@ -134,41 +134,41 @@ class EnsembleWording:
             )
 
     def boosting(self, learner: GradientBoosting) -> Iterator[Block]:
-        ensemble, curves = self.ensemble, self.origin.curves_by_round
-        n_rounds = len(ensemble.trees) // ensemble.trees_per_round
-        # Only then is each tree known to be that of one round of the curves.
-        n_scored = max(map(len, curves.values()), default=0)
-        is_one_run = n_rounds <= n_scored and bool((ensemble.weights == ensemble.weights[0]).all())
-        start = ", ".join(map(significant, ensemble.base[:8].tolist())) + ", ..." * (
-            len(ensemble.base) > 8
-        )
+        ensemble, curves, chosen = self.ensemble, self.origin.curves_by_round, self.origin.chosen
+        n_boosters, step = int(chosen.get("boosters", 1)), ensemble.trees_per_round
+        n_kept = int(chosen.get("rounds", len(ensemble.trees) // step))
+        n_effects = len(ensemble.trees) - n_kept * n_boosters * step
+        start = listed(map(significant, ensemble.base.tolist()), 8)
         yield lines(
             f"The score starts at {start}{_SCALES.get(ensemble.link, '')}.",
-            f"Each round fits a tree{' for each class' * (ensemble.trees_per_round > 1)} to the "
-            "gradient of the loss, which for squared error is the residual.",
-            f"It adds {ensemble.weights[0]:g} times the tree's values to the score." * is_one_run,
+            f"Each round fits a tree{' for each class' * (step > 1)} to the gradient of the loss, "
+            "which for squared error is the residual.",
+            f"It adds {ensemble.weights[0] * n_boosters:g} times the tree's values to the score.",
+            f"The model is the mean of {n_boosters} boosters, each validated on a fold of its own. "
+            "The losses are their mean, and the trees are the first one's." * (n_boosters > 1),
         )
         columns = {f"{name} loss": figures for name, figures in curves.items()}
-        is_squared = ensemble.link is Link.IDENTITY and learner.loss in (None, "squared_error")
-        is_squared = is_squared and learner.named_loss in (None, "squared_error")
-        if is_squared and is_one_run and list(curves) == ["training"]:
+        is_squared = ensemble.link is Link.IDENTITY and not callable(learner.loss)
+        if is_squared and learner.named_loss in (None, "squared_error") and len(curves) == 1:
             total = float(self.dataset.weight.sum())
             columns["squared error"] = [total * each for each in curves["training"]]
-        yield from self._rounds(columns, n_rounds * is_one_run, is_boosted=True)
+        yield from self._rounds(columns, n_kept, n_boosters * step, is_boosted=True)
         yield lines(
             "A loss is the mean over the rows, after that round." * bool(curves),
-            f"The validation loss was least after round {n_rounds:,}, so later rounds are dropped."
-            * (is_one_run and n_rounds < n_scored),
+            f"The validation loss was least after round {n_kept:,}, so no later round is kept."
+            * ("rounds" in chosen),
+            f"Added last, with an effect for each category: {counted(n_effects, 'tree')}."
+            * (n_effects > 0),
         )
-        if is_one_run and not self.dataset.schema.is_classification:
-            yield from self._residuals()
+        if n_boosters == 1 and not self.dataset.schema.is_classification:
+            yield from self._residuals(min(n_kept, _MOST_RESIDUAL_ROUNDS))
 
-    def _residuals(self) -> Iterator[Block]:
+    def _residuals(self, n_rounds: int) -> Iterator[Block]:
         dataset = self.dataset
         if dataset.n_rows > MOST_LISTED_ROWS:
             return
         stages = Predictor(self.ensemble).staged(dataset.features, False)
-        residuals = [dataset.target - each[:, 0] for each in islice(stages, _MOST_RESIDUAL_ROUNDS)]
+        residuals = [dataset.target - each[:, 0] for each in islice(stages, n_rounds)]
         rows = [["row", "target", *(f"round {each + 1}" for each in range(len(residuals)))]]
         for number, *figures in zip(
             positions_of(dataset) + 1, dataset.target, *residuals, strict=True
@@ -179,15 +179,14 @@ class EnsembleWording:
         yield Table(rows, ">" * len(rows[0]))
 
     def _rounds(
-        self, columns: dict[str, list[float]], n_kept: int, is_boosted: bool
+        self, columns: dict[str, list[float]], n_kept: int, stride: int, is_boosted: bool
     ) -> Iterator[Block]:
-        n_rounds, step = min(map(len, columns.values()), default=0), self.ensemble.trees_per_round
-        if not n_rounds:
-            return
-        shown = sorted({*range(min(n_rounds, self.trace.most)), max(n_kept - 1, 0), n_rounds - 1})
-        rows = [["round", *columns, ("tree" if step == 1 else "first class's tree") * bool(n_kept)]]
+        """A round that is kept shows its first tree. Those are `stride` trees apart."""
+        n_rounds = min(map(len, columns.values()), default=n_kept)
+        shown = sorted({*range(min(n_rounds, self.trace.most)), n_kept - 1, n_rounds - 1})
+        rows = [["round", *columns, "tree" if stride == 1 else "first tree"]]
         for index in shown:
-            tree = self._tree(index * step, is_boosted) if index < n_kept else ""
+            tree = self._tree(index * stride, is_boosted) if index < n_kept else ""
             rows.append(
                 [str(index + 1), *(significant(each[index]) for each in columns.values()), tree]
             )
