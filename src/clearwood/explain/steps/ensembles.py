@@ -141,8 +141,8 @@ class EnsembleWording:
         start = listed(map(significant, ensemble.base.tolist()), 8)
         yield lines(
             f"The score starts at {start}{_SCALES.get(ensemble.link, '')}.",
-            f"Each round fits a tree{' for each class' * (step > 1)} to the gradient of the loss, "
-            "which for squared error is the residual.",
+            f"Each round fits a tree{' for each class' * (step > 1)} to the loss's negative "
+            "gradient, which for squared error is the residual.",
             f"It adds {ensemble.weights[0] * n_boosters:g} times the tree's values to the score.",
             f"The model is the mean of {n_boosters} boosters, each validated on a fold of its own. "
             "The losses are their mean, and the trees are the first one's." * (n_boosters > 1),
