@@ -27,7 +27,7 @@ from clearwood.split.criteria import (
     with_term,
 )
 from clearwood.split.entries import CODE_SHIFT
-from clearwood.split.gain_ratio import _AVERAGE_SLACK, TOLERANCE
+from clearwood.split.gain_ratio import AVERAGE_SLACK, TOLERANCE
 from clearwood.split.scans import NO_SPLIT
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Tree
 from clearwood.tree.view import Condition, conditions_of
@@ -142,7 +142,7 @@ def rate_candidates(
     if rows.grower.rules.by_gain_ratio:
         if (averaged := can_split & (figures["in_average"] != 0)).any():
             average = float(gains[averaged].mean()) / weight
-        is_eligible = gains >= (math.inf if average is None else average - _AVERAGE_SLACK) * weight
+        is_eligible = gains >= (math.inf if average is None else average - AVERAGE_SLACK) * weight
         ratios = merits / np.maximum(figures["split_information"], TOLERANCE)
         merits, slack = np.where(is_eligible, ratios, NO_SPLIT), TOLERANCE
 

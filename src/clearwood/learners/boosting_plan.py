@@ -29,17 +29,26 @@ _CATEGORY_SMOOTHING = 10.0  # rows
 # An automatic fit may grow trees that cost this much in all, counted in cells summed.
 _BUDGET = 5e9
 _COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
-_FEWEST_ROUNDS, _MOST_ROUNDS = 300, 2000  # for each booster
-_ROWS_FOR_TEN_BOOSTERS = 2000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 300, 1000  # for each booster
+_MOST_BOOSTERS = 5
+_SMALL_TABLE = 1500  # rows
 
 
 class Style(NamedTuple):
     depth: int
-    random_share: float  # of the features at a node, that get one cut at random
+    node_share: float  # of the tree's features, that a node tries
+    random_share: float  # of those, that get one cut at random
 
 
 # Taken in turn, as some tables need sharp steps, some smooth slopes and some deep interactions.
-_MIXED_STYLES = (Style(5, 0.3), Style(3, 1.0), Style(9, 1.0), Style(4, 0.0))
+_MIXED_STYLES = (Style(5, 0.5, 0.3), Style(3, 0.5, 1.0), Style(9, 0.5, 1.0), Style(5, 0.7, 0.0))
+# In a small table, the best of many cuts is mostly luck.
+_SMALL_TABLES_STYLES = (
+    Style(6, 1, 1.0),
+    Style(2, 0.4, 1.0),
+    Style(9, 0.4, 1.0),
+    Style(4, 0.5, 0.5),
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class Plan:
     rate: float
     styles: tuple[Style, ...]
     jitter: float  # on each gain, in units of the gain that noise gives
-    node_share: float  # of a tree's features
+    row_share: float
     doubt: float
     has_effects: bool
     directions: Ints
@@ -70,7 +79,7 @@ class Plan:
             is_best_first=learner.max_leaf_nodes is not None,
             min_gain=float(learner.gamma or 0),
             max_step=math.inf if callable(learner.loss) else loss.max_step,
-            row_share=float(learner.subsample or (0.8 if self.is_automatic else 1)),
+            row_share=self.row_share,
         )
 
     def penalties(self, dataset: Dataset) -> Penalties:
@@ -101,15 +110,13 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "n_boosters needs folds of its own, so it cannot go with a validation table, "
             "validation_fraction or time."
         )
-    n_boosters, n_rounds, rate = 1, 100, 0.1
+    n_boosters, n_rounds, rate, is_small = 1, 100, 0.1, dataset.n_rows < _SMALL_TABLE
     if is_automatic:
         affordable = _affordable_trees(dataset) // len(loss.best_constant(dataset))
-        most = (
-            1 if has_own_split or is_timed else 10 if dataset.n_rows < _ROWS_FOR_TEN_BOOSTERS else 5
-        )
+        most = 1 if has_own_split or is_timed else _MOST_BOOSTERS
         n_boosters = int(learner.n_boosters or np.clip(affordable // _FEWEST_ROUNDS, 1, most))
         n_rounds = int(np.clip(affordable // n_boosters, _FEWEST_ROUNDS, _MOST_ROUNDS))
-        rate = round(max(50 / n_rounds, 0.05) * loss.caution, 3)
+        rate = round(max(60 / n_rounds, 0.07) * loss.caution, 3)
         # A lower rate of the user's needs more rounds to get as far.
         n_rounds = int(n_rounds * np.clip(rate / (learner.learning_rate or rate), 1, 20))
     splitter = learner.splitter or ("mixed" if is_automatic else "best")
@@ -125,9 +132,9 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         n_boosters=int(learner.n_boosters or n_boosters),
         most_rounds=int(learner.n_estimators or n_rounds),
         rate=float(learner.learning_rate or rate),
-        styles=_styles(learner, splitter),
+        styles=_styles(learner, splitter, is_small),
         jitter=5.0 if splitter == "mixed" else 0.0,
-        node_share=float(learner.colsample_bynode or (0.5 if is_automatic else 1)),
+        row_share=float(learner.subsample or ((0.6 if is_small else 0.8) if is_automatic else 1)),
         # One row's worth, so that no class is ever thought much rarer than one in all the rows.
         doubt=1 / dataset.n_rows if is_automatic else 0.0,
         has_effects=is_automatic and not is_timed and _suits_effects(learner, dataset, loss),
@@ -146,10 +153,14 @@ def _affordable_trees(dataset: Dataset) -> int:
     return int(_BUDGET / cost)
 
 
-def _styles(learner: GradientBoosting, splitter: str) -> tuple[Style, ...]:
-    styles = _MIXED_STYLES if splitter == "mixed" else (Style(6, float(splitter == "random")),)
+def _styles(learner: GradientBoosting, splitter: str, is_small: bool) -> tuple[Style, ...]:
+    mixed = _SMALL_TABLES_STYLES if is_small else _MIXED_STYLES
+    styles = mixed if splitter == "mixed" else (Style(6, 1.0, float(splitter == "random")),)
     depth = _given(learner.max_depth, UNLIMITED if learner.max_leaf_nodes else None)
-    return tuple(style._replace(depth=int(_given(depth, style.depth))) for style in styles)
+    return tuple(
+        Style(int(_given(depth, own_depth)), float(learner.colsample_bynode or share), random_share)
+        for own_depth, share, random_share in styles
+    )
 
 
 def _suits_effects(learner: GradientBoosting, dataset: Dataset, loss: Loss) -> bool:

@@ -171,18 +171,18 @@ class GradientBoosting(Learner):
         "The least sum of hessians in a leaf. [default: 1; 0.001 if automatic]", _PENALTY
     )
     subsample: float | None = option(
-        "The share of rows that each round sees. [default: 1; 0.8 if automatic]", _PORTION
+        "The share of rows that each round sees. [default: 1; less if automatic]", _PORTION
     )
     colsample_bytree: float | None = option(
         "The share of features that each tree sees. [default: 1]", _PORTION
     )
     colsample_bynode: float | None = option(
-        "The share of those that each node tries. [default: 1; 0.5 if automatic]", _PORTION
+        "The share of those that each node tries. [default: 1; varies if automatic]", _PORTION
     )
     splitter: Literal["best", "random", "mixed"] | None = _splitter("best", "random", "mixed")
     n_boosters: int | None = option(
         "Average this many boosters, each stopped early on a fold of its own. "
-        "[default: 1; up to 10 if automatic]",
+        "[default: 1; up to 5 if automatic]",
         whole_number(1),
     )
     max_bins: int | None = _max_bins()

@@ -110,7 +110,7 @@ class Booster:
         """Each feature's turn among those that the tree may use, or -1, and what else is random."""
         plan, n_features = self._plan, len(self._plan.directions)
         n_in_tree = max(1, int((self._learner.colsample_bytree or 1) * n_features + 1e-9))
-        n_in_node, turns = math.ceil(plan.node_share * n_in_tree - 1e-9), None
+        n_in_node, turns = math.ceil(style.node_share * n_in_tree - 1e-9), None
         if n_in_node < n_features:
             turns = self._random.permutation(n_features)
             turns[turns >= n_in_tree] = -1

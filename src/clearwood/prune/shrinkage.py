@@ -3,7 +3,8 @@
 import numpy as np
 
 from clearwood.runtime.kernel import Floats, Records, kernel
-from clearwood.tree.structure import Tree
+from clearwood.tree.prediction import likeliest
+from clearwood.tree.structure import Tree, copied
 
 
 def shrunk(tree: Tree, strength: float) -> Tree:
@@ -14,7 +15,13 @@ def shrunk(tree: Tree, strength: float) -> Tree:
     values = np.empty_like(tree.values)
     values[0] = tree.values[0]
     _shrink_steps(tree.nodes, tree.values, strength, values)
-    return tree._replace(values=values)
+    if values.shape[1] == 1:
+        return tree._replace(values=values)
+    # A node's risk is the weight outside the class that it predicts, and that class may change.
+    nodes, winners = copied(tree.nodes), likeliest(values)
+    changed = np.flatnonzero(winners != likeliest(tree.values))
+    nodes["risk"][changed] = nodes["weight"][changed] * (1 - tree.values[changed, winners[changed]])
+    return tree._replace(nodes=nodes, values=values)
 
 
 @kernel

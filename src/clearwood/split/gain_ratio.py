@@ -7,7 +7,7 @@ from clearwood.split.criteria import x_log_x
 from clearwood.split.scans import NO_SPLIT
 
 TOLERANCE = 1e-6
-_AVERAGE_SLACK = 1e-3
+AVERAGE_SLACK = 1e-3
 _LARGEST_MINIMUM_SIDE = 25.0
 
 
@@ -45,7 +45,7 @@ def best_by_ratio(candidates: Records, node_weight: float) -> int:
     best, best_ratio = -1, 0.0
     for feature in range(len(candidates) if count else 0):
         candidate = candidates[feature]
-        if candidate.gain >= total / count - _AVERAGE_SLACK * node_weight:
+        if candidate.gain >= total / count - AVERAGE_SLACK * node_weight:
             ratio = candidate.gain / candidate.split_information
             if candidate.split_information > TOLERANCE and ratio > best_ratio + TOLERANCE:
                 best, best_ratio = feature, ratio
