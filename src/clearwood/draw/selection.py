@@ -6,9 +6,9 @@ import numpy as np
 
 from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.tree.routing import visit
-from clearwood.tree.structure import SPREAD, Tree, concatenated_ranges, parents_of
+from clearwood.tree.structure import SPREAD, Tree, concatenated_ranges, copied, parents_of
 
-MOST_BRANCHES = 60
+MOST_NODES, MOST_DEPTH, MOST_BRANCHES = 600, 30, 60
 
 
 def path_of(tree: Tree, row: Floats) -> dict[int, float]:
@@ -51,6 +51,14 @@ def _main_branches(tree: Tree, index: int) -> list[int]:
             weights[node.fallback] = np.inf
         branches = np.argsort(-weights, kind="stable")[:MOST_BRANCHES]
     return list((node.first_child + branches).tolist())
+
+
+def trimmed(tree: Tree, shown: Flags) -> Tree:
+    """Fit only to be walked: a walk stops at the nodes that show no child."""
+    nodes, shows_child = copied(tree.nodes), np.zeros(len(shown), bool)
+    shows_child[parents_of(tree)[1:][shown[1:]]] = True
+    nodes["n_children"] *= shows_child
+    return tree._replace(nodes=nodes)
 
 
 def hidden_leaves(tree: Tree, shown: Flags) -> Ints:

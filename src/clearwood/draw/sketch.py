@@ -8,7 +8,7 @@ import numpy as np
 from clearwood.draw.faces import ClassMix, Faces, Segment, Spread, Steps, Votes
 from clearwood.draw.measure import text_width
 from clearwood.draw.palette import tint
-from clearwood.draw.selection import hidden_leaves
+from clearwood.draw.selection import hidden_leaves, trimmed
 from clearwood.draw.text import share_text
 from clearwood.errors import counted
 from clearwood.layout import count_text, printable
@@ -107,13 +107,13 @@ def _cards(
     tree, schema = subject.tree, subject.ensemble.schema
     parents, hidden = parents_of(tree), hidden_leaves(tree, shown)
     positions = {0: 0}
-    for node in walk(tree, schema, subject.is_boosted):
+    for node in walk(trimmed(tree, shown), schema, subject.is_boosted):
         if not shown[node.index]:
             continue
         positions.setdefault(node.index, len(positions))
         face, parent = faces.of(node), int(parents[node.index])
         rows = f"{count_text(node.weight)} row{'s' * (count_text(node.weight) != '1')}"
-        if node.is_leaf:
+        if is_leaf := not tree.nodes[node.index].n_children:
             title, figure = face.prediction, face.figure * (node.weight > 0)
             lines = [f"{figure} · {rows}" if figure else rows]
         else:
@@ -133,8 +133,8 @@ def _cards(
             title=title,
             lines=lines,
             bar=face.bar if node.weight else [],
-            fill=tint(face.colour) if node.is_leaf and node.weight else _WHITE,
-            is_leaf=node.is_leaf,
+            fill=tint(face.colour) if is_leaf and node.weight else _WHITE,
+            is_leaf=is_leaf,
             is_cut=bool(hidden[node.index]),
             weight_share=node.weight / float(tree.nodes["weight"][0]),
             is_on_path=node.index in path,

@@ -1,4 +1,4 @@
-"""A model's trees as text, dicts and pictures."""
+"""A model's trees as text, dicts and pictures, and its report."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from clearwood.data.roles import scored_examples
+from clearwood.data.table import TableLike
 from clearwood.draw.nested import tree_dict
 from clearwood.draw.text import tree_text
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.layout import printable
 from clearwood.learners.options import whole_number
 from clearwood.model.predicting import Predicting
+from clearwood.runtime.atomic import write_atomically
 
 if TYPE_CHECKING:
     from clearwood.draw.picture import Picture
@@ -23,7 +26,6 @@ if TYPE_CHECKING:
     from clearwood.draw.sketch import Subject
     from clearwood.runtime.kernel import Floats
 
-_MOST_NODES, _MOST_DEPTH = 600, 30
 _MOST_NODES_INLINE, _MOST_DEPTH_INLINE = 80, 6
 
 
@@ -59,7 +61,7 @@ class Showing(Predicting):
             font: A font file for a PNG to try before the installed fonts.
         """
         from clearwood.draw.picture import Picture
-        from clearwood.draw.selection import down_to, path_of, top_of
+        from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, down_to, path_of, top_of
         from clearwood.draw.sketch import sketch_of
 
         if max_depth is not None and not whole_number(0).test(max_depth):
@@ -70,7 +72,7 @@ class Showing(Predicting):
         reached = {} if row is None else path_of(subject.tree, self._encoded_row(row))
         if max_depth is not None:
             shown = down_to(subject.tree, max_depth)
-        elif not (shown := top_of(subject.tree, _MOST_NODES, _MOST_DEPTH, reached)).all():
+        elif not (shown := top_of(subject.tree, MOST_NODES, MOST_DEPTH, reached)).all():
             notice(
                 f"Drew {shown.sum():,} of {len(shown):,} nodes. Set max_depth for more or fewer."
             )
@@ -79,6 +81,38 @@ class Showing(Predicting):
         if path is not None:
             picture.save(path)
         return picture
+
+    def report(
+        self,
+        table: TableLike,
+        path: str | os.PathLike[str],
+        *,
+        weight: Any = None,
+        tree: int = 0,
+        table_name: str | None = None,
+    ) -> None:
+        """Write one HTML page with scores, charts and a tree to browse. It works offline, and
+        holds summaries of the table, not its rows.
+
+        Args:
+            table: Rows with the features and the target, best not those of training.
+            path: The .html file to write.
+            weight: A column's name, or a weight for each row.
+            tree: Which of an ensemble's trees to show, counting from 0.
+            table_name: What the page calls the table. By default its file's name, if any.
+        """
+        from clearwood.report.page import report_page
+
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ClearwoodError(f"A report's name must end in .html, unlike {path}.")
+        subject, examples = self._subject(tree), scored_examples(table, self.schema, weight)
+        if table_name is None and isinstance(table, str | os.PathLike):
+            table_name = Path(table).name
+        page = report_page(self.predictor, self.origin, subject, examples, table_name, self.n_jobs)
+        try:
+            write_atomically(path, page.encode())
+        except OSError as error:
+            raise ClearwoodError(f"Cannot write the report {path}: {error.strerror}.") from None
 
     def _repr_svg_(self) -> str | None:
         """A notebook shows the top of a single tree. One tree would misrepresent an ensemble."""

@@ -73,11 +73,11 @@ def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any
     import numpy as np
 
     from clearwood.data.table import Table, open_table
+    from clearwood.explain.rows import require_index
 
     options, features = read_options(read_flags), model.schema.features
     table = open_table(data, options, only=model.features, expected=features)
-    if row not in range(table.n_rows):
-        raise ClearwoodError(f"row must be from 0 to {table.n_rows - 1}, not {row}.")
+    require_index("row", row, table.n_rows)
     cells = [table.cells(name).take(np.array([row])) for name in model.features]
     return Table(model.features, cells)
 

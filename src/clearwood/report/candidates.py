@@ -1,0 +1,138 @@
+"""Each feature's best split of the rows that reach a node.
+
+They come from the exact grower itself, asked for a stump on one feature at a time.
+"""
+
+import ast
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.ranks import rank
+from clearwood.data.schema import Kind, Schema
+from clearwood.grow.exact import ExactGrower
+from clearwood.grow.rules import Rules
+from clearwood.learners.base import ExactLearner
+from clearwood.learners.presets import rules_for
+from clearwood.learners.trees import C45, CART, ID3
+from clearwood.report.evidence import FEWEST_ROWS
+from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
+from clearwood.runtime.progress import progress
+from clearwood.tree.model_file import Origin
+from clearwood.tree.routing import branch_of
+from clearwood.tree.structure import SPREAD, Tree, on_used_features
+from clearwood.tree.view import conditions_of
+
+# The options that decide which splits a node may consider, and how they are rated.
+_RATING_OPTIONS = ("criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight")
+_MOST_LABELS = 4
+
+Members = tuple[Ints, Floats]  # rows, and the weight that each has at a node
+
+
+@dataclass(frozen=True)
+class Candidate:
+    feature: int
+    split: str
+    gain: float  # the fall in impurity, for each unit of the node's weight
+    gain_ratio: float | None
+
+
+def rater_for(origin: Origin) -> ExactLearner:
+    """The model's own learner or, for an ensemble, a CART with those of its options that apply."""
+    kind = next((each for each in (ID3, C45) if each.title == origin.learner), CART)
+    options: dict[str, Any] = {}
+    for name in {each.name for each in fields(kind)} & {*_RATING_OPTIONS} & origin.options.keys():
+        # An option that was saved as something other than a plain value is left out.
+        with contextlib.suppress(ValueError, SyntaxError, TypeError):
+            kind(**(option := {name: ast.literal_eval(origin.options[name])})).check()
+            options |= option
+    return kind(**options)
+
+
+@kernel
+def _fill_branches(tree: Tree, node: int, columns: Floats, rows: Ints, branches: Ints) -> None:
+    for position in range(len(rows)):
+        branches[position] = branch_of(tree, tree.nodes[node], columns, rows[position])
+
+
+def members_of(tree: Tree, shown: Flags, dataset: Dataset) -> dict[int, Members]:
+    """The rows that reach each shown node."""
+    used, narrow = on_used_features(tree)
+    columns, weights = dataset.columns(used), tree.nodes["weight"]
+    members = {0: (np.arange(dataset.n_rows), np.array(dataset.weight))}
+    for index in np.flatnonzero(shown & (tree.nodes["n_children"] > 0)).tolist():
+        (rows, weight), node = members[index], tree.nodes[index]
+        branches = np.empty(len(rows), np.int64)
+        _fill_branches(narrow, index, columns, rows, branches)
+        for branch in np.flatnonzero(shown[node.first_child :][: node.n_children]).tolist():
+            child = int(node.first_child) + branch
+            share = np.where(
+                branches == SPREAD, weights[child] / weights[index], branches == branch
+            )
+            members[child] = rows[weight * share > 0], (weight * share)[weight * share > 0]
+    return members
+
+
+def candidates_at(
+    members: dict[int, Members], dataset: Dataset, features: Sequence[int], rater: ExactLearner
+) -> dict[int, list[Candidate]]:
+    """For each node, best first. A feature that cannot split a node is not among them."""
+    rules = rules_for(rater, dataset)._replace(
+        max_depth=1, n_surrogates=0, splits_without_gain=True
+    )
+    mixed = {
+        node: each for node, each in members.items() if len(np.unique(dataset.target[each[0]])) > 1
+    }
+    found: dict[int, list[Candidate]] = {node: [] for node in members}
+    with progress("Rating splits", len(features)) as advance:
+        for done, feature in enumerate(sorted(features) if mixed else (), 1):
+            for node, candidate in _candidates_of(feature, mixed, dataset, rules):
+                found[node].append(candidate)
+            advance(done)
+    for candidates in found.values():
+        # Rounded, so that a tie goes to the earliest column, as it does in training.
+        candidates.sort(key=lambda each: -float(f"{each.gain_ratio or each.gain:.10g}"))
+    return found
+
+
+def _candidates_of(
+    feature: int, members: dict[int, Members], dataset: Dataset, rules: Rules
+) -> Iterator[tuple[int, Candidate]]:
+    values = np.asarray(dataset.features[feature], np.float64)
+    is_known, column = ~np.isnan(values), dataset.schema.features[feature]
+    schema = Schema((replace(column, had_missing=not is_known.all()),), dataset.schema.target)
+    alone = replace(dataset, schema=schema, features=(values,))
+    grower = ExactGrower(alone, rank(alone), rules)
+    for node, (rows, weights) in members.items():
+        if len((stump := grower.grow(rows, weights)).nodes) > 1:
+            gain = float(stump.nodes[0].gain / stump.nodes[0].weight)
+            known_share = weights[is_known[rows]].sum() / weights.sum()
+            ratio = gain / _split_information(stump, known_share) if rules.by_gain_ratio else None
+            split = _wording(stump, schema, values[rows], rules.multiway)
+            yield node, Candidate(feature, split, gain, ratio)
+
+
+def _split_information(stump: Tree, known_share: float) -> float:
+    """Missing values count as one more branch."""
+    weights = stump.nodes["weight"]
+    shares = np.append(known_share * weights[1:] / weights[0], 1 - known_share)
+    return float(-shares[shares > 0] @ np.log2(shares[shares > 0]))
+
+
+def _wording(stump: Tree, schema: Schema, values: Floats, is_multiway: bool) -> str:
+    """A condition that sets apart only a few rows would disclose their values."""
+    test, known = stump.tests[0], values[~np.isnan(values)]
+    if schema.features[0].kind is not Kind.CATEGORY:
+        is_first = known <= test.threshold
+    elif is_multiway:
+        return "by value"
+    else:
+        is_first = np.isin(known, stump.lookups["code"][stump.lookups["branch"] == 0])
+    if min(is_first.sum(), (~is_first).sum()) < FEWEST_ROWS:
+        return "withheld"
+    return conditions_of(stump, schema, test, 2)[0].wording(_MOST_LABELS)

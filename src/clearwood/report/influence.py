@@ -1,0 +1,117 @@
+"""Which features matter, and how the prediction depends on them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from clearwood.data.schema import Column, Kind
+from clearwood.draw.palette import BLUE
+from clearwood.errors import counted
+from clearwood.explain.dependence import Dependence, partial_dependence
+from clearwood.explain.importance import Importance, gain_importance, permutation_importance
+from clearwood.explain.rows import decoded, value_text
+from clearwood.report.charts import (
+    Chart,
+    Spec,
+    axis,
+    bars,
+    figure,
+    line,
+    named_axis,
+    spread,
+)
+from clearwood.report.evidence import FEWEST_ROWS, Evidence, Rows
+from clearwood.report.quality import plotted_classes
+from clearwood.runtime.kernel import Ints
+
+_MOST_BARS, _MOST_DEPENDENCES = 15, 6
+# Every shuffle and every value tried is a pass through all the trees, so a large model gets a
+# smaller sample of the rows.
+_MOST_VISITS = 250_000_000
+_SHUFFLED_ROWS, _DEPENDENCE_ROWS = (1_000, 10_000), (250, 2_000)
+_SHUFFLES, _POINTS = 5, 20
+
+
+def influence_charts(evidence: Evidence) -> tuple[Ints, list[Chart], list[Chart]]:
+    """The features from the most important down, the charts of that, and those of dependence."""
+    by_gain = gain_importance(evidence.predictor.ensemble)
+    n_passes = _SHUFFLES * int(np.count_nonzero(by_gain.values))
+    shuffled = permutation_importance(
+        evidence.predictor,
+        evidence.dataset,
+        n_repeats=_SHUFFLES,
+        max_rows=_affordable_rows(evidence, n_passes, _SHUFFLED_ROWS),
+        n_jobs=evidence.n_jobs,
+    )
+    caution = " Rows that were trained on also credit what was only memorised."
+    importance = [
+        _importance("Permutation importance", shuffled, caution * (evidence.rows != Rows.OTHER)),
+        _importance("Gain importance", by_gain, " It favours features with many values."),
+    ]
+    ranked = np.lexsort((-by_gain.values, -shuffled.values))
+    used = ranked[by_gain.values[ranked] > 0][:_MOST_DEPENDENCES]
+    if evidence.dataset.n_rows < FEWEST_ROWS:  # the values tried would spell out the rows
+        return ranked, importance, []
+    return ranked, importance, [_dependence(evidence, int(feature)) for feature in used]
+
+
+def _affordable_rows(evidence: Evidence, n_passes: int, limits: tuple[int, int]) -> int:
+    visits_per_row = max(n_passes, 1) * len(evidence.predictor.ensemble.trees)
+    return int(np.clip(_MOST_VISITS // visits_per_row, *limits))
+
+
+def _importance(title: str, found: Importance, remark: str) -> Chart:
+    order = np.argsort(-found.values, kind="stable")[:_MOST_BARS]
+    trace = bars(found.values[order], np.arange(len(order)), orientation="h")
+    if found.sd is not None:
+        trace["error_x"] = spread(found.sd[order])
+    names = named_axis([found.features[index] for index in order], showgrid=False)
+    shown = f" The top {len(order)} of {len(found.values):,}." * (len(order) < len(found.values))
+    return Chart(title, f"{found.measure}.{shown}{remark}", figure([trace], axis(), names))
+
+
+def _dependence(evidence: Evidence, feature: int) -> Chart:
+    dataset = evidence.dataset
+    found = partial_dependence(
+        evidence.predictor,
+        dataset.features,
+        [feature],
+        n_points=_POINTS,
+        weight=dataset.weight,
+        max_rows=_affordable_rows(evidence, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS),
+        n_jobs=evidence.n_jobs,
+    )
+    column, points = found.columns[0], found.points[:, 0]
+    caption = f"The mean over {counted(found.rows, 'row')}, each given the value shown."
+    outcome = axis("mean probability" if found.classes else "mean prediction")
+    series = list(_series(evidence, found))
+    if column.kind is Kind.CATEGORY:
+        places, names = np.arange(len(points)), list(map(value_text, decoded(column, points)))
+        dots = [
+            line(found.means[:, output], places, colour, name, mode="markers", marker={"size": 9})
+            for output, colour, name in series
+        ]
+        return Chart(column.name, caption, figure(dots, outcome, named_axis(names)))
+    traces = [trace for each in series for trace in _curve(column, found, *each)]
+    caption += " Dashed: given a missing value." * bool(np.isnan(points).any())
+    kind = "date" if column.kind.is_time else "linear"
+    return Chart(column.name, caption, figure(traces, axis(type=kind), outcome))
+
+
+def _series(evidence: Evidence, found: Dependence) -> Iterator[tuple[int, str, str]]:
+    """Each output to plot, with its colour and name."""
+    if not found.classes:
+        yield 0, BLUE, ""
+    for index in plotted_classes(evidence) if found.classes else ():
+        yield index, evidence.colours[index], str(found.classes[index])
+
+
+def _curve(
+    column: Column, found: Dependence, output: int, colour: str, name: str
+) -> Iterator[Spec]:
+    points, means = found.points[:, 0], found.means[:, output]
+    x = decoded(column, points[np.isfinite(points)])
+    yield line(x, means[np.isfinite(points)], colour, name, mode="lines+markers")
+    for mean in means[np.isnan(points)]:
+        dashed = {"color": colour, "dash": "dash", "width": 1}
+        yield line([x[0], x[-1]] if x else [0, 1], [mean, mean], line=dashed)

@@ -1,0 +1,87 @@
+"""Putting the page together."""
+
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from clearwood.data.dataset import Examples
+from clearwood.data.encoding import Surprises
+from clearwood.draw.sketch import Subject
+from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.layout import printable
+from clearwood.metrics import TITLES, figure_text, scores_on
+from clearwood.report.browsing import browsable_tree
+from clearwood.report.curves import training_charts
+from clearwood.report.evidence import FEWEST_ROWS, Evidence, Rows
+from clearwood.report.influence import influence_charts
+from clearwood.report.quality import confusion, quality_charts
+from clearwood.tree.model_file import Origin
+from clearwood.tree.predictor import Predictor
+
+_NOTICES = {
+    Rows.TRAINING: "These are the training rows, so the report flatters the model.",
+    Rows.OVERLAPPING: "Many of these rows were trained on, so the report flatters the model.",
+}
+
+
+def report_page(
+    predictor: Predictor,
+    origin: Origin,
+    subject: Subject,
+    examples: Examples,
+    table_name: str | None,
+    n_jobs: int | None,
+) -> str:
+    ensemble, scores = predictor.ensemble, scores_on(predictor, examples, n_jobs)
+    dataset = examples.under(ensemble.schema, Surprises())  # scoring has reported the surprises
+    if (classes := ensemble.schema.target.labels) and (dataset.target < 0).all():
+        raise ClearwoodError(f"The table has none of the model's classes: {listing(classes)}.")
+    evidence = Evidence(predictor, origin, dataset, n_jobs)
+    if evidence.rows in _NOTICES:
+        notice(_NOTICES[evidence.rows])
+    ranked, importance, dependence = influence_charts(evidence)
+    return _template().render(
+        origin=origin,
+        schema=ensemble.schema,
+        n_trees=len(ensemble.trees),
+        n_leaves=sum(tree.n_leaves for tree in ensemble.trees),
+        is_boosted=subject.is_boosted,
+        table_name=table_name,
+        n_rows=dataset.n_rows,
+        is_weighted=dataset.is_weighted,
+        rows=evidence.rows,
+        scores=_titled(scores),
+        out_of_bag=_titled(origin.out_of_bag),
+        confusion=confusion(scores),
+        quality=quality_charts(evidence),
+        training=list(training_charts(origin, ensemble.schema.is_classification)),
+        importance=importance,
+        dependence=dependence,
+        tree=browsable_tree(evidence, subject, ranked),
+        fewest_rows=FEWEST_ROWS,
+    )
+
+
+def _titled(scores: dict[str, Any]) -> dict[str, str]:
+    return {
+        title: figure_text(name, scores[name]) for name, title in TITLES.items() if name in scores
+    }
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("clearwood.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    # Unlike the standard library, this writes infinities as null, which a browser can parse.
+    encoder = msgspec.json.Encoder(enc_hook=lambda array: array.tolist())
+    environment.policies["json.dumps_function"] = lambda value, **_: encoder.encode(value).decode()
+    shared = {"plotly": Markup(get_plotlyjs()), "counted": counted}
+    return environment.get_template("page.html", globals=shared)

@@ -1,0 +1,131 @@
+"""Where the predictions are right and wrong: confusion, ROC and calibration, or residuals."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from clearwood.draw.palette import BLUE, ORANGE, OTHER, tint
+from clearwood.layout import count_text
+from clearwood.metrics import Scores
+from clearwood.report.charts import Chart, axis, bars, figure, guide, line, name_text, spread
+from clearwood.report.evidence import FEWEST_ROWS, Evidence
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.tree.prediction import likeliest
+
+_MOST_CLASSES, _MOST_MISTAKES = 20, 15
+_ROC_POINTS, _GROUPS, _RESIDUAL_BINS = 201, 10, 30
+_SHARES = {"range": [-0.02, 1.02]}
+
+
+class Cell(NamedTuple):
+    text: str
+    colour: str
+
+
+def confusion(scores: Scores) -> dict[str, Any]:
+    """The matrix, shaded by share of the actual class. Of many classes, the commonest mistakes."""
+    if scores.get("confusion") is None:
+        return {}
+    classes, matrix = scores["classes"], np.array(scores["confusion"], np.float64)
+    if len(classes) > _MOST_CLASSES:
+        np.fill_diagonal(matrix, 0)
+        worst = np.argsort(-matrix, axis=None, kind="stable")[:_MOST_MISTAKES]
+        pairs = (divmod(int(each), len(classes)) for each in worst if matrix.flat[each])
+        return {"mistakes": [(classes[a], classes[p], count_text(matrix[a, p])) for a, p in pairs]}
+
+    def cell(actual: int, predicted: int) -> Cell:
+        count, colour = matrix[actual, predicted], BLUE if actual == predicted else ORANGE
+        return Cell(count_text(count), tint(colour, 0.55 * count / (matrix[actual].sum() or 1)))
+
+    places = range(len(classes))
+    return {"classes": classes, "cells": [[cell(a, p) for p in places] for a in places]}
+
+
+def quality_charts(evidence: Evidence) -> list[Chart]:
+    if evidence.dataset.schema.is_classification:
+        return [*_roc(evidence), *_calibration(evidence)]
+    return list(_residuals(evidence))
+
+
+def plotted_classes(evidence: Evidence) -> list[int]:
+    """Of two classes the second says it all. Of more, those that have a colour."""
+    colours = evidence.colours
+    return [1] if len(colours) == 2 else [at for at, each in enumerate(colours) if each != OTHER]
+
+
+def _roc(evidence: Evidence) -> Iterator[Chart]:
+    dataset, curves = evidence.dataset, []
+    for index in plotted_classes(evidence):
+        if (is_class := dataset.target == index).any() and not is_class.all():
+            x, y, _ = roc_curve(is_class, evidence.outputs[:, index], sample_weight=dataset.weight)
+            name = f"{dataset.schema.target.labels[index]} ({np.trapezoid(y, x):.3f})"
+            if len(x) > _ROC_POINTS:
+                steps = np.linspace(0, 2, _ROC_POINTS)
+                x, y = np.interp(steps, x + y, x), np.interp(steps, x + y, y)
+            curves.append(line(x, y, evidence.colours[index], name))
+    if curves:
+        axes = axis("false positive rate", **_SHARES), axis("true positive rate", **_SHARES)
+        caption = "A class against the rest, with the area under its curve. The diagonal is chance."
+        yield Chart("ROC", caption, figure([guide([0, 1], [0, 1]), *curves], *axes))
+
+
+def _calibration(evidence: Evidence) -> Iterator[Chart]:
+    dataset, outputs = evidence.dataset, evidence.outputs
+    if dataset.n_rows < FEWEST_ROWS:
+        return
+    if outputs.shape[1] == 2:
+        given, came_true = outputs[:, 1], dataset.target == 1
+        subject = name_text(dataset.schema.target.labels[1])
+    else:
+        given, came_true = outputs.max(axis=1), dataset.target == likeliest(outputs)
+        subject = "the predicted class"
+    groups = _groups(given)
+    x, y = (_means(groups, each, dataset.weight) for each in (given, came_true))
+    points = line(x, y, mode="lines+markers", text=_sizes(groups))
+    axes = axis(f"probability of {subject}", **_SHARES), axis("actual share", **_SHARES)
+    caption = "Rows in groups by probability. On the diagonal, a probability means what it says."
+    yield Chart("Calibration", caption, figure([guide([0, 1], [0, 1]), points], *axes))
+
+
+def _residuals(evidence: Evidence) -> Iterator[Chart]:
+    dataset, predicted = evidence.dataset, evidence.outputs[:, 0]
+    if dataset.n_rows < FEWEST_ROWS:
+        return
+    residuals, groups, weight = dataset.target - predicted, _groups(predicted), dataset.weight
+    x, y = _means(groups, predicted, weight), _means(groups, residuals, weight)
+    deviations = np.sqrt(_means(groups, (residuals - y[groups]) ** 2, weight))
+    points = line(x, y, mode="markers", error_y=spread(deviations), text=_sizes(groups))
+    caption = "Rows in groups by prediction: the mean residual, and one standard deviation."
+    axes = axis("predicted"), axis("actual − predicted")
+    yield Chart("Residuals by prediction", caption, figure([points], *axes))
+
+    # The ends are percentiles, so that no bar stands for one extreme row.
+    low, high = np.quantile(residuals, [0.01, 0.99])
+    width = (high - low) / _RESIDUAL_BINS or 1.0
+    bins = np.clip((residuals - low) / width, 0, _RESIDUAL_BINS - 1).astype(np.int64)
+    heights = np.bincount(bins, weight)
+    histogram = bars(low + width * (np.arange(len(heights)) + 0.5 * (high > low)), heights)
+    axes = axis("actual − predicted"), axis("rows")
+    caption = "The outermost bars include all that lies beyond them."
+    yield Chart("Residuals", caption, figure([histogram], *axes, bargap=0.05))
+
+
+def _groups(values: Floats) -> Ints:
+    """Up to ten groups of about equal size, none too small. Equal values stay together."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    size, ends = max(FEWEST_ROWS, len(values) // _GROUPS), [0]
+    below = np.cumsum(counts)
+    for end in below[below <= len(values) - max(FEWEST_ROWS, size // 2)].tolist():
+        if end >= ends[-1] + size:
+            ends.append(end)
+    return np.asarray(np.searchsorted(ends[1:], below[codes]), np.int64)
+
+
+def _means(groups: Ints, values: Any, weight: Floats) -> Floats:
+    return np.asarray(np.bincount(groups, weight * values) / np.bincount(groups, weight))
+
+
+def _sizes(groups: Ints) -> list[str]:
+    return [f"{count:,} rows" for count in np.bincount(groups)]

@@ -1,0 +1,243 @@
+"""The report's figures, read back from the page and checked against other sources."""
+
+import json
+import re
+import warnings
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import plotly.graph_objects as go
+import polars as pl
+import pytest
+from plotly.offline import get_plotlyjs
+from shared_data import EXAMPLES
+from sklearn import metrics
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import clearwood as cw
+from clearwood.model import Model
+
+pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+JSON = r'<script type="application/json"[^>]*>(.*?)</script>'
+
+
+class Page:
+    def __init__(self, path):
+        self.html = path.read_text("utf-8").replace(get_plotlyjs(), "")
+        found = re.findall(r'<h3>(.*?)</h3>\s*<div class="chart">' + JSON, self.html)
+        self.charts = {unescape(title): json.loads(figure) for title, figure in found}
+        self.tree = json.loads(re.findall(JSON, self.html)[-1])
+        self.scores = dict(re.findall(r"<div><dt>(.*?)</dt><dd>(.*?)</dd>", self.html)[:3])
+
+    def candidates(self, condition="all rows"):
+        position = [card["condition"] for card in self.tree["cards"]].index(condition)
+        return {each["feature"]: each for each in self.tree["details"][position]["candidates"]}
+
+    def points(self, title):
+        trace = self.charts[title]["data"][-1]
+        return np.array(trace["x"]), np.array(trace["y"])
+
+
+@pytest.fixture
+def report(tmp_path):
+    def made(model, table, **options):
+        model.report(table, tmp_path / "report.html", **options)
+        return Page(tmp_path / "report.html")
+
+    return made
+
+
+def table_of(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    a, b, noise = rng.normal(size=(3, n_rows))
+    colour = rng.choice(["red", "green", "blue", "grey"], n_rows)
+    y = 2 * a + np.isin(colour, ["red", "grey"]) + noise
+    return pl.DataFrame(
+        {"a": a, "b": b, "colour": colour, "y": y, "class": np.where(y > 1, "p", "n")}
+    )
+
+
+FEATURES, TRAINING, HELD_OUT = ["a", "b", "colour"], table_of(3000, 0), table_of(1500, 1)
+
+
+@pytest.fixture(scope="module")
+def cart():
+    return cw.train(TRAINING, "class", features=FEATURES)
+
+
+def test_it_says_whether_the_rows_were_trained_on(cart, report):
+    with pytest.warns(cw.ClearwoodWarning, match="training rows"):
+        assert "These are the training rows" in report(cart, TRAINING.reverse()).html
+    with pytest.warns(cw.ClearwoodWarning, match="trained on"):
+        mixed = report(cart, pl.concat([TRAINING[:1500], HELD_OUT]))
+    assert "Many of these rows were trained on" in mixed.html
+    with warnings.catch_warnings(action="error"):
+        page = report(cart, HELD_OUT)
+    assert "This is not the training table" in page.html
+    assert "3,000 rows with 3 features" in page.html
+    assert "Scores on 1,500 rows" in page.html
+
+
+def test_classification_figures(report):
+    model = cw.train(TRAINING, "class", cw.GradientBoosting(n_estimators=20), features=FEATURES)
+    weights = np.arange(1500) % 3 + 1
+    page, is_p = report(model, HELD_OUT, weight=weights), (HELD_OUT["class"] == "p").to_numpy()
+    given = model.predict_proba(HELD_OUT)[:, 1]
+    area = metrics.roc_auc_score(is_p, given, sample_weight=weights)
+    assert page.scores["AUC"] == f"{area:.4f}"
+    assert metrics.auc(*page.points("ROC")) == pytest.approx(area, abs=1e-3)
+    matrix = metrics.confusion_matrix(is_p, given > 0.5, sample_weight=weights)
+    cells = re.findall(r'<td style="[^"]*">(.*?)</td>', page.html)
+    assert cells == [f"{count:,.0f}" for count in matrix.flat]
+
+    sizes = [int(text.split()[0]) for text in page.charts["Calibration"]["data"][-1]["text"]]
+    groups = np.split(np.argsort(given), np.cumsum(sizes)[:-1])
+    for values, plotted in zip((given, is_p), page.points("Calibration"), strict=True):
+        assert plotted == pytest.approx([np.average(values[g], weights=weights[g]) for g in groups])
+    assert page.charts["Permutation importance"]["layout"]["yaxis"]["ticktext"] == [
+        "a",
+        "colour",
+        "b",
+    ]
+    values, means = page.points("a")
+    changed = HELD_OUT.with_columns(a=values[3])
+    assert means[3] == pytest.approx(
+        np.average(model.predict_proba(changed)[:, 1], weights=weights)
+    )
+    assert page.charts["Learning curve"]["data"][0]["y"] == next(
+        iter(model.learning_curve.values())
+    )
+
+
+def test_regression_figures(report):
+    model = cw.train(TRAINING, "y", features=FEATURES)
+    page, residuals = report(model, HELD_OUT), HELD_OUT["y"].to_numpy() - model.predict(HELD_OUT)
+    assert float(page.scores["RMSE"]) == pytest.approx(np.sqrt(np.mean(residuals**2)), rel=1e-5)
+    centres, counts = page.points("Residuals")
+    edges = [-np.inf, *(centres[1:] + centres[:-1]) / 2, np.inf]
+    assert list(counts) == list(np.histogram(residuals, edges)[0])
+    sizes = [
+        int(text.split()[0]) for text in page.charts["Residuals by prediction"]["data"][0]["text"]
+    ]
+    assert page.points("Residuals by prediction")[1] @ sizes == pytest.approx(residuals.sum())
+    assert page.charts["Pruning curve"]["layout"]["shapes"][0]["x0"] == model.chosen["cp"]
+
+
+@pytest.mark.parametrize(
+    ("target", "peer"), [("class", DecisionTreeClassifier), ("y", DecisionTreeRegressor)]
+)
+def test_candidates_equal_scikit_learns_stumps(report, target, peer):
+    learner = cw.CART(max_depth=1, min_samples_leaf=100)
+    page = report(cw.train(TRAINING, target, learner, features=FEATURES), HELD_OUT)
+    condition = page.tree["cards"][1]["condition"]
+    rows = HELD_OUT.filter(pl.col("a") <= float(condition.removeprefix("a <= ")))
+    assert page.tree["details"][1]["rows"] == rows.height
+    for name in ("a", "b"):
+        stump = (
+            peer(max_depth=1, min_samples_leaf=100).fit(rows[[name]].to_numpy(), rows[target]).tree_
+        )
+        gain = stump.impurity[0] - stump.impurity[1:] @ stump.n_node_samples[1:] / rows.height
+        found = page.candidates(condition)[name]
+        assert float(found["gain"]) == pytest.approx(gain, rel=1e-3, abs=5e-4)
+        assert float(found["split"].removeprefix("<= ")) == pytest.approx(
+            stump.threshold[0], abs=1e-5
+        )
+
+
+def test_gain_ratios_with_missing_values_equal_the_gains_table(report):
+    table = cw.read_table(EXAMPLES / "weather-nominal.csv")
+    table[11, "outlook"] = None
+    page = report(cw.train(table, "play", cw.C45(pruning="none")), table)
+    for row in cw.gains(table, "play").table.iter_rows(named=True):
+        found = page.candidates()[row["feature"]]
+        assert (found["gain"], found["ratio"]) == (f"{row['gain']:.3f}", f"{row['gain_ratio']:.3f}")
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [cw.ID3(), cw.CART(pruning="none", criterion="entropy", class_weight={"p": 3})],
+    ids=repr,
+)
+def test_on_the_training_rows_every_node_has_its_rows_and_its_winner(report, learner):
+    gappy = TRAINING[:120].with_columns(a=pl.when(pl.col("b") < 1).then("a"))
+    model = cw.train(gappy, "class", learner, features=FEATURES)
+    page, nodes = report(model, gappy), model.ensemble.trees[0].nodes
+    for card, details in zip(page.tree["cards"], page.tree["details"], strict=True):
+        weight = float(details["weight"] or details["rows"])
+        assert weight == pytest.approx(nodes["weight"][card["node"]], abs=0.006)
+        assert card["is_leaf"] or details["candidates"][0]["is_chosen"]
+
+
+def test_it_holds_no_rows(report):
+    """Of 1,500 rows, only the 20 quantiles tried for each feature may be the table's values."""
+    model = cw.train(TRAINING, "y", cw.CART(pruning="none", max_depth=8), features=FEATURES)
+    page = report(model, HELD_OUT.with_columns(note=pl.lit("confidential")))
+    numbers = {float(text) for text in re.findall(r"-?\d+\.\d+", page.html)}
+    assert [len(numbers & set(HELD_OUT[name])) for name in ("a", "b", "y")] == [20, 20, 0]
+    assert "confidential" not in page.html
+    small = [each for each in page.tree["details"] if each["rows"] < 10]
+    assert {found["split"] for each in small for found in each["candidates"]} == {"withheld"}
+    alone = report(model, HELD_OUT[0])
+    assert not any(
+        repr(value)[:9] in alone.html for value in HELD_OUT.row(0) if isinstance(value, float)
+    )
+
+
+@pytest.mark.parametrize(
+    ("learner", "target", "expected"),
+    [
+        (cw.RandomForest(n_estimators=3), "many", "Out of bag"),
+        (cw.AdaBoost(n_estimators=3), "colour", "Error by round"),
+        (cw.AdaBoost(n_estimators=3), "y", "Residuals"),
+        (cw.GradientBoosting(n_estimators=3), "colour", "grown on gradients"),
+        (cw.C45(), "many", "The commonest mistakes"),
+        (cw.CART(max_depth=0), "class", "1 tree, 1 leaf"),
+        (cw.CART(), "same", "undefined"),
+    ],
+    ids=repr,
+)
+def test_every_kind_of_model_gives_valid_charts(report, learner, target, expected):
+    table = TRAINING[:300].with_columns(
+        day=(pl.col("a") * 99).cast(pl.Int32).cast(pl.Date),
+        b=pl.when(pl.col("b") > 1).then(np.inf).when(pl.col("b") > -1).then("b"),
+        many=(pl.col("y") * 4).round().cast(pl.String),
+        same=pl.lit("one"),
+    )
+    model = cw.train(table[:200], target, learner, features=["day", "b"])
+    page = report(model, table[200:], tree=model.n_trees - 1)
+    assert expected in page.html
+    assert not re.search(r"\b(NaN|Infinity)\b", "".join(re.findall(JSON, page.html)))
+    for figure in page.charts.values():
+        go.Figure(figure)  # raises for a setting that Plotly lacks
+
+
+def test_options_in_a_model_file_are_only_text(cart, report):
+    options = {"criterion": "<b>(", "min_samples_leaf": "-1", "class_weight": "print(1)"}
+    page = report(Model(cart.ensemble, replace(cart.origin, options=options)), HELD_OUT)
+    assert "criterion=&lt;b&gt;(" in page.html
+
+
+def test_the_command(cart, command, tmp_path):
+    model, data, out = tmp_path / "m.cw", tmp_path / "new rows.csv", tmp_path / "r.html"
+    cart.save(model)
+    HELD_OUT.with_columns(w=2).write_csv(data)
+    assert command("report", model, data, "-o", out, "--weight", "w") == (0, "", "")
+    written = out.read_text("utf-8")
+    assert "1,500 weighted rows" in written
+    assert "new rows.csv" in written
+    assert str(tmp_path) not in written
+    HELD_OUT.with_columns(pl.lit("other").alias("class")).write_csv(other := tmp_path / "other.csv")
+    for arguments, message in [
+        ([data], "--output"),
+        ([data, "-o", data], "overwrite an input"),
+        ([data, "-o", other], "must end in .html"),
+        ([data, "-o", out, "--tree", 1], "tree must be"),
+        ([other, "-o", out], "none of the model's classes"),
+        ([EXAMPLES / "lenses.csv", "-o", out], "no column"),
+    ]:
+        status, printed, remarks = command("report", model, *arguments)
+        assert status
+        assert not printed
+        assert message in remarks.splitlines()[-1]
+    assert out.read_text("utf-8") == written
