@@ -1,50 +1,116 @@
-"""Predictions as a table file."""
+"""Predictions as a table file, a batch of rows at a time."""
 
-import io
-import re
-import warnings
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
-from clearwood.data.table import Table
-from clearwood.errors import ClearwoodError, ClearwoodWarning
+from clearwood.data.encoding import Surprises, encode_table
+from clearwood.data.files.batches import Batch
+from clearwood.data.table import open_table
+from clearwood.errors import ClearwoodError, listing
+from clearwood.layout import printable
 from clearwood.model import Model
+from clearwood.runtime.atomic import atomic_file
+from clearwood.runtime.kernel import Floats
 from clearwood.tree.prediction import likeliest
+from clearwood.tree.predictor import Encoded
 
 # Text that a spreadsheet would run. A lone sign or a signed number is harmless and is kept.
-_FORMULA = re.compile(r"(?![+-](?:\d+\.?\d*|\.\d+)?(?:[eE][+-]?\d+)?$)\s*[=+\-@]|[\t\r]")
+_FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+_HARMLESS = r"^[+-](?:[0-9]+[.,]?[0-9]*|\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
+# A model with many classes gives far more numbers than it takes.
+_MOST_OUTPUTS = 1 << 21
 
 
-def predictions_file(
-    model: Model, table: Table, proba: bool, quantiles: list[str], path: Path | None
-) -> bytes:
-    """Parquet if the path says so, else CSV."""
-    is_parquet = path is not None and path.suffix.lower() == ".parquet"
-    if model.classes is None and not proba:
-        frame = pl.DataFrame({"prediction": model.predict(table)})
+def predictions(
+    model: Model, batches: Iterable[Batch], proba: bool, quantiles: list[str]
+) -> Iterator[pl.DataFrame]:
+    """The kept columns, `prediction`, and any probabilities or quantiles."""
+    levels, surprises = _levels(quantiles), Surprises()
+    # The model refuses what it cannot give, before a long file is read.
+    no_rows = {name: np.empty(0) for name in model.features}
+    if proba:
+        model.predict_proba(no_rows)
+    if levels:
+        model.predict_quantiles(no_rows, levels)
+    size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
+    for features, kept in batches:
+        columns = encode_table(open_table(features), model.schema.features, surprises)
+        for start in range(0, max(features.height, 1), size):
+            found = _results(model, [each[start : start + size] for each in columns], proba, levels)
+            if clashes := [each.name for each in found if each.name in kept.columns]:
+                raise ClearwoodError(f"--keep names {listing(clashes)}, which predict writes.")
+            yield pl.DataFrame([*kept.slice(start, size), *found])
+    surprises.report()
+
+
+def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> list[pl.Series]:
+    outputs, classes = model.predictor.outputs(rows, model.n_jobs), model.classes
+    if classes is None:
+        results = [pl.Series("prediction", outputs[:, 0])]
     else:
-        shares, classes = model.predict_proba(table), model.classes or []
-        labels = classes if is_parquet else [_as_cell(label) for label in classes]
-        columns = {"prediction": pl.Series(labels, strict=False).gather(likeliest(shares))}
-        if proba:
-            names = (f"p_{label}" for label in classes)
-            columns |= {
-                name: pl.Series(np.ascontiguousarray(each))
-                for name, each in zip(names, shares.T, strict=True)
-            }
-        frame = pl.DataFrame(columns)
-    if quantiles:
-        levels = _levels(quantiles)
-        with warnings.catch_warnings(action="ignore", category=ClearwoodWarning):  # said already
-            found = model.predict_quantiles(table, levels)
-        frame = frame.hstack(
-            pl.DataFrame(found, [f"q_{level:g}" for level in levels], orient="row")
-        )
-    buffer = io.BytesIO()
-    (frame.write_parquet if is_parquet else frame.write_csv)(buffer)
-    return buffer.getvalue()
+        results = [pl.Series("prediction", classes, strict=False).gather(likeliest(outputs))]
+    if classes and proba:
+        results += _named(outputs, [f"p_{label}" for label in classes])
+    if levels:
+        found = model.predictor.quantiles(rows, np.array(levels), model.n_jobs)
+        results += _named(found, [f"q_{level!r}".removesuffix(".0") for level in levels])
+    return results
+
+
+def _named(numbers: Floats, names: list[str]) -> list[pl.Series]:
+    return list(map(pl.Series, names, np.ascontiguousarray(numbers.T)))
+
+
+def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
+    """Parquet if the path says so, else CSV. A file appears only once it is whole."""
+    if path is None:
+        for text in _csv(frames):
+            if sys.stdout.isatty():
+                print("\n".join(map(printable, text.split("\n"))), end="")
+            else:
+                sys.stdout.buffer.write(text.encode())
+        return
+    with atomic_file(path) as file:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            _write_parquet(frames, file)
+        else:
+            file.writelines(text.encode() for text in _csv(frames))
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """polars cannot add to a Parquet file, but it can join files as a stream."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts: list[Path] = []
+        for frame in frames:
+            parts.append(Path(folder, f"{len(parts)}.parquet"))
+            frame.write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False).sink_parquet(file)
+
+
+def _csv(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
+    for index, frame in enumerate(frames):
+        if index == 0:
+            names = _as_cells(pl.Series(frame.columns))
+            yield pl.DataFrame([names.to_list()], orient="row").write_csv(include_header=False)
+        yield pl.DataFrame(list(map(_as_cells, frame))).write_csv(include_header=False)
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise ClearwoodError(f"CSV cannot hold the column {column.name!r}. Write to .parquet.")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    texts = column.cast(pl.String)
+    runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_HARMLESS)
+    return ("'" + texts).zip_with(runs, texts).alias(column.name)
 
 
 def _levels(texts: list[str]) -> list[float]:
@@ -67,4 +133,4 @@ def check_suffix(path: Path | None) -> None:
 
 
 def _as_cell(label: object) -> object:
-    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
+    return _as_cells(pl.Series([label]))[0]

@@ -1,5 +1,7 @@
 """Encoding new rows as a model's schema says."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -9,24 +11,44 @@ from numpy.typing import NDArray
 
 from clearwood.data.cells import Cells, from_distinct
 from clearwood.data.labels import UNMATCHED, positions_in
-from clearwood.data.schema import Column, Kind
+from clearwood.data.schema import Column, Kind, Label
+from clearwood.data.table import Table
 from clearwood.data.times import DAY
 from clearwood.errors import ClearwoodError, counted, listing, notice
+
+_LABELS_SHOWN = 3
 
 
 @dataclass
 class Surprises:
-    """What new rows hold that training did not, gathered to be reported once."""
+    """What new rows hold that training did not, gathered over any batches to be reported once."""
 
-    unseen: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
+    # Rows by column. Every column that is met has a count, so that they keep their order.
+    unseen: Counter[str] = field(default_factory=Counter)
+    gaps: Counter[str] = field(default_factory=Counter)
+    _first_unseen: dict[str, list[Label]] = field(default_factory=dict)
+
+    def add_unseen(self, name: str, n_rows: int, labels: Sequence[Label]) -> None:
+        self.unseen[name] += n_rows
+        known = {*self._first_unseen.get(name, ()), *labels}
+        in_order = sorted(known, key=lambda label: (isinstance(label, str), label))
+        self._first_unseen[name] = in_order[: _LABELS_SHOWN + 1]
 
     def report(self) -> None:
+        unseen = [
+            f"{counted(count, 'row')} of {name!r} "
+            f"({listing(self._first_unseen[name], _LABELS_SHOWN)})"
+            for name, count in self.unseen.items()
+            if count
+        ]
+        gaps = [
+            f"{counted(count, 'row')} of {name!r}" for name, count in self.gaps.items() if count
+        ]
         parts = [
             f"{heading}: {'; '.join(found[:5])}{'; ...' if found[5:] else ''}."
             for heading, found in (
-                ("Categories not seen in training were treated as missing", self.unseen),
-                ("Missing values in columns that had none in training", self.gaps),
+                ("Categories not seen in training were treated as missing", unseen),
+                ("Missing values in columns that had none in training", gaps),
             )
             if found
         ]
@@ -34,10 +56,21 @@ class Surprises:
             notice(" ".join(parts))
 
 
+def encode_table(
+    table: Table, features: Sequence[Column], surprises: Surprises
+) -> list[NDArray[np.floating[Any]]]:
+    if absent := [feature.name for feature in features if table.find(feature.name) is None]:
+        raise ClearwoodError(
+            f"The table lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{listing(absent)}."
+        )
+    return [encode(table.cells(feature.name), feature, surprises) for feature in features]
+
+
 def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
     n_missing = cells.n_missing
-    if n_missing and not column.had_missing:
-        surprises.gaps.append(f"{counted(n_missing, 'row')} of {column.name!r}")
+    surprises.gaps[column.name] += 0 if column.had_missing else n_missing
+    surprises.unseen[column.name] += 0
     if n_missing == len(cells):
         return np.full(len(cells), np.nan)
     if column.kind is Kind.CATEGORY:
@@ -63,8 +96,8 @@ def _encode_categories(cells: Cells, column: Column, surprises: Surprises) -> ND
     codes = cells.recoded(positions_in(column.labels, cells.labels))
     unseen = cells.values[(codes == UNMATCHED) & ~cells.missing()]
     if len(unseen):
-        values = listing(sorted(cells.labels[code] for code in np.unique(unseen)), 3)
-        surprises.unseen.append(f"{counted(len(unseen), 'row')} of {column.name!r} ({values})")
+        labels = [cells.labels[code] for code in np.unique(unseen)]
+        surprises.add_unseen(column.name, len(unseen), labels)
     return np.where(codes == UNMATCHED, np.nan, codes)
 
 

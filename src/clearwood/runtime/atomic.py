@@ -3,13 +3,24 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the path's place only if the block ends without an error."""
     path = Path(path)
     if path.exists() and not path.is_file():
-        path.write_bytes(content)  # a pipe or a device must not be replaced by a file
+        with path.open("wb") as file:  # a pipe or a device must not be replaced by a file
+            yield file
         return
     path = path.resolve()  # write through a symbolic link
     draft = path.with_name(f".clearwood-{secrets.token_hex(8)}.tmp")
@@ -17,7 +28,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

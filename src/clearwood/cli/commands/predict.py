@@ -1,6 +1,5 @@
 """`clearwood predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +11,8 @@ from clearwood.cli.flags import (
     Switch,
     read_options,
 )
+from clearwood.cli.keeping import Keep, listed_names
 from clearwood.cli.output import check_destination
-from clearwood.layout import printable
 
 
 def predict(
@@ -22,35 +21,29 @@ def predict(
     /,
     *,
     proba: Switch = False,
+    keep: Keep = None,
     quantiles: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
     n_jobs: int | None = None,
     output: Output = None,
     read_flags: ReadFlags = None,
 ) -> None:
-    """Predict each row of a table, as CSV.
+    """Predict each row of a table, as CSV. The table may be larger than memory.
 
     Args:
         model: A model saved by train.
-        data: A table with the model's feature columns, in any order.
+        data: A table with the model's feature columns, in any order; - for standard input.
         proba: Add a column p_<class> for each class.
+        keep: Columns to copy before the predictions, such as keys.
         quantiles: For a regression forest, add a column q_<level> for each, as in 0.05,0.95.
         n_jobs: The most threads to use. [default: every CPU]
         output: Write to this .csv or .parquet file.
     """
-    from clearwood.cli.predictions import check_suffix, predictions_file
-    from clearwood.data.table import open_table
+    from clearwood.cli.predictions import check_suffix, predictions, write
+    from clearwood.data.files.batches import read_batches
     from clearwood.model import load
-    from clearwood.runtime.atomic import write_atomically
 
     check_destination(output, model, data)
     check_suffix(output)
     loaded, options = load(model, n_jobs), read_options(read_flags)
-    table = open_table(data, options, only=loaded.features, expected=loaded.schema.features)
-    content = predictions_file(loaded, table, proba, quantiles or [], output)
-    if output:
-        write_atomically(output, content)
-    elif sys.stdout.isatty():
-        for line in content.decode().splitlines():
-            print(printable(line))
-    else:
-        sys.stdout.buffer.write(content)
+    batches = read_batches(data, options, loaded.schema.features, listed_names(keep))
+    write(predictions(loaded, batches, proba, quantiles or []), output)

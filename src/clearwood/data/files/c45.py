@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from clearwood.data.files.names import Request
-from clearwood.data.files.source import decode, read_bytes
+from clearwood.data.files.source import WHOLE, opened, text_pieces
 from clearwood.data.files.text_table import TextTable, to_columns
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError, counted
@@ -30,7 +30,8 @@ def declarations(path: Path, encoding: str | None) -> Declarations | None:
     names = sibling(path, ".names")
     if not names.is_file() or not names.stat().st_size:
         return None
-    text = decode(read_bytes(names), encoding, str(names))
+    with opened(names) as file:
+        text = "".join(text_pieces(file, encoding, str(names), WHOLE))
     text = re.sub(r"(\\.)|\|.*", r"\1", text)
     classes, *entries = [entry for entry in _ENTRY.findall(text) if entry.strip()] or [""]
     attributes = [found for entry in entries if (found := _ATTRIBUTE.fullmatch(entry))]

@@ -29,8 +29,11 @@ class FileTable(NamedTuple):
     conventions: dict[str, str]
 
 
-def typed_table(cells: TextTable, options: ReadOptions, request: Request) -> FileTable:
-    notes = Notes(cells.source)
+def typed_table(
+    cells: TextTable, options: ReadOptions, request: Request, gathered: Notes | None = None
+) -> FileTable:
+    """What is assumed is reported, unless it is being `gathered` over the pieces of a file."""
+    notes, options = gathered or Notes(cells.source), ReadOptions() if cells.declared else options
     conventions = Conventions(cells, options, notes)
     frame = pl.DataFrame(
         {
@@ -38,7 +41,8 @@ def typed_table(cells: TextTable, options: ReadOptions, request: Request) -> Fil
             for pick in request.picks(cells.names, cells.source)
         }
     )
-    notes.report()
+    if gathered is None:
+        notes.report()
     return FileTable(frame, conventions.used)
 
 

@@ -6,12 +6,15 @@ quote, so the splitting is done with its string functions.
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import polars as pl
 
-from clearwood.data.files.layout import find_table
+from clearwood.data.files.layout import find_tables
 from clearwood.data.files.names import Request, folded
 from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.source import with_last
 from clearwood.data.files.text_table import Numerals, TextTable
 from clearwood.errors import notice
 
@@ -21,22 +24,60 @@ _BLANKS = " "
 _NO_SEPARATOR = "\x1f"
 _QUOTED = r'"(?:[^"]|"")*"'
 _SAMPLE_LINES = 100
+# In a file read in pieces, a quote that has not closed after this many characters is text.
+_LONGEST_CELL = 1 << 24
 
 
-def read_delimited(text: str, source: str, options: ReadOptions, request: Request) -> TextTable:
-    skipped = min(options.skip_rows or 0, len(text))
-    text = text.split("\n", skipped)[-1] if skipped <= text.count("\n") else ""
-    separator = options.separator_character or _likely_separator(text, request)
-    rows = split_rows(text, separator).with_columns(pl.col("line") + skipped)
+def read_delimited(
+    pieces: Iterator[str], source: str, options: ReadOptions, request: Request
+) -> Iterator[TextTable]:
+    """A table for each piece of the text, or for several where they must be seen together."""
+    skipped = options.skip_rows or 0
+    start = _start(pieces, skipped)
+    separator = options.separator_character or _likely_separator(start, request)
+    rows = _rows_by_piece(chain([start], pieces), separator, skipped)
     numerals = Numerals.LOCAL if separator in "\t;" else Numerals.POINT
-    cells = find_table(rows, source, options, request, line_word="line", numerals=numerals)
+    for cells in find_tables(rows, source, options, request, "line", numerals):
+        yield cells
     # "home town" above "New York" looks just like two columns.
     if separator == _BLANKS and len(cells.names) == 2 and options.separator is None:
         notice(
             f"Split {source} into two columns at its blanks. "
             f"If it is one column, set {option_and_flag('separator')} to ','."
         )
-    return cells
+
+
+def _start(pieces: Iterator[str], to_skip: int) -> str:
+    """Enough of the text below the skipped lines to show the separator."""
+    text = ""
+    for piece in pieces:
+        *skipped, rest = piece.split("\n", min(to_skip, len(piece)))
+        to_skip -= len(skipped)
+        text += "" if to_skip else rest
+        if len(_first_lines(text)) < len(text):
+            break
+    return text
+
+
+def _rows_by_piece(pieces: Iterable[str], separator: str, above: int) -> Iterator[pl.DataFrame]:
+    """A record with a quote that may close in a later piece waits for that piece."""
+    held = ""
+    for piece, is_last in with_last(pieces):
+        text, held = held + piece, ""
+        rows = split_rows(text.removesuffix("\n"), separator)
+        if not is_last and (line := _line_of_open_quote(text, separator)):
+            first = rows.filter(pl.col("line") <= line)["line"][-1]
+            rows, held = rows.filter(pl.col("line") < first), text.split("\n", first - 1)[-1]
+        yield rows.with_columns(pl.col("line") + above)
+        above += text.count("\n") - held.count("\n")
+
+
+def _line_of_open_quote(text: str, separator: str) -> int | None:
+    """Only the last quote that is not doubled can be open, and only if it starts a cell."""
+    before, quote, after = text.replace('""', "").rpartition('"')
+    marks = " \t\n" if separator == _BLANKS else f"{separator}\n"
+    starts_cell = (before if separator == _BLANKS else before.rstrip(" "))[-1:] in marks
+    return before.count("\n") + 1 if quote and starts_cell and len(after) < _LONGEST_CELL else None
 
 
 def split_rows(text: str, separator: str) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from clearwood.data.files.layout import find_table
+from clearwood.data.files.layout import find_tables
 from clearwood.data.files.names import Request, match_name
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.text_table import Numerals, TextTable
@@ -31,7 +31,7 @@ def read_excel(data: bytes, source: str, options: ReadOptions, request: Request)
     if rows.is_empty():
         raise ClearwoodError(f"{source} is empty.")
     rows = rows.with_row_index("line", offset=1).slice(min(options.skip_rows or 0, rows.height))
-    return find_table(rows, source, options, request, line_word="row", numerals=Numerals.STORED)
+    return next(find_tables([rows], source, options, request, "row", Numerals.STORED))
 
 
 def _sheet_name(book: "ExcelReader", asked: str | None, source: str) -> str:

@@ -1,36 +1,40 @@
 """Find the table among a file's rows: below any title, without empty rows, with its header."""
 
-import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import polars as pl
 
+from clearwood.data.files.body import IS_FILLED, WIDTH, Body, refuse_ragged
 from clearwood.data.files.header import Row, Verdict, expects_no_header, is_value, judge
 from clearwood.data.files.names import Request, unnamed
 from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.source import with_last
 from clearwood.data.files.text_table import Numerals, TextTable, to_columns
-from clearwood.errors import ClearwoodError, counted, notice
+from clearwood.errors import ClearwoodError, notice
 
 _SAMPLE_ROWS = 60
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?", re.IGNORECASE)
 _HEADER_CHOICES = "header=True (--header) or header=False (--no-header)"
-_WIDTH = pl.col("cells").list.len()
-_IS_FILLED = pl.col("is_filled")
 
 
-def find_table(
-    rows: pl.DataFrame,
+def find_tables(
+    pieces: Iterable[pl.DataFrame],
     source: str,
     options: ReadOptions,
     request: Request,
-    *,
     line_word: str,
     numerals: Numerals,
-) -> TextTable:
-    """The table in `rows`, which has each row's `line` and its list of `cells`."""
+) -> Iterator[TextTable]:
+    """The table in pieces of rows, which have each row's `line` and its list of `cells`."""
     place = f"{source}, {line_word}"
-    rows = rows.with_columns(is_filled=pl.col("cells").list.count_matches("") < _WIDTH)
-    top = rows.filter(_IS_FILLED).head(_SAMPLE_ROWS)
+    is_filled = pl.col("cells").list.count_matches("") < WIDTH
+    later = with_last(piece.with_columns(is_filled=is_filled) for piece in pieces)
+    rows, is_whole = next(later)
+    while not is_whole and rows["is_filled"].sum() < _SAMPLE_ROWS:
+        more, is_whole = next(later)
+        rows = pl.concat([rows, more])
+    top = rows.filter(IS_FILLED).head(_SAMPLE_ROWS)
     if top.is_empty():
         below = (
             f" below the rows that {option_and_flag('skip_rows')} skips"
@@ -46,19 +50,17 @@ def find_table(
             f"If that is wrong, set {option_and_flag('skip_rows')}."
         )
     first, first_line = sample[start], lines[start]
-    _refuse_ragged(rows.filter(_IS_FILLED, pl.col("line") >= first_line), place)
+    refuse_ragged(rows.filter(pl.col("line") >= first_line), first_line, len(first), place)
     has_header = options.header
     if has_header is None:
         has_header = _has_header(first, sample[start + 1 :], request, f"{place} {first_line}")
     if has_header or start:
         rows = rows.filter(pl.col("line") >= first_line + has_header)
-    rows = _data_rows(rows, len(first), request, source)
-    if has_header:
-        _refuse_second_header(rows, first, place)
-        rows = _without_underline(rows, place)
-    rows = _without_totals(rows, request, place)
-    names, columns = _named(first if has_header else None, rows["cells"], request)
-    return TextTable(source, names, columns, rows["line"], line_word, numerals)
+    header = first if has_header else None
+    body = Body(source, place, request, first_line, len(first), header)
+    for data in body.data_rows(chain([(rows, is_whole)], later)):
+        names, columns = _named(header, data["cells"], request, is_whole)
+        yield TextTable(source, names, columns, data["line"], line_word, numerals)
 
 
 def _title_height(lines: list[int], sample: list[Row], request: Request) -> int:
@@ -93,17 +95,6 @@ def _is_sparse(row: Row, width: int) -> bool:
     return 2 * (_filled(row) + (not any(row[:1]))) <= width
 
 
-def _refuse_ragged(rows: pl.DataFrame, place: str) -> None:
-    first_line, width = rows.select("line", _WIDTH).row(0)
-    for line, found in rows.select("line", _WIDTH).filter(pl.col("cells") != width).head(1).rows():
-        raise ClearwoodError(
-            f"{place} {line} has {counted(found, 'cell')}, but line {first_line} has {width:,}. "
-            f"Correct the line, or set {option_and_flag('separator')} or "
-            f"{option_and_flag('skip_rows')} if the "
-            "table is split or starts otherwise."
-        )
-
-
 def _has_header(first: Row, below: list[Row], request: Request, place: str) -> bool:
     verdict = judge(first, below, request)
     way_out = f"If that is wrong, set {_HEADER_CHOICES}."
@@ -120,71 +111,17 @@ def _has_header(first: Row, below: list[Row], request: Request, place: str) -> b
     return verdict is not Verdict.VALUES
 
 
-def _data_rows(rows: pl.DataFrame, width: int, request: Request, source: str) -> pl.DataFrame:
-    """The rows that are data. Predictions must line up with rows, so there an empty one counts."""
-    is_whole = width == _WIDTH
-    is_inside = pl.col("line") < pl.col("line").filter(_IS_FILLED).max()
-    if width == 1:
-        # This is how a missing value is written when there is no other column.
-        keep = is_whole | is_inside
-    elif request.expected:
-        keep = _IS_FILLED | (is_whole & is_inside.fill_null(True))
-    else:
-        keep = _IS_FILLED
-    kept = rows.filter(keep)
-    if kept.is_empty():
-        raise ClearwoodError(f"{source} has a header but no rows.")
-    if empty := kept.height - kept["is_filled"].sum():
-        notice(f"Read {counted(int(empty), 'empty row')} in {source} as missing values.")
-    dropped = rows.filter(is_whole).height - kept.filter(is_whole).height
-    if dropped and request.expected:
-        notice(f"Left out {counted(dropped, 'empty row')} at the end of {source}.")
-    return kept
-
-
-def _refuse_second_header(rows: pl.DataFrame, header: Row, place: str) -> None:
-    if len(header) == 1:
-        return
-    alike = rows.filter(pl.col("cells").list.first() == header[0])
-    for line in alike.filter(pl.col("cells") == pl.lit(list(header)))["line"].head(1):
-        raise ClearwoodError(
-            f"{place} {line} repeats the header. Remove it, or, if the first row holds values "
-            "and not names, set header=False (--no-header)."
-        )
-
-
-def _without_underline(rows: pl.DataFrame, place: str) -> pl.DataFrame:
-    """Drop a row of dashes just below the header."""
-    line, first = rows.select("line", "cells").row(0)
-    if rows.height == 1 or len(first) == 1 or not re.fullmatch("[-–—=]{2,}", "".join(first)):
-        return rows
-    notice(f"{place} {line} holds only dashes and was left out.")
-    return rows.slice(1)
-
-
-def _without_totals(rows: pl.DataFrame, request: Request, place: str) -> pl.DataFrame:
-    """Drop a last row that is the word Total, seen nowhere above it, followed by numbers."""
-    line, last = rows.select("line", "cells").row(-1)
-    label, *sums = [cell for cell in last if cell] or [""]
-    if rows.height < 3 or not (_TOTAL.fullmatch(label) and sums and all(map(is_value, sums))):
-        return rows
-    is_category = any(label in column.labels for column in request.expected)
-    if is_category or (rows["cells"].list.get(last.index(label)) == label).sum() > 1:
-        return rows
-    notice(f"{place} {line} was left out as a row of totals.")
-    return rows.head(-1)
-
-
 def _named(
-    header: Row | None, rows: pl.Series, request: Request
+    header: Row | None, rows: pl.Series, request: Request, is_whole: bool
 ) -> tuple[list[str], list[pl.Series]]:
-    """Names and columns, without the unnamed, empty ones that spare separators leave."""
+    """Names and columns, without the unnamed, empty ones that spare separators leave. One piece
+    of a table cannot tell which those are."""
     width = len(header or rows[0])
     asked = set(request.names)
     names, columns = [], []
     for at, column in enumerate(to_columns(rows, width)):
         name = header[at] if header else ""
-        if name or unnamed(at) in asked or (column != "").any():
+        if name or not is_whole or unnamed(at) in asked or (column != "").any():
             names.append(name or unnamed(at))
             columns.append(column)
     return names, columns

@@ -1,10 +1,12 @@
 """Read a table's file, whatever its format, as a typed frame."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -14,7 +16,7 @@ from clearwood.data.files.delimited import read_delimited
 from clearwood.data.files.excel import read_excel
 from clearwood.data.files.names import Request, match_name
 from clearwood.data.files.options import ReadOptions, option_and_flag
-from clearwood.data.files.source import decode, read_bytes
+from clearwood.data.files.source import WHOLE, opened, start_of, text_pieces
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.files.weka import is_arff, read_arff
 from clearwood.data.schema import Column
@@ -74,41 +76,61 @@ def read_file(
     out. `expected` columns get the model's type and its spelling of names and labels, and its
     convention where the file leaves that open.
     """
-    file, request = Path(path).expanduser(), Request(only, categorical, expected)
-    if file.suffix.lower() == ".names" and file.is_file():
-        file = c45.sibling(file, ".data")
-    data = read_bytes(file)
-    is_parquet = data.startswith(b"PAR1") and data.endswith(b"PAR1")
-    if is_parquet or file.suffix.lower() in (".parquet", ".pq"):
-        _report_idle(options, file, "Parquet", acting=())
-        return FileTable(_read_parquet(data, str(file), request), {})
-    cells = _read_cells(data, file, options, request)
-    del data  # a large file's bytes are not needed while its columns are typed
-    return typed_table(cells, ReadOptions() if cells.declared else options, request)
+    file, request = data_path(path), Request(only, categorical, expected)
+    with opened(file) as content:
+        if is_parquet(content, file, options):
+            with parquet_columns(content, str(file), request) as columns:
+                return FileTable(columns.collect(), {})
+        (cells,) = read_cells(content, file, options, request, WHOLE)
+    return typed_table(cells, options, request)
 
 
-def _read_cells(data: bytes, file: Path, options: ReadOptions, request: Request) -> TextTable:
+def data_path(path: str | os.PathLike[str]) -> Path:
+    file = Path(path).expanduser()
+    return (
+        c45.sibling(file, ".data") if file.suffix.lower() == ".names" and file.is_file() else file
+    )
+
+
+def is_parquet(content: IO[bytes], file: Path, options: ReadOptions) -> bool:
+    start = start_of(content, 4)
+    content.seek(-len(start), os.SEEK_END)
+    if not start == content.read() == b"PAR1" and file.suffix.lower() not in (".parquet", ".pq"):
+        return False
+    _report_idle(options, file, "Parquet", acting=())
+    return True
+
+
+def read_cells(
+    content: IO[bytes], file: Path, options: ReadOptions, request: Request, size: int
+) -> Iterator[TextTable]:
+    """Delimited text comes about `size` characters at a time. The other formats come whole."""
     source, suffix = str(file), file.suffix.lower()
-    if data.startswith(_WORKBOOK_STARTS) or suffix in _WORKBOOK_SUFFIXES:
+    if start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
         _report_idle(options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator"})
-        return read_excel(data, source, options, request)
-    text = decode(data, options.encoding, source)
-    if suffix == ".arff" or is_arff(text):
+        return iter([read_excel(content.read(), source, options, request)])
+    later = text_pieces(content, options.encoding, source, size)
+    start = next(later, "")
+    pieces = chain([start], later)
+    if suffix == ".arff" or is_arff(start):
         _report_idle(options, file, "ARFF", acting={"encoding"})
-        return read_arff(text, source)
+        return iter([read_arff("".join(pieces), source)])
     if suffix in (".data", ".test") and (columns := c45.declarations(file, options.encoding)):
         _report_idle(options, file, "in C4.5's format", acting={"encoding"})
-        return c45.read_c45(text, source, columns, request)
+        return iter([c45.read_c45("".join(pieces), source, columns, request)])
     _report_idle(options, file, "delimited text", acting={*_OPTIONS} - {"sheet"})
-    return read_delimited(text, source, options, request)
+    return read_delimited(pieces, source, options, request)
 
 
-def _read_parquet(data: bytes, source: str, request: Request) -> pl.DataFrame:
+@contextmanager
+def parquet_columns(content: IO[bytes], source: str, request: Request) -> Iterator[pl.LazyFrame]:
+    """The columns asked for. Damage that shows only when they are collected is reported too."""
     try:
-        table = pl.scan_parquet(data)
+        content.seek(0)
+        table = pl.scan_parquet(content)
         picks = request.picks(table.collect_schema().names(), source)
         # By position, since polars takes a name such as ^a.*$ for a pattern.
-        return table.select(pl.nth(pick.position).alias(pick.name) for pick in picks).collect()
+        yield table.select(pl.nth(pick.position).alias(pick.name) for pick in picks)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise ClearwoodError(f"{source} is damaged, or is not Parquet: {reason}") from error

@@ -1,47 +1,91 @@
-"""A path's bytes, and their text."""
+"""A path's bytes, and their text, whole or in pieces."""
 
+import io
+import shutil
+import sys
+import tempfile
 import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO, TypeVar
 
 from clearwood.data.files.options import option_and_flag
 from clearwood.errors import ClearwoodError, notice
 
+WHOLE = -1  # as the size of a piece
+_BLOCK_BYTES = 1 << 20
 
-def read_bytes(path: Path) -> bytes:
-    """The whole file, read once, so that a pipe serves as well."""
+Item = TypeVar("Item")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A file that can be read twice. A pipe, or `-` for standard input, is copied to disk."""
+    with ExitStack() as stack:
+        try:
+            file: IO[bytes] = (
+                sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+            )
+            if str(path) == "-" or not file.seekable():
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+            is_empty = not start_of(file, 1)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise ClearwoodError(f"Cannot read {path}: {reason}.") from error
+        if is_empty:
+            raise ClearwoodError(f"{path} is empty.")
+        yield file
+
+
+def start_of(file: IO[bytes], size: int) -> bytes:
+    file.seek(0)
+    start = file.read(size)
+    file.seek(0)
+    return start
+
+
+def text_pieces(file: IO[bytes], encoding: str | None, source: str, size: int) -> Iterator[str]:
+    """Whole lines, about `size` characters at a time. The text has one kind of line end, composed
+    accents, and no byte-order mark or NULs."""
+    name = encoding or _detected_encoding(file, source)
+    file.seek(0)
+    mark = "\ufeff"
     try:
-        data = path.read_bytes()
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise ClearwoodError(f"Cannot read {path}: {reason}.") from error
-    if not data:
-        raise ClearwoodError(f"{path} is empty.")
-    return data
-
-
-def decode(data: bytes, encoding: str | None, source: str) -> str:
-    """The text, with one kind of line end, composed accents, and no byte-order mark or NULs."""
-    name = encoding or _detected_encoding(data, source)
-    try:
-        text = data.decode(name)
+        with io.TextIOWrapper(file, name) as reader:
+            while text := reader.read(size) + reader.readline():
+                yield unicodedata.normalize("NFC", text.removeprefix(mark).replace("\0", ""))
+                mark = ""
     except UnicodeError as error:
         raise ClearwoodError(
             f"{source} is not {name} text: {error}. "
             f"Set {option_and_flag('encoding')} to the right one."
         ) from error
-    text = text.removeprefix("\ufeff").replace("\0", "")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text)
 
 
-def _detected_encoding(data: bytes, source: str) -> str:
+def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+    """Each item, and whether it is the last."""
+    held: list[Item] = []
+    for item in items:
+        if held:
+            yield held.pop(), False
+        held.append(item)
+    if held:
+        yield held.pop(), True
+
+
+def _detected_encoding(file: IO[bytes], source: str) -> str:
     import chardet
 
-    # By default chardet reads only the start, and takes a file with a late accent for ASCII.
+    sample = _telling_bytes(file)
+    # By default chardet reads only the start of what it is given.
     # The old DOS, Mac and mainframe code pages would only win by chance on a small table.
     name = chardet.detect(
-        data, max_bytes=len(data), encoding_era=chardet.EncodingEra.MODERN_WEB, compat_names=False
+        sample,
+        max_bytes=len(sample),
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        compat_names=False,
     )["encoding"]
     if name is None:
         raise ClearwoodError(
@@ -53,3 +97,18 @@ def _detected_encoding(data: bytes, source: str) -> str:
             f"Read {source} as {name} text. If that is wrong, set {option_and_flag('encoding')}."
         )
     return name
+
+
+def _telling_bytes(file: IO[bytes]) -> bytes:
+    """The start of the file, and a block's worth of its later lines that are not ASCII."""
+    file.seek(0)
+    start, later = file.read(_BLOCK_BYTES), b""
+    if b"\0" in start:
+        return start  # in UTF-16 and UTF-32 a line does not end at a byte
+    start += file.readline(_BLOCK_BYTES)
+    while len(later) < _BLOCK_BYTES and (
+        block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
+    ):
+        if not block.isascii():
+            later += b"".join(line for line in block.splitlines(True) if not line.isascii())
+    return start + later

@@ -1,0 +1,109 @@
+"""The few rows of a long file that settle how all of it is read.
+
+A column's decimal mark, date order and type depend on which sorts of text it holds anywhere. So a
+piece of the file that is typed together with the first cell of each sort reads as the whole would.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+
+from clearwood.data.files import dates, numbers
+from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
+
+# The first rows are kept too. They show whether a column is mostly numbers, or mostly dates.
+_FIRST_CELLS = 20_000
+
+
+class Witnesses:
+    def __init__(self, missing: list[str] | None) -> None:
+        self._words = ["", *MISSING_WORDS, *PLACEHOLDERS, *(missing or ())]
+        self._seen: set[tuple[object, ...]] = set()
+        self._found: list[TextTable] = []
+
+    def add(self, cells: TextTable) -> None:
+        n_first = 0 if self._found else min(len(cells.lines), _FIRST_CELLS // len(cells.names))
+        rows = set(range(n_first))
+        for position, column in enumerate(cells.columns):
+            for row, *sort in self._first_of_each_sort(column):
+                if (position, *sort) not in self._seen:
+                    self._seen.add((position, *sort))
+                    rows.add(row)
+        if places := sorted(rows):
+            columns = [column.gather(places) for column in cells.columns]
+            new = replace(cells, columns=columns, lines=cells.lines.gather(places))
+            self._found = [_joined(*self._found, new)]
+
+    def above(self, cells: TextTable) -> TextTable:
+        return _joined(*self._found, cells)
+
+    def _first_of_each_sort(self, column: pl.Series) -> Iterator[tuple[Any, ...]]:
+        """The row, and then the traits that make the sort."""
+        text = pl.col("text")
+        rest = column.to_frame("text").with_row_index("row")
+        for belongs, traits in (
+            (text.is_in(self._words), lambda texts: [texts]),
+            (text.cast(pl.Float64, strict=False).is_finite(), _plain_traits),
+            (text.str.contains(dates.DATE_LIKE), _date_traits),
+            (text.str.contains(r"\d|(?i:inf|nan)"), _number_traits),
+            (text.is_not_null(), lambda texts: [texts.str.contains("(?i)^(?:true|false)$")]),
+        ):
+            is_inside = rest.select(belongs.fill_null(False)).to_series()
+            group, rest = rest.filter(is_inside), rest.filter(~is_inside)
+            if group.height:
+                found = {str(at): each for at, each in enumerate(traits(group["text"]))}
+                sorts = pl.DataFrame({"row": group["row"], **found})
+                yield from sorts.unique(list(found), keep="first").rows()
+            if traits is _plain_traits:
+                rest = rest.filter(text.is_first_distinct())  # the other sorts are slow to tell
+            if rest.is_empty():
+                return
+
+
+def _joined(*tables: TextTable) -> TextTable:
+    columns = zip(*(table.columns for table in tables), strict=True)
+    lines = pl.concat([table.lines for table in tables])
+    return replace(tables[0], columns=[pl.concat(each) for each in columns], lines=lines)
+
+
+def _plain_traits(texts: pl.Series) -> list[pl.Series]:
+    """Of numbers as Python spells them."""
+    floats = texts.cast(pl.Float64)
+    return [
+        texts.cast(pl.Int64, strict=False).is_null(),
+        texts.str.contains(".", literal=True),
+        texts.str.contains(numbers.SURE_POINT),
+        texts.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}(?:[eE].+)?$"),  # perhaps thousands
+        floats == floats.floor(),
+        floats.abs() >= 2.0**53,
+    ]
+
+
+def _number_traits(texts: pl.Series) -> list[pl.Series]:
+    patterns = (numbers.NUMBER_LIKE, numbers.SURE_POINT, "[0-9],[0-9]", "[.]", ",")
+    return [
+        *_disagreements([numbers.plain_numbers(texts, mark) for mark in numbers.MARKS]),
+        *map(texts.str.contains, patterns),
+        texts.str.extract(f"({numbers.CURRENCY})"),
+        texts.cast(pl.Float64, strict=False).is_null(),
+        dates.read_clocks(texts).is_null(),
+    ]
+
+
+def _date_traits(texts: pl.Series) -> list[pl.Series]:
+    is_open = texts.str.contains(dates.OPEN_ORDER)
+    orders = dates.ORDERS if is_open.any() else dates.ORDERS[:1]
+    readings = [dates.read_times(texts, order) for order in orders]
+    return [
+        *_disagreements((readings * 3)[:3]),
+        *(is_open, dates.kinds(texts), dates.lacks_century(texts)),
+    ]
+
+
+def _disagreements(readings: list[pl.Series]) -> list[pl.Series]:
+    """Which conventions fail on each text, and which pairs of them read it differently."""
+    pairs = combinations(readings, 2)
+    return [*(each.is_null() for each in readings), *(a.ne_missing(b) for a, b in pairs)]
