@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from clearwood.data.schema import Column, Kind, Label, Schema
 from clearwood.data.times import time_text
 from clearwood.tree.prediction import likeliest
-from clearwood.tree.structure import Tree
+from clearwood.tree.structure import SPREAD, Tree
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,42 @@ def conditions_of(tree: Tree, schema: Schema, test: Any, n_branches: int) -> lis
         Condition(column, operator, labels=tuple(group)) if group else by_presence[1]
         for group in groups
     ]
+
+
+class Question(NamedTuple):
+    """One of a node's tests. A missing value gets no answer, nor does a category not listed."""
+
+    feature: int
+    threshold: float
+    low_branch: int  # taken when value <= threshold; the other branch when it is greater
+    branches: dict[int, int]  # by a category's position in the labels; empty for a number
+
+
+class Fork(NamedTuple):
+    """All that routes a row at a node: the first question that answers, else the fallback."""
+
+    children: range
+    questions: list[Question]
+    fallback: int | None  # a branch, or None for every branch by its share
+    shares: tuple[float, ...]  # only where there is no fallback branch
+
+
+def forks_of(tree: Tree) -> list[Fork | None]:
+    """For each node, its fork. A leaf has none."""
+    lookups, weights = tree.lookups.tolist(), tree.nodes["weight"].tolist()
+    questions = [
+        Question(feature, threshold, low_branch, dict(lookups[first : first + count]))
+        for threshold, feature, low_branch, first, count in tree.tests.tolist()
+    ]
+
+    def fork(weight: float, child: int, width: int, test: int, n_tests: int, fallback: int) -> Fork:
+        children, asked = range(child, child + width), questions[test : test + n_tests]
+        if fallback != SPREAD:
+            return Fork(children, asked, fallback, ())
+        return Fork(children, asked, None, tuple(weights[each] / weight for each in children))
+
+    fields = ["weight", "first_child", "n_children", "first_test", "n_tests", "fallback"]
+    return [fork(*node) if node[2] else None for node in tree.nodes[fields].tolist()]
 
 
 def _as_set_member(label: Label) -> str:

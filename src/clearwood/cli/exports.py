@@ -1,0 +1,93 @@
+"""An export that the command makes, and its check on the user's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clearwood.data.files.options import ReadOptions
+from clearwood.errors import ClearwoodError
+from clearwood.model import Model
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from clearwood.export.checking import Agreement
+    from clearwood.export.running import Answers
+
+_ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "python": "Python", "onnx": "onnxruntime"}
+
+
+@dataclass(frozen=True)
+class Query:
+    dialect: str = "sqlite"
+    table: str = "data"
+    keep: Sequence[str] = ()
+    layout: Any = "auto"
+
+
+@dataclass(frozen=True)
+class Export:
+    model: Model
+    form: str
+    query: Query
+
+    @cached_property
+    def content(self) -> bytes:
+        model, query = self.model, self.query
+        if self.form == "onnx":
+            return model.to_onnx()
+        if self.form == "python":
+            return model.to_python().encode()
+        return model.to_sql(
+            query.table, query.dialect, keep=query.keep, layout=query.layout
+        ).encode()
+
+    def check(self, data: Path, options: ReadOptions) -> tuple[str, "Agreement"]:
+        """Runs the very bytes that are written. Gives the engine's name too."""
+        from clearwood.data.encoding import Surprises, encode_table
+        from clearwood.data.files.read import read_file
+        from clearwood.data.table import open_table
+        from clearwood.export.checking import agreement
+
+        engine = self.query.dialect if self.form == "sql" else self.form
+        if engine not in _ENGINES:
+            raise ClearwoodError(
+                "--check cannot run PostgreSQL, which needs a server. Leave it out, and compare "
+                "the query's results on your server with those of clearwood predict."
+            )
+        schema, surprises = self.model.schema, Surprises()
+        names = [*self.model.features, *self.query.keep]
+        frame = read_file(data, options, only=self.model.features, expected=schema.features).frame
+        columns = encode_table(open_table(frame), schema.features, surprises)
+        surprises.report()
+        if frame.is_empty():
+            raise ClearwoodError(f"{data} has no rows to check.")
+        answers = self._run(engine, _as_stored(frame, names))
+        return _ENGINES[engine], agreement(answers, self.model.predictor.outputs(columns), schema)
+
+    def _run(self, engine: str, frame: "pl.DataFrame") -> "Answers":
+        from clearwood.export import running
+
+        schema = self.model.schema
+        if engine == "onnx":
+            return running.in_onnxruntime(self.content, frame, schema)
+        if engine == "python":
+            return running.in_python(self.content.decode(), frame, schema)
+        run = running.in_sqlite if engine == "sqlite" else running.in_duckdb
+        return run(self.content.decode(), self.query.table, frame, schema)
+
+
+def _as_stored(frame: "pl.DataFrame", names: list[str]) -> "pl.DataFrame":
+    """With times of day as seconds, and empty columns for the keys, which no answer depends on."""
+    import polars as pl
+
+    def stored(name: str) -> pl.Series:
+        if name not in frame.columns:
+            return pl.Series(name, [None] * frame.height, pl.Int64)
+        if frame[name].dtype in (pl.Time, pl.Duration):
+            return frame[name].cast(pl.Duration("us")).dt.total_microseconds() / 1e6
+        return frame[name]
+
+    return pl.DataFrame([stored(name) for name in dict.fromkeys(names)])

@@ -1,0 +1,107 @@
+"""The whole graph: an input for each raw column, the trees, the link and the outputs."""
+
+import json
+
+import numpy as np
+from onnx import TensorProto, ValueInfoProto, helper
+
+from clearwood.data.schema import Column, Kind
+from clearwood.data.times import DAY
+from clearwood.errors import ClearwoodError
+from clearwood.export.categories import needs_text
+from clearwood.export.onnx.graph import Graph
+from clearwood.export.onnx.scores import scores
+from clearwood.export.terms import Terms
+from clearwood.tree.prediction import TIED_SHARES
+from clearwood.tree.structure import Ensemble, Link
+
+NOT_A_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
+_OPSETS = {"": 21, "ai.onnx.ml": 5}
+_MOST_BYTES = 2**31 - 1
+
+
+def to_onnx(ensemble: Ensemble) -> bytes:
+    terms, features = Terms(ensemble), ensemble.schema.features
+    names = [column.name for column in features]
+    if "" in names:
+        raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
+    graph = Graph(names)
+    columns = [graph.add("Unsqueeze", _encoded(graph, column), [1]) for column in features]
+    outputs = _outputs(graph, terms, scores(graph, terms, graph.add("Concat", *columns, axis=1)))
+    inputs = [helper.make_tensor_value_info(each.name, _type(each), ["rows"]) for each in features]
+    opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "clearwood", inputs, outputs, graph.constants),
+        opset_imports=opsets,
+        ir_version=helper.find_min_ir_version_for(opsets),
+        producer_name="clearwood",
+    )
+    if terms.schema.is_classification:
+        helper.set_model_props(model, {"classes": json.dumps(terms.schema.target.labels)})
+    if model.ByteSize() > _MOST_BYTES:
+        raise ClearwoodError("An ONNX file holds at most 2 GB. Train fewer or smaller trees.")
+    return bytes(model.SerializeToString())
+
+
+def _type(column: Column) -> int:
+    if column.kind is Kind.CATEGORY and needs_text(column):
+        return TensorProto.STRING
+    return TensorProto.INT64 if column.kind.is_time else TensorProto.DOUBLE
+
+
+def _encoded(graph: Graph, column: Column) -> str:
+    """The doubles that the trees test. A category that is not a label is -1, which none lists."""
+    value = column.name
+    if column.kind is Kind.NUMBER:
+        return value
+    if column.kind is Kind.CATEGORY:
+        is_text = needs_text(column)
+        keys = (
+            np.array(list(map(str, column.labels)), object)
+            if is_text
+            else np.array(column.labels, float)
+        )
+        codes = graph.add(
+            "LabelEncoder",
+            value,
+            keys_tensor=keys,
+            values_tensor=np.arange(len(keys), dtype=np.int64),
+            default_tensor=np.array([-1], np.int64),
+        )
+        return graph.add("Cast", codes, to=TensorProto.DOUBLE)
+    is_missing = graph.add("Equal", value, NOT_A_TIME)
+    if column.kind is Kind.DATE:
+        value = graph.add("Sub", value, graph.add("Mod", value, DAY))
+    return graph.add("Where", is_missing, np.nan, graph.add("Cast", value, to=TensorProto.DOUBLE))
+
+
+def _outputs(graph: Graph, terms: Terms, sums: str) -> list[ValueInfoProto]:
+    taken = {column.name for column in terms.schema.features}
+    prediction, probabilities = (_free(name, taken) for name in ("prediction", "probabilities"))
+    if not terms.schema.is_classification:
+        numbers = graph.add("Exp", sums) if terms.link is Link.EXP else sums
+        graph.add("Squeeze", numbers, [1], output=prediction)
+        return [helper.make_tensor_value_info(prediction, TensorProto.DOUBLE, ["rows"])]
+    if terms.link is Link.IDENTITY:
+        graph.add("Min", sums, 1.0, output=probabilities)
+    else:
+        # The logistic is the softmax of zero and the score.
+        sums = graph.add("Mul", sums, [0.0, 1.0]) if terms.link is Link.LOGISTIC else sums
+        graph.add("Softmax", sums, axis=1, output=probabilities)
+    enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
+    winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
+    classes = terms.schema.target.labels
+    labels = np.array(classes, object if isinstance(classes[0], str) else None)
+    graph.add("Gather", labels, winners, output=prediction)
+    return [
+        helper.make_tensor_value_info(
+            prediction, helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]
+        ),
+        helper.make_tensor_value_info(probabilities, TensorProto.DOUBLE, ["rows", len(labels)]),
+    ]
+
+
+def _free(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,144 @@
+"""The functions from which an exported module is put together, by copying their source.
+
+They use only the standard library, and the constants named here, which the module fills in.
+"""
+
+import math
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta, timezone
+from typing import Any
+
+BASE: list[float] = []
+TIED_SHARES = HALF = math.nan
+TREES: list[tuple[int, int, float]] = []
+STEPS: dict[str, Any] = {}
+LOOKUPS: dict[tuple[int, float], int] = {}
+SPREADS: dict[int, list[tuple[int, float]]] = {}
+
+
+def _is_missing(value: Any) -> bool:
+    # NaN and NaT differ from themselves; pandas.NA has no truth value, so it is known by name.
+    return value is None or type(value).__name__ == "NAType" or value != value
+
+
+def _number(row: Mapping[str, Any], name: str) -> float:
+    """NaN if missing. Times of day and durations are seconds."""
+    value = row[name]
+    if _is_missing(value) or (isinstance(value, str) and not value.strip()):
+        return math.nan
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value, None) - datetime.min
+    if getattr(getattr(value, "dtype", None), "kind", "") == "m":
+        value = value.astype("timedelta64[us]").item()
+    try:
+        return value.total_seconds() if isinstance(value, timedelta) else float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{value!r} in column {name!r} is not a number.") from None
+
+
+def _time(row: Mapping[str, Any], name: str, kind: str) -> float:
+    """Microseconds since 1970, or NaN if missing. Text must be ISO 8601."""
+    value = row[name]
+    if _is_missing(value) or (isinstance(value, str) and not value.strip()):
+        return math.nan
+    try:
+        moment = datetime.fromisoformat(str(value).replace("Z", "+00:00"))
+    except ValueError:
+        raise ValueError(f"{value!r} in column {name!r} is not a date.") from None
+    if (moment.tzinfo is not None) != (kind == "instant"):
+        raise ValueError(
+            f"Column {name!r} must have a time zone if, and only if, it did in training."
+        )
+    since = moment - datetime(1970, 1, 1, tzinfo=moment.tzinfo and timezone.utc)  # noqa: UP017
+    return float((timedelta(since.days) if kind == "date" else since) // timedelta(microseconds=1))
+
+
+def _category(row: Mapping[str, Any], name: str, known: Mapping[Any, Any], of_text: bool) -> Any:
+    """What `known` has for the value, or NaN if it is missing or was not seen in training."""
+    value = row[name]
+    if _is_missing(value):
+        return math.nan
+    if getattr(getattr(value, "dtype", None), "kind", "") == "M":
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, datetime) and value.tzinfo:
+        value = f"{value.astimezone(timezone.utc).replace(tzinfo=None)}Z"  # noqa: UP017
+    elif isinstance(value, date):
+        value = str(value).replace(" 00:00:00", "") if len(str(value)) <= 19 else str(value)
+    elif isinstance(value, str) and not of_text:
+        value = _spelled(value)
+    elif not isinstance(value, str) and value not in known:
+        value = value if hasattr(value, "__index__") else _number(row, name)
+    return known.get(value, math.nan)
+
+
+def _spelled(text: str) -> Any:
+    """The boolean or number that a text spells, else the text."""
+    for parse in (int, float):
+        try:
+            return parse(text)
+        except ValueError:
+            pass
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _mixed(*parts: tuple[float, list[float]]) -> list[float]:
+    """The values of several branches, each by its share."""
+    return [sum(share * values[at] for share, values in parts) for at in range(len(parts[0][1]))]
+
+
+def _leaves(x: Mapping[int, float], root: int) -> list[tuple[float, list[float]]]:
+    """The share of a row and the values, for each leaf that it reaches in one tree.
+
+    A step's number is positive, and a leaf's is negative. Both count from 1.
+    """
+    reached, pending = [], [(root, 1.0)]
+    while pending:
+        step, share = pending.pop()
+        while step > 0 and step not in SPREADS:
+            feature, threshold, low, high, gap = STEPS["steps"][step - 1]
+            value = x[feature]
+            if low == high:
+                step = LOOKUPS.get((step, value), gap)
+            else:
+                step = low if value <= threshold else high if value > threshold else gap
+        if step < 0:
+            reached.append((share, STEPS["leaves"][-step - 1]))
+        else:
+            pending += [(target, share * part) for target, part in SPREADS[step]]
+    return reached
+
+
+def _sums(x: Mapping[int, float]) -> list[float]:
+    sums = list(BASE)
+    for root, first_output, _ in TREES:
+        for share, values in _leaves(x, root):
+            for output, value in enumerate(values, first_output):
+                sums[output] += share * value
+    return sums
+
+
+def _median(x: Mapping[int, float]) -> list[float]:
+    """The least of the trees' values with half of the weight at or below it."""
+    votes = sorted(
+        (sum(share * values[0] for share, values in _leaves(x, root)), weight)
+        for root, _, weight in TREES
+    )
+    needed, below = HALF * sum(weight for _, weight in votes), 0.0
+    for value, weight in votes:
+        below += weight
+        if below >= needed:
+            return [value]
+    return [votes[0][0]]
+
+
+def _softmax(scores: list[float]) -> list[float]:
+    largest = max(scores)
+    odds = [math.exp(score - largest) for score in scores]
+    total = sum(odds)
+    return [each / total for each in odds]
+
+
+def _likeliest(shares: Mapping[Any, float]) -> Any:
+    """Shares that differ by rounding alone are tied, and a tie goes to the first class."""
+    enough = max(shares.values()) - TIED_SHARES
+    return next(label for label, share in shares.items() if share >= enough)

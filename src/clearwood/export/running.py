@@ -1,0 +1,124 @@
+"""Running an export on a frame's raw columns, in an engine that needs no server."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clearwood.data.encoding import Surprises, encode
+from clearwood.data.frames import cells_of
+from clearwood.data.labels import positions_in
+from clearwood.data.schema import Column, Schema
+from clearwood.export.extras import require
+from clearwood.export.sql.dialects import Dialect, DuckDB, SQLite
+from clearwood.runtime.kernel import Floats
+
+_ROWS_PER_ONNX_RUN = 1024
+
+
+class Answers(NamedTuple):
+    predictions: list[Any]
+    outputs: Floats  # (rows, classes) of probabilities, or (rows, 1) of numbers
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Sequence[Any]], schema: Schema) -> "Answers":
+        """From rows that end with the prediction and then the probabilities."""
+        first = -len(schema.target.labels) - 1
+        outputs = np.array([row[-schema.n_outputs :] for row in rows], np.float64)
+        return cls([row[first] for row in rows], outputs.reshape(len(rows), schema.n_outputs))
+
+
+def in_python(source: str, frame: pl.DataFrame, schema: Schema) -> Answers:
+    module: dict[str, Any] = {"__name__": "exported"}
+    exec(source, module)
+
+    def answer(row: dict[str, Any]) -> list[Any]:
+        shares = module["predict_proba"](row).values() if schema.is_classification else ()
+        return [module["predict"](row), *shares]
+
+    return Answers.of_rows(list(map(answer, frame.iter_rows(named=True))), schema)
+
+
+def in_sqlite(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> Answers:
+    with closing(sqlite3.connect(":memory:")) as database:
+        dialect = SQLite()
+        *database_name, _ = names = dialect.table_names(table)
+        for name in database_name[-1:]:
+            if name.lower() not in ('"main"', '"temp"'):
+                database.execute(f"ATTACH ':memory:' AS {name}")
+        # With no declared types, each value keeps its own.
+        database.execute(f"CREATE TABLE {'.'.join(names)} ({_names(frame, dialect)})")
+        marks = ", ".join("?" * frame.width)
+        stored = pl.DataFrame([_for_sqlite(column) for column in frame])
+        database.executemany(f"INSERT INTO {'.'.join(names)} VALUES ({marks})", stored.iter_rows())
+        return Answers.of_rows(database.execute(query).fetchall(), schema)
+
+
+def _for_sqlite(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.to_string("iso")
+    return column.cast(pl.Float64) if column.dtype.is_decimal() else column
+
+
+def in_duckdb(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> Answers:
+    duckdb = require("duckdb", extra="duckdb", purpose="Checking a query for DuckDB")
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        dialect = DuckDB()
+        names = dialect.table_names(table)
+        if names[2:]:
+            database.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {names[0]}")
+        if names[1:]:
+            database.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(names[:-1])}")
+        # As a bare Arrow stream, since DuckDB would need pyarrow for a polars frame.
+        rows = database.from_arrow(frame.__arrow_c_stream__())
+        rows.query("cw_frame", f"CREATE TABLE {'.'.join(names)} AS FROM cw_frame")
+        return Answers.of_rows(database.execute(query).fetchall(), schema)
+
+
+def _names(frame: pl.DataFrame, dialect: Dialect) -> str:
+    return ", ".join(map(dialect.name, frame.columns))
+
+
+def in_onnxruntime(content: bytes, frame: pl.DataFrame, schema: Schema) -> Answers:
+    runtime = require("onnxruntime", extra="onnx", purpose="Checking an ONNX model")
+    session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    feeds = {
+        column.name: _for_onnx(frame[column.name], column, wanted.type)
+        for column, wanted in zip(schema.features, session.get_inputs(), strict=True)
+    }
+    batches = [
+        session.run(
+            None, {name: each[at : at + _ROWS_PER_ONNX_RUN] for name, each in feeds.items()}
+        )
+        for at in range(0, frame.height, _ROWS_PER_ONNX_RUN)
+    ]
+    results = [np.concatenate(each) for each in zip(*batches, strict=True)]
+    return Answers(results[0].tolist(), results[-1].reshape(frame.height, -1))
+
+
+def _for_onnx(values: pl.Series, column: Column, wanted: str) -> Any:
+    """An input has one type, so the values are converted to it."""
+    from clearwood.export.onnx.model import NOT_A_TIME
+
+    if wanted == "tensor(int64)":
+        moments = values.str.to_datetime() if values.dtype == pl.String else values
+        zone = getattr(moments.dtype, "time_zone", None)
+        return moments.cast(pl.Datetime("us", zone)).to_physical().fill_null(NOT_A_TIME).to_numpy()
+    if not column.labels:
+        return encode(cells_of(values), column, Surprises()).astype(np.float64)
+    cells = cells_of(values).as_categories()
+    codes = cells.recoded(positions_in(column.labels, cells.labels))
+    if wanted == "tensor(double)":
+        return np.array([*column.labels, np.nan], np.float64)[codes]
+    return np.array([*map(str, column.labels), unknown_text(column)], object)[codes]
+
+
+def unknown_text(column: Column) -> str:
+    """ONNX has no missing text, but any that is not a label acts as such."""
+    text = ""
+    while text in column.labels:
+        text += "?"
+    return text

@@ -1,0 +1,275 @@
+"""What differs between the databases: literals, limits, and reading a column's values."""
+
+import csv
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cache
+
+from sqlglot import exp
+
+from clearwood.data.schema import Kind, Label
+from clearwood.errors import ClearwoodError
+from clearwood.export.categories import EXACT_INTEGERS
+
+_MOST_ARGUMENTS = 100
+# A sum is as deep as it is long, and databases limit depth, so long ones are bracketed in groups.
+_TERMS_PER_GROUP = 64
+
+
+class Dialect:
+    """Expressions are text. SQLGlot quotes what the user wrote; a tree of its nodes for each
+    condition of a large model would take minutes to build and print."""
+
+    title: str
+    sqlglot: str
+    double: str
+    most_columns: int
+    most_bytes = 1_000_000_000
+    most_case_nodes: int  # beyond this many, tables are the quicker layout
+    most_nesting = 100
+    ignores_case = True
+    barrier = ""  # stops the planner from copying a subquery's expressions into every use of them
+    greatest, least = "GREATEST", "LEAST"
+
+    def __init__(self) -> None:
+        self.name = cache(self._name)
+        self.text = cache(self._text)
+
+    def _name(self, name: str) -> str:
+        if not name:
+            raise ClearwoodError("SQL cannot refer to a table or column whose name is empty.")
+        return exp.to_identifier(_without_nul(name), quoted=True).sql(self.sqlglot)
+
+    def _text(self, text: str) -> str:
+        return exp.Literal.string(_without_nul(text)).sql(self.sqlglot)
+
+    def table_names(self, table: str) -> list[str]:
+        """Dots part a schema from a table, except between double quotes."""
+        names = next(csv.reader([table], delimiter=".")) if "." in table else [table]
+        return list(map(self.name, names))
+
+    def check_result_name(self, name: str) -> None:
+        """Refuse a name that the database would change."""
+
+    def label(self, label: Label) -> str:
+        if isinstance(label, str):
+            return self.text(label)
+        if isinstance(label, int):
+            return str(label).upper()
+        return f"CAST({self.exact(label)} AS {self.double})"
+
+    def number(self, value: float) -> str:
+        """A double, to within rounding."""
+        return repr(value) if math.isfinite(value) else f"CAST('{value}' AS {self.double})"
+
+    def exact(self, value: float) -> str:
+        """The very double, to compare with."""
+        return self.number(value)
+
+    def largest(self, terms: Sequence[str]) -> str:
+        if len(terms) > _MOST_ARGUMENTS:
+            starts = range(0, len(terms), _MOST_ARGUMENTS)
+            return self.largest([self.largest(terms[at : at + _MOST_ARGUMENTS]) for at in starts])
+        return f"{self.greatest}({', '.join(terms)})" if terms[1:] else terms[0]
+
+    def exp(self, power: str) -> str:
+        return f"EXP({power})"
+
+    def mapped(self, value: str, results: dict[str, str]) -> str:
+        """The result for the literal that equals the value, or NULL."""
+        cases = " ".join(f"WHEN {key} THEN {result}" for key, result in results.items())
+        return f"CASE {value} {cases} END"
+
+    def total(self, terms: str, is_large: bool) -> str:
+        """A sum of CASE trees, as a double."""
+        return terms
+
+    def as_number(self, value: str) -> str:
+        """A double, or NULL for NULL and NaN. Text that is no number is an error."""
+        return f"NULLIF(CAST({value} AS {self.double}), {self.number(math.nan)})"
+
+    def as_time(self, value: str, kind: Kind) -> str:
+        """Microseconds since 1970, as a double. Text that is no time is an error."""
+        raise NotImplementedError
+
+    def as_text(self, value: str) -> str:
+        """Text that equals only itself, whatever the column's collation."""
+        return f'CAST({value} AS TEXT) COLLATE "C"'
+
+    def is_text(self, value: str) -> str:
+        raise NotImplementedError
+
+    def spelled_number(self, value: str) -> str:
+        """The number that a value of any type is or spells, with true as 1; else NULL."""
+        text = f"LOWER(CAST({value} AS TEXT))"
+        return (
+            f"CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {self._if_number(value)} END"
+        )
+
+    def spelled_time(self, value: str, kind: Kind) -> str:
+        """The microseconds of a value that is stored as a time; else NULL."""
+        time = self.as_time(f"CAST({value} AS TEXT)", kind)
+        return f"CASE WHEN NOT {self.is_text(value)} THEN {time} END"
+
+    def _if_number(self, value: str) -> str:
+        raise NotImplementedError
+
+
+class SQLite(Dialect):
+    title, sqlglot, double = "SQLite", "sqlite", "REAL"
+    most_columns, most_case_nodes = 2000, 500_000
+    most_nesting = 11  # until release 3.46 the parser's stack had 100 places
+    barrier = "LIMIT -1 OFFSET 0"
+    greatest, least = "MAX", "MIN"
+
+    def number(self, value: float) -> str:
+        return repr(value).replace("inf", "9e999")
+
+    def exact(self, value: float) -> str:
+        """SQLite can read a long decimal as the next double, but its arithmetic is exact."""
+        if not math.isfinite(value):
+            return self.number(value)
+        places = -int(Decimal(repr(value)).as_tuple().exponent)
+        digits = int(Decimal(repr(value)).scaleb(places))
+        if abs(digits) < EXACT_INTEGERS and 0 <= places <= 4:
+            return repr(value)
+        if value.is_integer() and abs(value) < 2**63:
+            return str(int(value))
+        if abs(digits) < EXACT_INTEGERS and 0 < places <= 18:
+            return f"{digits} / 1e{places}"
+        fraction, power = math.frexp(value)
+        sign, (whole, rest) = "*" if power > 53 else "/", divmod(abs(power - 53), 62)
+        factors = "".join(f" {sign} (1 << {shift})" for shift in [62] * whole + [rest])
+        return f"{int(fraction * EXACT_INTEGERS)} * 1.0{factors}"
+
+    def as_number(self, value: str) -> str:
+        return self._or_error(value, self._if_number(value), "a number")
+
+    def as_time(self, value: str, kind: Kind) -> str:
+        return self._or_error(value, self.spelled_time(value, kind), "an ISO 8601 date")
+
+    def as_text(self, value: str) -> str:
+        return f"CAST({value} AS TEXT) COLLATE BINARY"
+
+    def is_text(self, value: str) -> str:
+        return f"TYPEOF({value}) = 'text'"
+
+    def spelled_time(self, value: str, kind: Kind) -> str:
+        """Times are text here. STRFTIME would round to milliseconds, so it gets whole seconds."""
+        if kind is Kind.DATE:
+            time = f"STRFTIME('%s', SUBSTR({value}, 1, 10)) * 1e6"
+        else:
+            rest = f"SUBSTR({value}, 20)"
+            whole = f"SUBSTR({value}, 1, 19) || LTRIM({rest}, '.0123456789')"
+            time = (
+                f"CASE WHEN {rest} LIKE '.%' THEN STRFTIME('%s', {whole}) * 1e6"
+                f" + ROUND({rest} * 1e6) ELSE STRFTIME('%s', {value}) * 1e6 END"
+            )
+        return f"CASE WHEN {value} LIKE '____-__-__%' THEN {time} END"
+
+    def _if_number(self, value: str) -> str:
+        # A cast alone would make 0 of any word.
+        return f"CASE WHEN CAST({value} AS NUMERIC) = {value} THEN CAST({value} AS REAL) END"
+
+    def _or_error(self, value: str, read: str, wanted: str) -> str:
+        """A SELECT cannot raise an error, but a bad JSON path does, and is quoted in it."""
+        error = f"JSON_EXTRACT('0', 'not {wanted}: ' || {value})"
+        return f"COALESCE({read}, CASE WHEN LOWER({value}) NOT IN ('', 'nan') THEN {error} END)"
+
+
+class DuckDB(Dialect):
+    title, sqlglot, double = "DuckDB", "duckdb", "DOUBLE"
+    most_columns = 10_000  # it states no limit
+    most_case_nodes = 1500  # the time to plan an expression grows faster than its length
+
+    def number(self, value: float) -> str:
+        # Without an exponent it would be a DECIMAL, whose cast is not always the nearest double.
+        text = super().number(value)
+        return text if "e" in text or not math.isfinite(value) else f"{text.removesuffix('.0')}e0"
+
+    def as_time(self, value: str, kind: Kind) -> str:
+        return f"CAST(EPOCH_US(CAST({value} AS {_TIME_TYPES[kind]})) AS DOUBLE)"
+
+    def is_text(self, value: str) -> str:
+        return f"TYPEOF({value}) SIMILAR TO '(VARCHAR|ENUM).*'"
+
+    def _if_number(self, value: str) -> str:
+        return f"TRY_CAST({value} AS DOUBLE)"
+
+
+class PostgreSQL(Dialect):
+    title, sqlglot, double = "PostgreSQL", "postgres", "DOUBLE PRECISION"
+    most_columns, most_case_nodes = 1664, 500_000
+    ignores_case = False
+    barrier = "OFFSET 0"
+
+    def check_result_name(self, name: str) -> None:
+        if len(name.encode()) > 63:
+            raise ClearwoodError(
+                f"PostgreSQL would cut the column name {name!r} to 63 bytes. "
+                "Shorten it, or export for SQLite or DuckDB."
+            )
+
+    def exp(self, power: str) -> str:
+        return f"EXP(GREATEST({power}, -700))"  # a result too small for a double is an error
+
+    def mapped(self, value: str, results: dict[str, str]) -> str:
+        if len(results) <= _MOST_ARGUMENTS:
+            return super().mapped(value, results)
+        # The server would spend seconds compiling a long CASE.
+        kind = "TEXT" if next(iter(results)).startswith("'") else self.double
+        position = f"ARRAY_POSITION(CAST(ARRAY[{', '.join(results)}] AS {kind}[]), {value})"
+        return f"(ARRAY[{', '.join(results.values())}])[{position}]"
+
+    def total(self, terms: str, is_large: bool) -> str:
+        total = f"CAST({terms} AS DOUBLE PRECISION)"
+        if not is_large:
+            return total
+        # The server would compile a large expression to machine code, which takes far longer than
+        # running it. It never compiles a row of VALUES, and prepares one that has a subquery
+        # of this kind only once.
+        zero = "CAST(0 IN (SELECT 1) AS INTEGER)"
+        return f"(SELECT SUM(part) FROM (VALUES (0), ({zero} + {total})) AS parts (part))"
+
+    def as_time(self, value: str, kind: Kind) -> str:
+        seconds = f"EXTRACT(EPOCH FROM CAST({value} AS {_TIME_TYPES[kind]}))"
+        return f"CAST({seconds} * 1000000 AS DOUBLE PRECISION)"
+
+    def is_text(self, value: str) -> str:
+        others = (
+            "^(smallint|integer|bigint|numeric|real|double precision|boolean|date|timestamp.*)$"
+        )
+        return f"CAST(PG_TYPEOF({value}) AS TEXT) !~ '{others}'"
+
+    def _if_number(self, value: str) -> str:
+        text = f"CAST({value} AS TEXT)"
+        number = "^ *[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?|inf|infinity) *$"
+        return (
+            f"CASE WHEN CAST(PG_TYPEOF({value}) AS TEXT) = 'real' THEN CAST({text} AS REAL)"
+            f" WHEN {text} ~* '{number}' THEN CAST({text} AS DOUBLE PRECISION) END"
+        )
+
+
+_TIME_TYPES = {Kind.DATE: "DATE", Kind.DATETIME: "TIMESTAMP", Kind.INSTANT: "TIMESTAMPTZ"}
+_DIALECTS = {"sqlite": SQLite, "duckdb": DuckDB, "postgres": PostgreSQL, "postgresql": PostgreSQL}
+
+
+def dialect_named(name: str) -> Dialect:
+    if str(name).lower() not in _DIALECTS:
+        raise ClearwoodError(f"dialect must be 'sqlite', 'duckdb' or 'postgres', not {name!r}.")
+    return _DIALECTS[name.lower()]()
+
+
+def added(parts: list[str], margin: str = " ") -> str:
+    plus = f"{margin}+ "
+    while len(parts) > _TERMS_PER_GROUP:
+        starts = range(0, len(parts), _TERMS_PER_GROUP)
+        parts = [f"({plus.join(parts[at : at + _TERMS_PER_GROUP])})" for at in starts]
+    return plus.join(parts)
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ClearwoodError(f"SQL cannot hold the NUL character in {text!r}. Export to Python.")
+    return text
