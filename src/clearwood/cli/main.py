@@ -22,7 +22,17 @@ app = App(
     result_action="return_value",
 )
 
-_COMMANDS = ("train", "predict", "evaluate", "compare", "gains", "show", "explain")
+_COMMANDS = (
+    "train",
+    "predict",
+    "evaluate",
+    "compare",
+    "gains",
+    "show",
+    "explain",
+    "report",
+    "export",
+)
 for order, name in enumerate(_COMMANDS):
     app.command(getattr(import_module(f"clearwood.cli.commands.{name}"), name), sort_key=order)
 
