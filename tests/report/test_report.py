@@ -241,3 +241,15 @@ def test_the_command(cart, command, tmp_path):
         assert not printed
         assert message in remarks.splitlines()[-1]
     assert out.read_text("utf-8") == written
+
+
+def test_of_many_features_a_node_still_lists_its_own(report):
+    rng = np.random.default_rng(0)
+    array = rng.random((400, 121))
+    model = cw.train(array[:, :120], array[:, 120], cw.CART(pruning="none", max_leaf_nodes=120))
+    page = report(model, array)
+    assert len({card["title"] for card in page.tree["cards"] if not card["is_leaf"]}) > 50
+    assert "Only the 50 features" in page.html
+    for card, details in zip(page.tree["cards"], page.tree["details"], strict=True):
+        chosen = [each["feature"] for each in details["candidates"] if each["is_chosen"]]
+        assert chosen == [card["title"]] * (not card["is_leaf"])

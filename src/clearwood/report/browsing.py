@@ -27,8 +27,10 @@ def browsable_tree(evidence: Evidence, subject: Subject, ranked: Ints) -> dict[s
     shown = top_of(tree, MOST_NODES, MOST_DEPTH)
     sketch, dataset = sketch_of(subject, shown, {}), _rated_rows(evidence.dataset, rater)
     members, tested = members_of(tree, shown, dataset), _tested(tree, np.flatnonzero(shown))
-    features = list({*ranked[:_MOST_FEATURES].tolist(), *tested.values()})
-    found = candidates_at(members, dataset, features, rater)
+    nodes_by_feature = {feature: set(members) for feature in ranked[:_MOST_FEATURES].tolist()}
+    for node, feature in tested.items():
+        nodes_by_feature.setdefault(feature, set()).add(node)
+    found = candidates_at(members, dataset, nodes_by_feature, rater)
     details = [
         _details(members[card.node], found[card.node], tested.get(card.node), dataset)
         for card in sketch.cards
@@ -37,7 +39,7 @@ def browsable_tree(evidence: Evidence, subject: Subject, ranked: Ints) -> dict[s
         "sketch": sketch,
         "details": details,
         "n_rows": dataset.n_rows,
-        "n_features": len(features),
+        "n_features": min(len(ranked), _MOST_FEATURES),
         "impurity": _impurity(rater, dataset),
     }
 

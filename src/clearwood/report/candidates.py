@@ -5,7 +5,7 @@ They come from the exact grower itself, asked for a stump on one feature at a ti
 
 import ast
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -79,7 +79,10 @@ def members_of(tree: Tree, shown: Flags, dataset: Dataset) -> dict[int, Members]
 
 
 def candidates_at(
-    members: dict[int, Members], dataset: Dataset, features: Sequence[int], rater: ExactLearner
+    members: dict[int, Members],
+    dataset: Dataset,
+    nodes_by_feature: Mapping[int, Iterable[int]],
+    rater: ExactLearner,
 ) -> dict[int, list[Candidate]]:
     """For each node, best first. A feature that cannot split a node is not among them."""
     rules = rules_for(rater, dataset)._replace(
@@ -89,9 +92,10 @@ def candidates_at(
         node: each for node, each in members.items() if len(np.unique(dataset.target[each[0]])) > 1
     }
     found: dict[int, list[Candidate]] = {node: [] for node in members}
-    with progress("Rating splits", len(features)) as advance:
-        for done, feature in enumerate(sorted(features) if mixed else (), 1):
-            for node, candidate in _candidates_of(feature, mixed, dataset, rules):
+    with progress("Rating splits", len(nodes_by_feature)) as advance:
+        for done, feature in enumerate(sorted(nodes_by_feature), 1):
+            wanted = {node: mixed[node] for node in nodes_by_feature[feature] if node in mixed}
+            for node, candidate in _candidates_of(feature, wanted, dataset, rules):
                 found[node].append(candidate)
             advance(done)
     for candidates in found.values():
