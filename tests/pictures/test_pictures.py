@@ -204,7 +204,9 @@ def png_titled(name):
         lacking(f"A font ({error})")
 
 
-@pytest.mark.parametrize(("one", "other"), ["纹理", "ЖЩ", ("a纹", "a理"), "ab"])
+@pytest.mark.parametrize(
+    ("one", "other"), ["纹理", "ЖЩ", "ab", ("a纹", "a理"), ("office 纹 لا", "office 理 لا")]
+)
 def test_a_png_has_real_letters(one, other):
     """Empty boxes, or no text at all, would make these the same."""
     first, second = png_titled(one), png_titled(other)

@@ -1,11 +1,11 @@
 """An SVG picture as PNG."""
 
 import math
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from clearwood.draw.measure import text_width
+from clearwood.draw.placement import TEXT_SIZE
 from clearwood.errors import ClearwoodError
 
 # Small pictures are enlarged for sharp screens. Below the least zoom, text could not be read.
@@ -24,28 +24,42 @@ def png_of(svg: Element, font: Path | None) -> bytes:
             'PNG needs the png extra: pip install ".[png]". SVG needs nothing more.'
         ) from None
 
-    zoom, texts = _zoom(int(svg.attrib["width"]), int(svg.attrib["height"])), list(svg.iter("text"))
-    fonts = fonts_for({each for text in texts for each in text.text or ""}, font)
+    zoom = _zoom(int(svg.attrib["width"]), int(svg.attrib["height"]))
+    fonts = fonts_for({each for text in svg.iter("text") for each in text.text or ""}, font)
     repertoires = [(each.family, characters) for each, characters in fonts.items()]
-    for text in texts:
-        line, text.text = text.text or "", None
-        for family, run in groupby(
-            zip(_families(line, repertoires), line, strict=True), itemgetter(0)
-        ):
-            span = SubElement(text, "tspan", {"font-family": f'"{family}"'})
-            span.text = "".join(character for _, character in run)
+    for group in svg:
+        for text in group.iter("text"):
+            runs = _runs(text.text or "", repertoires)
+            _set_runs(text, runs, is_centred=group.get("text-anchor") == "middle")
     files = sorted({str(each.path) for each in fonts})
     return svg_to_bytes(tostring(svg, "unicode"), zoom=zoom, font_files=files)
 
 
-def _families(line: str, repertoires: list[tuple[str, set[str]]]) -> list[str]:
-    """A font for each character: one for the whole line if possible, or the renderer would
-    replace it with any that fits."""
-    ranked = sorted(repertoires, key=lambda each: -len(each[1].intersection(line)))
-    return [
-        next((family for family, has in ranked if character in has), ranked[0][0])
-        for character in line
-    ]
+def _runs(line: str, repertoires: list[tuple[str, set[str]]]) -> list[tuple[str, str]]:
+    """The line in as few pieces as one font each can write, with their fonts' families."""
+    visible = set().union(*(has for _, has in repertoires))
+
+    def reach(has: set[str]) -> int:
+        lacking = (at for at, each in enumerate(line) if each in visible and each not in has)
+        return next(lacking, len(line))
+
+    runs = []
+    while line:
+        family, has = max(repertoires, key=lambda each: reach(each[1]))
+        runs.append((family, line[: reach(has)]))
+        line = line[reach(has) :]
+    return runs
+
+
+def _set_runs(text: Element, runs: list[tuple[str, str]], is_centred: bool) -> None:
+    """Each run gets a position of its own, as the renderer can crash on two fonts in one line."""
+    size, is_bold = float(text.get("font-size", TEXT_SIZE)), "font-weight" in text.attrib
+    widths = [text_width(run, size, is_bold) for _, run in runs]
+    left, text.text = float(text.attrib["x"]) - is_centred * sum(widths) / 2, None
+    for (family, run), width in zip(runs, widths, strict=True):
+        place = f"{left + is_centred * width / 2:.1f}"
+        SubElement(text, "tspan", {"x": place, "font-family": f'"{family}"'}).text = run
+        left += width
 
 
 def _zoom(width: int, height: int) -> float:
