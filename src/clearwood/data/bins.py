@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,21 +23,24 @@ _CELLS_PER_BLOCK = 1 << 17  # a block of a row-major array stays in the cache fo
 def binned(datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int) -> Codes:
     """Codes for the rows of all the datasets, one after another. The first decides the edges."""
     training, features = datasets[0], datasets[0].schema.features
-    sample: slice | NDArray[np.int64] = slice(None)
-    if training.n_rows > (size := _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS)):
-        # One row from each of `size` equal stretches.
-        offsets = np.random.default_rng(seed).random(size)
-        sample = ((np.arange(size) + offsets) * (training.n_rows / size)).astype(np.int64)
-        sample = sample.clip(max=training.n_rows - 1)
-    weights = training.weight[sample] if training.is_weighted else None
+    sample = sampled_rows(training.n_rows_in_all, max_bins, seed) - training.first_row
+    sample = sample[(sample >= 0) & (sample < training.n_rows)]
+    peers, weights = training.peers, None
+    if training.is_weighted:
+        weights = np.concatenate(peers.gather(training.weight[sample]))
 
     def edges_of(index: int) -> Floats:
+        column = training.features[index]
         if features[index].kind is Kind.CATEGORY:
             return np.empty(0)
-        values = np.add(training.features[index][sample], 0.0, dtype=np.float64)
-        return _edges(values, weights, max_bins, features[index].kind)
+        values = column[:] if training.n_rows_in_all <= len(sample) else column[sample]
+        return bin_edges(
+            np.concatenate(peers.gather(values)), weights, max_bins, features[index].kind
+        )
 
-    edges = list(map_on_threads(edges_of, range(len(features)), n_threads))
+    edges = list(
+        map_on_threads(edges_of, range(len(features)), n_threads if peers.size == 1 else 1)
+    )
     codes = Codes.unfilled(training.schema, edges, sum(each.n_rows for each in datasets), True)
     columns, block = (
         [codes.of(index) for index in range(len(edges))],
@@ -64,8 +68,18 @@ def binned(datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int
     return codes
 
 
-def _edges(values: Floats, weights: Floats | None, max_bins: int, kind: Kind) -> Floats:
+def sampled_rows(n_rows: int, max_bins: int, seed: int) -> NDArray[np.int64]:
+    """Those that decide the edges: all, or one from each of many equal stretches."""
+    size = _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS)
+    if n_rows <= size:
+        return np.arange(n_rows)
+    places = (np.arange(size) + np.random.default_rng(seed).random(size)) * (n_rows / size)
+    return places.astype(np.int64).clip(max=n_rows - 1)
+
+
+def bin_edges(sample: NDArray[Any], weights: Floats | None, max_bins: int, kind: Kind) -> Floats:
     """A bin for each value if they fit, else bins of about equal weight. The last edge is inf."""
+    values = np.add(sample, 0.0, dtype=np.float64)  # a copy, in which -0 has become 0
     if weights is None:
         values.sort()
     else:

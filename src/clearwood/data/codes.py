@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.data.schema import Kind, Schema
+from clearwood.runtime.kernel import kernel
+
+Bytes = NDArray[np.uint8]
 
 BYTE_CODES = 256
+BLOCK_BITS = 5
+BLOCK = 1 << BLOCK_BITS  # narrow features whose codes may also be held side by side, for each row
 
 
 class Columns(NamedTuple):
@@ -29,6 +35,7 @@ class Codes:
     values: NDArray[np.float64]
     first_values: NDArray[np.int64]
     are_bins: bool
+    only_by_row: Bytes | None = None  # to save memory; `narrow` is then empty
 
     @classmethod
     def unfilled(
@@ -55,6 +62,37 @@ class Codes:
             (self.columns.wide if is_wide else self.columns.narrow)[self.places[feature]]
         )
 
+    @cached_property
+    def by_row(self) -> Bytes:
+        """The narrow codes as (blocks, rows * BLOCK)."""
+        if self.only_by_row is not None:
+            return self.only_by_row
+        blocks = new_blocks(*self.columns.narrow.shape)
+        for index, block in enumerate(blocks):
+            _transpose(self.columns.narrow[index * BLOCK :][:BLOCK], block)
+        return blocks
+
     @property
     def most_categories(self) -> int:
         return int(self.n_codes[self.is_category].max(initial=2))
+
+
+def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[Any]:
+    """Starting on a cache line, so that no row's codes or cell straddles two."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    padded = np.zeros(size + 64, np.uint8)
+    return padded[-padded.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def new_blocks(n_narrow: int, n_rows: int) -> Bytes:
+    """With two spare rows, as a group that starts within a block reads a whole block's length."""
+    return aligned_zeros((max(-(-n_narrow // BLOCK), 1), (n_rows + 2) * BLOCK), np.uint8)
+
+
+@kernel
+def _transpose(columns: Bytes, out: Bytes) -> None:
+    for start in range(0, columns.shape[1], 512):
+        for feature in range(len(columns)):
+            column, rows = columns[feature][start : start + 512], out[start * BLOCK + feature :]
+            for row in range(len(column)):
+                rows[row * BLOCK] = column[row]

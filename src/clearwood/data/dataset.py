@@ -14,6 +14,7 @@ from clearwood.data.labels import positions_in
 from clearwood.data.schema import Column, Kind, Schema
 from clearwood.data.sparse import SparseColumn, taken
 from clearwood.errors import ClearwoodError
+from clearwood.runtime.peers import ALONE, Peers
 
 _EXACT_INTEGERS = 2**53
 
@@ -26,19 +27,46 @@ class Dataset:
     weight: NDArray[np.float64]  # may be a read-only view of a single 1
     source_rows: NDArray[np.int64] | None = None  # positions in the user's table, if not all of it
     blocks: Blocks | None = None
+    peers: Peers = ALONE  # on a cluster, the other workers hold the rest of the rows
 
     @property
     def n_rows(self) -> int:
         return len(self.target)
 
     @cached_property
+    def _rows_by_peer(self) -> list[int]:
+        return self.peers.gather(self.n_rows)
+
+    @property
+    def n_rows_in_all(self) -> int:
+        return sum(self._rows_by_peer)
+
+    @property
+    def first_row(self) -> int:
+        return sum(self._rows_by_peer[: self.peers.rank])
+
+    @cached_property
     def is_weighted(self) -> bool:
-        return bool((self.weight != 1).any())
+        return any(self.peers.gather(bool((self.weight != 1).any())))
+
+    @cached_property
+    def heaviest(self) -> float:
+        return float(self.peers.max(self.weight.max(initial=0)))
+
+    def total(self, values: NDArray[np.float64]) -> float:
+        """Of a value for each row, over all the peers."""
+        return float(self.peers.totals(values, self.n_rows_in_all))
+
+    def class_weights(self) -> NDArray[np.float64]:
+        classes, n_classes = self.target.astype(np.int64), self.schema.n_outputs
+        if not self.is_weighted:
+            return self.peers.sum(np.bincount(classes, minlength=n_classes)).astype(np.float64)
+        return self.peers.totals_by(classes, self.weight, n_classes, self.n_rows_in_all)
 
     @cached_property
     def one_row(self) -> float:
         """The weight that counts as a row. Weights count rows, unless they are too small to."""
-        return min(1.0, float(self.weight.mean()))
+        return min(1.0, self.total(self.weight) / self.n_rows_in_all) if self.is_weighted else 1.0
 
     @property
     def strata(self) -> NDArray[np.float64] | None:
@@ -59,7 +87,8 @@ class Dataset:
     def take(self, rows: NDArray[Any]) -> "Dataset":
         features = tuple(taken(values, rows) for values in self.features)
         about_rows = self.target[rows], self.weight[rows], positions_of(self)[rows]
-        return Dataset(self.schema, features, *about_rows, self.blocks and self.blocks.take(rows))
+        blocks = self.blocks and self.blocks.take(rows)
+        return Dataset(self.schema, features, *about_rows, blocks, self.peers)
 
 
 @dataclass(frozen=True, eq=False)

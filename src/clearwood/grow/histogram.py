@@ -1,32 +1,32 @@
 """The histogram grower: trees for boosting, from binned columns and each row's derivatives."""
 
+import ctypes
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.data.codes import BYTE_CODES, Codes
+from clearwood.data.codes import BLOCK, BYTE_CODES, Codes, aligned_zeros
+from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.grow.histogram_steps import BUD, Growth, Worker, grow_tree
-from clearwood.grow.searching import FEATURE, Searcher, Shared
+from clearwood.grow.searching import FEATURE, ROOT_SUMS, Searcher, Shared
 from clearwood.grow.shards import RowNumbers, new_shards
 from clearwood.grow.summing import (
-    BLOCK,
     GROUP,
     NARROW_CELLS,
     Rows,
-    aligned_zeros,
-    codes_by_row,
     new_chunk,
 )
-from clearwood.runtime.kernel import Floats, Ints, Records
+from clearwood.runtime.kernel import Flags, Floats, Ints, Records
 from clearwood.runtime.team import Team
 from clearwood.split.newton import SPLIT, Objective, Ordering
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Tree, copied, starts_of
 
 MAX_HISTOGRAM_BYTES = 8 * 2**30
 _ROWS_BY_SHARD = 10_000  # from this size on, a node is summed by rows rather than by features
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 _PADDED = 16  # items in a thread's row of a shared array, so that no two share a cache line
 
 
@@ -50,29 +50,25 @@ class Chance(NamedTuple):
 
 
 class HistogramGrower:
-    """The codes' first `n_training` rows shape the trees. The rest are only routed."""
+    """Rows that are held out do not shape the trees. They are only routed."""
 
     def __init__(
         self,
+        dataset: Dataset,
         codes: Codes,
-        n_training: int,
+        is_held: Flags,
         growth: Growth,
         penalties: Penalties,
         directions: Ints,
         team: Team,
     ) -> None:
-        n_leaves = min(growth.max_leaves, 2 ** min(growth.max_depth, 62), n_training)
+        n_rows, most = dataset.n_rows_in_all, codes.most_categories
+        n_leaves = min(growth.max_leaves, 2 ** min(growth.max_depth, 62), n_rows)
+        n_nodes, depth = 2 * n_leaves - 1, min(growth.max_depth, n_leaves)
         self._growth, self.penalties = growth._replace(max_leaves=n_leaves), penalties
-        self._team, self._n_training = team, n_training
-        n_nodes, most, depth = (
-            2 * n_leaves - 1,
-            codes.most_categories,
-            min(growth.max_depth, n_leaves),
-        )
-        n_histograms, n_rows = (
-            (n_leaves if growth.is_best_first else depth) + 1,
-            codes.columns.wide.shape[1],
-        )
+        self._team, self._peers, self._n_rows = team, dataset.peers, n_rows
+        self._failure: BaseException | None = None
+        n_histograms = (n_leaves if growth.is_best_first else depth) + 1
         features, n_cells = _features(codes, directions)
         if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
             raise ClearwoodError(
@@ -80,26 +76,28 @@ class HistogramGrower:
                 "max_leaf_nodes, max_depth or max_bins, or leave out columns."
             )
         wide_cells = features["first_cell"][codes.n_codes >= BYTE_CODES]
-        self._table = Rows(
-            codes.columns, codes_by_row(codes), wide_cells, np.empty(n_rows, np.uint32)
-        )
+        leaves = np.empty(dataset.n_rows, np.uint32)
+        self._table = Rows(codes.columns, codes.by_row, wide_cells, leaves)
         blocks = _groups(codes, 0, len(features))
+        # With a few blocks for each thread, sharing out the features wastes nothing.
+        by_shard = n_rows + 1 if team.size == 1 or len(blocks) >= 4 * team.size else _ROWS_BY_SHARD
+        self._callback = _CALLBACK(self._exchange) if dataset.peers.size > 1 else None
         self._shared = Shared(
             team.barrier,
-            new_shards(team.size, n_training, n_rows, n_nodes),
+            new_shards(team.size, is_held, dataset.first_row, n_nodes),
             features,
             np.zeros(len(features), np.int64),
             codes.values,
             blocks,
-            # With a few blocks for each thread, sharing out the features wastes nothing.
-            n_training + 1 if team.size == 1 or len(blocks) >= 4 * team.size else _ROWS_BY_SHARD,
+            0 if self._callback else by_shard,
             aligned_zeros((team.size, 2 * n_cells), np.int64),
             np.empty((n_histograms, 2, n_cells), np.int64),
             np.zeros((team.size, _PADDED), np.int64),
             np.zeros((team.size, _PADDED), SPLIT),
+            (self._callback and ctypes.cast(self._callback, ctypes.c_void_p).value) or 0,
         )
-        self.stretches: list[tuple[int, int, int, int]] = self._shared.shards.stretches.tolist()
-        n_lookups, firsts = min(n_leaves * most, n_training * depth), _shares(codes, team.size)
+        self.stretches: list[tuple[int, int]] = self._shared.shards.stretches.tolist()
+        n_lookups, firsts = min(n_leaves * most, n_rows * depth), _shares(codes, team.size)
         self._workers = [
             Worker(
                 Searcher(
@@ -133,16 +131,15 @@ class HistogramGrower:
         derivatives: Floats,
         peaks: Sequence[float],
         depth: int,
+        ridge: float,
         turns: Ints | None,
         seed: int,
         chance: Chance,
     ) -> Tree:
-        """`derivatives` has a gradient and a hessian for each training row, and `peaks` bounds
-        their sizes. The seed picks the rows. The nodes' weights are left for the caller."""
-        objective, sizes = (
-            self._objective(peaks[0], peaks[1], chance),
-            [(0, 0)] * self._team.size,
-        )
+        """`derivatives` has a gradient and a hessian for each row, and `peaks` bounds their
+        sizes. `ridge` multiplies reg_lambda, `turns` are those of `Shared`, and the seed picks the
+        rows. The nodes' weights are left for the caller."""
+        objective, sizes = self._objective(peaks, ridge, chance), [(0, 0)] * self._team.size
         self._shared.turns[:] = 0 if turns is None else turns
         growth = self._growth._replace(max_depth=depth)
 
@@ -151,19 +148,30 @@ class HistogramGrower:
             sizes[rank] = grow_tree(growth, objective, *arguments)
 
         self._team.run(work)
+        if self._failure:
+            raise self._failure
         (n_nodes, n_lookups), (nodes, values, tests, lookups) = sizes[0], self._workers[0].tree
         parts = nodes[:n_nodes], values[:n_nodes], tests[: n_nodes // 2], lookups[:n_lookups]
         return Tree(*(copied(part) for part in parts))
 
-    def _objective(self, gradient_peak: float, hessian_peak: float, chance: Chance) -> Objective:
+    def _exchange(self, which: int) -> None:
+        """Called from inside the kernel, through which no exception can pass."""
+        by_thread = self._shared.root_sums if which == ROOT_SUMS else self._shared.cells
+        try:
+            by_thread[0], by_thread[1:] = self._peers.sum(by_thread.sum(axis=0)), 0
+        except BaseException as error:
+            self._failure = error
+            self._team.abandon()
+
+    def _objective(self, peaks: Sequence[float], ridge: float, chance: Chance) -> Objective:
         """With the finest units, powers of two, in which no sum can overflow."""
         reg_lambda, reg_alpha, min_hessian, min_rows, smoothing = self.penalties
-        row_bits = self._n_training.bit_length() if min_rows > 1 else 0
-        bits = 61 - self._n_training.bit_length()
-        gradient_unit = math.ldexp(1, max(math.frexp(gradient_peak)[1] - bits, -1000))
-        hessian_unit = math.ldexp(1, max(math.frexp(hessian_peak)[1] - bits, -1000))
+        row_bits = self._n_rows.bit_length() if min_rows > 1 else 0
+        bits = 61 - self._n_rows.bit_length()
+        gradient_unit = math.ldexp(1, max(math.frexp(peaks[0])[1] - bits, -1000))
+        hessian_unit = math.ldexp(1, max(math.frexp(peaks[1])[1] - bits, -1000))
         return Objective(
-            reg_lambda,
+            reg_lambda * ridge,
             reg_alpha,
             int(min(max(min_hessian * (1 - 1e-9) / hessian_unit, 1), 2**62)),
             min_rows * (min_rows > 1),
@@ -178,7 +186,7 @@ class HistogramGrower:
 def _features(codes: Codes, directions: Ints) -> tuple[Records, int]:
     """What the kernel needs to know of each feature, and the number of cells in a histogram."""
     is_wide = codes.n_codes >= BYTE_CODES
-    n_narrow_cells = (len(codes.columns.narrow) + 1) * NARROW_CELLS
+    n_narrow_cells = (int((~is_wide).sum()) + 1) * NARROW_CELLS
     wide_sizes = (codes.n_codes[is_wide] + 4) // 4 * 4
     features = np.zeros(len(is_wide), FEATURE)
     features["n_codes"], features["place"] = codes.n_codes, codes.places

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.codes import BYTE_CODES
-from clearwood.grow.searching import Searcher, Shared, search
+from clearwood.data.codes import BLOCK, BLOCK_BITS, BYTE_CODES
+from clearwood.grow.searching import ROOT_SUMS, Searcher, Shared, search, wait_for_sums
 from clearwood.grow.shards import LEARNING, count_rows, fill_root, note_leaf, split_rows
 from clearwood.grow.summing import Rows, in_units
 from clearwood.runtime.intrinsics import opaque
@@ -61,7 +61,8 @@ def grow_tree(
         worker.searcher.rank,
     )
     fill_root(shared.shards, rank, growth.row_share, seed)
-    _bud_root(growth, objective, derivatives, shared, worker)
+    if not _bud_root(growth, objective, derivatives, shared, worker):
+        return 0, 0
     for index in range(len(free)):
         free[index] = len(free) - 1 - index
     n_nodes, n_open, n_free, n_lookups = 1, 0, len(free) - 1, 0
@@ -96,7 +97,10 @@ def grow_tree(
             if not wait_for_team(shared.barrier):
                 return 0, 0
             small, large, n_free = n_nodes - 2, n_nodes - 1, n_free - 1
-            if count_rows(shared.shards, small) > count_rows(shared.shards, large):
+            is_larger = count_rows(shared.shards, small) > count_rows(shared.shards, large)
+            if shared.exchange:  # the workers must agree, and each has counted only its own rows
+                is_larger = buds[small].hessian > buds[large].hessian
+            if is_larger:
                 small, large = large, small
             buds[small].histogram, buds[large].histogram = free[n_free], buds[index].histogram
 
@@ -111,7 +115,7 @@ def grow_tree(
 @subkernel
 def _bud_root(
     growth: Growth, objective: Objective, derivatives: Floats, shared: Shared, worker: Worker
-) -> None:
+) -> bool:
     rank, root = worker.searcher.rank, worker.buds[0]
     rows, gradient, hessian = shared.shards.rows[rank, 0], 0, 0
     for index in range(shared.shards.ranges[rank, 0, LEARNING, 1]):
@@ -120,7 +124,8 @@ def _bud_root(
         )
         gradient, hessian = gradient + own_gradient, hessian + own_hessian
     shared.root_sums[rank, 0], shared.root_sums[rank, 1] = gradient, hessian
-    wait_for_team(shared.barrier)
+    if not wait_for_sums(shared, rank, ROOT_SUMS):
+        return False
     root.lowest, root.highest = -growth.max_step, growth.max_step
     root.gradient = root.hessian = root.depth = root.histogram = 0
     for other in range(len(shared.root_sums)):
@@ -129,6 +134,7 @@ def _bud_root(
     value, root.score = best_value(objective, root.gradient, root.hessian, root)
     worker.tree.values[0, 0] = value if root.hessian else 0.0  # the sample may be empty
     worker.tree.nodes[0].n_children = 0
+    return True
 
 
 @subkernel
@@ -204,28 +210,13 @@ def _split(
             branches[code] = code > split.cut
     branches[feature.n_codes] = split.missing_branch
     (narrow, wide), leaves = table.columns, table.leaves[: len(table.leaves) * is_last]
-    if feature.n_codes < BYTE_CODES:
-        split_rows(
-            shared.shards,
-            worker.searcher.rank,
-            narrow[feature.place],
-            branches,
-            index,
-            bud.depth,
-            first_child,
-            leaves,
-        )
+    shards, rank, place, depth = shared.shards, worker.searcher.rank, feature.place, bud.depth
+    if feature.n_codes >= BYTE_CODES:
+        split_rows(shards, rank, wide[place], 0, branches, index, depth, first_child, leaves)
     else:
-        split_rows(
-            shared.shards,
-            worker.searcher.rank,
-            wide[feature.place],
-            branches,
-            index,
-            bud.depth,
-            first_child,
-            leaves,
-        )
+        shift = 0 if len(narrow) else BLOCK_BITS  # a streamed table has its codes by row only
+        column = table.by_row[place >> BLOCK_BITS][place % BLOCK :] if shift else narrow[place]
+        split_rows(shards, rank, column, shift, branches, index, depth, first_child, leaves)
     _bud_children(objective, worker, bud, split, feature.direction, first_child)
     return int(n_lookups + test.n_lookups)
 

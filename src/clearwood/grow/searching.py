@@ -11,6 +11,7 @@ from clearwood.data.codes import BYTE_CODES
 from clearwood.grow.shards import LEARNING, Shards, count_rows
 from clearwood.grow.summing import NARROW_CELLS, Chunk, Rows, add_rows
 from clearwood.runtime.arithmetic import uniform
+from clearwood.runtime.intrinsics import call_address
 from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
 from clearwood.runtime.team import wait_for_team
 from clearwood.split.newton import Objective, Ordering, improve_split, order_categories
@@ -18,6 +19,7 @@ from clearwood.split.newton import Objective, Ordering, improve_split, order_cat
 FEATURE = record(
     n_codes="i8", place="i8", first_cell="i8", first_edge="i8", is_category="i4", direction="i4"
 )
+ROOT_SUMS, CELLS = range(2)
 
 
 class Shared(NamedTuple):
@@ -32,6 +34,8 @@ class Shared(NamedTuple):
     histograms: Ints  # (open nodes, gradient or hessian, cells), cumulative
     root_sums: Ints  # (threads, padded)
     offers: Records  # (threads, padded): the best split that each found for each node
+    # On a cluster, the address of a function that adds the other workers' sums to this one's.
+    exchange: int
 
 
 class Searcher(NamedTuple):
@@ -39,6 +43,14 @@ class Searcher(NamedTuple):
     groups: Records  # the features that this thread searches
     chunk: Chunk
     ordering: Ordering
+
+
+@subkernel
+def wait_for_sums(shared: Shared, rank: int, which: int) -> bool:
+    """Returns once ROOT_SUMS or CELLS cover all the rows; False if abandoned instead."""
+    if shared.exchange and wait_for_team(shared.barrier) and rank == 0:
+        call_address(shared.exchange, which)
+    return wait_for_team(shared.barrier)
 
 
 @subkernel
@@ -80,7 +92,7 @@ def search(
                     shared.cells[rank],
                     group.narrow * is_by_shard,
                 )
-        if turn == n_blocks - 1 and not wait_for_team(shared.barrier):
+        if turn == n_blocks - 1 and not wait_for_sums(shared, rank, CELLS):
             return False
         if turn >= n_blocks and group.n_narrow & 1 and not is_by_shard:
             spare = shared.cells[rank][2 * group.n_narrow * NARROW_CELLS :]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.intrinsics import prefetch
-from clearwood.runtime.kernel import Ints, signed, subkernel, unsigned
+from clearwood.runtime.kernel import Flags, Ints, signed, subkernel, unsigned
 
 RowNumbers = NDArray[np.uint32]
 
@@ -16,41 +16,44 @@ LEARNING, RIDING = 0, 1  # rows that shape the tree, and rows that only need the
 
 
 class Shards(NamedTuple):
-    """Each array has an item for each shard. Validation rows are numbered after training rows."""
+    """The first three arrays have an item for each shard."""
 
-    stretches: Ints  # start and end of its training rows, then of its validation rows
+    stretches: Ints  # start and end of its rows
     # Row numbers, grouped by node. A split copies them to the other half: depth % 2 picks it.
     rows: RowNumbers
     ranges: Ints  # (nodes, LEARNING or RIDING, start and end)
+    is_held: Flags  # per row; empty if none is held out
+    first_row: int  # the number of row 0 in the whole table, of which other workers may hold parts
 
 
-def new_shards(n_shards: int, n_training: int, n_rows: int, n_nodes: int) -> Shards:
-    training = np.arange(n_shards + 1) * n_training // n_shards
-    validation = n_training + np.arange(n_shards + 1) * (n_rows - n_training) // n_shards
+def new_shards(n_shards: int, is_held: Flags, first_row: int, n_nodes: int) -> Shards:
+    bounds = np.arange(n_shards + 1) * len(is_held) // n_shards
     return Shards(
-        np.column_stack([training[:-1], training[1:], validation[:-1], validation[1:]]),
-        np.zeros((n_shards, 2, n_rows // n_shards + 2 + 2 * AHEAD), np.uint32),
+        np.column_stack([bounds[:-1], bounds[1:]]),
+        np.zeros((n_shards, 2, len(is_held) // n_shards + 1 + 2 * AHEAD), np.uint32),
         np.empty((n_shards, n_nodes + 2, 2, 2), np.int64),
+        is_held if is_held.any() else is_held[:0],
+        first_row,
     )
 
 
 @subkernel
 def fill_root(shards: Shards, shard: int, share: float, seed: int) -> None:
-    """Sample the training rows by their numbers, so that the choice is the same for any shards."""
+    """Sample the rows by their numbers, so that the choice is the same for any shards."""
     rows, stretch, root = shards.rows[shard, 0], shards.stretches[shard], shards.ranges[shard, 0]
-    first = stretch[0]
+    first, is_held = stretch[0], shards.is_held
     n_learning = end = stretch[1] - first
-    for index in range(end):
-        rows[index] = first + index
-    if share < 1:
+    if share == 1 and len(is_held) == 0:
+        for index in range(end):
+            rows[index] = first + index
+    else:
         n_learning, back = 0, end - 1
         for row in range(first, first + end):
-            is_sampled = uniform(seed, row) < share
-            rows[n_learning] = rows[back] = row
-            n_learning, back = n_learning + is_sampled, back - (not is_sampled)
-    for row in range(stretch[2], stretch[3]):
-        rows[end] = row
-        end += 1
+            learns = uniform(seed, shards.first_row + row) < share
+            if len(is_held):
+                learns &= not is_held[unsigned(row)]
+            rows[unsigned(n_learning)] = rows[unsigned(back)] = row
+            n_learning, back = n_learning + learns, back - (not learns)
     root[LEARNING, 0], root[LEARNING, 1] = 0, n_learning
     root[RIDING, 0], root[RIDING, 1] = n_learning, end
 
@@ -60,14 +63,15 @@ def split_rows(
     shards: Shards,
     shard: int,
     column: NDArray[np.unsignedinteger],
+    shift: int,
     branches: NDArray[np.uint8],
     node: int,
     depth: int,
     first_child: int,
     leaves: RowNumbers,
 ) -> None:
-    """Give each of a node's rows to the child that `branches` names for its code. If the children
-    are leaves, `leaves` is not empty, and it is all that needs to know."""
+    """Give each of a node's rows to the child that `branches` names for its code, which is
+    column[row << shift]. If the children are leaves, `leaves` is not empty, and only it is told."""
     rows, ranges = shards.rows[shard], shards.ranges[shard]
     for kind in range(2):
         start, end = ranges[node, kind, 0], ranges[node, kind, 1]
@@ -75,14 +79,17 @@ def split_rows(
         front, back = 0, end - start - 1
         if len(leaves):
             for index in range(end - start):
-                prefetch(column, source[index + 2 * AHEAD])
+                prefetch(column, signed(source[index + 2 * AHEAD]) << shift)
                 prefetch(leaves, source[index + AHEAD])
-                leaves[source[index]] = first_child + branches[column[source[index]]]
+                code = column[unsigned(signed(source[index]) << shift)]
+                leaves[source[index]] = first_child + branches[code]
             end = start
         for index in range(end - start):
             # Written to both ends and kept at one, as the branch could not be predicted.
             target[unsigned(front)] = target[unsigned(back)] = row = source[index]
-            branch = signed(branches[column[row]])
+            if shift:
+                prefetch(column, signed(source[index + AHEAD]) << shift)
+            branch = signed(branches[column[unsigned(signed(row) << shift)]])
             front, back = front + 1 - branch, back - branch
         first, second = ranges[first_child, kind], ranges[first_child + 1, kind]
         first[0], first[1], second[0], second[1] = start, start + front, start + front, end

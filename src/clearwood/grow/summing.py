@@ -5,17 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.codes import BYTE_CODES, Codes, Columns
+from clearwood.data.codes import BLOCK, BYTE_CODES, Bytes, Columns
 from clearwood.grow.shards import AHEAD, RowNumbers
 from clearwood.runtime.intrinsics import add_pair, copy_eight_doubled, prefetch, prefetch_far
-from clearwood.runtime.kernel import Floats, Ints, kernel, record, signed, subkernel
+from clearwood.runtime.kernel import Floats, Ints, record, signed, subkernel
 from clearwood.split.newton import Objective
-
-Bytes = NDArray[np.uint8]
 
 # A narrow feature's cells. The few spare ones keep features out of each other's cache sets.
 NARROW_CELLS = BYTE_CODES + 4
-BLOCK = 32  # narrow features whose codes are also held side by side, for each row
 # Features that are summed together. The narrow ones lie in one block and start at an even place.
 GROUP = record(first="i8", end="i8", narrow="i8", n_narrow="i8", wide="i8", n_wide="i8")
 _CHUNK = 2048  # rows gathered at a time
@@ -35,33 +32,6 @@ class Chunk(NamedTuple):
 
 def new_chunk() -> Chunk:
     return Chunk(np.zeros(BLOCK * (_CHUNK + 3), np.uint16), np.empty(2 * (_CHUNK + 3), np.int64))
-
-
-def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[Any]:
-    """Starting on a cache line, so that no row's codes or cell straddles two."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    padded = np.zeros(size + 64, np.uint8)
-    return padded[-padded.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
-
-
-def codes_by_row(codes: Codes) -> Bytes:
-    narrow = codes.columns.narrow
-    # Two spare rows, as a group that starts within a block reads a whole block's length.
-    by_row = aligned_zeros(
-        (max(-(-len(narrow) // BLOCK), 1), (narrow.shape[1] + 2) * BLOCK), np.uint8
-    )
-    for index, block in enumerate(by_row):
-        _transpose(narrow[index * BLOCK :][:BLOCK], block)
-    return by_row
-
-
-@kernel
-def _transpose(columns: Bytes, out: Bytes) -> None:
-    for start in range(0, columns.shape[1], 512):
-        for feature in range(len(columns)):
-            column, rows = columns[feature][start : start + 512], out[start * BLOCK + feature :]
-            for row in range(len(column)):
-                rows[row * BLOCK] = column[row]
 
 
 @subkernel

@@ -8,16 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearwood.data.bins import DEFAULT_BINS, binned
+from clearwood.data.codes import Codes
 from clearwood.data.dataset import Dataset
-from clearwood.data.folds import Split, folds, hold_out
+from clearwood.data.dealing import held_out_rows
+from clearwood.data.folds import folds, hold_out
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Fit
-from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan, plan_for
+from clearwood.learners.boosting_plan import Plan, plan_for
 from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.rounds import Booster
 from clearwood.learners.weights import with_class_weights
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Flags, Floats
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
@@ -55,17 +58,25 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
         base[:] = loss.raw_of(float(learner.base_score))
     bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
 
-    splits = _splits(plan, dataset) if validation is None and plan.stops_early else []
+    rows, masks = _rows_and_masks(plan, dataset, validation)
     tables = [dataset] if validation is None else [dataset, validation]
+    n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features) * len(masks))
+    codes = binned(tables, int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
+    boost = partial(_boost, base=base, rows=rows, codes=codes, n_threads=n_threads)
+    run = boost(plan, masks)
     if plan.has_effects:
-        run = _best_with_effects(plan, bare, tables, splits)
-    else:
-        run = _boost(plan, base, tables, splits)
+        # Trees can learn how a column of many categories interacts with others, but they overfit
+        # its rare ones. So they are tried without such columns too, and effects are added to both.
+        runs = run, boost(replace(plan, skips_many_categories=True), masks)
+        run = min(
+            (_with_effects(plan, bare, each, tables, masks) for each in runs),
+            key=lambda run: run.loss,
+        )
     n_rounds = len(run.trees[0]) // len(base)
-    if splits and plan.is_automatic and dataset.blocks and dataset.blocks.in_time_order:
+    if validation is None and plan.is_automatic and dataset.blocks and dataset.blocks.in_time_order:
         # The rows held out are the latest, which say the most about the future.
         again = replace(plan, stops_early=False, most_rounds=n_rounds)
-        run = run._replace(trees=_boost(again, base, tables, []).trees)
+        run = run._replace(trees=boost(again, [np.zeros(rows.n_rows, np.bool_)]).trees)
 
     chosen = {"rounds": float(n_rounds)} if plan.stops_early else {}
     if len(run.trees) > 1:
@@ -75,38 +86,62 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
     return Fit(_averaged(bare, run.trees, plan.rate, run.effects), chosen, curves=run.curves)
 
 
-def _splits(plan: Plan, dataset: Dataset) -> list[Split]:
-    learner, n_rows = plan.learner, dataset.n_rows
-    if n_rows < max(plan.n_boosters, 2):
-        raise ClearwoodError(f"Early stopping needs at least {max(plan.n_boosters, 2)} rows.")
-    if plan.n_boosters > 1:
-        splits = folds(dataset, max(plan.n_boosters, _FEWEST_FOLDS), learner.seed)
-    else:
-        usual = min(_DEFAULT_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / n_rows)
-        splits = [hold_out(dataset, float(learner.validation_fraction or usual), learner.seed)]
+def _rows_and_masks(
+    plan: Plan, dataset: Dataset, validation: Dataset | None
+) -> tuple[Dataset, list[Flags]]:
+    """The targets and weights of all the rows, and which of them each booster holds out."""
+    if validation is None:
+        return dataset, _masks(plan, dataset) if plan.stops_early else [
+            np.zeros(dataset.n_rows, np.bool_)
+        ]
+    target, weight = (
+        np.append(dataset.target, validation.target),
+        np.append(dataset.weight, validation.weight),
+    )
+    rows = Dataset(dataset.schema, (), target, weight, peers=dataset.peers)
+    return rows, [np.arange(rows.n_rows) >= dataset.n_rows]
+
+
+def _masks(plan: Plan, dataset: Dataset) -> list[Flags]:
+    learner, n_rows, n_boosters = plan.learner, dataset.n_rows_in_all, plan.n_boosters
+    if n_rows < max(n_boosters, 2):
+        raise ClearwoodError(f"Early stopping needs at least {max(n_boosters, 2)} rows.")
+    n_folds = max(n_boosters, _FEWEST_FOLDS)
+    share = learner.validation_fraction or min(
+        _DEFAULT_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / n_rows
+    )
+    if dataset.blocks is None:
+        n_held = round(share * n_rows) if n_boosters == 1 else n_rows // n_folds
+        return [held_out_rows(dataset, n_held, learner.seed, fold) for fold in range(n_boosters)]
+    splits = (
+        folds(dataset, n_folds, learner.seed)[:n_boosters]
+        if n_boosters > 1
+        else [hold_out(dataset, float(share), learner.seed)]
+    )
     if not splits or not len(splits[0][1]):
         raise ClearwoodError("Early stopping needs at least 2 groups or times.")
-    return splits[: plan.n_boosters]
+    return [np.bincount(held, minlength=n_rows) > 0 for _, held in splits]
 
 
-def _boost(plan: Plan, base: Floats, tables: Sequence[Dataset], splits: Sequence[Split]) -> _Run:
-    """A booster for each split of the first table, or else one that learns from all of it."""
-    cells, n_boosters = tables[0].n_rows * len(tables[0].features), max(len(splits), 1)
-    n_threads = thread_count(plan.learner.n_jobs, cells * (1 if n_boosters == 1 else 10))
-    team_size = min(max(n_threads // n_boosters, 1), max(3, cells // _CELLS_PER_THREAD))
+def _boost(
+    plan: Plan, masks: list[Flags], base: Floats, rows: Dataset, codes: Codes, n_threads: int
+) -> _Run:
+    """A booster for each mask, all taking the same number of rounds."""
+    cells = rows.n_rows * len(codes.n_codes)
+    n_at_once = min(n_threads, len(masks)) if rows.peers.size == 1 else 1
+    team_size = min(n_threads // n_at_once, max(3, cells // _CELLS_PER_THREAD))
     with ExitStack() as stack:
         boosters = []
-        for number in range(n_boosters):
-            own = [tables[0].take(rows) for rows in splits[number]] if splits else tables
+        for number, is_held in enumerate(masks):
             team = stack.enter_context(Team(team_size, cells > _CELLS_OF_A_LONG_TREE))
-            boosters.append(Booster(plan, number, base, own, team))
+            boosters.append(Booster(plan, number, base, rows, codes, is_held, team))
         advance = stack.enter_context(progress("Boosting", plan.most_rounds))
         shares = np.array([booster.validation_weight or 1 for booster in boosters])
         curves: dict[str, list[float]] = {}
         done = 0
         while done < plan.most_rounds and not _has_stalled(plan, curves.get("validation", [])):
             step = min(_ROUNDS_PER_TURN if boosters[1:] else 1, plan.most_rounds - done)
-            turns = list(map_on_threads(partial(Booster.run, n_rounds=step), boosters, n_threads))
+            turns = list(map_on_threads(partial(Booster.run, n_rounds=step), boosters, n_at_once))
             for name in turns[0]:
                 figures = (
                     np.array([turn[name] for turn in turns]) * (shares / shares.sum())[:, None]
@@ -130,28 +165,12 @@ def _has_stalled(plan: Plan, curve: list[float]) -> bool:
     return min(curve[-patience:]) >= before - least_progress * abs(before)
 
 
-def _best_with_effects(
-    plan: Plan, bare: Ensemble, tables: Sequence[Dataset], splits: Sequence[Split]
+def _with_effects(
+    plan: Plan, bare: Ensemble, run: _Run, tables: Sequence[Dataset], masks: list[Flags]
 ) -> _Run:
-    """Trees can learn how a column of many categories interacts with others, but they overfit its
-    rare ones. So they are tried with such columns and without, and effects are added to both."""
-    runs = []
-    for seen in (tables, [_without_many_categories(table) for table in tables]):
-        run = _boost(plan, bare.base, seen, splits)
-        boosters = [Predictor(_averaged(bare, [trees], plan.rate)) for trees in run.trees]
-        effects, loss = find_effects(plan, boosters, tables, splits)
-        runs.append(run._replace(effects=effects, loss=loss))
-    return min(runs, key=lambda run: run.loss)
-
-
-def _without_many_categories(dataset: Dataset) -> Dataset:
-    columns, features = list(dataset.schema.features), list(dataset.features)
-    for index, column in enumerate(columns):
-        if len(column.labels) > MANY_CATEGORIES:
-            columns[index] = replace(column, labels=column.labels[:1])
-            features[index] = np.broadcast_to(0.0, dataset.n_rows)
-    schema = replace(dataset.schema, features=tuple(columns))
-    return replace(dataset, schema=schema, features=tuple(features))
+    boosters = [Predictor(_averaged(bare, [trees], plan.rate)) for trees in run.trees]
+    effects, loss = find_effects(plan, boosters, tables, masks)
+    return run._replace(effects=effects, loss=loss)
 
 
 def _averaged(

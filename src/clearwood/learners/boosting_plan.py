@@ -31,6 +31,7 @@ _BUDGET = 5e9
 _COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 300, 1000  # for each booster
 _MOST_BOOSTERS = 5
+_ROUNDS_TO_HALVE_RIDGE = 250
 _SMALL_TABLE = 1500  # rows
 
 
@@ -38,6 +39,7 @@ class Style(NamedTuple):
     depth: int
     node_share: float  # of the tree's features, that a node tries
     random_share: float  # of those, that get one cut at random
+    ridge: float = 1.0  # multiplies reg_lambda
 
 
 # Taken in turn, as some tables need sharp steps, some smooth slopes and some deep interactions.
@@ -65,11 +67,19 @@ class Plan:
     doubt: float
     has_effects: bool
     directions: Ints
+    skips_many_categories: bool = False
 
     def new_loss(self, dataset: Dataset) -> Loss:
         loss = loss_for(self.learner, dataset)
         loss.doubt = self.doubt
         return loss
+
+    def style_of(self, booster: int, rounds_done: int) -> Style:
+        """A long run means little noise, and hessians so small that a fixed ridge would stall it."""
+        style = self.styles[(booster + rounds_done) % len(self.styles)]
+        if self.is_automatic and self.learner.reg_lambda is None:
+            return style._replace(ridge=1 / (1 + (rounds_done / _ROUNDS_TO_HALVE_RIDGE) ** 2))
+        return style
 
     def growth(self, loss: Loss) -> Growth:
         learner = self.learner
@@ -102,7 +112,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         learner.n_estimators is None
         and bool(_given(learner.early_stopping, True))
         and not callable(learner.loss)
-        and dataset.n_rows >= _FEWEST_AUTOMATIC_ROWS
+        and dataset.n_rows_in_all >= _FEWEST_AUTOMATIC_ROWS
     )
     is_timed = dataset.blocks is not None and dataset.blocks.in_time_order
     if (has_own_split or is_timed) and (learner.n_boosters or 1) > 1:
@@ -110,7 +120,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "n_boosters needs folds of its own, so it cannot go with a validation table, "
             "validation_fraction or time."
         )
-    n_boosters, n_rounds, rate, is_small = 1, 100, 0.1, dataset.n_rows < _SMALL_TABLE
+    n_boosters, n_rounds, rate, is_small = 1, 100, 0.1, dataset.n_rows_in_all < _SMALL_TABLE
     if is_automatic:
         affordable = _affordable_trees(dataset) // len(loss.best_constant(dataset))
         most = 1 if has_own_split or is_timed else _MOST_BOOSTERS
@@ -136,7 +146,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         jitter=5.0 if splitter == "mixed" else 0.0,
         row_share=float(learner.subsample or ((0.6 if is_small else 0.8) if is_automatic else 1)),
         # One row's worth, so that no class is ever thought much rarer than one in all the rows.
-        doubt=1 / dataset.n_rows if is_automatic else 0.0,
+        doubt=1 / dataset.n_rows_in_all if is_automatic else 0.0,
         has_effects=is_automatic and not is_timed and _suits_effects(learner, dataset, loss),
         directions=directions,
     )
@@ -147,7 +157,7 @@ def _given(value: Any, default: Any) -> Any:
 
 
 def _affordable_trees(dataset: Dataset) -> int:
-    n_rows = dataset.n_rows
+    n_rows = dataset.n_rows_in_all
     n_bins = sum(len(each.labels) or min(n_rows, DEFAULT_BINS) for each in dataset.schema.features)
     cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
     return int(_BUDGET / cost)
@@ -158,8 +168,11 @@ def _styles(learner: GradientBoosting, splitter: str, is_small: bool) -> tuple[S
     styles = mixed if splitter == "mixed" else (Style(6, 1.0, float(splitter == "random")),)
     depth = _given(learner.max_depth, UNLIMITED if learner.max_leaf_nodes else None)
     return tuple(
-        Style(int(_given(depth, own_depth)), float(learner.colsample_bynode or share), random_share)
-        for own_depth, share, random_share in styles
+        style._replace(
+            depth=int(_given(depth, style.depth)),
+            node_share=float(learner.colsample_bynode or style.node_share),
+        )
+        for style in styles
     )
 
 

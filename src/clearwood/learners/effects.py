@@ -11,11 +11,10 @@ from itertools import combinations, islice
 import numpy as np
 
 from clearwood.data.dataset import Dataset
-from clearwood.data.folds import Split
 from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan
 from clearwood.learners.derivatives import fill_derivatives, scratch_shape
 from clearwood.learners.effect_trees import Grouping, effect_trees
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Tree
 
@@ -37,7 +36,7 @@ class _Part:
 
 
 def find_effects(
-    plan: Plan, boosters: Sequence[Predictor], tables: Sequence[Dataset], splits: Sequence[Split]
+    plan: Plan, boosters: Sequence[Predictor], tables: Sequence[Dataset], masks: Sequence[Flags]
 ) -> tuple[list[Tree], float]:
     """The effects, averaged over the boosters, and the held-out loss with them."""
     dataset, n_outputs = tables[0], len(boosters[0].ensemble.base)
@@ -45,8 +44,8 @@ def find_effects(
         np.concatenate([getattr(t, name) for t in tables]) for name in ("target", "weight")
     )
     parts = []
-    whole = np.arange(dataset.n_rows), np.arange(dataset.n_rows, len(target))
-    for booster, split in zip(boosters, splits or [whole], strict=True):
+    for booster, is_held in zip(boosters, masks, strict=True):
+        split = np.flatnonzero(~is_held), np.flatnonzero(is_held)
         raw = np.concatenate([booster.raw(each.features, plan.learner.n_jobs) for each in tables])
         parts.append(
             [_Part(rows, raw[rows].T.copy(), target[rows], weight[rows]) for rows in split]

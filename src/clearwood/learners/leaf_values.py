@@ -51,12 +51,10 @@ def _find_quantiles(
 
 @kernel
 def set_weights(tree: Tree, leaf_weights: Ints, unit: float) -> None:
-    """From each shard's weight in each leaf, in units."""
+    """From each leaf's weight, in units."""
     for index in range(len(tree.nodes) - 1, -1, -1):
-        node, units = tree.nodes[index], 0
-        for shard in range(len(leaf_weights)):
-            units += leaf_weights[shard, index]
-        node.weight = units * unit
+        node = tree.nodes[index]
+        node.weight = leaf_weights[index] * unit
         for child in range(node.first_child, node.first_child + node.n_children):
             node.weight += tree.nodes[child].weight
 

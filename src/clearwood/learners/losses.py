@@ -27,20 +27,21 @@ class Loss:
 
     kind, link = CLIPPED, Link.IDENTITY
     parameter = math.inf  # of the derivatives' kernel
-    doubt = 0.0  # likewise
+    doubt = 0.0  # the share of each class label that is spread over all the classes
     max_step = math.inf
-    refits_leaves = False
+    refits_leaves = adapts = False
     caution = 1.0  # by which its steps fall short, so that a learning rate may be higher
 
     def best_constant(self, dataset: Dataset) -> Floats:
-        origin = dataset.target[0]  # so that a constant target gives exactly itself
-        return np.array([origin + np.average(dataset.target - origin, weights=dataset.weight)])
+        origin = dataset.peers.max(dataset.target.max(initial=-np.inf))  # a constant gives itself
+        excess = dataset.total((dataset.target - origin) * dataset.weight)
+        return np.array([origin + excess / dataset.total(dataset.weight)])
 
     def raw_of(self, prediction: float) -> float:
         return prediction
 
     def start_round(self, raw: Floats, dataset: Dataset) -> None:
-        """Adapt to the current errors."""
+        """If it adapts, adapt to the current errors."""
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:
         return np.asarray((raw[0] - target) ** 2)
@@ -81,15 +82,10 @@ class Huber(Loss):
         return np.array([_quantile(dataset.target, dataset.weight, 0.5)])
 
     def start_round(self, raw: Floats, dataset: Dataset) -> None:
-        if self.adapts:
-            sizes = np.abs(dataset.target - raw[0])
-            self.parameter = _quantile(sizes, dataset.weight, _HUBER_QUANTILE) or float(
-                sizes.mean()
-            )
-            # Rounds are comparable only under one delta, so the curve keeps the first.
-            self._scored_delta = (
-                self._scored_delta if self._scored_delta < math.inf else self.parameter
-            )
+        sizes = np.abs(dataset.target - raw[0])
+        self.parameter = _quantile(sizes, dataset.weight, _HUBER_QUANTILE) or float(sizes.mean())
+        if self._scored_delta == math.inf:  # rounds are comparable only under one delta
+            self._scored_delta = self.parameter
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:
         sizes = np.abs(target - raw[0])
@@ -130,9 +126,7 @@ class Softmax(Loss):
         self.parameter, self.caution = curvature, (1 + curvature) / 2
 
     def best_constant(self, dataset: Dataset) -> Floats:
-        totals = np.bincount(
-            dataset.target.astype(np.int64), dataset.weight, dataset.schema.n_outputs
-        )
+        totals = dataset.class_weights()
         shares = totals / totals.sum() * (1 - self.doubt) + self.doubt / len(totals)
         logs = np.log(np.maximum(shares, _LEAST_MEAN))
         return np.asarray(logs - logs.mean())
@@ -176,7 +170,7 @@ def loss_for(learner: GradientBoosting, dataset: Dataset) -> Loss:
             return Logistic()
         is_second_order = learner.second_order is None or learner.second_order
         return Softmax(2.0 if is_second_order else n_classes / max(n_classes - 1, 1))
-    if name == "poisson" and dataset.target.min() < 0:
+    if name == "poisson" and dataset.peers.max(-dataset.target.min(initial=0)) > 0:
         raise ClearwoodError(
             f"The Poisson loss needs counts, but {schema.target.name!r} is below 0."
         )

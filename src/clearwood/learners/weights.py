@@ -22,7 +22,7 @@ def with_class_weights(
     classes = dataset.schema.target.labels
     multipliers = np.ones(len(classes) + 1)  # the last is for classes that training lacks
     if isinstance(class_weight, str):
-        totals = np.bincount(dataset.target.astype(np.int64), dataset.weight)
+        totals = dataset.class_weights()
         present = np.flatnonzero(totals)
         multipliers[present] = totals.sum() / (len(present) * totals[present])
     for label, multiplier in {} if isinstance(class_weight, str) else class_weight.items():
@@ -35,8 +35,8 @@ def with_class_weights(
 
     def reweighted(table: Dataset) -> Dataset:
         table = replace(table, weight=table.weight * multipliers[table.target.astype(np.int64)])
-        if not table.weight.any():
+        if not table.heaviest:
             raise ClearwoodError("class_weight gives every row a weight of zero.")
-        return table if table.weight.all() else table.take(table.weight > 0)
+        return table if multipliers.all() else table.take(table.weight > 0)
 
     return reweighted(dataset), validation and reweighted(validation)

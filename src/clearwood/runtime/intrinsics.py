@@ -157,6 +157,17 @@ def yield_processor(_: Any) -> Any:
 
 
 @intrinsic
+def call_address(_: Any, address: Any, argument: Any) -> Any:
+    """Call a C function, void f(int64). As a plain number, its address is no part of the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [_I64])
+        builder.call(builder.inttoptr(arguments[0], ir.PointerType(kind)), arguments[1:])
+
+    return types.void(types.int64, types.int64), emit
+
+
+@intrinsic
 def opaque(_: Any, value: Any) -> Any:
     """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a
     branch, and a loop from being vectorised with gathers, which are slow on many processors."""

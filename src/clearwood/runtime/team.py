@@ -31,8 +31,12 @@ class Team:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.barrier[_ABANDONED] = 1
+        self.abandon()
         self._pool.shutdown()
+
+    def abandon(self) -> None:
+        """No thread waits for the others any more."""
+        self.barrier[_ABANDONED] = 1
 
     def run(self, job: Callable[[int], object], in_turn: bool = False) -> None:
         """Call job(rank) for every rank at once, or in turn for a brief job that never waits."""
@@ -51,7 +55,7 @@ class Team:
         try:
             job(rank)
         except BaseException:
-            self.barrier[_ABANDONED] = 1  # or the others would wait for this one for ever
+            self.abandon()  # or the others would wait for this one for ever
             raise
 
 

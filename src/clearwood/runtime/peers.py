@@ -1,0 +1,49 @@
+"""The processes that hold a table's rows between them. All make the same calls in the same order.
+
+Every figure about the whole table passes through here, and none depends on how the rows are
+shared out. So a fit on a cluster gives the model that one process gives.
+"""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+
+
+class Peers:
+    """One process that holds every row. A cluster's worker overrides `gather` and `sum`."""
+
+    rank, size = 0, 1
+
+    def gather(self, item: Item) -> list[Item]:
+        """Each peer's item, in the order of their rows."""
+        return [item]
+
+    def sum(self, integers: NDArray[np.int64]) -> NDArray[np.int64]:
+        return integers
+
+    def max(self, values: Any) -> Any:
+        return values if self.size == 1 else np.max(self.gather(values), axis=0)
+
+    def totals(self, values: NDArray[np.float64], n_in_all: int) -> NDArray[np.float64]:
+        """Sums along the last axis, taken in fixed point so that their order cannot matter."""
+        peaks = self.max(np.abs(values).max(axis=-1, initial=0.0, keepdims=True))
+        shifts = 62 - n_in_all.bit_length() - np.frexp(peaks)[1]
+        sums = self.sum(np.ldexp(values, shifts).astype(np.int64).sum(axis=-1, keepdims=True))
+        return np.asarray(np.ldexp(sums, -shifts)[..., 0])
+
+    def totals_by(
+        self, groups: NDArray[np.int64], values: NDArray[np.float64], n_groups: int, n_in_all: int
+    ) -> NDArray[np.float64]:
+        """Likewise, the sum for each group. No value but zero is rounded to zero."""
+        peak = self.max(np.abs(values).max(initial=0.0))
+        shift, sums = 61 - n_in_all.bit_length() - math.frexp(peak)[1], np.zeros(n_groups, np.int64)
+        units = np.ldexp(values, shift)
+        np.add.at(sums, groups, np.copysign(np.ceil(np.abs(units)), units).astype(np.int64))
+        return np.asarray(np.ldexp(self.sum(sums), -shift))
+
+
+ALONE = Peers()
