@@ -163,3 +163,25 @@ def test_the_command(command, tmp_path):
     found = json.loads(out)
     assert (status, found["folding"], len(found["models"])) == (0, "by group", 3)
     assert "3 folds, by group" in command("compare", tmp_path / "table.csv", *flags)[1]
+
+
+def test_a_class_of_one_row_costs_every_model_alike():
+    table = random_table(0, 150).with_columns(y=pl.Series(["rare", *random_table(0, 150)["y"][1:]]))
+    assert cw.compare(table, "y", QUICK[1:]).best != "Baseline"
+
+
+def test_yearly_rows_still_compare_the_booster():
+    table = random_table(0, 240).with_columns(year=np.repeat([2020, 2021, 2022, 2023], 60))
+    found = cw.compare(table, "y", [cw.GradientBoosting()], folds=3, time="year")
+    assert len(found.scores["Gradient boosting"].folds) == 3
+
+
+def test_a_group_given_as_the_tables_own_column_is_no_feature():
+    table = customers()
+    assert "who" not in cw.train(table, "y", cw.CART(cp=0.1), group=table["who"]).features
+
+
+def test_the_share_held_out_by_group_counts_rows():
+    groups = np.repeat(np.arange(50), [1000] * 5 + [5] * 45)
+    _, held = hold_out(Rows(len(groups), None, Blocks(groups, False)), 0.1, 0)
+    assert 0.1 <= len(held) / len(groups) < 0.3

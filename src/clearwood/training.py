@@ -1,7 +1,6 @@
 """From a table to a Model."""
 
 from collections.abc import Sequence
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from clearwood.data.table import TableLike
 from clearwood.data.target import Task
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.learners.base import TRACE, Learner
-from clearwood.learners.options import options_set, whole_number
+from clearwood.learners.options import spelled_options, whole_number
 from clearwood.learners.trees import CART
 from clearwood.model import Model
 from clearwood.tree.model_file import Origin
@@ -148,21 +147,13 @@ def _fit(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Mode
     fitted = learner.learn(dataset, validation)
     for message in fitted.notices:
         notice(message)
-    options = {name: _spelled(value) for name, value in options_set(learner).items()}
-    options.pop("n_jobs", None)  # the file must not depend on the threads
     origin = Origin(
         learner.title,
-        options,
+        spelled_options(learner),
         fitted.chosen,
         fitted.out_of_bag,
         fitted.curves,
-        dataset.n_rows,
+        dataset.n_rows_in_all,
         fingerprint_of(dataset),
     )
     return Model(fitted.ensemble, origin, learner.n_jobs)
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, np.generic):
-        value = value.item()
-    return repr(value) if isinstance(value, Number | str | dict | None) else "..."

@@ -129,3 +129,14 @@ def test_an_effects_tree_is_its_table(features, most_leaves, monkeypatch):
     assert len(set(given) - {0}) == min(len(set(wanted) - {0}), most_leaves)
     assert tree.values[0, 0] == pytest.approx(np.average(given, weights=weight))
     cw.model.from_bytes(cw.model.to_bytes(ensemble, cw.train(X, weight).origin))
+
+
+def test_the_unit_of_the_weights_changes_nothing():
+    table, learner = random_table(0), cw.GradientBoosting(n_boosters=2)
+    light, heavy = (cw.train(table, "y", learner, weight=np.full(300, w)) for w in (1, 1024))
+    assert heavy.predict_proba(table) == pytest.approx(light.predict_proba(table), abs=1e-6)
+
+
+def test_patience_is_exact_with_several_boosters():
+    model = cw.train(random_table(0), "y", cw.GradientBoosting(n_iter_no_change=2))
+    assert len(model.learning_curve["validation"]) == model.chosen["rounds"] + 2

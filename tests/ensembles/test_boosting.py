@@ -193,3 +193,12 @@ def test_the_seed_decides_the_sample():
     models = [cw.train(table, "y", plain(subsample=0.5, random_state=seed)) for seed in (1, 1, 2)]
     assert pickle.dumps(models[0]) == pickle.dumps(models[1])
     assert not np.allclose(models[0].predict_raw(table), models[2].predict_raw(table))
+
+
+def test_an_outlier_does_not_forbid_splits_on_categories():
+    rng = np.random.default_rng(0)
+    x, code = rng.normal(size=2000), rng.integers(20, size=2000)
+    y = np.append(999, (x + 3 * rng.normal(size=20)[code] + 0.3 * rng.normal(size=2000))[1:])
+    table = {"x": x, "word": [f"k{each}" for each in code], "y": y}
+    errors = regress(table, cw.GradientBoosting(n_estimators=100)).predict(table) - y
+    assert np.median(np.abs(errors)) < 0.25

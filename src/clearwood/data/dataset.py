@@ -64,9 +64,18 @@ class Dataset:
         return self.peers.totals_by(classes, self.weight, n_classes, self.n_rows_in_all)
 
     @cached_property
+    def mean_weight(self) -> float:
+        return self.total(self.weight) / self.n_rows_in_all if self.is_weighted else 1.0
+
+    @property
     def one_row(self) -> float:
         """The weight that counts as a row. Weights count rows, unless they are too small to."""
-        return min(1.0, self.total(self.weight) / self.n_rows_in_all) if self.is_weighted else 1.0
+        return min(1.0, self.mean_weight)
+
+    @cached_property
+    def n_separable(self) -> int:
+        """The rows, groups or times that a split could part."""
+        return len(np.unique(self.blocks.of_row)) if self.blocks else self.n_rows_in_all
 
     @property
     def strata(self) -> NDArray[np.float64] | None:

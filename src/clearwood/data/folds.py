@@ -49,8 +49,13 @@ def hold_out(rows: Splittable, share: float, seed: int) -> Split:
         before = _share_before(rows.blocks)
         is_held = (before >= min(1 - share, before.max())) & (before > 0)
         return _split(~is_held, is_held)
-    turns = _turns(rows, seed)
-    n = int(turns.max()) + 1
+    if rows.blocks:  # groups in a random order, until they make up the share
+        of_row = rows.blocks.of_row
+        shuffled = np.random.default_rng(seed).permutation(of_row.max() + 1)[of_row]
+        before = _share_before(Blocks(shuffled, True))
+        is_held = before < min(share, before.max())
+        return _split(~is_held, is_held)
+    turns, n = _turns(rows, seed), rows.n_rows
     n_held = min(max(round(share * n), 1), n - 1)
     is_held_turn = np.zeros(n, np.bool_)
     is_held_turn[((np.arange(n_held) + 0.5) * n / max(n_held, 1)).astype(np.int64)] = True

@@ -135,10 +135,13 @@ def _blocks(table: Table, roles: Roles, examples: Examples) -> Blocks | None:
 
 def _passed_as_series(table: Table, roles: Roles) -> set[str]:
     """The columns from which table["y"] or table["w"] was taken, which must not be features."""
-    target, weight = (getattr(each, "name", None) for each in (roles.target, roles.weight))
-    names = {target} & set(table.names)
-    if weight in table.names and np.array_equal(table.cells(weight).values, roles.weight):
-        names.add(weight)
+    names = {getattr(roles.target, "name", None)} & set(table.names)
+    for given in (roles.weight, roles.group, roles.time):
+        name = getattr(given, "name", None)
+        if name in table.names and len(given) == table.n_rows:
+            own, passed = table.cells(name), table.beside(given, "column")
+            if own.labels == passed.labels and np.array_equal(own.values, passed.values):
+                names.add(name)
     return {str(name) for name in names}
 
 

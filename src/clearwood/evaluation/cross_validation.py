@@ -76,6 +76,12 @@ def run_fold(
     seconds = time.perf_counter() - start
     columns = examples.take(split[1]).under(dataset.schema, unreported).features
     outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)
+    if dataset.schema.is_classification and not (seen := dataset.class_weights() > 0).all():
+        # Every learner gets the same loss for a class that the fold lacks: half a row's share.
+        is_lacking = ~seen & (np.bincount(examples.target.values, minlength=len(seen)) > 0)
+        outputs *= seen | ~is_lacking
+        outputs = outputs / outputs.sum(axis=1, keepdims=True) * dataset.n_rows + is_lacking / 2
+        outputs /= dataset.n_rows + is_lacking.sum() / 2
     return Fold(
         outputs, len(ensemble.trees), sum(each.n_leaves for each in ensemble.trees), seconds
     )

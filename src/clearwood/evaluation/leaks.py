@@ -10,7 +10,8 @@ from clearwood.runtime.kernel import Ints
 
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 20
-_MOST_ERROR_LEFT = 0.02  # as a share of a constant's squared error
+# Shares of a constant's squared error. Numbers often follow one column closely and honestly.
+_MOST_ERROR_LEFT_IN_CLASSES, _MOST_ERROR_LEFT_IN_NUMBERS = 0.05, 0.02
 _BIN_COUNTS = (16, 256)
 
 
@@ -23,7 +24,10 @@ def likely_leaks(dataset: Dataset, seed: int) -> dict[str, float]:
     if not dataset.schema.is_classification:  # as ranks, or a few outliers would be all that counts
         dataset = replace(dataset, target=_ranks(dataset.target).astype(float))
     whole = _error_left(dataset, np.zeros(dataset.n_rows, np.int64))
-    leaks = {}
+    leaks, most = (
+        {},
+        _MOST_ERROR_LEFT_IN_NUMBERS if dataset.strata is None else _MOST_ERROR_LEFT_IN_CLASSES,
+    )
     for column, values in zip(dataset.schema.features, dataset.features, strict=True):
         ranks, is_missing = _ranks(values[:]), np.isnan(values[:])
         choices = [ranks]
@@ -31,7 +35,7 @@ def likely_leaks(dataset: Dataset, seed: int) -> dict[str, float]:
             choices += [np.where(is_missing, n, ranks * n // len(ranks)) for n in _BIN_COUNTS]
             choices.append(_runs_of_one_target(dataset, ranks))
         share = min(_error_left(dataset, groups) for groups in choices) / whole
-        if share <= _MOST_ERROR_LEFT:
+        if share <= most:
             leaks[column.name] = 1 - share
     return leaks
 

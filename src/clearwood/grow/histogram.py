@@ -63,7 +63,7 @@ class HistogramGrower:
         team: Team,
     ) -> None:
         n_rows, most = dataset.n_rows_in_all, codes.most_categories
-        n_leaves = min(growth.max_leaves, 2 ** min(growth.max_depth, 62), n_rows)
+        n_leaves = min(growth.max_leaves, n_rows)
         n_nodes, depth = 2 * n_leaves - 1, min(growth.max_depth, n_leaves)
         self._growth, self.penalties = growth._replace(max_leaves=n_leaves), penalties
         self._team, self._peers, self._n_rows = team, dataset.peers, n_rows

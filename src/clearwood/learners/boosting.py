@@ -1,5 +1,6 @@
-"""Fitting a gradient-boosted ensemble: which rows each booster holds out, and when to stop."""
+"""Fitting a gradient-boosted ensemble: running its boosters side by side, and stopping them."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,40 +10,37 @@ from typing import NamedTuple
 import numpy as np
 
 from clearwood.data.bins import DEFAULT_BINS, binned
-from clearwood.data.codes import Codes
 from clearwood.data.dataset import Dataset
-from clearwood.data.dealing import held_out_rows
-from clearwood.data.folds import folds, hold_out
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Fit
 from clearwood.learners.boosting_plan import Plan, plan_for
+from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints, Progress
 from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
+from clearwood.learners.holding_out import rows_and_masks
+from clearwood.learners.options import spelled_options
 from clearwood.learners.rounds import Booster
 from clearwood.learners.weights import with_class_weights
-from clearwood.runtime.kernel import Flags, Floats
+from clearwood.runtime.kernel import Flags
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Ensemble, Tree
 
-_DEFAULT_HELD_OUT_SHARE = 0.1
-_MOST_ROWS_HELD_OUT = 100_000  # by default
-_FEWEST_FOLDS = 5
 _DEFAULT_PATIENCE = 10
 _AUTOMATIC_PATIENCE = 20  # rounds, or a fifth of those so far
 _LEAST_PROGRESS = 5e-4  # of the loss, in that time
 _ROUNDS_PER_TURN = 10  # boosters on separate threads compare notes this often
 _CELLS_PER_THREAD = 40_000  # with fewer, threads would spend their time waiting for each other
-_CELLS_OF_A_LONG_TREE = 50_000_000
+_CELLS_OF_A_LONG_TREE = 50_000_000  # such a tree grows off the main thread, which hears Ctrl-C
 
 
 class _Run(NamedTuple):
     trees: list[list[Tree]]  # for each booster, those of the rounds that are kept
     curves: dict[str, list[float]]
     effects: Sequence[Tree] = ()
-    loss: float = 0.0  # on the held-out rows
+    loss: float = 0.0  # on the held-out rows, with the effects
 
 
 def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Dataset | None) -> Fit:
@@ -52,137 +50,141 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # an unknown class has no finite loss
     plan = plan_for(learner, dataset, validation is not None)
-    loss = plan.new_loss(dataset)
-    base = loss.best_constant(dataset)
-    if learner.base_score is not None:
-        base[:] = loss.raw_of(float(learner.base_score))
-    bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
+    job = _Job(plan, dataset, validation)
 
-    rows, masks = _rows_and_masks(plan, dataset, validation)
-    tables = [dataset] if validation is None else [dataset, validation]
-    n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features) * len(masks))
-    codes = binned(tables, int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
-    boost = partial(_boost, base=base, rows=rows, codes=codes, n_threads=n_threads)
-    run = boost(plan, masks)
+    run = job.boost(plan, job.masks)
     if plan.has_effects:
         # Trees can learn how a column of many categories interacts with others, but they overfit
         # its rare ones. So they are tried without such columns too, and effects are added to both.
-        runs = run, boost(replace(plan, skips_many_categories=True), masks)
-        run = min(
-            (_with_effects(plan, bare, each, tables, masks) for each in runs),
-            key=lambda run: run.loss,
-        )
-    n_rounds = len(run.trees[0]) // len(base)
+        runs = run, job.boost(replace(plan, skips_many_categories=True), job.masks)
+        run = min(map(job.with_effects, runs), key=lambda each: each.loss)
+    n_rounds = len(run.trees[0]) // len(job.bare.base)
     if validation is None and plan.is_automatic and dataset.blocks and dataset.blocks.in_time_order:
         # The rows held out are the latest, which say the most about the future.
         again = replace(plan, stops_early=False, most_rounds=n_rounds)
-        run = run._replace(trees=boost(again, [np.zeros(rows.n_rows, np.bool_)]).trees)
+        run = run._replace(trees=job.boost(again, [np.zeros(dataset.n_rows, np.bool_)]).trees)
 
     chosen = {"rounds": float(n_rounds)} if plan.stops_early else {}
     if len(run.trees) > 1:
         chosen["boosters"] = float(len(run.trees))
     if plan.is_automatic and learner.learning_rate is None:
         chosen["learning_rate"] = plan.rate
-    return Fit(_averaged(bare, run.trees, plan.rate, run.effects), chosen, curves=run.curves)
+    return Fit(job.averaged(run.trees, run.effects), chosen, curves=run.curves)
 
 
-def _rows_and_masks(
-    plan: Plan, dataset: Dataset, validation: Dataset | None
-) -> tuple[Dataset, list[Flags]]:
-    """The targets and weights of all the rows, and which of them each booster holds out."""
-    if validation is None:
-        return dataset, _masks(plan, dataset) if plan.stops_early else [
-            np.zeros(dataset.n_rows, np.bool_)
-        ]
-    target, weight = (
-        np.append(dataset.target, validation.target),
-        np.append(dataset.weight, validation.weight),
-    )
-    rows = Dataset(dataset.schema, (), target, weight, peers=dataset.peers)
-    return rows, [np.arange(rows.n_rows) >= dataset.n_rows]
+class _Job:
+    """What a fit's runs share."""
 
+    def __init__(self, plan: Plan, dataset: Dataset, validation: Dataset | None) -> None:
+        learner, loss = plan.learner, plan.new_loss(dataset)
+        base = loss.best_constant(dataset)
+        if learner.base_score is not None:
+            base[:] = loss.raw_of(float(learner.base_score))
+        self.bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
+        self._plan, self._tables = plan, [dataset] if validation is None else [dataset, validation]
+        self._rows, self.masks = rows_and_masks(plan, dataset, validation)
+        self._cells = dataset.n_rows * len(dataset.features)
+        self._n_threads = thread_count(learner.n_jobs, self._cells * len(self.masks))
+        max_bins = int(learner.max_bins or DEFAULT_BINS)
+        self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads)
 
-def _masks(plan: Plan, dataset: Dataset) -> list[Flags]:
-    learner, n_rows, n_boosters = plan.learner, dataset.n_rows_in_all, plan.n_boosters
-    if n_rows < max(n_boosters, 2):
-        raise ClearwoodError(f"Early stopping needs at least {max(n_boosters, 2)} rows.")
-    n_folds = max(n_boosters, _FEWEST_FOLDS)
-    share = learner.validation_fraction or min(
-        _DEFAULT_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / n_rows
-    )
-    if dataset.blocks is None:
-        n_held = round(share * n_rows) if n_boosters == 1 else n_rows // n_folds
-        return [held_out_rows(dataset, n_held, learner.seed, fold) for fold in range(n_boosters)]
-    splits = (
-        folds(dataset, n_folds, learner.seed)[:n_boosters]
-        if n_boosters > 1
-        else [hold_out(dataset, float(share), learner.seed)]
-    )
-    if not splits or not len(splits[0][1]):
-        raise ClearwoodError("Early stopping needs at least 2 groups or times.")
-    return [np.bincount(held, minlength=n_rows) > 0 for _, held in splits]
+        described = repr((spelled_options(learner), self._rows.n_rows_in_all, base.tolist()))
+        key = hashlib.sha256(described.encode() + self._codes.values.tobytes()).hexdigest()
+        self._checkpoints, self._n_runs = CHECKPOINTS.get() or Checkpoints(), 0
+        self._progress = self._checkpoints.open(self.bare, key, len(self.masks))
 
-
-def _boost(
-    plan: Plan, masks: list[Flags], base: Floats, rows: Dataset, codes: Codes, n_threads: int
-) -> _Run:
-    """A booster for each mask, all taking the same number of rounds."""
-    cells = rows.n_rows * len(codes.n_codes)
-    n_at_once = min(n_threads, len(masks)) if rows.peers.size == 1 else 1
-    team_size = min(n_threads // n_at_once, max(3, cells // _CELLS_PER_THREAD))
-    with ExitStack() as stack:
-        boosters = []
-        for number, is_held in enumerate(masks):
-            team = stack.enter_context(Team(team_size, cells > _CELLS_OF_A_LONG_TREE))
-            boosters.append(Booster(plan, number, base, rows, codes, is_held, team))
-        advance = stack.enter_context(progress("Boosting", plan.most_rounds))
-        shares = np.array([booster.validation_weight or 1 for booster in boosters])
-        curves: dict[str, list[float]] = {}
-        done = 0
-        while done < plan.most_rounds and not _has_stalled(plan, curves.get("validation", [])):
-            step = min(_ROUNDS_PER_TURN if boosters[1:] else 1, plan.most_rounds - done)
-            turns = list(map_on_threads(partial(Booster.run, n_rounds=step), boosters, n_at_once))
-            for name in turns[0]:
-                figures = (
-                    np.array([turn[name] for turn in turns]) * (shares / shares.sum())[:, None]
+    def boost(self, plan: Plan, masks: list[Flags]) -> _Run:
+        """A booster for each mask, all taking the same number of rounds."""
+        self._n_runs += 1
+        if len(self._progress) < self._n_runs:
+            self._progress.append(Progress([[] for _ in masks]))
+        state, rows = self._progress[self._n_runs - 1], self._rows
+        most_leaves = min(plan.most_leaves, rows.n_rows // 4)
+        is_long = self._cells + 4 * most_leaves * self._codes.n_codes.sum() > _CELLS_OF_A_LONG_TREE
+        n_at_once = 1 if is_long or rows.peers.size > 1 else min(self._n_threads, len(masks))
+        team_size = min(self._n_threads // n_at_once, max(3, self._cells // _CELLS_PER_THREAD))
+        with ExitStack() as stack:
+            stack.callback(self._checkpoints.save)  # also after Ctrl-C
+            boosters = []
+            for number, (is_held, trees) in enumerate(zip(masks, state.trees, strict=True)):
+                team = stack.enter_context(Team(team_size, bool(is_long)))
+                boosters.append(
+                    Booster(plan, number, self.bare.base, rows, self._codes, is_held, team)
                 )
-                curves.setdefault(name, []).extend(figures.sum(axis=0).tolist())
-            advance(done := done + step)
-    if not plan.stops_early:
-        return _Run([booster.trees for booster in boosters], curves)
-    best = int(np.argmin(curves["validation"]))
-    kept = [booster.trees[: (best + 1) * len(base)] for booster in boosters]
-    return _Run(kept, curves, loss=curves["validation"][best])
+                boosters[-1].trees = trees
+            if state.n_rounds:
+                self._resume(boosters, state)
+            advance = stack.enter_context(
+                progress("Boosting", plan.most_rounds, rows.peers.rank == 0)
+            )
+            turn = _ROUNDS_PER_TURN if boosters[1:] and not plan.learner.n_iter_no_change else 1
+            while state.n_rounds < plan.most_rounds and not _has_stalled(plan, state):
+                run = partial(Booster.run, n_rounds=min(turn, plan.most_rounds - state.n_rounds))
+                for name, figures in _pooled(
+                    boosters, list(map_on_threads(run, boosters, n_at_once))
+                ).items():
+                    state.curves.setdefault(name, []).extend(figures)
+                self._checkpoints.save(only_if_due=True)
+                advance(state.n_rounds)
+        n_kept = (
+            int(np.argmin(state.curves["validation"])) + 1 if plan.stops_early else state.n_rounds
+        )
+        return _Run([trees[: n_kept * len(self.bare.base)] for trees in state.trees], state.curves)
+
+    def _resume(self, boosters: list[Booster], state: Progress) -> None:
+        """The losses must come out as they were saved, or else the rows have changed."""
+        for booster in boosters:
+            predictor, start = Predictor(self.averaged([booster.trees])), 0
+            for table in self._tables:
+                raw = predictor.raw(table.features, self._plan.learner.n_jobs)
+                booster.raw[:, start : (start := start + table.n_rows)] = raw.T
+        losses = [{name: [loss] for name, loss in each.losses().items()} for each in boosters]
+        if _pooled(boosters, losses) != {name: each[-1:] for name, each in state.curves.items()}:
+            raise self._checkpoints.mismatch()
+
+    def with_effects(self, run: _Run) -> _Run:
+        boosters = [Predictor(self.averaged([trees])) for trees in run.trees]
+        effects, loss = find_effects(self._plan, boosters, self._tables, self.masks)
+        return run._replace(effects=effects, loss=loss)
+
+    def averaged(self, boosters: list[list[Tree]], effects: Sequence[Tree] = ()) -> Ensemble:
+        """The trees go round by round, so that the first of them make an earlier stage."""
+        step = len(self.bare.base)
+        trees = [
+            tree
+            for start in range(0, len(boosters[0]), step)
+            for booster in boosters
+            for tree in booster[start : start + step]
+        ]
+        weights = np.full(len(trees), self._plan.rate / len(boosters))
+        return replace(
+            self.bare, trees=(*trees, *effects), weights=np.append(weights, np.ones(len(effects)))
+        )
 
 
-def _has_stalled(plan: Plan, curve: list[float]) -> bool:
+def _pooled(
+    boosters: list[Booster], curves: list[dict[str, list[float]]]
+) -> dict[str, list[float]]:
+    """The boosters' mean losses, by the weight that each holds out."""
+    weights = [booster.validation_weight or 1.0 for booster in boosters]
+    return {
+        name: [
+            sum(
+                weight / sum(weights) * figure
+                for weight, figure in zip(weights, figures, strict=True)
+            )
+            for figures in zip(*(own[name] for own in curves), strict=True)
+        ]
+        for name in curves[0]
+    }
+
+
+def _has_stalled(plan: Plan, state: Progress) -> bool:
     patience, least_progress = int(plan.learner.n_iter_no_change or _DEFAULT_PATIENCE), 0.0
     if plan.is_automatic and plan.learner.n_iter_no_change is None:
-        patience, least_progress = max(_AUTOMATIC_PATIENCE, len(curve) // 5), _LEAST_PROGRESS
-    if not plan.stops_early or len(curve) <= patience:
+        patience, least_progress = max(_AUTOMATIC_PATIENCE, state.n_rounds // 5), _LEAST_PROGRESS
+    if not plan.stops_early or state.n_rounds <= patience:
         return False
+    curve = state.curves["validation"]
     before = min(curve[:-patience])
     return min(curve[-patience:]) >= before - least_progress * abs(before)
-
-
-def _with_effects(
-    plan: Plan, bare: Ensemble, run: _Run, tables: Sequence[Dataset], masks: list[Flags]
-) -> _Run:
-    boosters = [Predictor(_averaged(bare, [trees], plan.rate)) for trees in run.trees]
-    effects, loss = find_effects(plan, boosters, tables, masks)
-    return run._replace(effects=effects, loss=loss)
-
-
-def _averaged(
-    bare: Ensemble, boosters: list[list[Tree]], rate: float, effects: Sequence[Tree] = ()
-) -> Ensemble:
-    """The trees go round by round, so that the first of them make an earlier stage."""
-    step = len(bare.base)
-    trees = [
-        tree
-        for start in range(0, len(boosters[0]), step)
-        for booster in boosters
-        for tree in booster[start : start + step]
-    ]
-    weights = np.append(np.full(len(trees), rate / len(boosters)), np.ones(len(effects)))
-    return replace(bare, trees=(*trees, *effects), weights=weights)

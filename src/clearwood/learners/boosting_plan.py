@@ -65,9 +65,15 @@ class Plan:
     jitter: float  # on each gain, in units of the gain that noise gives
     row_share: float
     doubt: float
+    one_row: float  # the weight that counts as a row
     has_effects: bool
     directions: Ints
     skips_many_categories: bool = False
+
+    @property
+    def most_leaves(self) -> int:
+        depth = min(max(style.depth for style in self.styles), 62)
+        return min(int(self.learner.max_leaf_nodes or UNLIMITED), 1 << depth)
 
     def new_loss(self, dataset: Dataset) -> Loss:
         loss = loss_for(self.learner, dataset)
@@ -75,7 +81,7 @@ class Plan:
         return loss
 
     def style_of(self, booster: int, rounds_done: int) -> Style:
-        """A long run means little noise, and hessians so small that a fixed ridge would stall it."""
+        """In a long run the hessians become so small that a fixed ridge would stall it."""
         style = self.styles[(booster + rounds_done) % len(self.styles)]
         if self.is_automatic and self.learner.reg_lambda is None:
             return style._replace(ridge=1 / (1 + (rounds_done / _ROUNDS_TO_HALVE_RIDGE) ** 2))
@@ -85,16 +91,16 @@ class Plan:
         learner = self.learner
         return Growth(
             max_depth=max(style.depth for style in self.styles),
-            max_leaves=int(learner.max_leaf_nodes or UNLIMITED),
+            max_leaves=self.most_leaves,
             is_best_first=learner.max_leaf_nodes is not None,
             min_gain=float(learner.gamma or 0),
             max_step=math.inf if callable(learner.loss) else loss.max_step,
             row_share=self.row_share,
         )
 
-    def penalties(self, dataset: Dataset) -> Penalties:
+    def penalties(self) -> Penalties:
         """Unset figures are in rows' worth, or weights that sum to 1 would allow no split."""
-        learner, one_row = self.learner, dataset.one_row
+        learner, one_row = self.learner, self.one_row
         usual = one_row if _given(learner.second_order, True) else 0.0
         reg_lambda, min_hessian = (2 * usual, 1e-3 * usual) if self.is_automatic else (usual, usual)
         return Penalties(
@@ -113,6 +119,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         and bool(_given(learner.early_stopping, True))
         and not callable(learner.loss)
         and dataset.n_rows_in_all >= _FEWEST_AUTOMATIC_ROWS
+        and dataset.n_separable > 1
     )
     is_timed = dataset.blocks is not None and dataset.blocks.in_time_order
     if (has_own_split or is_timed) and (learner.n_boosters or 1) > 1:
@@ -123,7 +130,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
     n_boosters, n_rounds, rate, is_small = 1, 100, 0.1, dataset.n_rows_in_all < _SMALL_TABLE
     if is_automatic:
         affordable = _affordable_trees(dataset) // len(loss.best_constant(dataset))
-        most = 1 if has_own_split or is_timed else _MOST_BOOSTERS
+        most = 1 if has_own_split or is_timed else min(_MOST_BOOSTERS, dataset.n_separable)
         n_boosters = int(learner.n_boosters or np.clip(affordable // _FEWEST_ROUNDS, 1, most))
         n_rounds = int(np.clip(affordable // n_boosters, _FEWEST_ROUNDS, _MOST_ROUNDS))
         rate = round(max(60 / n_rounds, 0.07) * loss.caution, 3)
@@ -147,6 +154,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         row_share=float(learner.subsample or ((0.6 if is_small else 0.8) if is_automatic else 1)),
         # One row's worth, so that no class is ever thought much rarer than one in all the rows.
         doubt=1 / dataset.n_rows_in_all if is_automatic else 0.0,
+        one_row=dataset.mean_weight if is_automatic else dataset.one_row,
         has_effects=is_automatic and not is_timed and _suits_effects(learner, dataset, loss),
         directions=directions,
     )
@@ -178,7 +186,8 @@ def _styles(learner: GradientBoosting, splitter: str, is_small: bool) -> tuple[S
 
 def _suits_effects(learner: GradientBoosting, dataset: Dataset, loss: Loss) -> bool:
     """Effects are trees with a leaf for each category, which would break any limit on leaves."""
-    limits = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_child_weight", "gamma")
+    limits = ["max_depth", "max_leaf_nodes", "min_samples_leaf", "min_child_weight"]
+    limits += ["gamma", "reg_lambda", "reg_alpha"]
     return (
         any(len(feature.labels) > MANY_CATEGORIES for feature in dataset.schema.features)
         and all(getattr(learner, name) is None for name in limits)

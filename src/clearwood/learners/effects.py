@@ -92,7 +92,8 @@ class _Stepper:
     """Holds each booster's raw scores, for the rows that it learned from and those held out."""
 
     def __init__(self, plan: Plan, dataset: Dataset, parts: list[list[_Part]]) -> None:
-        self._loss, self._ridge = plan.new_loss(dataset), _RIDGE * dataset.one_row
+        self._loss, self._ridge = plan.new_loss(dataset), _RIDGE * plan.one_row
+        self._rate = float(plan.learner.learning_rate or _RATE)
         self._training, self._held = zip(*parts, strict=True)
         self._held_weight = np.concatenate([part.weight for part in self._held])
         self._losses = self._losses_at([part.raw for part in self._held])
@@ -137,4 +138,4 @@ class _Stepper:
         )
         steps = np.clip(-gradients / (hessians + self._ridge), -loss.max_step, loss.max_step)
         steps[:, -1] *= len(grouping.features) == 1  # a pair with a gap has no effect
-        return np.asarray(_RATE * steps)
+        return np.asarray(self._rate * steps)

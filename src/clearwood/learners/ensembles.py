@@ -226,9 +226,7 @@ class GradientBoosting(Learner):
 
     def stops_early(self, has_validation: bool) -> bool:
         asked = self.early_stopping or self.validation_fraction or self.n_iter_no_change
-        return self._may_stop_early() and bool(
-            asked or has_validation or (self.n_boosters or 1) > 1
-        )
+        return self._may_stop_early() and bool(asked or has_validation or self.n_boosters)
 
     def likely_task(self) -> Task | None:
         if self.named_loss is None:

@@ -132,7 +132,9 @@ class Softmax(Loss):
         return np.asarray(logs - logs.mean())
 
     def raw_of(self, prediction: float) -> float:
-        return 0.0  # the same probability for every class
+        if not 0 < prediction < 1:
+            raise ClearwoodError("With classes, base_score is a probability between 0 and 1.")
+        return 0.0  # every class gets it, so all start alike
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:
         shifted = raw - raw.max(axis=0)
@@ -147,8 +149,7 @@ class Logistic(Softmax):
         return np.diff(super().best_constant(dataset))
 
     def raw_of(self, prediction: float) -> float:
-        if not 0 < prediction < 1:
-            raise ClearwoodError("With two classes, base_score is a probability between 0 and 1.")
+        super().raw_of(prediction)
         return math.log(prediction / (1 - prediction))
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:

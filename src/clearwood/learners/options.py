@@ -78,6 +78,17 @@ def options_set(learner: Any) -> dict[str, Any]:
     }
 
 
+def spelled_options(learner: Any) -> dict[str, str]:
+    """Those that are set, as Python would print them. A model does not depend on n_jobs."""
+    values = {name: value for name, value in options_set(learner).items() if name != "n_jobs"}
+    return {name: _spelled(value) for name, value in values.items()}
+
+
+def _spelled(value: Any) -> str:
+    value = value.item() if getattr(value, "shape", None) == () else value
+    return repr(value) if isinstance(value, Real | str | dict | None) else "..."
+
+
 def check_options(learner: Any) -> None:
     for each in options_of(learner):
         value, accepts = getattr(learner, each.name), each.metadata["accepts"]

@@ -18,11 +18,12 @@ from clearwood.learners.losses import call_users_loss
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, signed
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import stop_if_abandoned
-from clearwood.tree.structure import Tree
+from clearwood.tree.structure import Link, Tree
 
 _PROBED_ROWS = 10_000  # evenly spaced, for the training curve and the level of noise
 _ROWS_WORTH_THREADS = 50_000
 _DEFAULT_CATEGORY_PENALTY = 1.0
+_MEAN_PER_GEOMETRIC_MEAN = 3.56  # for the squares of normal errors
 _LARGEST_DERIVATIVE = 1e100  # beyond this, the squares in a gain could overflow
 
 
@@ -48,7 +49,7 @@ class Booster:
         self._needs_noise = plan.jitter > 0 or codes.most_categories > 2
         has_many = codes.is_category & (codes.n_codes > MANY_CATEGORIES)
         self._usable_features = np.flatnonzero(~(has_many & plan.skips_many_categories))
-        settings = plan.growth(self._loss), plan.penalties(dataset), plan.directions
+        settings = plan.growth(self._loss), plan.penalties(), plan.directions
         self._grower = HistogramGrower(dataset, codes, is_held, *settings, team)
         self._derivatives = np.empty((len(base), 2 * dataset.n_rows))
         self._peaks = np.zeros((team.size, len(base), 2))
@@ -85,10 +86,13 @@ class Booster:
             for output, own_peaks in enumerate(peaks):
                 stop_if_abandoned()
                 self.trees.append(self._next_tree(output, own_peaks, row_seed, style, random))
-            for name, part in self._scored.items():
-                if part.total_weight:
-                    curves.setdefault(name, []).append(self._mean_loss(part))
+            for name, figure in self.losses().items():
+                curves.setdefault(name, []).append(figure)
         return curves
+
+    def losses(self) -> dict[str, float]:
+        parts = self._scored.items()
+        return {name: self._mean_loss(part) for name, part in parts if part.total_weight}
 
     def _start_round(self) -> None:
         if self._loss.adapts:
@@ -155,8 +159,17 @@ class Booster:
         probed = self._scored["training"]
         terms = derivatives.take(probed.pairs)
         terms[0] *= terms[0] / probed.weight
-        squares, curvature = self._peers.totals(terms, _PROBED_ROWS).tolist()
-        return float(squares / max(curvature, 1e-300) * self._dataset.one_row)
+        if self._loss.link is Link.IDENTITY:
+            is_wrong = terms[0] > 0
+            terms = np.array(
+                [*terms, np.log(np.where(is_wrong, terms[0], 1)), is_wrong, np.ones(len(is_wrong))]
+            )
+        squares, curvature, *by_logs = self._peers.totals(terms, _PROBED_ROWS).tolist()
+        if by_logs and by_logs[1]:
+            # A few huge errors would forbid splits everywhere else. A geometric mean resists them.
+            logs, n_wrong, n_rows = by_logs
+            squares = min(squares, n_rows * _MEAN_PER_GEOMETRIC_MEAN * math.exp(logs / n_wrong))
+        return float(squares / max(curvature, 1e-300) * self._plan.one_row)
 
     def _leaf_values(self, tree: Tree, output: int, hessians: Floats | None) -> Floats:
         """The best constant of each leaf, or else a Newton step. Both use all the training rows."""

@@ -88,7 +88,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     if trace and validation is not None:
         trace.held_out = validation
     tree = _prune(learner, tree, rules.cp, dataset, validation, trace)
-    if chosen and tree.n_leaves == 1 and tree.nodes["risk"][0] > 0:
+    if chosen and rules.max_depth > 0 and tree.n_leaves == 1 and tree.nodes["risk"][0] > 0:
         notices.append(
             "No split held up on held-out rows, so the tree is one leaf. "
             "To see the splits all the same, set pruning to 'none' (--pruning none)."

@@ -98,6 +98,43 @@ def take_flags(_: Any, flags: Any, start: Any) -> Any:
     return types.int64(flags, types.int64), emit
 
 
+BYTE_LANES = 128
+
+
+@intrinsic
+def advance_lanes(
+    _: Any, reached: Any, at: Any, codes: Any, start: Any, node: Any, cut: Any, child: Any
+) -> Any:
+    """For BYTE_LANES bytes from reached[at] and from codes[start], as vectors:
+    where reached == node, it becomes child + (code > cut)."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.VectorType(ir.IntType(8), BYTE_LANES)
+
+        def spread(value: Any) -> Any:
+            byte = builder.trunc(value, kind.element)
+            first = builder.insert_element(ir.Constant(kind, None), byte, _I32(0))
+            return builder.shuffle_vector(
+                first, first, ir.Constant(ir.VectorType(_I32, BYTE_LANES), None)
+            )
+
+        target, source = (
+            builder.bitcast(
+                _address(context, builder, signature, arguments, each), kind.as_pointer()
+            )
+            for each in (0, 2)
+        )
+        own, highest_first, first_child = map(spread, arguments[4:])
+        now = builder.load(target, align=1)
+        is_second = builder.icmp_unsigned(">", builder.load(source, align=1), highest_first)
+        moved = builder.add(first_child, builder.zext(is_second, kind))
+        builder.store(
+            builder.select(builder.icmp_unsigned("==", now, own), moved, now), target, align=1
+        )
+
+    return types.void(reached, types.int64, codes, *[types.int64] * 4), emit
+
+
 def _prefetching(nearness: int) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)

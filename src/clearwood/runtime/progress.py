@@ -9,10 +9,10 @@ _SECONDS_BEFORE_SHOWING = 0.5
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int, is_shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the number of steps done."""
     due = time.monotonic() + _SECONDS_BEFORE_SHOWING
-    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    is_terminal = is_shown and sys.stderr is not None and sys.stderr.isatty()
     bar = None
 
     def advance(done: int) -> None:

@@ -20,8 +20,8 @@ from clearwood.tree.structure import SPREAD, Ensemble, Tree, starts_of
 BLOCK = 64  # rows
 _MOST_TABLE_BYTES = 1 << 28
 # The columns of `Packed.trees` and of `Packed.features`.
-_FIRST_NODE, _DEPTH, _HAS_CATEGORIES = range(3)
-_COLUMN, _N_LABELS, _HAD_MISSING = range(3)
+FIRST_NODE, DEPTH, HAS_CATEGORIES = range(3)
+COLUMN, N_LABELS, HAD_MISSING = range(3)
 _SURE_LEVELS = 8  # below these, each level asks whether any row still moves
 
 Words = NDArray[np.uint32]
@@ -57,7 +57,7 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
     places = np.zeros(len(schema.features), np.int64)
     places[used] = np.arange(len(used))
 
-    bits = [int((features[places[tree.tests["feature"]], _N_LABELS] + 1).sum()) for tree in trees]
+    bits = [int((features[places[tree.tests["feature"]], N_LABELS] + 1).sum()) for tree in trees]
     if sum(bits) > 8 * _MOST_TABLE_BYTES:
         return None
     sizes = np.array([len(tree.nodes) for tree in trees])
@@ -74,7 +74,7 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
             [tree.values * weight for tree, weight in zip(trees, weights, strict=False)]
         ),
     )
-    packed.trees[:, _FIRST_NODE], depths = starts_of(sizes), np.empty(sizes.max(), np.int64)
+    packed.trees[:, FIRST_NODE], depths = starts_of(sizes), np.empty(sizes.max(), np.int64)
     for index, (tree, first_bit) in enumerate(
         zip(trees, starts_of(np.array(bits)) + 8, strict=True)
     ):
@@ -98,9 +98,9 @@ def _pack_tree(
     about, tables = packed.trees[number], packed.tables
     depths[0] = 0
     for index in range(len(nodes)):
-        node, at = nodes[index], about[_FIRST_NODE] + index
+        node, at = nodes[index], about[FIRST_NODE] + index
         packed.thresholds[at], packed.copies[at], packed.children[at] = math.inf, 0, index
-        about[_DEPTH] = max(about[_DEPTH], depths[index])
+        about[DEPTH] = max(about[DEPTH], depths[index])
         if node.n_children == 0:
             continue
         test = tests[node.first_test]
@@ -110,8 +110,8 @@ def _pack_tree(
         if test.n_lookups == 0:
             packed.thresholds[at] = test.threshold
             continue
-        about[_HAS_CATEGORIES], packed.copies[at], packed.first_bits[at] = 1, 2 * place, first_bit
-        n_bits = packed.features[place, _N_LABELS] + 1
+        about[HAS_CATEGORIES], packed.copies[at], packed.first_bits[at] = 1, 2 * place, first_bit
+        n_bits = packed.features[place, N_LABELS] + 1
         for bit in range(first_bit, first_bit + n_bits * node.fallback):
             tables[bit >> 3] |= 1 << (bit & 7)
         for lookup in range(test.first_lookup, test.first_lookup + test.n_lookups):
@@ -127,13 +127,13 @@ def _load_row(
     """Returns whether a value is missing in a column that had none."""
     is_surprising = False
     for place in range(len(features)):
-        value, at = row[features[place, _COLUMN]], 2 * place * width + lane
-        is_missing, n_labels = math.isnan(value), features[place, _N_LABELS]
+        value, at = row[features[place, COLUMN]], 2 * place * width + lane
+        is_missing, n_labels = math.isnan(value), features[place, N_LABELS]
         block[at], block[at + width] = -math.inf if is_missing else value, value
         codes[at] = codes[at + width] = (
             0 if n_labels < 0 else n_labels if is_missing else int(value)
         )
-        is_surprising |= is_missing and not features[place, _HAD_MISSING]
+        is_surprising |= is_missing and not features[place, HAD_MISSING]
     return is_surprising
 
 
@@ -163,13 +163,13 @@ def add_trees(
         for lane in range(BLOCK):  # a short block repeats its last row
             _load_row(packed.features, rows[start + min(lane, n - 1)], block, codes, lane, BLOCK)
         for tree in range(first_tree, last_tree):
-            first_node, depth = packed.trees[tree, _FIRST_NODE], packed.trees[tree, _DEPTH]
+            first_node, depth = packed.trees[tree, FIRST_NODE], packed.trees[tree, DEPTH]
             thresholds, copies = packed.thresholds[first_node:], packed.copies[first_node:]
             children = packed.children[first_node:]
             for lane in range(BLOCK):
                 reached[lane] = 0
             for level in range(depth):
-                if packed.trees[tree, _HAS_CATEGORIES] or level >= _SURE_LEVELS:
+                if packed.trees[tree, HAS_CATEGORIES] or level >= _SURE_LEVELS:
                     if not _step_with_care(packed, tree, block, codes, reached):
                         break
                     continue
@@ -187,8 +187,8 @@ def add_trees(
 def _step_with_care(packed: Packed, tree: int, block: Floats, codes: Words, reached: Words) -> bool:
     """One level of a tree that is deep or tests categories. Returns whether any row moved."""
     first_node, has_categories = (
-        packed.trees[tree, _FIRST_NODE],
-        packed.trees[tree, _HAS_CATEGORIES],
+        packed.trees[tree, FIRST_NODE],
+        packed.trees[tree, HAS_CATEGORIES],
     )
     moved = False
     for lane in range(BLOCK):
@@ -228,12 +228,12 @@ def predict_row(
     for start in range(0, len(trees), BLOCK):
         some, depth = trees[start : start + BLOCK], 0
         for lane in range(len(some)):
-            reached[lane], depth = some[lane, _FIRST_NODE], max(depth, some[lane, _DEPTH])
+            reached[lane], depth = some[lane, FIRST_NODE], max(depth, some[lane, DEPTH])
         for _ in range(depth):
             for lane in range(len(some)):
                 at = reached[lane]
                 second = not block[copies[at]] <= thresholds[at]
-                reached[lane] = some[lane, _FIRST_NODE] + signed(children[at]) + second
+                reached[lane] = some[lane, FIRST_NODE] + signed(children[at]) + second
         first_output = start * n_outputs % len(base)
         for lane in range(len(some)):
             for output in range(n_outputs):

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from clearwood.data.schema import Kind
+from clearwood.runtime.intrinsics import BYTE_LANES
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
 from clearwood.tree.links import link_code, linked
 from clearwood.tree.packed import BLOCK, Packed, add_trees, pack, predict_row
 from clearwood.tree.prediction import ROWS_PER_CALL, add_tree
 from clearwood.tree.structure import Ensemble, Link
+from clearwood.tree.sweeping import Swept, sweep, swept_from
 
 # Encoded rows: an array of shape (rows, features), or a column for each feature.
 Encoded = Floats | Sequence[Any]
@@ -23,6 +25,7 @@ HALF = 0.5 - 1e-12  # of the weight, so that rounding does not settle a tie for 
 _CELLS_PER_PIECE = 1 << 18
 # Trees are taken in groups with about this many nodes, which stay in the cache for a whole piece.
 _NODES_PER_GROUP = 1 << 15
+_TREES_PER_SWEEP = 2000
 
 
 class Predictor:
@@ -38,6 +41,10 @@ class Predictor:
         """The trees up to the first that is not binary. A single tree is not worth packing, or
         the wait for another kernel to compile."""
         return pack(self.ensemble, self._weights) if self.ensemble.trees[1:] else None
+
+    @cached_property
+    def _swept(self) -> Swept | None:
+        return swept_from(self._packed) if self._packed else None
 
     @cached_property
     def _group_starts(self) -> list[int]:
@@ -85,7 +92,9 @@ class Predictor:
 
     def _pieces(self, encoded: Encoded) -> list[slice]:
         width = max(len(self.ensemble.schema.features), len(self._base))
-        size = min(ROWS_PER_CALL, max(4 * BLOCK, _CELLS_PER_PIECE // width // BLOCK * BLOCK))
+        size = min(
+            ROWS_PER_CALL, max(4 * BLOCK, _CELLS_PER_PIECE // width // BYTE_LANES * BYTE_LANES)
+        )
         return [slice(start, start + size) for start in range(0, _n_rows(encoded), size)]
 
     def _by_piece(
@@ -100,7 +109,7 @@ class Predictor:
 
         n_threads = thread_count(n_jobs, len(results) * n_trees // 8)
         if n_threads > 1:
-            _ = self._packed  # once, and not by each thread
+            _ = self._swept  # once, and not by each thread
         list(map_on_threads(fill, self._pieces(encoded), n_threads))
         return results
 
@@ -118,6 +127,11 @@ class Predictor:
     def _add_packed(
         self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
     ) -> None:
+        if len(rows) >= BYTE_LANES and (swept := self._swept):
+            for start in range(first, last, _TREES_PER_SWEEP):
+                stop_if_abandoned()
+                sweep(packed, swept, start, min(start + _TREES_PER_SWEEP, last), rows, sums)
+            return
         size = 2 * BLOCK * len(packed.features)
         scratch = np.empty(size), np.empty(size, np.uint32), np.empty(BLOCK, np.uint32)
         bounds = [first, *(each for each in self._group_starts if first < each < last), last]
