@@ -64,7 +64,15 @@ class Export:
         surprises.report()
         if frame.is_empty():
             raise ClearwoodError(f"{data} has no rows to check.")
-        answers = self._run(engine, _as_stored(frame, names))
+        try:
+            answers = self._run(engine, _as_stored(frame, names))
+        except ClearwoodError:
+            raise
+        except Exception as error:  # each engine has errors of its own
+            reason = str(error).partition("\n")[0]
+            raise ClearwoodError(
+                f"{_ENGINES[engine]} could not run the export: {reason}"
+            ) from error
         return _ENGINES[engine], agreement(answers, self.model.predictor.outputs(columns), schema)
 
     def _run(self, engine: str, frame: "pl.DataFrame") -> "Answers":
@@ -84,8 +92,8 @@ def _as_stored(frame: "pl.DataFrame", names: list[str]) -> "pl.DataFrame":
     import polars as pl
 
     def stored(name: str) -> pl.Series:
-        if name not in frame.columns:
-            return pl.Series(name, [None] * frame.height, pl.Int64)
+        if name not in frame.columns or frame[name].dtype == pl.Null:
+            return pl.Series(name, [None] * frame.height, pl.String)
         if frame[name].dtype in (pl.Time, pl.Duration):
             return frame[name].cast(pl.Duration("us")).dt.total_microseconds() / 1e6
         return frame[name]

@@ -98,19 +98,21 @@ def _csv(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
         if index == 0:
             names = _as_cells(pl.Series(frame.columns))
             yield pl.DataFrame([names.to_list()], orient="row").write_csv(include_header=False)
-        yield pl.DataFrame(list(map(_as_cells, frame))).write_csv(include_header=False)
+        cells = {str(at): _as_cells(column) for at, column in enumerate(frame)}
+        yield pl.DataFrame(cells).write_csv(include_header=False)
 
 
 def _as_cells(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise ClearwoodError(f"CSV cannot hold the column {column.name!r}. Write to .parquet.")
+    column = column.alias("")  # polars takes a name such as ^a.*$ for a pattern
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso")
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     texts = column.cast(pl.String)
     runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_HARMLESS)
-    return ("'" + texts).zip_with(runs, texts).alias(column.name)
+    return ("'" + texts).zip_with(runs, texts)
 
 
 def _levels(texts: list[str]) -> list[float]:

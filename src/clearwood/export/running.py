@@ -109,14 +109,18 @@ def _for_onnx(values: pl.Series, column: Column, wanted: str) -> Any:
         return moments.cast(pl.Datetime("us", zone)).to_physical().fill_null(NOT_A_TIME).to_numpy()
     if not column.labels:
         return encode(cells_of(values), column, Surprises()).astype(np.float64)
+    if wanted == "tensor(string)" and values.dtype == pl.String:
+        return values.fill_null(_unknown_text(column)).to_numpy()
+    if wanted == "tensor(double)" and values.dtype.is_numeric():
+        return values.cast(pl.Float64).to_numpy()
     cells = cells_of(values).as_categories()
     codes = cells.recoded(positions_in(column.labels, cells.labels))
     if wanted == "tensor(double)":
         return np.array([*column.labels, np.nan], np.float64)[codes]
-    return np.array([*map(str, column.labels), unknown_text(column)], object)[codes]
+    return np.array([*map(str, column.labels), _unknown_text(column)], object)[codes]
 
 
-def unknown_text(column: Column) -> str:
+def _unknown_text(column: Column) -> str:
     """ONNX has no missing text, but any that is not a label acts as such."""
     text = ""
     while text in column.labels:

@@ -43,7 +43,9 @@ def read_batches(
             yield from _parquet_batches(content, str(file), request, keep)
             return
         asked = Request([*names, *keep], (), expected)
-        pieces = read_cells(content, file, options, asked, CHARACTERS_PER_BATCH)
+        # Typing a column has a fixed cost, which a wide table's batch needs more rows to repay.
+        scale = min(1 + len(names) // 100, 8)
+        pieces = read_cells(content, file, options, asked, CHARACTERS_PER_BATCH * scale)
         yield from _text_batches(pieces, options, request, keep)
 
 

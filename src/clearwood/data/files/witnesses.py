@@ -27,11 +27,11 @@ class Witnesses:
     def add(self, cells: TextTable) -> None:
         n_first = 0 if self._found else min(len(cells.lines), _FIRST_CELLS // len(cells.names))
         rows = set(range(n_first))
-        for position, column in enumerate(cells.columns):
-            for row, *sort in self._first_of_each_sort(column):
-                if (position, *sort) not in self._seen:
-                    self._seen.add((position, *sort))
-                    rows.add(row)
+        # All columns as one, or a wide table would cost many calls for every piece.
+        for place, *traits in self._first_of_each_sort(pl.concat(cells.columns), len(cells.lines)):
+            if tuple(traits) not in self._seen:
+                self._seen.add(tuple(traits))
+                rows.add(place % len(cells.lines))
         if places := sorted(rows):
             columns = [column.gather(places) for column in cells.columns]
             new = replace(cells, columns=columns, lines=cells.lines.gather(places))
@@ -40,10 +40,10 @@ class Witnesses:
     def above(self, cells: TextTable) -> TextTable:
         return _joined(*self._found, cells)
 
-    def _first_of_each_sort(self, column: pl.Series) -> Iterator[tuple[Any, ...]]:
-        """The row, and then the traits that make the sort."""
-        text = pl.col("text")
-        rest = column.to_frame("text").with_row_index("row")
+    def _first_of_each_sort(self, texts: pl.Series, height: int) -> Iterator[tuple[Any, ...]]:
+        """The place among the texts, and then the column and the traits that make the sort."""
+        text, rest = pl.col("text"), texts.to_frame("text").with_row_index("place")
+        rest = rest.with_columns(column=pl.col("place") // height)
         for belongs, traits in (
             (text.is_in(self._words), lambda texts: [texts]),
             (text.cast(pl.Float64, strict=False).is_finite(), _plain_traits),
@@ -55,10 +55,10 @@ class Witnesses:
             group, rest = rest.filter(is_inside), rest.filter(~is_inside)
             if group.height:
                 found = {str(at): each for at, each in enumerate(traits(group["text"]))}
-                sorts = pl.DataFrame({"row": group["row"], **found})
-                yield from sorts.unique(list(found), keep="first").rows()
-            if traits is _plain_traits:
-                rest = rest.filter(text.is_first_distinct())  # the other sorts are slow to tell
+                sorts = group.drop("text").with_columns(**found)
+                yield from sorts.unique(["column", *found], keep="first").rows()
+            if traits is _plain_traits:  # the other sorts are slow to tell
+                rest = rest.unique(["column", "text"], keep="first", maintain_order=True)
             if rest.is_empty():
                 return
 
