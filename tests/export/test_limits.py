@@ -10,6 +10,8 @@ from random_tables import random_table
 
 import clearwood as cw
 from clearwood.export.terms import Terms
+from clearwood.tree.soundness import check_ensemble
+from clearwood.tree.structure import Tree
 
 
 @cache
@@ -54,6 +56,17 @@ def test_thousands_of_branches(agrees):
     table = pl.DataFrame({"x": [f"c{at}" for at in range(2100)], "y": np.arange(2100) % 3})
     model = cw.train(table, "y", cw.ID3(), features=["x"])
     agrees(model, pl.DataFrame({"x": ["c0", "c1000", "c2099", "c7", "new", None]}))
+
+
+def test_a_branch_for_each_category_and_an_empty_one_for_the_rest(agrees):
+    table = pl.DataFrame({"x": [f"c{at:03}" for at in range(300)], "y": np.arange(300) % 3})
+    model = cw.train(table, "y", cw.ID3(), features=["x"])
+    nodes, values, tests, lookups = (array.copy() for array in model.ensemble.trees[0])
+    nodes["fallback"][0], nodes["weight"][[0, -1]], tests["n_lookups"] = 299, [299, 0], 299
+    ensemble = replace(model.ensemble, trees=(Tree(nodes, values, tests, lookups[:-1]),))
+    check_ensemble(ensemble)
+    rows = pl.DataFrame({"x": ["c000", "c151", "c298", "c299", "new", None]})
+    agrees(cw.Model(ensemble, model.origin), rows)
 
 
 def test_more_classes_than_a_function_takes_arguments(agrees):

@@ -96,6 +96,10 @@ def test_a_late_mistake_is_reported_before_any_row(same, column, usual, last, pr
     assert problem in same(table(usual, last), column)[0]
 
 
+def test_a_column_that_is_half_numbers_settles_every_batch_alike(same):
+    assert same(table("1.234", "1;1", "1;word", "1;", other="1,5"), NUMBER)[0][0] == 1234
+
+
 def test_a_row_of_totals_is_data_if_the_word_came_long_before(same):
 
     rows = ["y;x", *["w;1"] * 140, "Total;140"]

@@ -117,7 +117,7 @@ class Conventions:
 
     def _columns_like(self, some: str, most: str) -> Iterable[pl.Series]:
         """The texts like `most` in each column that is mostly so and has one like `some`."""
-        for column in self.cells.columns:
+        for column in (each[: self.cells.n_witnesses] for each in self.cells.columns):
             if column.str.contains(some).any():
                 texts = column.unique()
                 alike = texts.filter(texts.str.contains(most))

@@ -38,6 +38,8 @@ class TextTable:
     numerals: Numerals = Numerals.POINT
     # By position, in formats that declare their columns. A category without labels is free text.
     declared: Mapping[int, Column] = field(default_factory=dict)
+    # In a piece of a long file: how many rows at the top stand for the whole of it.
+    n_witnesses: int | None = None
 
     def error(self, position: int, value: str, problem: str) -> ClearwoodError:
         """An error about the first cell of a column that holds `value`."""

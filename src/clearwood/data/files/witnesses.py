@@ -38,7 +38,7 @@ class Witnesses:
             self._found = [_joined(*self._found, new)]
 
     def above(self, cells: TextTable) -> TextTable:
-        return _joined(*self._found, cells)
+        return replace(_joined(*self._found, cells), n_witnesses=len(self._found[0].lines))
 
     def _first_of_each_sort(self, texts: pl.Series, height: int) -> Iterator[tuple[Any, ...]]:
         """The place among the texts, and then the column and the traits that make the sort."""
