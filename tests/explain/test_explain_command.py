@@ -65,7 +65,8 @@ def test_one_row(files, command):
     assert found["values"] == table.drop("y").row(7, named=True)
     assert [each["raw"] for each in found["outputs"]] == pytest.approx(model.predict_raw(table)[7])
     assert found["path"] == model.explain(table).path(7, 2).to_dicts()
-    heading = command("explain", *paths, "--row", 7)[1].splitlines()[0]
+    which, heading, *_ = command("explain", *paths, "--row", 7)[1].splitlines()
+    assert (which, found["row"]) == ("Row 7, counting from 0", 7)
     assert heading == f"Contributions to the probability of y = {model.predict(table)[7]}"
 
 

@@ -104,11 +104,18 @@ def test_a_tree_of_every_learner(trained):
             assert row.max() < 1 or outcome == answer
 
 
-def test_support_and_confidence_are_those_of_the_training_rows():
+@pytest.mark.parametrize(
+    "learner",
+    [cw.CART(pruning="none", max_depth=3), cw.CART(pruning="none", shrinkage=20)],
+    ids=repr,
+)
+def test_support_and_confidence_are_those_of_the_training_rows(learner):
     from random_tables import random_table
 
     table = random_table(1, gaps=0)
-    rules = cw.train(table, "y", cw.CART(pruning="none", max_depth=3)).rules()
+    rules = cw.train(table, "y", learner).rules()
+    # Shrinkage can make a leaf predict a class that none of its own rows has.
+    assert not learner.shrinkage or rules.table["confidence"].min() == 0
     follower = Follower(str(rules))
     covered = np.array([follower.weights(row) for row in table.iter_rows(named=True)]).T == 1
     for rule, rows in zip(rules.table.iter_rows(named=True), covered, strict=True):

@@ -203,7 +203,7 @@ def test_conversion_for_shaps_plots(trained):
 
 def test_conversion_names_what_to_install(forest, monkeypatch):
     monkeypatch.setitem(sys.modules, "shap", None)
-    with pytest.raises(cw.ClearwoodError, match=r"pip install 'clearwood\[shap\]'"):
+    with pytest.raises(cw.ClearwoodError, match=r'pip install "\.\[shap\]"'):
         forest[0].explain(forest[1][:1]).to_shap()
 
 

@@ -170,11 +170,10 @@ def test_on_the_training_rows_every_node_has_its_rows_and_its_winner(report, lea
 
 
 def test_it_holds_no_rows(report):
-    """Of 1,500 rows, only the 20 quantiles tried for each feature may be the table's values."""
     model = cw.train(TRAINING, "y", cw.CART(pruning="none", max_depth=8), features=FEATURES)
     page = report(model, HELD_OUT.with_columns(note=pl.lit("confidential")))
     numbers = {float(text) for text in re.findall(r"-?\d+\.\d+", page.html)}
-    assert [len(numbers & set(HELD_OUT[name])) for name in ("a", "b", "y")] == [20, 20, 0]
+    assert [len(numbers & set(HELD_OUT[name])) for name in ("a", "b", "y")] == [0, 0, 0]
     assert "confidential" not in page.html
     small = [each for each in page.tree["details"] if each["rows"] < 10]
     assert {found["split"] for each in small for found in each["candidates"]} == {"withheld"}
@@ -253,3 +252,28 @@ def test_of_many_features_a_node_still_lists_its_own(report):
     for card, details in zip(page.tree["cards"], page.tree["details"], strict=True):
         chosen = [each["feature"] for each in details["candidates"] if each["is_chosen"]]
         assert chosen == [card["title"]] * (not card["is_leaf"])
+
+
+def test_dependence_tries_no_value_that_few_rows_have(report):
+    rng = np.random.default_rng(0)
+    names = ["common"] * 30 + [f"person {each}" for each in range(30)]
+    table = pl.DataFrame({"name": names, "pay": rng.random(60), "flag": [0, 1] * 30})
+    table = table.with_columns(y=pl.col("pay") + pl.col("flag") + (pl.col("name") == "common"))
+    model = cw.train(table, "y", cw.CART(pruning="none"), features=["name", "pay", "flag"])
+    page = report(model, table[20:40])
+    assert page.charts["name"]["layout"]["yaxis"]["ticktext"] == ["common"]
+    assert "The commonest 1 of 31 categories." in page.html
+    assert list(page.points("flag")[0]) == [0, 1]
+    runs = np.sort(table[20:40]["pay"]).reshape(4, 5)
+    assert page.points("pay")[0] == pytest.approx(runs.mean(axis=1))
+    assert "name" not in report(model, table[30:]).charts
+
+
+@pytest.mark.parametrize("learner", [cw.ID3(), cw.C45(pruning="none"), cw.CART(cp=0)], ids=repr)
+def test_candidates_on_the_training_rows_equal_those_of_the_steps(report, learner):
+    gappy = TRAINING[:200].with_columns(a=pl.when(pl.col("b") < 1).then("a"))
+    model = cw.train(gappy, "class", learner, features=FEATURES, steps=True)
+    found, worked = report(model, gappy).candidates(), model.steps().nodes[0].candidates
+    assert {name: float(each["gain"]) for name, each in found.items()} == pytest.approx(
+        {each.feature: each.gain for each in worked if each.gain is not None}, abs=5e-4
+    )

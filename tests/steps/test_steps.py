@@ -221,3 +221,33 @@ def test_the_tutorials_excerpts_are_what_the_command_prints(command, monkeypatch
     assert len(excerpts) == 2
     for arguments, text in excerpts:
         assert text in command(*arguments.split())[1]
+
+
+def test_the_text_of_an_averaged_booster():
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(80, size=800), rng.normal(size=800).round(2)
+    y = rng.normal(size=80)[shop] + x + rng.normal(size=800) / 2
+    table = {"shop": [f"s{each}" for each in shop], "x": x, "y": y}
+    learner = cw.GradientBoosting(n_boosters=3, learning_rate=0.3)
+    model = cw.train(table, "y", learner, steps=3)
+    text, kept = str(model.steps()), int(model.chosen["rounds"])
+    assert "It adds 0.3 times the tree's values" in text
+    assert re.search("mean of 3 boosters.* weight in it is 0.1.", text)
+    assert f"least after round {kept}," in text
+    assert model.n_trees > 3 * kept
+    assert f"an effect for each category: {model.n_trees - 3 * kept} tree" in text
+    assert "round N's first tree, set --tree to 3 * (N - 1)." in text
+    assert "numbered from 1" not in text
+    for number in (1, 2, 3, kept):
+        line = re.search(rf"^ *{number}  +(\S+) +(\S+)  (.*)$", text, re.MULTILINE)
+        losses = [curve[number - 1] for curve in model.learning_curve.values()]
+        assert [float(line[1]), float(line[2])] == pytest.approx(losses, rel=1e-3)
+        tree = model.ensemble.trees[3 * (number - 1)]
+        feature = model.features[tree.tests[0]["feature"]]
+        assert line[3].startswith(f"{tree.n_leaves} leaves; first split {feature} ")
+
+
+def test_steps_that_list_rows_say_how_they_are_numbered():
+    for learner in (cw.CART(cp=0), cw.AdaBoost(n_estimators=1)):
+        steps = cw.train(EXAMPLES / "weather-nominal.csv", "play", learner, steps=True).steps()
+        assert "row 1 is --row 0" in str(steps).splitlines()[1]

@@ -80,17 +80,15 @@ def partial_dependence(
     columns = tuple(schema.features[feature] for feature in features)
     found = matrix_of(encoded, np.arange(n_rows), np.array(features)).T
     axes = [
-        _grid(column, values, n_points) if given is None else given
+        default_grid(column, values, n_points) if given is None else given
         for column, values, given in zip(columns, found, grids or [None] * len(found), strict=True)
     ]
     points = np.array(list(product(*axes)))
     used, predictor = narrowed(predictor)
     matrix, is_used = matrix_of(encoded, rows, used), np.isin(features, used)
     places = np.searchsorted(used, np.array(features)[is_used])
-    means, weight = (
-        np.empty((len(points), schema.n_outputs)),
-        weight if weight is None else weight[rows],
-    )
+    means = np.empty((len(points), schema.n_outputs))
+    weight = None if weight is None else weight[rows]
     with progress("Predicting", len(points)) as advance:
         for index, point in enumerate(points):
             matrix[:, places] = point[is_used]
@@ -99,7 +97,7 @@ def partial_dependence(
     return Dependence(columns, points, means, schema.target.labels, len(rows))
 
 
-def _grid(column: Column, values: Floats, n_points: int) -> Floats:
+def default_grid(column: Column, values: Floats, n_points: int) -> Floats:
     """Every value if they are few, else evenly spaced quantiles or the commonest categories.
     Then NaN, if any is missing."""
     known = values[~np.isnan(values)]

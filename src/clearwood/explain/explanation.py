@@ -132,7 +132,7 @@ class Explanation:
         try:
             import shap
         except ImportError:
-            raise ClearwoodError("This needs shap: pip install 'clearwood[shap]'.") from None
+            raise ClearwoodError('This needs the shap extra: pip install ".[shap]"') from None
         shown = np.array(self._decoded(slice(None)), object).T
         shown[np.isnan(self._matrix)] = "missing"
         return shap.Explanation(

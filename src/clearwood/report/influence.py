@@ -7,7 +7,7 @@ import numpy as np
 from clearwood.data.schema import Column, Kind
 from clearwood.draw.palette import BLUE
 from clearwood.errors import counted
-from clearwood.explain.dependence import Dependence, partial_dependence
+from clearwood.explain.dependence import Dependence, default_grid, partial_dependence
 from clearwood.explain.importance import Importance, gain_importance, permutation_importance
 from clearwood.explain.rows import decoded, value_text
 from clearwood.report.charts import (
@@ -22,25 +22,26 @@ from clearwood.report.charts import (
 )
 from clearwood.report.evidence import FEWEST_ROWS, Evidence, Rows
 from clearwood.report.quality import plotted_classes
-from clearwood.runtime.kernel import Ints
+from clearwood.runtime.kernel import Floats, Ints
 
 _MOST_BARS, _MOST_DEPENDENCES = 15, 6
-# Every shuffle and every value tried is a pass through all the trees, so a large model gets a
-# smaller sample of the rows.
-_MOST_VISITS = 250_000_000
-_SHUFFLED_ROWS, _DEPENDENCE_ROWS = (1_000, 10_000), (250, 2_000)
-_SHUFFLES, _POINTS = 5, 20
+# Every shuffle and every value tried is a pass through all the trees, so a large model gets
+# fewer shuffles, and then a smaller sample of the rows.
+_MOST_VISITS = 100_000_000
+_SHUFFLES, _SHUFFLED_ROWS, _DEPENDENCE_ROWS = (2, 5), (1_000, 10_000), (200, 2_000)
+_POINTS = 20
 
 
 def influence_charts(evidence: Evidence) -> tuple[Ints, list[Chart], list[Chart]]:
     """The features from the most important down, the charts of that, and those of dependence."""
     by_gain = gain_importance(evidence.predictor.ensemble)
-    n_passes = _SHUFFLES * int(np.count_nonzero(by_gain.values))
+    n_used, n_rows = int(np.count_nonzero(by_gain.values)), evidence.dataset.n_rows
+    n_repeats = _affordable(evidence, n_used * min(n_rows, _SHUFFLED_ROWS[1]), _SHUFFLES)
     shuffled = permutation_importance(
         evidence.predictor,
         evidence.dataset,
-        n_repeats=_SHUFFLES,
-        max_rows=_affordable_rows(evidence, n_passes, _SHUFFLED_ROWS),
+        n_repeats=n_repeats,
+        max_rows=_affordable(evidence, n_used * n_repeats, _SHUFFLED_ROWS),
         n_jobs=evidence.n_jobs,
     )
     caution = " Rows that were trained on also credit what was only memorised."
@@ -50,14 +51,17 @@ def influence_charts(evidence: Evidence) -> tuple[Ints, list[Chart], list[Chart]
     ]
     ranked = np.lexsort((-by_gain.values, -shuffled.values))
     used = ranked[by_gain.values[ranked] > 0][:_MOST_DEPENDENCES]
-    if evidence.dataset.n_rows < FEWEST_ROWS:  # the values tried would spell out the rows
+    if n_rows < FEWEST_ROWS:  # a mean of so few would describe them
         return ranked, importance, []
-    return ranked, importance, [_dependence(evidence, int(feature)) for feature in used]
+    grids = {feature: _discreet_grid(evidence, feature) for feature in used.tolist()}
+    charts = [_dependence(evidence, feature, grid) for feature, grid in grids.items() if len(grid)]
+    return ranked, importance, charts
 
 
-def _affordable_rows(evidence: Evidence, n_passes: int, limits: tuple[int, int]) -> int:
-    visits_per_row = max(n_passes, 1) * len(evidence.predictor.ensemble.trees)
-    return int(np.clip(_MOST_VISITS // visits_per_row, *limits))
+def _affordable(evidence: Evidence, predictions_each: int, limits: tuple[int, int]) -> int:
+    """How many rows or shuffles there is time for."""
+    visits_each = max(predictions_each, 1) * len(evidence.predictor.ensemble.trees)
+    return int(np.clip(_MOST_VISITS // visits_each, *limits))
 
 
 def _importance(title: str, found: Importance, remark: str) -> Chart:
@@ -70,15 +74,33 @@ def _importance(title: str, found: Importance, remark: str) -> Chart:
     return Chart(title, f"{found.measure}.{shown}{remark}", figure([trace], axis(), names))
 
 
-def _dependence(evidence: Evidence, feature: int) -> Chart:
+def _discreet_grid(evidence: Evidence, feature: int) -> Floats:
+    """The values to try, without any that only a few of the table's rows have."""
+    column = evidence.dataset.schema.features[feature]
+    values = np.asarray(evidence.dataset.features[feature], np.float64)
+    grid, known = default_grid(column, values, _POINTS), np.sort(values[np.isfinite(values)])
+    points, missing = grid[np.isfinite(grid)], grid[np.isnan(grid)]
+    if column.kind is Kind.CATEGORY and len(column.labels) <= _POINTS:
+        return np.append(np.arange(len(column.labels)), missing)  # the model's, not the table's
+    starts = np.searchsorted(known, points)
+    is_common = np.searchsorted(known, points, "right") - starts >= FEWEST_ROWS
+    if column.kind is Kind.CATEGORY or len(known) < FEWEST_ROWS:
+        return np.append(points[is_common], missing)
+    # A rare number gives way to the mean of its run of rows. Runs that overlapped could be solved.
+    runs = known[: len(known) - len(known) % FEWEST_ROWS].reshape(-1, FEWEST_ROWS)
+    means = runs[np.minimum(starts // FEWEST_ROWS, len(runs) - 1)].mean(axis=1)
+    return np.append(np.unique(np.where(is_common, points, means)), missing)
+
+
+def _dependence(evidence: Evidence, feature: int, grid: Floats) -> Chart:
     dataset = evidence.dataset
     found = partial_dependence(
         evidence.predictor,
         dataset.features,
         [feature],
-        n_points=_POINTS,
+        grids=[grid],
         weight=dataset.weight,
-        max_rows=_affordable_rows(evidence, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS),
+        max_rows=_affordable(evidence, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS),
         n_jobs=evidence.n_jobs,
     )
     column, points = found.columns[0], found.points[:, 0]
@@ -86,6 +108,8 @@ def _dependence(evidence: Evidence, feature: int) -> Chart:
     outcome = axis("mean probability" if found.classes else "mean prediction")
     series = list(_series(evidence, found))
     if column.kind is Kind.CATEGORY:
+        if (n_shown := np.count_nonzero(~np.isnan(points))) < len(column.labels):
+            caption += f" The commonest {n_shown} of {len(column.labels):,} categories."
         places, names = np.arange(len(points)), list(map(value_text, decoded(column, points)))
         dots = [
             line(found.means[:, output], places, colour, name, mode="markers", marker={"size": 9})

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
 from clearwood.draw.palette import BLUE, ORANGE, OTHER, tint
 from clearwood.layout import count_text
@@ -56,6 +55,8 @@ def plotted_classes(evidence: Evidence) -> list[int]:
 
 
 def _roc(evidence: Evidence) -> Iterator[Chart]:
+    from sklearn.metrics import roc_curve  # slow to import, and regression does without
+
     dataset, curves = evidence.dataset, []
     for index in plotted_classes(evidence):
         if (is_class := dataset.target == index).any() and not is_class.all():

@@ -108,7 +108,7 @@ def explain(
     elif shap:
         print_json(found.table.to_dicts())
     elif row is not None:
-        _print_row(found, 0 if tree is None and loaded.n_trees == 1 else tree, as_json)
+        _print_row(found, row, 0 if tree is None and loaded.n_trees == 1 else tree, as_json)
     else:
         print_json(found.to_dict()) if as_json else print(found)
 
@@ -151,11 +151,14 @@ def _importance(
     return model.importance(table, method or "permutation", **options)
 
 
-def _print_row(explanation: "Explanation", tree: int | None, as_json: bool) -> None:
+def _print_row(explanation: "Explanation", row: int, tree: int | None, as_json: bool) -> None:
     path = None if tree is None else explanation.path(0, tree)
     if as_json:
-        print_json(explanation.to_dict() | ({"path": path.to_dicts()} if path else {}))
+        print_json(
+            {"row": row} | explanation.to_dict() | ({"path": path.to_dicts()} if path else {})
+        )
     else:
+        print(f"Row {row}, counting from 0")
         print(f"{explanation}\n\n{path}" if path else explanation)
 
 

@@ -10,7 +10,7 @@ from clearwood.explain.steps.document import Block, Heading, Verbatim, as_markdo
 from clearwood.explain.steps.ensembles import EnsembleWording
 from clearwood.explain.steps.growth import GrowthWording
 from clearwood.explain.steps.pruning import PruningWording, cp_choice_blocks
-from clearwood.grow.trace import NodeStep
+from clearwood.grow.trace import MOST_LISTED_ROWS, NodeStep
 from clearwood.layout import count_text
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
@@ -18,6 +18,8 @@ from clearwood.learners.trace import Trace
 from clearwood.prune.trace import Pruning
 from clearwood.tree.model_file import Origin
 from clearwood.tree.structure import Ensemble
+
+_NUMBERING = "Rows are numbered from 1, as in the books: row 1 is --row 0, or table[0]."
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,9 +66,14 @@ def steps_of(
     too_large = f"The tree has {ensemble.trees[0].n_leaves:,} leaves, too many to show here."
     ending = Heading(1, "Result"), lines(too_large) if result is None else Verbatim(result)
     nodes = trace.grown.nodes if trace.grown else []
-    return Steps(
-        nodes, trace.pruning.stages, _rounds(trace, origin), [lines(title), *body, *ending]
-    )
+    blocks = [lines(title, _NUMBERING * _numbers_rows(trace, dataset)), *body, *ending]
+    return Steps(nodes, trace.pruning.stages, _rounds(trace, origin), blocks)
+
+
+def _numbers_rows(trace: Trace, dataset: Dataset) -> bool:
+    growths = filter(None, (trace.grown, *(each.growth for each in trace.rounds)))
+    lists_some = any(node.row_numbers for growth in growths for node in growth.nodes)
+    return lists_some or dataset.n_rows <= MOST_LISTED_ROWS
 
 
 def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:

@@ -10,7 +10,7 @@ import numpy as np
 from clearwood.data.dataset import Dataset, positions_of
 from clearwood.errors import counted
 from clearwood.explain.steps.document import Block, Heading, Table, lines
-from clearwood.explain.steps.figures import decimal, listed, significant
+from clearwood.explain.steps.figures import RAISE_THE_LIMIT, decimal, listed, significant
 from clearwood.explain.steps.growth import GrowthWording
 from clearwood.grow.trace import MOST_LISTED_ROWS, condition_text
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
@@ -144,9 +144,13 @@ class EnsembleWording:
             f"Each round fits a tree{' for each class' * (step > 1)} to the loss's negative "
             "gradient, which for squared error is the residual.",
             f"It adds {ensemble.weights[0] * n_boosters:g} times the tree's values to the score.",
-            f"The model is the mean of {n_boosters} boosters, each validated on a fold of its own. "
-            "The losses are their mean, and the trees are the first one's." * (n_boosters > 1),
         )
+        if n_boosters > 1:
+            yield lines(
+                f"The model is the mean of {n_boosters} boosters, each validated on a fold of its "
+                f"own, so a tree's weight in it is {ensemble.weights[0]:g}.",
+                "The losses are their mean, and the trees are the first one's.",
+            )
         columns = {f"{name} loss": figures for name, figures in curves.items()}
         is_squared = ensemble.link is Link.IDENTITY and not callable(learner.loss)
         if is_squared and learner.named_loss in (None, "squared_error") and len(curves) == 1:
@@ -192,8 +196,12 @@ class EnsembleWording:
             )
         yield Heading(1, "Rounds")
         yield Table(rows, ">" * (len(columns) + 1) + "<")
-        if hidden := n_rounds - len(shown):
-            yield lines(f"Not shown: {counted(hidden, 'round')}.")
+        number = "N - 1" if stride == 1 else f"{stride} * (N - 1)"
+        hidden = n_rounds - len(shown)
+        yield lines(
+            f"To see round N's {rows[0][-1]}, set --tree to {number}.",
+            f"Not shown: {counted(hidden, 'round')}. {RAISE_THE_LIMIT}" * bool(hidden),
+        )
 
     def _tree(self, index: int, is_boosted: bool = False) -> str:
         """A stump in full, or a larger tree's first split."""
