@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -120,3 +122,24 @@ def test_mistakes(numbers, call, message):
     estimator, X, y = numbers
     with pytest.raises(cw.ClearwoodError, match=message):
         call(estimator.model_, np.column_stack([X, y]))
+
+
+def test_permutation_on_the_training_rows_gets_a_notice():
+    x = np.random.default_rng(0).random(400)
+    table = pl.DataFrame({"x": x, "y": x * 2})
+    model = cw.train(table[:200], "y", cw.CART(cp=0))
+    with pytest.warns(cw.ClearwoodWarning, match="trained on"):
+        model.importance(table[:200])
+    with warnings.catch_warnings(action="error"):
+        model.importance(table[200:])
+
+
+def test_a_large_ensemble_gets_less_shuffling_unless_it_is_set(monkeypatch):
+    x = np.random.default_rng(0).random(3200)
+    table = pl.DataFrame({"x": x, "y": x * 2})
+    model, table = cw.train(table[:200], "y", cw.RandomForest(n_estimators=10)), table[200:]
+    in_full = model.importance(table)
+    monkeypatch.setattr("clearwood.explain.rows._MOST_VISITS", 10 * 2 * 1500)
+    least = model.importance(table, n_repeats=2, max_rows=1500)
+    assert model.importance(table).to_dict() == least.to_dict()
+    assert model.importance(table, n_repeats=5, max_rows=10_000).to_dict() == in_full.to_dict()

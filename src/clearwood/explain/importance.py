@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from clearwood.data.dataset import Dataset
 from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing
-from clearwood.explain.rows import matrix_of, narrowed, require_count, sampled_rows
+from clearwood.explain.rows import affordable, matrix_of, narrowed, require_count, sampled_rows
 from clearwood.layout import grid
 from clearwood.metrics import LEAST_PROBABILITY, headline
 from clearwood.runtime.kernel import Floats
@@ -19,6 +19,7 @@ from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Ensemble
 
 MOST_ROWS = 10_000
+_FEWEST_ROWS, _REPEATS = 1_000, (2, 5)
 _BAR_WIDTH = 20
 
 
@@ -66,17 +67,25 @@ def permutation_importance(
     dataset: Dataset,
     *,
     metric: str | None = None,
-    n_repeats: int = 5,
-    max_rows: int | None = MOST_ROWS,
+    n_repeats: int | None = None,
+    max_rows: int | Literal["auto"] | None = "auto",
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Importance:
-    """How much worse the score gets when one feature's values are shuffled among the rows."""
+    """How much worse the score gets when one feature's values are shuffled among the rows.
+
+    Unless they are set, a large model gets fewer repeats, and then fewer rows.
+    """
     schema = predictor.ensemble.schema
     wording, loss_of = _metric(metric, schema)
-    require_count("n_repeats", n_repeats)
-    rows = sampled_rows(dataset.n_rows, max_rows, random_state)
     used, predictor = narrowed(predictor)
+    rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
+    if n_repeats is None:
+        n_repeats = affordable(predictor, len(used) * len(rows), _REPEATS)
+    require_count("n_repeats", n_repeats)
+    if max_rows == "auto":
+        most = affordable(predictor, len(used) * n_repeats, (_FEWEST_ROWS, MOST_ROWS))
+        rows = sampled_rows(dataset.n_rows, most, random_state)
     matrix = matrix_of(dataset.features, rows, used)
     target, weight = dataset.target[rows], dataset.weight[rows]
 

@@ -15,6 +15,8 @@ from clearwood.runtime.kernel import Floats, Ints
 from clearwood.tree.predictor import Encoded, Predictor
 from clearwood.tree.structure import copied
 
+_MOST_VISITS = 100_000_000  # of a row to a tree
+
 
 def require_count(name: str, value: Any, least: int = 1) -> None:
     if not whole_number(least).test(value):
@@ -51,6 +53,12 @@ def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:
     if max_rows is None or n_rows <= max_rows:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(random_state).choice(n_rows, max_rows, replace=False))
+
+
+def affordable(predictor: Predictor, predictions_each: int, limits: tuple[int, int]) -> int:
+    """How many rows or repeats take a few seconds, if each needs so many predictions."""
+    visits_each = max(predictions_each, 1) * len(predictor.ensemble.trees)
+    return int(np.clip(_MOST_VISITS // visits_each, *limits))
 
 
 def matrix_of(encoded: Encoded, rows: Ints, features: Ints | None = None) -> Floats:

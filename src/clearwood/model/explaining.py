@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from clearwood.data.encoding import Surprises, encode
+from clearwood.data.fingerprint import overlaps_training_table
 from clearwood.data.frames import cells_of
 from clearwood.data.roles import scored_examples
 from clearwood.data.table import TableLike
-from clearwood.errors import ClearwoodError, listing
+from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.model.predicting import Predicting
 from clearwood.runtime.kernel import Floats, Ints
 
@@ -47,7 +48,7 @@ class Explaining(Predicting):
         metric: str | None = None,
         weight: Any = None,
         n_repeats: int | None = None,
-        max_rows: int | None = 10_000,
+        max_rows: int | Literal["auto"] | None = "auto",
         random_state: int = 0,
     ) -> "Importance":
         """How much each feature matters.
@@ -60,8 +61,10 @@ class Explaining(Predicting):
             metric: For permutation: "log_loss" (the default) or "accuracy"; for a number,
                 "rmse" (the default) or "mae".
             weight: For permutation: a column's name, or a weight for each row.
-            n_repeats: For permutation: the shuffles of each feature, by default 5.
-            max_rows: A larger table is sampled. None uses every row.
+            n_repeats: For permutation: the shuffles of each feature. By default 5, and as few
+                as 2 for a large ensemble.
+            max_rows: A larger table is sampled. None uses every row. "auto" is 10,000, and for
+                permutation with a large ensemble as few as 1,000.
             random_state: The seed of the sample and the shuffles.
         """
         from clearwood.explain.importance import MOST_ROWS, gain_importance, permutation_importance
@@ -73,7 +76,7 @@ class Explaining(Predicting):
         given = {name: value for name, value in options.items() if value is not None}
         if given and method != "permutation":
             raise ClearwoodError(f"{next(iter(given))} is for permutation importance only.")
-        if method == "gain" and (max_rows, random_state) != (MOST_ROWS, 0):
+        if method == "gain" and (max_rows, random_state) != ("auto", 0):
             raise ClearwoodError("max_rows and random_state do not apply to gain importance.")
         if method == "gain":
             return gain_importance(self.ensemble)
@@ -83,13 +86,14 @@ class Explaining(Predicting):
                 "trained on. Only method='gain' does without."
             )
         if method == "shap":
-            return self._explain(
-                table, lambda n: sampled_rows(n, max_rows, random_state)
-            ).importance
+            most = MOST_ROWS if max_rows == "auto" else max_rows
+            return self._explain(table, lambda n: sampled_rows(n, most, random_state)).importance
         surprises = Surprises()
         examples = scored_examples(table, self.schema, given.pop("weight", None))
         dataset = examples.under(self.schema, surprises)
         surprises.report()
+        if overlaps_training_table(dataset, self.origin.fingerprint, self.origin.rows):
+            notice("Many of these rows were trained on, so what was memorised counts as important.")
         sample: dict[str, Any] = {
             "max_rows": max_rows,
             "random_state": random_state,

@@ -9,7 +9,7 @@ from clearwood.draw.palette import BLUE
 from clearwood.errors import counted
 from clearwood.explain.dependence import Dependence, default_grid, partial_dependence
 from clearwood.explain.importance import Importance, gain_importance, permutation_importance
-from clearwood.explain.rows import decoded, value_text
+from clearwood.explain.rows import affordable, decoded, value_text
 from clearwood.report.charts import (
     Chart,
     Spec,
@@ -25,25 +25,13 @@ from clearwood.report.quality import plotted_classes
 from clearwood.runtime.kernel import Floats, Ints
 
 _MOST_BARS, _MOST_DEPENDENCES = 15, 6
-# Every shuffle and every value tried is a pass through all the trees, so a large model gets
-# fewer shuffles, and then a smaller sample of the rows.
-_MOST_VISITS = 100_000_000
-_SHUFFLES, _SHUFFLED_ROWS, _DEPENDENCE_ROWS = (2, 5), (1_000, 10_000), (200, 2_000)
-_POINTS = 20
+_POINTS, _DEPENDENCE_ROWS = 20, (200, 2_000)
 
 
 def influence_charts(evidence: Evidence) -> tuple[Ints, list[Chart], list[Chart]]:
     """The features from the most important down, the charts of that, and those of dependence."""
     by_gain = gain_importance(evidence.predictor.ensemble)
-    n_used, n_rows = int(np.count_nonzero(by_gain.values)), evidence.dataset.n_rows
-    n_repeats = _affordable(evidence, n_used * min(n_rows, _SHUFFLED_ROWS[1]), _SHUFFLES)
-    shuffled = permutation_importance(
-        evidence.predictor,
-        evidence.dataset,
-        n_repeats=n_repeats,
-        max_rows=_affordable(evidence, n_used * n_repeats, _SHUFFLED_ROWS),
-        n_jobs=evidence.n_jobs,
-    )
+    shuffled = permutation_importance(evidence.predictor, evidence.dataset, n_jobs=evidence.n_jobs)
     caution = " Rows that were trained on also credit what was only memorised."
     importance = [
         _importance("Permutation importance", shuffled, caution * (evidence.rows != Rows.OTHER)),
@@ -51,17 +39,11 @@ def influence_charts(evidence: Evidence) -> tuple[Ints, list[Chart], list[Chart]
     ]
     ranked = np.lexsort((-by_gain.values, -shuffled.values))
     used = ranked[by_gain.values[ranked] > 0][:_MOST_DEPENDENCES]
-    if n_rows < FEWEST_ROWS:  # a mean of so few would describe them
+    if evidence.dataset.n_rows < FEWEST_ROWS:  # a mean of so few would describe them
         return ranked, importance, []
     grids = {feature: _discreet_grid(evidence, feature) for feature in used.tolist()}
     charts = [_dependence(evidence, feature, grid) for feature, grid in grids.items() if len(grid)]
     return ranked, importance, charts
-
-
-def _affordable(evidence: Evidence, predictions_each: int, limits: tuple[int, int]) -> int:
-    """How many rows or shuffles there is time for."""
-    visits_each = max(predictions_each, 1) * len(evidence.predictor.ensemble.trees)
-    return int(np.clip(_MOST_VISITS // visits_each, *limits))
 
 
 def _importance(title: str, found: Importance, remark: str) -> Chart:
@@ -100,7 +82,7 @@ def _dependence(evidence: Evidence, feature: int, grid: Floats) -> Chart:
         [feature],
         grids=[grid],
         weight=dataset.weight,
-        max_rows=_affordable(evidence, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS),
+        max_rows=affordable(evidence.predictor, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS),
         n_jobs=evidence.n_jobs,
     )
     column, points = found.columns[0], found.points[:, 0]

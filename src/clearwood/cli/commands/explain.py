@@ -63,9 +63,9 @@ def explain(
         tree: With --row, show the path through this one of an ensemble's trees, counting from 0.
         metric: The score for permutation. [default: log_loss or rmse]
         weight: The column of row weights, for permutation.
-        n_repeats: The shuffles of each feature. [default: 5]
+        n_repeats: The shuffles of each feature. [default: 5, or fewer for a large ensemble]
         n_points: The most values of a feature for --dependence. [default: 20]
-        max_rows: Sample a larger table. [default: 10000, or 2000 for --dependence]
+        max_rows: Sample a larger table. [default: up to 10000, or 2000 for --dependence]
         random_state: The seed of the sample and the shuffles. [default: 0]
         n_jobs: The most threads to use. [default: every CPU]
         output: Write the figures to this .csv or .parquet file.

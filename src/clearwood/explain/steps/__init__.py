@@ -72,8 +72,8 @@ def steps_of(
 
 def _numbers_rows(trace: Trace, dataset: Dataset) -> bool:
     growths = filter(None, (trace.grown, *(each.growth for each in trace.rounds)))
-    lists_some = any(node.row_numbers for growth in growths for node in growth.nodes)
-    return lists_some or dataset.n_rows <= MOST_LISTED_ROWS
+    has_residuals = dataset.n_rows <= MOST_LISTED_ROWS and not dataset.schema.is_classification
+    return has_residuals or any(node.row_numbers for growth in growths for node in growth.nodes)
 
 
 def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
