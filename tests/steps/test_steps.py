@@ -243,8 +243,11 @@ def test_the_text_of_an_averaged_booster():
         losses = [curve[number - 1] for curve in model.learning_curve.values()]
         assert [float(line[1]), float(line[2])] == pytest.approx(losses, rel=1e-3)
         tree = model.ensemble.trees[3 * (number - 1)]
-        feature = model.features[tree.tests[0]["feature"]]
-        assert line[3].startswith(f"{tree.n_leaves} leaves; first split {feature} ")
+        if tree.n_leaves > 2:
+            feature = model.features[tree.tests[0]["feature"]]
+            assert line[3].startswith(f"{tree.n_leaves} leaves; first split {feature} ")
+        else:
+            assert f"{tree.values[-1, 0]:.4g}" in line[3]
 
 
 def test_steps_that_list_rows_say_how_they_are_numbered():
