@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import clearwood as cw
 from clearwood.estimators import CARTRegressor
+from clearwood.explain.importance import Importance
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 
@@ -143,3 +144,9 @@ def test_a_large_ensemble_gets_less_shuffling_unless_it_is_set(monkeypatch):
     least = model.importance(table, n_repeats=2, max_rows=1500)
     assert model.importance(table).to_dict() == least.to_dict()
     assert model.importance(table, n_repeats=5, max_rows=10_000).to_dict() == in_full.to_dict()
+
+
+def test_large_figures_are_written_out():
+    found = Importance(["a", "b"], np.array([57861.2, 0.012345]), "", "", np.array([912.0, 1e-5]))
+    lines = [line.split()[:3] for line in str(found).splitlines()[-2:]]
+    assert lines == [["a", "57860", "910"], ["b", "0.01235", "1e-05"]]

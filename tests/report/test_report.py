@@ -277,3 +277,16 @@ def test_candidates_on_the_training_rows_equal_those_of_the_steps(report, learne
     assert {name: float(each["gain"]) for name, each in found.items()} == pytest.approx(
         {each.feature: each.gain for each in worked if each.gain is not None}, abs=5e-4
     )
+
+
+def test_a_feature_that_only_a_boosters_effects_use_is_not_overlooked(report):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(70, size=1400)
+    table = pl.DataFrame({"shop": [f"s{each}" for each in shop], "x": rng.random(1400).round(1)})
+    table = table.with_columns(y=rng.normal(size=70)[shop] + rng.normal(size=1400))
+    model = cw.train(table[:700], "y", cw.GradientBoosting(n_boosters=2))
+    effects = replace(model.ensemble, trees=model.ensemble.trees[-1:] * 2, weights=np.ones(2))
+    assert effects.trees[0].n_leaves > 64
+    page = report(Model(effects, model.origin), table[700:])
+    assert "shop" in page.charts
+    assert "without the per-category effects" in page.html

@@ -47,8 +47,13 @@ class Importance:
         rows = [[*table.columns, ""]]
         for name, value, *sd in table.iter_rows():
             bar = "#" * round(_BAR_WIDTH * value / largest) if 0 < value <= largest else ""
-            rows.append([name, f"{value:.4g}", *(f"{each:.2g}" for each in sd), bar])
+            rows.append([name, _rounded(value, 4), *(_rounded(each, 2) for each in sd), bar])
         return f"{self.measure}\n\n{grid(rows, '<' + '>' * (table.width - 1) + '<')}"
+
+
+def _rounded(value: float, digits: int) -> str:
+    """To so many significant digits, with an exponent only for the very large or small."""
+    return f"{float(f'{value:.{digits}g}'):.15g}"
 
 
 def gain_importance(ensemble: Ensemble) -> Importance:
@@ -59,7 +64,13 @@ def gain_importance(ensemble: Ensemble) -> Importance:
         splits = tree.nodes["n_children"] > 0
         features = tree.tests["feature"][tree.nodes["first_test"][splits]]
         np.add.at(gains, features, abs(weight) * tree.nodes["gain"][splits])
-    return Importance(names, gains / (gains.sum() or 1), "gain", "Share of the gain in training")
+    # A booster's per-category effects are fitted as a whole, so their splits have no gains.
+    has_effects = any(
+        tree.values.shape[1] == 1 and np.ptp(tree.values) and not tree.nodes["gain"].any()
+        for tree in ensemble.trees[1:]
+    )
+    measure = "Share of the gain in training" + ", without the per-category effects" * has_effects
+    return Importance(names, gains / (gains.sum() or 1), "gain", measure)
 
 
 def permutation_importance(

@@ -38,7 +38,7 @@ def influence_charts(evidence: Evidence) -> tuple[Ints, list[Chart], list[Chart]
         _importance("Gain importance", by_gain, " It favours features with many values."),
     ]
     ranked = np.lexsort((-by_gain.values, -shuffled.values))
-    used = ranked[by_gain.values[ranked] > 0][:_MOST_DEPENDENCES]
+    used = ranked[np.maximum(by_gain.values, shuffled.values)[ranked] > 0][:_MOST_DEPENDENCES]
     if evidence.dataset.n_rows < FEWEST_ROWS:  # a mean of so few would describe them
         return ranked, importance, []
     grids = {feature: _discreet_grid(evidence, feature) for feature in used.tolist()}
