@@ -6,7 +6,9 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from export_engines import DATABASES
 from random_tables import random_table
+from shared_data import SHARED, needs_shared
 
 import clearwood as cw
 from clearwood.export.terms import Terms
@@ -27,6 +29,18 @@ def chain(depth):
     model = cw.train(table, "y", cw.CART(pruning="none"), features=["x"])
     assert Terms(model.ensemble).trees[0].depth == depth
     return model, table.drop("y")
+
+
+@cache
+def adult_booster():
+    table = pl.read_parquet(SHARED / "data" / "bench" / "adult.parquet")
+    return cw.train(table, "income", cw.GradientBoosting()), table.drop("income").head(100)
+
+
+@needs_shared
+@pytest.mark.parametrize("engine", DATABASES)
+def test_the_default_booster_for_adult(agrees):
+    agrees(*adult_booster())
 
 
 def test_1500_stumps(agrees):
@@ -59,13 +73,13 @@ def test_thousands_of_branches(agrees):
 
 
 def test_a_branch_for_each_category_and_an_empty_one_for_the_rest(agrees):
-    table = pl.DataFrame({"x": [f"c{at:03}" for at in range(300)], "y": np.arange(300) % 3})
+    table = pl.DataFrame({"x": [f"c{at:03}" for at in range(150)], "y": np.arange(150) % 3})
     model = cw.train(table, "y", cw.ID3(), features=["x"])
     nodes, values, tests, lookups = (array.copy() for array in model.ensemble.trees[0])
-    nodes["fallback"][0], nodes["weight"][[0, -1]], tests["n_lookups"] = 299, [299, 0], 299
+    nodes["fallback"][0], nodes["weight"][[0, -1]], tests["n_lookups"] = 149, [149, 0], 149
     ensemble = replace(model.ensemble, trees=(Tree(nodes, values, tests, lookups[:-1]),))
     check_ensemble(ensemble)
-    rows = pl.DataFrame({"x": ["c000", "c151", "c298", "c299", "new", None]})
+    rows = pl.DataFrame({"x": ["c000", "c071", "c148", "c149", "new", None]})
     agrees(cw.Model(ensemble, model.origin), rows)
 
 

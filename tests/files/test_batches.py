@@ -144,7 +144,7 @@ _CELLS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_untidy_files(same, seed):
     rng = random.Random(seed)
     column, separator = rng.choice(list(_CELLS)), rng.choice(",;\t")

@@ -12,6 +12,9 @@ from clearwood.tree.view import Fork, Question
 # A tree that spreads rows is a sum of products, all of which are worked out for every row.
 _MOST_SPREADING_NODES, _MOST_SPREAD_BRANCHES = 1000, 50
 _MOST_PLAIN_NODES = 500
+_BRANCHES_PER_STEP = (
+    16  # about as many as a CASE passes over in the time of one step through tables
+)
 
 
 def nesting_of(forks: list[Fork | None]) -> list[int]:
@@ -30,11 +33,17 @@ def nesting(terms: Terms) -> int:
 
 
 def is_short(terms: Terms, dialect: Dialect) -> bool:
-    """Whether CASE is the quicker layout. It repeats a tree for each class."""
-    if not terms.spreads:
-        return terms.n_nodes * terms.width <= dialect.most_case_nodes
-    widest = max(len(fork.children) for tree in terms.trees for fork in tree.forks if fork)
-    return terms.n_nodes * terms.width <= _MOST_SPREADING_NODES and widest <= _MOST_SPREAD_BRANCHES
+    """Whether CASE is the quicker layout. It repeats a tree for each class, and tries a fork's
+    branches one by one, where tables look the right one up."""
+    size = terms.n_nodes * terms.width
+    widths = [
+        max((len(fork.children) for fork in tree.forks if fork), default=0) for tree in terms.trees
+    ]
+    if terms.spreads:
+        return size <= _MOST_SPREADING_NODES and max(widths) <= _MOST_SPREAD_BRANCHES
+    n_steps = sum(tree.depth for tree in terms.trees)
+    is_wide = size > _MOST_PLAIN_NODES and sum(widths) > _BRANCHES_PER_STEP * n_steps
+    return size <= dialect.most_case_nodes and not is_wide
 
 
 def _without_idle_forks(forks: list[Fork | None], values: list[float]) -> list[Fork | None]:
