@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
+from export_engines import answers_of
 
 import clearwood as cw
 
@@ -60,6 +61,8 @@ CATEGORIES = {
     ),
     "long codes": ([2**60, 2**60 + 1, 5], [[2**60 + 1, 2**60, 2**60 + 2, 5]]),
     "numbers as text": (["007", "8", "08", "9.5", "x"], [[7, 8, 9], [7.0, 9.5], ["7", "007"]]),
+    "nan as text": (["nan", "inf", "1.0", "a"], [[float("nan"), float("inf"), 1.0], ["nan", "a"]]),
+    "yes and no": (["yes", "no", "t"], [["yes", "t", "true", None], [1, 0]]),
     "booleans as text": (["True", "False", "maybe"], [[True, False, None]]),
     "dates": (
         [date(2024, 1, 31), date(1960, 2, 1), date(2000, 1, 1)],
@@ -81,6 +84,13 @@ def test_categories_match_by_value_however_they_are_stored(case, agrees):
     model = memorised(labels, categorical=["x"])
     for column in columns:
         agrees(model, pl.DataFrame({"x": column}))
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_words_that_a_database_made_booleans_stop_the_query(engine, request):
+    postgres = request.getfixturevalue("postgres") if engine == "postgres" else None
+    with pytest.raises(Exception, match="is boolean, but was text in training"):
+        answers_of(engine, memorised(["yes", "no"]), pl.DataFrame({"x": [True]}), postgres)
 
 
 @pytest.mark.parametrize("zone", [None, UTC])

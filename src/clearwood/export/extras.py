@@ -11,5 +11,5 @@ def require(package: str, extra: str, purpose: str) -> Any:
         return import_module(package)
     except ImportError as error:
         raise ClearwoodError(
-            f'{purpose} needs {package}. Install it with: pip install ".[{extra}]"'
+            f'{purpose} needs the {extra} extra: pip install ".[{extra}]"'
         ) from error

@@ -39,7 +39,7 @@ class Exporting(Predicting):
         return source
 
     def to_onnx(self, path: str | os.PathLike[str] | None = None) -> bytes:
-        """An ONNX model with an input for each column in use. It is saved too, if there is a
+        """An ONNX model with an input for each feature. It is saved too, if there is a
         `path`."""
         from clearwood.export.extras import require
 

@@ -46,7 +46,12 @@ class Dialect:
 
     def table_names(self, table: str) -> list[str]:
         """Dots part a schema from a table, except between double quotes."""
-        names = next(csv.reader([table], delimiter=".")) if "." in table else [table]
+        try:
+            names = next(csv.reader([table], delimiter=".")) if "." in table else [table]
+        except csv.Error:
+            raise ClearwoodError(
+                f"Put each part of the table {table!r} in double quotes."
+            ) from None
         return list(map(self.name, names))
 
     def check_result_name(self, name: str) -> None:
@@ -98,6 +103,10 @@ class Dialect:
         return f'CAST({value} AS TEXT) COLLATE "C"'
 
     def is_text(self, value: str) -> str:
+        raise NotImplementedError
+
+    def unless_boolean(self, value: str, read: str, problem: str) -> str:
+        """`read`, but an error if the value is stored as a boolean."""
         raise NotImplementedError
 
     def spelled_number(self, value: str) -> str:
@@ -155,6 +164,9 @@ class SQLite(Dialect):
     def is_text(self, value: str) -> str:
         return f"TYPEOF({value}) = 'text'"
 
+    def unless_boolean(self, value: str, read: str, problem: str) -> str:
+        return read  # it has no such type
+
     def spelled_time(self, value: str, kind: Kind) -> str:
         """Times are text here. STRFTIME would round to milliseconds, so it gets whole seconds."""
         if kind is Kind.DATE:
@@ -193,6 +205,10 @@ class DuckDB(Dialect):
 
     def is_text(self, value: str) -> str:
         return f"TYPEOF({value}) SIMILAR TO '(VARCHAR|ENUM).*'"
+
+    def unless_boolean(self, value: str, read: str, problem: str) -> str:
+        is_boolean = f"TYPEOF({value}) = 'BOOLEAN' AND {value} IS NOT NULL"
+        return f"CASE WHEN {is_boolean} THEN ERROR({self.text(problem)}) ELSE {read} END"
 
     def _if_number(self, value: str) -> str:
         return f"TRY_CAST({value} AS DOUBLE)"
@@ -241,6 +257,12 @@ class PostgreSQL(Dialect):
             "^(smallint|integer|bigint|numeric|real|double precision|boolean|date|timestamp.*)$"
         )
         return f"CAST(PG_TYPEOF({value}) AS TEXT) !~ '{others}'"
+
+    def unless_boolean(self, value: str, read: str, problem: str) -> str:
+        """A SELECT cannot raise an error, but a bad cast does, and its text is quoted in it."""
+        text = f"{self.text(f'{problem} It holds ')} || CAST({value} AS TEXT)"
+        error = f"CAST(CAST({text} AS INTEGER) AS TEXT)"
+        return f"CASE WHEN PG_TYPEOF({value}) = PG_TYPEOF(TRUE) THEN {error} ELSE {read} END"
 
     def _if_number(self, value: str) -> str:
         text = f"CAST({value} AS TEXT)"

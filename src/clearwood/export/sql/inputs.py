@@ -1,5 +1,7 @@
 """A table's raw columns, read as the model reads them."""
 
+import math
+
 from clearwood.data.schema import Column, Kind
 from clearwood.export.categories import (
     EXACT_INTEGERS,
@@ -9,6 +11,9 @@ from clearwood.export.categories import (
     spelled_times,
 )
 from clearwood.export.sql.dialects import Dialect
+
+# Databases load these as booleans, or write booleans so, but the model takes them for words.
+_BOOLEAN_WORDS = {"yes", "no", "y", "n", "t", "f"}
 
 
 class Input:
@@ -40,23 +45,33 @@ class Input:
         return f"CAST({self.dialect.mapped(self.name, codes)} AS {self.dialect.double})"
 
     def _as_label(self, value: str) -> str:
-        """A date, number or boolean matches the label that spells it."""
-        dialect = self.dialect
+        dialect, text = self.dialect, f"CAST({value} AS TEXT)"
         if not holds_text(self.column):
             return dialect.as_text(value)
+        read = f"COALESCE({spelled}, {text})" if (spelled := self._spelled(value)) else value
+        words = {str(label).lower() for label in self.column.labels}
+        if "nan" in words:  # the number is missing, though the word is a label
+            is_label = f"{dialect.is_text(value)} OR LOWER({text}) <> 'nan'"
+            read = f"CASE WHEN {is_label} THEN {read} END"
+        if words & _BOOLEAN_WORDS and not words & {"true", "false", "1", "0"}:
+            problem = f"Column {self.name} is boolean, but was text in training. Load it as text."
+            read = dialect.unless_boolean(value, dialect.as_text(read), problem)
+        return dialect.as_text(read)
+
+    def _spelled(self, value: str) -> str | None:
+        """The label that spells a date, number or boolean, if any label can."""
+        dialect = self.dialect
         if times := spelled_times(self.column):
             kind = Kind.INSTANT if str(self.column.labels[0]).endswith("Z") else Kind.DATETIME
-            spelled = self._label_of(dialect.spelled_time(value, kind), dict(times.items()))
-        elif numbers := {
+            return self._label_of(dialect.spelled_time(value, kind), dict(times.items()))
+        if numbers := {
             number: code
             for number, code in spelled_numbers(self.column).items()
-            if abs(number) < EXACT_INTEGERS
+            if abs(number) < EXACT_INTEGERS or abs(number) == math.inf
         }:
             spelled = self._label_of(dialect.spelled_number(value), numbers)
-            spelled = f"CASE WHEN NOT {dialect.is_text(value)} THEN {spelled} END"
-        else:
-            return dialect.as_text(value)
-        return dialect.as_text(f"COALESCE({spelled}, CAST({value} AS TEXT))")
+            return f"CASE WHEN NOT {dialect.is_text(value)} THEN {spelled} END"
+        return None
 
     def _label_of(self, number: str, codes: dict[float, int]) -> str:
         labels = {self._number(float(each)): self.labels[code] for each, code in codes.items()}

@@ -40,9 +40,11 @@ def to_sql(ensemble: Ensemble, table: str, dialect: str, keep: Sequence[str], la
 
     parts += link_parts(terms, engine, keys + order)
     kept = [f"{key} AS {engine.name(name)}" for name, key in zip(keep, keys, strict=True)]
-    last = select(kept + results(terms, engine), parts[-1][0].split()[0])
+    final = parts[-1][0].split()[0]
+    last = select(kept + results(terms, engine), final)
     listed = ",\n".join(f"{name} (\n{body}\n)" for name, body in parts)
-    query = f"{start} {listed}\n{last}\n" + ("ORDER BY n\n" if order else "")
+    # A bare n would be a kept column of that name.
+    query = f"{start} {listed}\n{last}\n" + (f"ORDER BY {final}.n\n" if order else "")
     if len(query.encode()) > engine.most_bytes:
         raise ClearwoodError(
             f"The query would pass {engine.title}'s limit of {engine.most_bytes:,} bytes. "
