@@ -68,6 +68,27 @@ def test_check_finds_a_wrong_export_and_writes_nothing(model, command, tmp_path,
     assert not (tmp_path / "m.sql").exists()
 
 
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
+def test_a_kept_column_does_not_reorder_the_checked_rows(command, tmp_path, monkeypatch, dialect):
+    monkeypatch.chdir(tmp_path)
+    pl.DataFrame({"n": [3, 1, 2, 0], "y": list("abcd")}).write_csv("t.csv")
+    cw.train("t.csv", "y", cw.CART(pruning="none"), features=["n"]).save("m.cw")
+    flags = f"--to sql --dialect {dialect} --layout tables --keep n --check t.csv"
+    assert command("export", "m.cw", *flags.split())[0] == 0
+
+
+@pytest.mark.parametrize("name", ["p.csv.gz", "p.arrow", "m.onnx"])
+def test_predict_writes_no_csv_under_another_formats_name(model, command, tmp_path, name):
+    assert ".csv or .parquet" in command("predict", "m.cw", "t.csv", "-o", name)[2]
+    assert not (tmp_path / name).exists()
+
+
+def test_a_table_name_with_a_line_break_needs_quotes(tiny):
+    with pytest.raises(cw.ClearwoodError, match="double quotes"):
+        tiny.to_sql("a.b\nc")
+    assert '"a"."b\nc"' in tiny.to_sql('a."b\nc"')
+
+
 def test_each_format_goes_to_standard_output_or_a_file(model, table, command):
     assert command("export", "m.cw", "--to", "sql")[1] == model.to_sql()
     assert command("export", "m.cw", "--to", "python")[1] == model.to_python("m.py")
@@ -81,6 +102,7 @@ def test_each_format_goes_to_standard_output_or_a_file(model, table, command):
     [
         ("", "Choose a format"),
         ("--to sql -o m.cw", "does not write a .cw file"),
+        ("--to sql -o t.arff", "does not write a .arff file"),
         ("--to python --dialect duckdb", "--dialect is an option of --to sql"),
         ("--to sql --json", "only with --check"),
         ("--to sql --dialect postgres --check t.csv", "needs a server"),

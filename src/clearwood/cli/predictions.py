@@ -25,6 +25,7 @@ _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^[+-](?:[0-9]+[.,]?[0-9]*|\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 # A model with many classes gives far more numbers than it takes.
 _MOST_OUTPUTS = 1 << 21
+_PARQUET = (".parquet", ".pq")
 
 
 def predictions(
@@ -77,7 +78,7 @@ def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
                 sys.stdout.buffer.write(text.encode())
         return
     with atomic_file(path) as file:
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if path.suffix.lower() in _PARQUET:
             _write_parquet(frames, file)
         else:
             file.writelines(text.encode() for text in _csv(frames))
@@ -123,16 +124,6 @@ def _levels(texts: list[str]) -> list[float]:
 
 
 def check_suffix(path: Path | None) -> None:
-    if path is not None and path.suffix.lower() in (
-        ".xlsx",
-        ".xls",
-        ".json",
-        ".arff",
-        ".tsv",
-        ".cw",
-    ):
-        raise ClearwoodError(f"Predictions are written as .csv or .parquet, not {path.suffix}.")
-
-
-def _as_cell(label: object) -> object:
-    return _as_cells(pl.Series([label]))[0]
+    """CSV under another format's name would mislead, or replace a file of that format."""
+    if path is not None and path.suffix.lower() not in ("", ".csv", ".txt", *_PARQUET):
+        raise ClearwoodError(f"The table is written as .csv or .parquet, not {path.suffix}.")

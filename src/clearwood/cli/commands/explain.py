@@ -1,7 +1,5 @@
 """`clearwood explain`."""
 
-import io
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,11 +8,8 @@ from cyclopts import Parameter
 from clearwood.cli.flags import Json, Output, ReadFlags, Switch, read_options
 from clearwood.cli.output import check_destination, print_json
 from clearwood.errors import ClearwoodError, notice
-from clearwood.layout import printable
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from clearwood.data.table import Table
     from clearwood.explain.explanation import Explanation
     from clearwood.explain.importance import Importance
@@ -70,6 +65,7 @@ def explain(
         n_jobs: The most threads to use. [default: every CPU]
         output: Write the figures to this .csv or .parquet file.
     """
+    from clearwood.cli.predictions import check_suffix, write
     from clearwood.data.table import open_table
     from clearwood.model import load
 
@@ -84,7 +80,9 @@ def explain(
         max_rows=max_rows,
         random_state=random_state,
     )
-    _check_output(output, as_json, tree)
+    if output and (as_json or tree is not None):
+        raise ClearwoodError(f"-o writes a table, so leave out --{'json' if as_json else 'tree'}.")
+    check_suffix(output)
     check_destination(output, model, data)
     if data is None and importance != "gain":
         raise ClearwoodError("Give a table after the model. Only --importance gain needs none.")
@@ -104,7 +102,7 @@ def explain(
         found = loaded.explain(table, None if row is None else [row])
 
     if output or (shap and not as_json):
-        _write(found.table if row is None else found.table.with_columns(row=row), output)
+        write([found.table if row is None else found.table.with_columns(row=row)], output)
     elif shap:
         print_json(found.table.to_dicts())
     elif row is not None:
@@ -124,13 +122,6 @@ def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]
             owners = " or ".join(f"--{each}" for each in _OPTIONS if name in _OPTIONS[each])
             raise ClearwoodError(f"--{name.replace('_', '-')} goes with {owners}.")
     return view, given
-
-
-def _check_output(output: Path | None, as_json: bool, tree: int | None) -> None:
-    if output and (as_json or tree is not None):
-        raise ClearwoodError(f"-o writes a table, so leave out --{'json' if as_json else 'tree'}.")
-    if output and output.suffix.lower() not in ("", ".csv", ".txt", ".parquet"):
-        raise ClearwoodError(f"Explanations are written as .csv or .parquet, not {output.suffix}.")
 
 
 def _names(texts: list[str], features: list[str]) -> list[str]:
@@ -160,25 +151,3 @@ def _print_row(explanation: "Explanation", row: int, tree: int | None, as_json: 
     else:
         print(f"Row {row}, counting from 0")
         print(f"{explanation}\n\n{path}" if path else explanation)
-
-
-def _write(frame: "pl.DataFrame", output: Path | None) -> None:
-    import polars as pl
-
-    from clearwood.cli.predictions import _as_cell
-    from clearwood.runtime.atomic import write_atomically
-
-    buffer = io.BytesIO()
-    if output and output.suffix.lower() == ".parquet":
-        frame.write_parquet(buffer)
-    else:
-        for name in frame.select(pl.col(pl.String)).columns:
-            cells = {text: _as_cell(text) for text in frame[name].unique().drop_nulls()}
-            frame = frame.with_columns(frame[name].replace(cells))
-        frame.rename(lambda name: str(_as_cell(name))).write_csv(buffer)
-    if output:
-        write_atomically(output, buffer.getvalue())
-    elif sys.stdout.isatty():
-        print("\n".join(map(printable, buffer.getvalue().decode().splitlines())))
-    else:
-        sys.stdout.buffer.write(buffer.getvalue())

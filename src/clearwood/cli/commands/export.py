@@ -84,7 +84,7 @@ def _format(to: str | None, output: Path | None) -> str:
     if form is None:
         raise ClearwoodError("Choose a format: --to sql, --to python or --to onnx.")
     # An export under the name of a table or a model would replace that.
-    if _FORMATS.get(suffix, form) != form or suffix in (".cw", ".csv", ".parquet", ".xlsx"):
+    if suffix not in ("", ".txt") and _FORMATS.get(suffix) != form:
         right = next(each for each, name in _FORMATS.items() if name == form)
         raise ClearwoodError(f"--to {form} does not write a {suffix} file. Name it {right}.")
     return form
