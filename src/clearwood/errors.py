@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 from itertools import islice
 
 
@@ -14,8 +15,15 @@ class ClearwoodWarning(UserWarning):
     """Something that Clearwood assumed, merged or left out."""
 
 
+# On a cluster's worker, notices are kept for the client, where the user can see them.
+NOTICES: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
 def notice(message: str) -> None:
     """Warn at the line of the user's program that called into Clearwood."""
+    if (kept := NOTICES.get()) is not None:
+        kept.append(message)
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "clearwood":
         frame, level = frame.f_back, level + 1

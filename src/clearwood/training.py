@@ -1,28 +1,22 @@
 """From a table to a Model."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from clearwood.data.dataset import Dataset, Examples
-from clearwood.data.encoding import Surprises
-from clearwood.data.files.options import ReadOptions
-from clearwood.data.fingerprint import fingerprint_of
-from clearwood.data.labels import UNMATCHED
-from clearwood.data.roles import Roles, scored_examples, training_examples
-from clearwood.data.schema import Label, Schema
+from clearwood.data.frames import library_of
+from clearwood.data.roles import Roles
+from clearwood.data.schema import Label
+from clearwood.data.streaming import is_large, streamed_dataset
 from clearwood.data.table import TableLike
 from clearwood.data.target import Task
-from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.learners.base import TRACE, Learner
-from clearwood.learners.options import spelled_options, whole_number
-from clearwood.learners.trees import CART
+from clearwood.errors import ClearwoodError, notice
+from clearwood.fitting import checked, examples_for, fit, steps_wanted, validation_set
+from clearwood.learners.base import Learner
+from clearwood.learners.checkpoints import Checkpoints
+from clearwood.learners.ensembles import GradientBoosting
 from clearwood.model import Model
-from clearwood.tree.model_file import Origin
-
-_USUAL_STEPS = 50
-_LEAVES_PER_STEP = 4  # a larger tree is not printed among its steps
 
 
 def train(
@@ -39,11 +33,13 @@ def train(
     group: Any = None,
     time: Any = None,
     steps: bool | int = False,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Learn to predict a table's target from its other columns.
 
     Args:
-        table: A file's path, a pandas or polars frame, an Arrow table, a dict or an array.
+        table: A file, folder or pattern; a pandas, polars or Dask frame; an Arrow table,
+            a dict or an array.
         target: The name of the column to predict, or a value for each row.
         learner: Such as C45() or GradientBoosting(). The default is CART().
         features: The columns to learn from, in the order that settles ties. By default all,
@@ -57,6 +53,7 @@ def train(
         time: Likewise. A learner holds out only rows later than those that it learns from.
         steps: Record the working, for `model.steps()`: True, or the most nodes, pruning
             decisions and rounds to record. True means 50 of each.
+        checkpoint: A file in which boosting saves its progress, and from which it resumes.
     """
     roles = Roles(
         target=target,
@@ -69,91 +66,28 @@ def train(
         time=time,
     )
     learner, most_steps = checked(learner), steps_wanted(steps)
-    dataset = examples_for(learner, table, roles).for_training()
-    if validation is None:
-        return fit(learner, dataset, None, most_steps)
-    if not learner.reads_validation():
+    checkpoints = checkpoints_at(checkpoint, learner)
+    if validation is not None and not learner.reads_validation():
         notice(f"{learner!r} does not read the validation table.")
-    return fit(learner, dataset, validation_set(validation, dataset.schema, roles)[1], most_steps)
+    if library_of(table) == "dask":
+        from clearwood.distributed.fitting import active_client, fit_on_cluster
+
+        if most_steps:
+            raise ClearwoodError("steps cannot be recorded on a cluster.")
+        return fit_on_cluster(active_client(), table, roles, learner, validation, checkpoints).model
+    if learner.needs_only_bins and is_large(table):
+        dataset = streamed_dataset(roles.open(table, lazily=True), roles, learner.likely_task())
+    else:
+        dataset = examples_for(learner, table, roles).for_training()
+    held_out = None if validation is None else validation_set(validation, dataset.schema, roles)[1]
+    return fit(learner, dataset, held_out, most_steps, checkpoints)
 
 
-def checked(learner: Learner | None) -> Learner:
-    learner = CART() if learner is None else learner
-    if not isinstance(learner, Learner):
-        raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
-    learner.check()
-    return learner
-
-
-def steps_wanted(steps: bool | int) -> int:
-    if isinstance(steps, bool | np.bool_):
-        return _USUAL_STEPS * int(steps)
-    if not whole_number(1).test(steps):
-        raise ClearwoodError(f"steps must be True, False or a number from 1 up, not {steps!r}.")
-    return int(steps)
-
-
-def examples_for(
-    learner: Learner, source: TableLike, roles: Roles, options: ReadOptions | None = None
-) -> Examples:
-    if roles.task == "regression" and not learner.can_regress:
-        raise ClearwoodError(f"{learner.title} predicts classes only. Use CART for regression.")
-    return training_examples(roles.open(source, options), roles, learner.likely_task())
-
-
-def validation_set(
-    source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None = None
-) -> tuple[Examples, Dataset]:
-    """Its rows are weighted if it has the training table's weight column."""
-    surprises = Surprises()
-    weight = roles.weight if isinstance(roles.weight, str) else None
-    try:
-        examples = scored_examples(source, schema, weight, options, weight_is_optional=True)
-        dataset = examples.under(schema, surprises)
-    except ClearwoodError as error:
-        raise ClearwoodError(f"In the validation table: {error}") from None
-    surprises.report()
-    if schema.is_classification and (is_new := dataset.target == UNMATCHED).any():
-        labels = listing(examples.target.take(is_new).as_categories(keeps_declared=False).labels)
-        if is_new.all():
-            raise ClearwoodError(f"The validation table has none of the classes, only {labels}.")
-        notice(f"The validation table has classes that training lacks: {labels}.")
-    return examples, dataset
-
-
-def fit(
-    learner: Learner, dataset: Dataset, validation: Dataset | None = None, most_steps: int = 0
-) -> Model:
-    if not most_steps:
-        return _fit(learner, dataset, validation)
-    from clearwood.explain.steps import steps_of
-    from clearwood.learners.trace import Trace
-
-    trace = Trace(dataset.schema, most_steps)
-    token = TRACE.set(trace)
-    try:
-        model = _fit(learner, dataset, validation)
-    finally:
-        TRACE.reset(token)
-    is_shown = model.n_trees > 1 or model.n_leaves <= _LEAVES_PER_STEP * max(
-        most_steps, _USUAL_STEPS
-    )
-    result = str(model) if is_shown else None
-    model.recorded_steps = steps_of(trace, learner, dataset, model.ensemble, model.origin, result)
-    return model
-
-
-def _fit(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Model:
-    fitted = learner.learn(dataset, validation)
-    for message in fitted.notices:
-        notice(message)
-    origin = Origin(
-        learner.title,
-        spelled_options(learner),
-        fitted.chosen,
-        fitted.out_of_bag,
-        fitted.curves,
-        dataset.n_rows_in_all,
-        fingerprint_of(dataset),
-    )
-    return Model(fitted.ensemble, origin, learner.n_jobs)
+def checkpoints_at(path: str | os.PathLike[str] | None, learner: Learner) -> Checkpoints | None:
+    if path is None:
+        return None
+    if not isinstance(learner, GradientBoosting):
+        raise ClearwoodError(f"Only gradient boosting keeps a checkpoint, not {learner.title}.")
+    if not isinstance(path, str | os.PathLike):
+        raise ClearwoodError(f"checkpoint must be a file's path, not {path!r}.")
+    return Checkpoints.in_file(Path(path).expanduser())

@@ -93,7 +93,9 @@ class ColumnFlags:
     time: str | None = None
     """Hold out only rows that are later by this column."""
 
-    def open(self, path: Any, options: ReadOptions, whole: bool = False) -> tuple["Table", "Roles"]:
+    def open(
+        self, path: Any, options: ReadOptions, whole: bool = False, lazily: bool = False
+    ) -> tuple["Table", "Roles"]:
         """Names may be listed with commas, unless a column has that very name."""
         from clearwood.data.roles import Roles
 
@@ -113,7 +115,7 @@ class ColumnFlags:
             }
             return Roles(**vars(self) | given)
 
-        table = roles(lambda text: [text, *_parts(text)]).open(path, options, whole)
+        table = roles(lambda text: [text, *_parts(text)]).open(path, options, whole, lazily)
         return table, roles(lambda text: [text] if table.find(text) else _parts(text))
 
 

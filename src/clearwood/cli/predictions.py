@@ -40,7 +40,7 @@ def predictions(
     if levels:
         model.predict_quantiles(no_rows, levels)
     size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
-    for features, kept in batches:
+    for features, kept, _ in batches:
         columns = encode_table(open_table(features), model.schema.features, surprises)
         for start in range(0, max(features.height, 1), size):
             found = _results(model, [each[start : start + size] for each in columns], proba, levels)

@@ -27,18 +27,22 @@ def kind_of(column: Column) -> str:
     return "date" if column.kind.is_time else "number"
 
 
-def table_lines(dataset: Dataset) -> Iterator[str]:
-    target = dataset.schema.target
-    start = f"{counted(dataset.n_rows, 'row')}. "
+def table_lines(dataset: Dataset) -> list[str]:
+    return list(_table_lines(dataset))
+
+
+def _table_lines(dataset: Dataset) -> Iterator[str]:
+    target, values, peers = dataset.schema.target, dataset.target, dataset.peers
+    start = f"{counted(dataset.n_rows_in_all, 'row')}. "
     if dataset.schema.is_classification:
-        counts = np.bincount(dataset.target.astype(np.int64), minlength=len(target.labels))
+        counts = peers.sum(np.bincount(values.astype(np.int64), minlength=len(target.labels)))
         classes = [
             f"{label} ({count:,})" for label, count in zip(target.labels, counts, strict=True)
         ]
         yield f"{start}Classification of {target.name}: {_listed(classes)}"
     else:
-        span = f"{dataset.target.min():.6g} to {dataset.target.max():.6g}"
-        yield f"{start}Regression of {target.name}: {span}"
+        below, highest = peers.max([-values.min(initial=np.inf), values.max(initial=-np.inf)])
+        yield f"{start}Regression of {target.name}: {-below + 0:.6g} to {highest:.6g}"
     by_kind = defaultdict(list)
     for column in dataset.schema.features:
         by_kind[kind_of(column)].append(column.name)
@@ -48,12 +52,14 @@ def table_lines(dataset: Dataset) -> Iterator[str]:
         yield f"Missing values in: {_listed(gappy)}"
 
 
-def model_figures(model: Model, training: Dataset, validation: Dataset | None) -> dict[str, Any]:
+def model_figures(
+    model: Model, training: Dataset | None, validation: Dataset | None
+) -> dict[str, Any]:
     figures: dict[str, Any] = {
         "learner": model.origin.learner,
         "task": model.task,
         "target": model.target,
-        "rows": training.n_rows,
+        "rows": model.origin.rows,
         "classes": model.classes,
         "features": {column.name: kind_of(column) for column in model.schema.features},
         "trees": model.n_trees,

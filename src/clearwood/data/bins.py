@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearwood.data.codes import BYTE_CODES, Codes
 from clearwood.data.dataset import Dataset
+from clearwood.data.file_columns import FileColumn
 from clearwood.data.midpoints import midpoints
 from clearwood.data.schema import Kind
 from clearwood.runtime.intrinsics import opaque
@@ -20,8 +21,11 @@ _SAMPLED_ROWS_PER_BIN = 500
 _CELLS_PER_BLOCK = 1 << 17  # a block of a row-major array stays in the cache for all its columns
 
 
-def binned(datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int) -> Codes:
-    """Codes for the rows of all the datasets, one after another. The first decides the edges."""
+def binned(
+    datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int, by_row: bool = False
+) -> Codes:
+    """Codes for the rows of all the datasets, one after another. The first decides the edges.
+    A caller that reads them `by_row` gets no other copy of a streamed table's."""
     training, features = datasets[0], datasets[0].schema.features
     sample = sampled_rows(training.n_rows_in_all, max_bins, seed) - training.first_row
     sample = sample[(sample >= 0) & (sample < training.n_rows)]
@@ -38,10 +42,11 @@ def binned(datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int
             np.concatenate(peers.gather(values)), weights, max_bins, features[index].kind
         )
 
-    edges = list(
-        map_on_threads(edges_of, range(len(features)), n_threads if peers.size == 1 else 1)
-    )
-    codes = Codes.unfilled(training.schema, edges, sum(each.n_rows for each in datasets), True)
+    is_streamed = isinstance(training.features[0], FileColumn)
+    n_threads = 1 if is_streamed else n_threads  # a file is read in order, on polars' threads
+    edges = list(map_on_threads(edges_of, range(len(features)), 1 if peers.size > 1 else n_threads))
+    n_rows = sum(each.n_rows for each in datasets)
+    codes = Codes.unfilled(training.schema, edges, n_rows, True, by_row and is_streamed)
     columns, block = (
         [codes.of(index) for index in range(len(edges))],
         max(4096, _CELLS_PER_BLOCK // len(edges)),

@@ -39,28 +39,43 @@ class Codes:
 
     @classmethod
     def unfilled(
-        cls, schema: Schema, values: Sequence[NDArray[np.float64]], n_rows: int, are_bins: bool
+        cls,
+        schema: Schema,
+        values: Sequence[NDArray[np.float64]],
+        n_rows: int,
+        are_bins: bool,
+        only_by_row: bool = False,
     ) -> "Codes":
         """`values` has an array for each feature, empty for categories."""
         lengths = np.array([len(each) for each in values], np.int64)
         n_codes = lengths + np.array([len(feature.labels) for feature in schema.features], np.int64)
         is_wide = n_codes >= BYTE_CODES
         places = np.where(is_wide, np.cumsum(is_wide), np.cumsum(~is_wide)) - 1
+        n_narrow = int(np.count_nonzero(~is_wide))
         columns = Columns(
-            np.empty((np.count_nonzero(~is_wide), n_rows), np.uint8),
+            np.empty((0 if only_by_row else n_narrow, n_rows), np.uint8),
             np.empty((np.count_nonzero(is_wide), n_rows), np.uint32),
         )
         is_category = np.array([feature.kind is Kind.CATEGORY for feature in schema.features])
         first_values = np.cumsum(lengths) - lengths
         return cls(
-            columns, n_codes, places, is_category, np.concatenate(values), first_values, are_bins
+            columns,
+            n_codes,
+            places,
+            is_category,
+            np.concatenate(values),
+            first_values,
+            are_bins,
+            new_blocks(n_narrow, n_rows) if only_by_row else None,
         )
 
     def of(self, feature: int) -> NDArray[np.unsignedinteger]:
-        is_wide = self.n_codes[feature] >= BYTE_CODES
-        return np.asarray(
-            (self.columns.wide if is_wide else self.columns.narrow)[self.places[feature]]
-        )
+        (narrow, wide), place = self.columns, self.places[feature]
+        if self.n_codes[feature] >= BYTE_CODES:
+            return np.asarray(wide[place])
+        if self.only_by_row is None:
+            return np.asarray(narrow[place])
+        return self.only_by_row[place // BLOCK, place % BLOCK :: BLOCK][: wide.shape[1]]
 
     @cached_property
     def by_row(self) -> Bytes:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.data.agreeing import as_shared_categories
 from clearwood.data.cells import Cells
 from clearwood.data.encoding import Surprises, encode
 from clearwood.data.folds import Blocks
@@ -108,6 +109,7 @@ class Examples:
     weight: NDArray[np.float64]
     source_rows: NDArray[np.int64] | None = None
     blocks: Blocks | None = None
+    peers: Peers = ALONE
 
     @property
     def n_rows(self) -> int:
@@ -129,9 +131,10 @@ class Examples:
 
     def for_training(self) -> Dataset:
         """Encode the rows under a schema of their own."""
-        columns, features = zip(*map(_described, self.features.items()), strict=True)
-        target_column, target = _described((self.target_name, self.target))
-        return self._dataset(Schema(columns, target_column), features, target)
+        pairs = [described(name, cells, self.peers) for name, cells in self.features.items()]
+        target_column, target = described(self.target_name, self.target, self.peers)
+        schema = Schema(tuple(column for column, _ in pairs), target_column)
+        return self._dataset(schema, tuple(values for _, values in pairs), target)
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
         """Encode the rows under a model's schema."""
@@ -149,7 +152,9 @@ class Examples:
 
     def _dataset(self, schema: Schema, features: tuple[Any, ...], target: NDArray[Any]) -> Dataset:
         target = np.require(target, np.float64, ("C", "W"))
-        return Dataset(schema, features, target, self.weight, self.source_rows, self.blocks)
+        return Dataset(
+            schema, features, target, self.weight, self.source_rows, self.blocks, self.peers
+        )
 
 
 def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
@@ -157,20 +162,20 @@ def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
     return np.arange(len(rows.target)) if rows.source_rows is None else rows.source_rows
 
 
-def _described(named: tuple[str, Cells]) -> tuple[Column, NDArray[np.floating[Any]]]:
-    name, cells = named
+def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np.floating[Any]]]:
     if cells.kind is Kind.CATEGORY:
-        cells = cells.as_categories()
-    elif cells.kind is Kind.NUMBER and cells.values.dtype.kind != "f":
-        _refuse_merged_integers(name, cells.known())
-    return Column(
-        name, cells.kind, cells.labels, cells.n_missing > 0, cells.convention
-    ), cells.floats()
+        cells = as_shared_categories(cells, peers)
+    elif cells.kind is Kind.NUMBER:
+        _refuse_merged_integers(name, cells, peers)
+    has_gaps = peers.count(cells.n_missing) > 0
+    return Column(name, cells.kind, cells.labels, has_gaps, cells.convention), cells.floats()
 
 
-def _refuse_merged_integers(name: str, integers: NDArray[Any]) -> None:
-    if max(-int(integers.min(initial=0)), int(integers.max(initial=0))) > _EXACT_INTEGERS:
-        distinct = np.unique(integers)
+def _refuse_merged_integers(name: str, cells: Cells, peers: Peers) -> None:
+    integers = np.empty(0, np.int64) if cells.values.dtype.kind == "f" else cells.known()
+    largest = max(-int(integers.min(initial=0)), int(integers.max(initial=0)))
+    if peers.count(largest > _EXACT_INTEGERS):
+        distinct = peers.distinct(integers)
         if len(np.unique(distinct.astype(np.float64))) < len(distinct):
             raise ClearwoodError(
                 f"Column {name!r} has integers beyond 2^53 that are too close to tell apart as "

@@ -24,14 +24,14 @@ class Fingerprint:
 
 
 def fingerprint_of(dataset: Dataset) -> Fingerprint:
-    keys = _keys(dataset, dataset.n_rows)
-    sampled = _sampled(keys, dataset.n_rows)
+    keys, peers = _keys(dataset, dataset.n_rows_in_all), dataset.peers
+    sampled = np.concatenate(peers.gather(_sampled(keys, dataset.n_rows_in_all)))
     distinct = np.unique(sampled)
     n_buckets = min(len(distinct) // _ROWS_PER_BUCKET, _MOST_BUCKETS)
     # Where rows often repeat, new rows would match too, so a match would prove nothing.
     is_telling = n_buckets > 0 and len(distinct) >= 0.9 * len(sampled)
     sketch = _sketch(distinct, n_buckets).tolist() if is_telling else []
-    return Fingerprint(_digest(keys), tuple(sketch))
+    return Fingerprint(_digest(np.array(peers.gather(keys.sum()))), tuple(sketch))
 
 
 def is_training_table(dataset: Dataset, fingerprint: Fingerprint, n_rows: int) -> bool:
@@ -59,7 +59,7 @@ def _keys(dataset: Dataset, n_training_rows: int) -> Keys:
     wanted = min(max(_MOST_CELLS // max(n_training_rows, 1), _FEWEST_COLUMNS), _MOST_COLUMNS)
     n_features = len(dataset.features)
     spaced = np.linspace(0, n_features - 1, min(wanted, n_features)).astype(np.int64)
-    columns = [dataset.target, *(np.asarray(dataset.features[index]) for index in spaced)]
+    columns = [dataset.target, *(dataset.features[index] for index in spaced)]
     keys = np.zeros(dataset.n_rows, np.uint64)
     for start in range(0, dataset.n_rows, _BLOCK):
         block = keys[start : start + _BLOCK]

@@ -14,12 +14,14 @@ from clearwood.data.schema import Kind
 def library_of(value: object) -> str:
     """Which library made a frame or column, found without importing any."""
     libraries = {each.__module__.partition(".")[0] for each in type(value).__mro__}
-    return next(iter(libraries & {"pandas", "polars", "pyarrow"}), "")
+    return next(iter(libraries & {"pandas", "polars", "pyarrow", "dask"}), "")
 
 
 def cells_of(column: Any) -> Cells:
     if isinstance(column, Cells):
         return column
+    if hasattr(column, "is_unique_text"):  # a column that is read only when it is needed
+        return cells_of(column.read())
     match library_of(column):
         case "pandas":
             return _from_pandas(column)
@@ -54,7 +56,7 @@ def _from_pandas(column: Any) -> Cells:
 def _from_polars(column: Any) -> Cells:
     import polars as pl
 
-    dtype = column.dtype
+    column, dtype = column.alias(""), column.dtype  # polars would take ^a.*$ for a pattern
     if dtype.is_float() or dtype.is_decimal():
         return from_array((column if dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy())
     gaps = column.is_null().to_numpy()

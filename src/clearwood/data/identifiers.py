@@ -1,6 +1,7 @@
 """Recognising columns that name rows rather than describe them. A tree would memorise them."""
 
 import re
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearwood.data.cells import Cells
 from clearwood.data.schema import Kind
+from clearwood.runtime.peers import Peers
 
 # Such as customer_id, OrderID, SK_ID_CURR, "Invoice No.", 编号 and pandas' index.
 _IDENTIFIER_NAME = re.compile(
@@ -23,31 +25,42 @@ _FEWEST_FILTERED_ROWS = 30
 _LONGEST_MEASURED_RUN = 100  # consecutive values that start above 1 may be ages or years
 
 
-def is_identifier(name: str, cells: Cells) -> bool:
+def is_identifier(name: str, cells: Cells, peers: Peers) -> bool:
     # A glance at the first rows spares most columns of numbers a full read.
     first_rows = cells.take(np.arange(min(len(cells), 100))).known()
-    if cells.kind.is_time or not _are_whole(first_rows) or not _are_whole(known := cells.known()):
+    is_whole = (
+        not cells.kind.is_time and _are_whole(first_rows) and _are_whole(known := cells.known())
+    )
+    if peers.count(not is_whole):
         return False
     is_text, is_named_so = cells.kind is Kind.CATEGORY, bool(_IDENTIFIER_NAME.search(name))
+    n_known = peers.count(len(known))
     if is_text or is_named_so or _POSSIBLE_NAME.search(name):
-        n_distinct = np.count_nonzero(np.bincount(known)) if is_text else len(np.unique(known))
-        if is_named_so and n_distinct >= max(2 * _FEWEST_ROWS, len(known) / 4):
+        counts = peers.sum(np.bincount(known, minlength=len(cells.labels))) if is_text else None
+        n_distinct = len(peers.distinct(known)) if counts is None else np.count_nonzero(counts)
+        if is_named_so and n_distinct >= max(2 * _FEWEST_ROWS, n_known / 4):
             return True  # a customer may have a few rows
-        has_enough_rows = len(known) >= (3 if is_named_so else _FEWEST_ROWS)
-        return bool(has_enough_rows and n_distinct > _NEARLY_ALL * len(known))
-    return len(known) >= _FEWEST_ROWS and _count_rows(known)
+        has_enough_rows = n_known >= (3 if is_named_so else _FEWEST_ROWS)
+        return bool(has_enough_rows and n_distinct > _NEARLY_ALL * n_known)
+    return n_known >= _FEWEST_ROWS and _count_rows(known, n_known, peers)
 
 
 def _are_whole(numbers: NDArray[Any]) -> bool:
-    return bool((np.isfinite(numbers) & (numbers == np.floor(numbers))).all())
+    return numbers.dtype.kind != "f" or bool(
+        (np.isfinite(numbers) & (numbers == np.floor(numbers))).all()
+    )
 
 
-def _count_rows(numbers: NDArray[Any]) -> bool:
+def _count_rows(numbers: NDArray[Any], n: int, peers: Peers) -> bool:
     """Consecutive integers in any order, or rising ones from which up to half were filtered out."""
-    lowest, highest, n = int(numbers.min()), int(numbers.max()), len(numbers)
+    own = [int(numbers.min()), int(numbers.max())] if len(numbers) else []
+    ends = list(chain(*peers.gather(own)))
+    lowest, highest = min(ends), max(ends)
     if (1500 <= lowest <= highest < 2200) or (1 < lowest < 100 and n <= _LONGEST_MEASURED_RUN):
         return False
+    is_rising = not peers.count((numbers[1:] <= numbers[:-1]).any()) and all(
+        last < first for last, first in zip(ends[1::2], ends[2::2], strict=False)
+    )
     if highest - lowest + 1 == n:
-        return len(np.unique(numbers)) == n
-    is_rising = bool((numbers[1:] > numbers[:-1]).all())
+        return is_rising or len(peers.distinct(numbers)) == n
     return is_rising and n >= _FEWEST_FILTERED_ROWS and highest - lowest < 2 * n - 2

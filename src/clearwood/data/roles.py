@@ -1,7 +1,6 @@
 """Deciding what each column of a table is for: target, weight, feature or nothing."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,16 +9,13 @@ from numpy.typing import NDArray
 
 from clearwood.data.cells import Cells
 from clearwood.data.dataset import Examples, positions_of
+from clearwood.data.features import feature_cells
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.folds import Blocks
-from clearwood.data.identifiers import is_identifier
 from clearwood.data.schema import Kind, Label, Schema
 from clearwood.data.table import Table, TableLike, open_table
 from clearwood.data.target import LARGEST, SMALLEST, Task, typed_target
 from clearwood.errors import ClearwoodError, counted, listing, notice
-
-_MOST_PLAIN_CATEGORIES = 20
-_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,15 +62,30 @@ class Roles:
         return _names_among(self.group, self.time)
 
     def open(
-        self, source: TableLike, options: ReadOptions | None = None, whole: bool = False
+        self,
+        source: TableLike,
+        options: ReadOptions | None = None,
+        whole: bool = False,
+        lazily: bool = False,
     ) -> Table:
-        """Unless `whole`, a file's other columns are not read when the features are named."""
+        """Unless `whole`, a file's other columns are not read when the features are named.
+        If `lazily`, no column is read until it is asked for."""
+        only, categorical = self._columns_asked
+        if lazily:
+            from clearwood.data.scanning import scan
+
+            found = scan(source, options or ReadOptions(), only, categorical)
+            return Table(*found.columns(), found.conventions)
+        return open_table(source, options, only=None if whole else only, categorical=categorical)
+
+    @property
+    def _columns_asked(self) -> tuple[list[str] | None, list[str]]:
+        """Those to read, unless all, and those that hold categories."""
         needed = [*map(str, self.features or ()), *self.named, *self.splitting]
-        only = None if whole or self.features is None else needed
         categorical = [str(name) for name in self.categorical or ()]
         if isinstance(self.target, str) and (self.task == "classification" or self.classes):
             categorical.append(self.target)
-        return open_table(source, options, only=only, categorical=categorical)
+        return None if self.features is None else needed, categorical
 
 
 def _names_among(*given: Any) -> list[str]:
@@ -85,6 +96,14 @@ def training_examples(
     table: Table, roles: Roles, likely_task: Task | None = None, keeps_identifiers: bool = False
 ) -> Examples:
     """The usable rows and columns. `likely_task` settles a numeric target when the user has not."""
+    rows, features = roles_in(table, roles, likely_task, keeps_identifiers)
+    return replace(rows, features=dict(features))
+
+
+def roles_in(
+    table: Table, roles: Roles, likely_task: Task | None, keeps_identifiers: bool = False
+) -> tuple[Examples, Iterator[tuple[str, Cells]]]:
+    """The usable rows without their features, and those features as they are read."""
     reserved = {table.require(name) for name in roles.named}
     categorical = {table.require(name) for name in roles.categorical or ()}
     if roles.features is None:
@@ -100,20 +119,14 @@ def training_examples(
     if idle := categorical.difference(names, [examples.target_name], roles.splitting):
         raise ClearwoodError(f"categorical names {listing(sorted(idle))}, which is not a feature.")
 
-    features = {
-        name: cells.as_categories() if name in categorical else cells
-        for name, cells in examples.features.items()
-    }
-    if roles.features is None:
-        for name in features.keys() - categorical if not table.is_file else ():
-            _note_numbers_as_text(name, features[name])
-        features = _informative(features, set(features) if keeps_identifiers else categorical)
-    if not features:
-        raise ClearwoodError("The table has no feature columns to learn from.")
     task = roles.task or ("classification" if examples.target_name in categorical else None)
-    target = typed_target(examples.target_name, examples.target, task, likely_task, roles.classes)
-    blocks = _blocks(table, roles, examples)
-    return replace(examples, features=features, target=target, blocks=blocks)
+    target = typed_target(
+        examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
+    )
+    is_free = roles.features is None
+    drops = {"drops_empty": is_free, "drops_identifiers": is_free and not keeps_identifiers}
+    features = feature_cells(table, names, examples.source_rows, categorical, **drops)
+    return replace(examples, target=target, blocks=_blocks(table, roles, examples)), features
 
 
 def _blocks(table: Table, roles: Roles, examples: Examples) -> Blocks | None:
@@ -145,20 +158,6 @@ def _passed_as_series(table: Table, roles: Roles) -> set[str]:
     return {str(name) for name in names}
 
 
-def _note_numbers_as_text(name: str, cells: Cells) -> None:
-    """One stray word makes pandas keep a whole column as text."""
-    if cells.is_declared or len(cells.labels) <= _MOST_PLAIN_CATEGORIES:
-        return
-    labels = [label for label in cells.labels[:1000] if isinstance(label, str)]
-    words = [label for label in labels if not _NUMBER_OR_DATE.fullmatch(label)]
-    if len(words) < 0.1 * len(labels):
-        such_as = f", apart from {listing(words, 3)}" if words else ""
-        notice(
-            f"Column {name!r} holds numbers or dates as text{such_as}, so each value is a "
-            "category. Convert the column, or list it in categorical."
-        )
-
-
 def scored_examples(
     source: TableLike,
     schema: Schema,
@@ -173,29 +172,37 @@ def scored_examples(
     table = open_table(source, options, only=only, expected=columns, array_names=names)
     if weight_is_optional and table.find(weight) is None:
         weight = None
-    return _usable_rows(table, names[:-1], schema.target.name, weight)
+    features = {name: table.cells(name) for name in names[:-1]}
+    rows = _usable_rows(table, names[:-1], schema.target.name, weight)
+    if rows.source_rows is not None:
+        features = {name: cells.take(rows.source_rows) for name, cells in features.items()}
+    return replace(rows, features=features)
 
 
 def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
-    target_name = table.name_for(target, features)
-    examples = Examples(
-        {name: table.cells(name) for name in features},
-        target_name,
+    """The rows with a target and a weight, as yet without their features."""
+    name, cells, peers = (
+        table.name_for(target, features),
         table.beside(target, "target"),
+        table.peers,
+    )
+    weights = (
         np.broadcast_to(1.0, table.n_rows)
         if weight is None
-        else _weights(table.beside(weight, "weight")),
+        else _weights(table.beside(weight, "weight"))
     )
-    if table.n_rows == 0:
+    unlabelled = cells.missing()
+    usable = ~unlabelled & (weights > 0)
+    n_rows, n_unlabelled = peers.count(table.n_rows), peers.count(unlabelled.sum())
+    if n_rows == 0:
         raise ClearwoodError("The table has no rows.")
-    unlabelled = examples.target.missing()
-    if unlabelled.all():
-        raise ClearwoodError(f"The target {target_name!r} is missing in every row.")
-    usable = ~unlabelled & (examples.weight > 0)
-    if not usable.any():
+    if n_unlabelled == n_rows:
+        raise ClearwoodError(f"The target {name!r} is missing in every row.")
+    if not peers.count(usable.any()):
         raise ClearwoodError("Every row has a weight of zero.")
-    if unlabelled.any():
-        notice(f"Left out {counted(int(unlabelled.sum()), 'row')} with no {target_name!r}.")
+    if n_unlabelled:
+        notice(f"Left out {counted(n_unlabelled, 'row')} with no {name!r}.")
+    examples = Examples({}, name, cells, weights, peers=peers)
     return examples if usable.all() else examples.take(usable)
 
 
@@ -211,24 +218,3 @@ def _weights(cells: Cells) -> NDArray[np.float64]:
     if 0 < weights.max(initial=0) < SMALLEST:
         raise ClearwoodError(f"The weights are all below {SMALLEST:g}. Scale them up.")
     return weights
-
-
-def _informative(features: dict[str, Cells], wanted: set[str]) -> dict[str, Cells]:
-    empty = [name for name, cells in features.items() if cells.n_missing == len(cells)]
-    if empty:
-        notice(f"Left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
-    for name in empty:
-        del features[name]
-    identifiers = [
-        name
-        for name, cells in features.items()
-        if name not in wanted and is_identifier(name, cells)
-    ]
-    if identifiers and len(identifiers) < len(features):
-        notice(
-            f"Left out as row numbers, unique text or IDs: {listing(identifiers)}. "
-            "To use such a column, list it in features (--features)."
-        )
-        for name in identifiers:
-            del features[name]
-    return features

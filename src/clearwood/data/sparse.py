@@ -34,7 +34,9 @@ class SparseColumn:
 
 
 def taken(column: Any, rows: NDArray[Any]) -> Any:
-    """column[rows], which stays sparse if the column is."""
+    """column[rows], which stays sparse if the column is, or in its file."""
+    if hasattr(column, "stored") and hasattr(column, "take"):
+        return column.take(rows)
     dense = column[rows]
     if isinstance(column, SparseColumn):
         return SparseColumn(np.flatnonzero(dense), dense[dense != 0], len(dense))

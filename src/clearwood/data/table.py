@@ -1,20 +1,24 @@
 """Any table that a user may pass, behind one face: named columns, converted when asked for."""
 
 import difflib
+import glob
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from clearwood.data.agreeing import with_shared_kind
 from clearwood.data.cells import Cells
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.frames import cells_of, library_of
 from clearwood.data.schema import Column, Kind
 from clearwood.data.sparse import is_sparse, sparse_columns
 from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.runtime.peers import ALONE
 
 # A path, a pandas or polars frame, an Arrow table, a dict of columns or an array, dense or sparse.
 TableLike = Any
@@ -35,6 +39,7 @@ class Table:
         self._file_conventions = file_conventions  # None if the table is not from a file
         if len({len(column) for column in columns}) > 1:
             raise ClearwoodError("The table's columns have different lengths.")
+        self.peers = ALONE  # on a cluster, the other workers hold the rest of the rows
         self.matrix: Any = None  # the array of floats whose columns these are, if there is one
         self.n_rows = len(columns[0]) if len(columns) else 0
 
@@ -66,7 +71,12 @@ class Table:
     def cells(self, name: object) -> Cells:
         name = self.require(name)
         cells, convention = cells_of(self._columns[name]), (self._file_conventions or {}).get(name)
+        cells = with_shared_kind(name, cells, self.peers)
         return replace(cells, convention=convention) if convention else cells
+
+    def stored(self, name: str) -> Any:
+        """The column as it was given."""
+        return self._columns[self.require(name)]
 
     def renamed(self, names: Sequence[str]) -> "Table":
         return Table(names, [self._columns[self.require(name)] for name in self.names])
@@ -110,6 +120,16 @@ def open_table(
     a bare array's columns stand for; by default x0, x1, ..."""
     if isinstance(source, Table):
         return source
+    if library_of(source) == "dask":
+        raise ClearwoodError(
+            "This needs all the rows on one machine, so compute() the Dask frame first."
+        )
+    if isinstance(source, str | os.PathLike) and is_many_files(Path(source).expanduser()):
+        from clearwood.data.scanning import scan
+
+        found = scan(source, options or ReadOptions(), only, categorical)
+        frame = found.collect(found.frame)
+        return Table(frame.columns, frame.get_columns(), found.conventions)
     if isinstance(source, str | os.PathLike):
         from clearwood.data.files.read import read_file
 
@@ -141,6 +161,10 @@ def open_table(
         names = list(dict.fromkeys(name for row in source for name in row))
         return Table(names, [[row.get(name) for row in source] for name in names])
     return _from_array(source, array_names)
+
+
+def is_many_files(path: Path) -> bool:
+    return path.is_dir() or (not path.exists() and glob.has_magic(str(path)))
 
 
 def _from_array(source: Any, names: Sequence[str] | None) -> Table:

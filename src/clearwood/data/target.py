@@ -7,10 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.data.agreeing import as_shared_categories
 from clearwood.data.cells import Cells, categories, from_objects
 from clearwood.data.labels import UNMATCHED, positions_in
 from clearwood.data.schema import Kind, Label
 from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.runtime.peers import Peers
 
 Task = Literal["classification", "regression"]
 
@@ -27,6 +29,7 @@ def typed_target(
     given_task: Task | None,
     likely_task: Task | None,
     classes: Sequence[Label] | None,
+    peers: Peers,
 ) -> Cells:
     if target.kind.is_time and given_task != "classification":
         raise ClearwoodError(
@@ -35,46 +38,51 @@ def typed_target(
         )
     task = given_task or ("classification" if classes is not None else None)
     if task is None and target.kind is Kind.NUMBER:
-        task = _task_for_numbers(name, target.values, likely_task)
+        task = _task_for_numbers(name, target.values, likely_task, peers)
     if task == "regression":
-        return _numeric_target(name, target)
+        return _numeric_target(name, target, peers)
 
-    target = target.as_categories()
+    target, n_rows = as_shared_categories(target, peers), peers.count(len(target))
     if len(target.labels) > MAX_CLASSES:
         raise ClearwoodError(
             f"The target {name!r} has {len(target.labels):,} classes; the limit is {MAX_CLASSES:,}."
         )
-    if given_task is None and len(target.labels) > max(_MOST_PLAIN_CLASSES, len(target) / 2):
+    if given_task is None and len(target.labels) > max(_MOST_PLAIN_CLASSES, n_rows / 2):
         notice(
-            f"The target {name!r} has {len(target.labels):,} classes in {len(target):,} rows, "
+            f"The target {name!r} has {len(target.labels):,} classes in {n_rows:,} rows, "
             f"such as {listing(target.labels, 3)}. If it is a quantity, give numbers to a learner "
             "that regresses."
         )
     if classes is not None:
-        target = _in_class_order(name, target, classes)
+        target = _in_class_order(name, target, classes, peers)
     return replace(target, is_declared=True)  # so that every fold has every class
 
 
-def _task_for_numbers(name: str, numbers: NDArray[Any], likely_task: Task | None) -> Task:
-    distinct = np.unique(numbers)
-    is_whole = bool((distinct == np.floor(distinct)).all())
+def _task_for_numbers(
+    name: str, numbers: NDArray[Any], likely_task: Task | None, peers: Peers
+) -> Task:
+    distinct, n_rows = peers.distinct(numbers, _MOST_NUMBERED_CLASSES), peers.count(len(numbers))
+    is_whole = not peers.count(numbers.dtype.kind == "f" and (numbers != np.floor(numbers)).any())
     if likely_task == "classification" and not is_whole and len(distinct) > _MOST_NUMBERED_CLASSES:
         raise ClearwoodError(
-            f"The target {name!r} holds {len(distinct):,} different numbers, but this learner and "
+            f"The target {name!r} holds many different numbers, but this learner and "
             "its options predict classes. Use CART for regression, or set task to 'classification'."
         )
-    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, len(numbers) // 2))
+    has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, n_rows // 2))
     return likely_task or ("classification" if is_whole and has_few else "regression")
 
 
-def _numeric_target(name: str, target: Cells) -> Cells:
+def _numeric_target(name: str, target: Cells, peers: Peers) -> Cells:
     if target.kind is not Kind.NUMBER:
+        target = as_shared_categories(target, peers)
         if any(isinstance(label, str) for label in target.labels):
             raise ClearwoodError(
                 f"Regression needs numbers, but {name!r} holds {listing(target.labels, 3)}."
             )
         target = Cells(Kind.NUMBER, np.array(target.labels, np.float64)[target.values])
-    lowest, highest = float(target.values.min()), float(target.values.max())
+    ends = [float(target.values.min()), float(target.values.max())] if len(target) else []
+    ends = [end for part in peers.gather(ends) for end in part]
+    lowest, highest = min(ends), max(ends)
     if max(-lowest, highest) > LARGEST or 0 < highest - lowest < SMALLEST:
         raise ClearwoodError(
             f"The target {name!r} runs from {lowest:g} to {highest:g}. It must stay within "
@@ -83,13 +91,13 @@ def _numeric_target(name: str, target: Cells) -> Cells:
     return target
 
 
-def _in_class_order(name: str, target: Cells, classes: Sequence[Label]) -> Cells:
+def _in_class_order(name: str, target: Cells, classes: Sequence[Label], peers: Peers) -> Cells:
     given = from_objects(classes).as_categories()
     wanted = [given.labels[code] for code in given.known()]
     positions = np.array(positions_in(wanted, target.labels), np.int64)
     if len(given.labels) < len(classes):
         raise ClearwoodError("classes must name each class once.")
-    used = np.unique(target.values)
+    used = peers.distinct(target.values)
     if absent := [target.labels[code] for code in used if positions[code] == UNMATCHED]:
         raise ClearwoodError(f"classes lacks {listing(absent)}, which the target {name!r} has.")
     # The command gives classes as text; where the table has them all, its own values are kept.

@@ -1,14 +1,16 @@
 """Several learners and a baseline on the same folds."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from clearwood.data.dataset import Examples
 from clearwood.data.folds import Split
+from clearwood.data.frames import library_of
 from clearwood.data.roles import Roles, training_examples
 from clearwood.data.schema import Kind
 from clearwood.data.table import Table, TableLike
@@ -16,12 +18,12 @@ from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
 from clearwood.evaluation.leaks import likely_leaks
 from clearwood.evaluation.ranking import Comparison, Entry
+from clearwood.fitting import checked
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import options_set
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.runtime.progress import progress
-from clearwood.training import checked
 
 _LEARNERS = (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
 _BASELINE = "Baseline"
@@ -43,7 +45,8 @@ def compare(
     """Cross-validate learners on the same folds, beside a baseline that ignores the features.
 
     Args:
-        table: A file's path, a frame, an Arrow table, a dict or an array.
+        table: A file's path, a frame, an Arrow table, a dict or an array. With a Dask frame, the
+            folds run on the active client's cluster.
         target: The name of the column to predict, or a value for each row.
         learners: A list, or a dict by name. By default, each that suits the task, at its defaults.
         folds: How many. They are stratified, unless there is a group or time.
@@ -52,11 +55,23 @@ def compare(
         roles: `train`'s features, categorical, weight, task, classes, group and time.
     """
     parts = Roles.of(target, roles)
-    return compare_on(parts.open(table), parts, learners, folds, random_state, n_jobs)
+    client = None
+    if library_of(table) == "dask":
+        from clearwood.distributed.fitting import active_client
+
+        notice("Each fold needs the whole table, so it is gathered and copied to every worker.")
+        client, table = active_client(), table.compute()
+    return compare_on(parts.open(table), parts, learners, folds, random_state, n_jobs, client)
 
 
 def compare_on(
-    table: Table, roles: Roles, learners: Learners, n_folds: int, seed: int, n_jobs: int | None
+    table: Table,
+    roles: Roles,
+    learners: Learners,
+    n_folds: int,
+    seed: int,
+    n_jobs: int | None,
+    client: Any = None,
 ) -> Comparison:
     common = checked(CART(random_state=seed, n_jobs=n_jobs))
     named = _named(learners)
@@ -71,14 +86,13 @@ def compare_on(
     leaks = likely_leaks(examples.for_training(), common.seed)
 
     results = {_BASELINE: [_baseline(examples, split) for split in splits]}
+    pending = _started(named, common, examples, splits, client)
     with progress("Comparing", len(named) * len(splits)) as advance:
-        for number, (name, learner) in enumerate(named.items()):
-            learner = replace(learner, **options_set(common) | options_set(learner))
+        for number, (name, calls) in enumerate(pending.items()):
             try:
-                _warm_up(learner, examples)
                 done = []
-                for split in splits:
-                    done.append(run_fold(learner, examples, split))
+                for call in calls:
+                    done.append(call())
                     advance(number * len(splits) + len(done))
                 results[name] = done
             except ClearwoodError as error:
@@ -90,6 +104,26 @@ def compare_on(
         for name, done in results.items()
     ]
     return Comparison.of(entries, examples, splits, leaks)
+
+
+def _started(
+    named: dict[str, Learner], common: Learner, examples: Examples, splits: list[Split], client: Any
+) -> dict[str, list[Callable[[], Fold]]]:
+    """A call that gives each learner's folds. On a cluster they are all under way."""
+    defaults = options_set(common)
+    start: Any = partial(partial, _fold, (examples, splits))
+    if client is not None:
+        from clearwood.distributed.tasks import Tasks
+
+        defaults = {"n_jobs": 1} | defaults  # the folds fill the workers' threads
+        start = partial(Tasks(client, (examples, splits)).start, _fold)
+    return {
+        name: [
+            start(replace(learner, **defaults | options_set(learner)), at, at == 0 or bool(client))
+            for at in range(len(splits))
+        ]
+        for name, learner in named.items()
+    }
 
 
 def _named(learners: Learners) -> dict[str, Learner]:
@@ -107,6 +141,15 @@ def _named(learners: Learners) -> dict[str, Learner]:
     if len(named) < len(learners) or _BASELINE in named:
         raise ClearwoodError(f"The learners must differ, and none may be named {_BASELINE!r}.")
     return named
+
+
+def _fold(
+    shared: tuple[Examples, list[Split]], learner: Learner, number: int, warms_up: bool
+) -> Fold:
+    examples, splits = shared
+    if warms_up:
+        _warm_up(learner, examples)
+    return run_fold(learner, examples, splits[number])
 
 
 def _warm_up(learner: Learner, examples: Examples) -> None:

@@ -13,11 +13,11 @@ from clearwood.data.roles import Roles
 from clearwood.data.schema import Kind
 from clearwood.data.table import TableLike
 from clearwood.errors import ClearwoodError, counted, notice
+from clearwood.fitting import checked, examples_for
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
 from clearwood.metrics import Scores, scores_of
 from clearwood.runtime.kernel import Floats
-from clearwood.training import checked, examples_for
 from clearwood.tree.predictor import Predictor
 
 

@@ -49,6 +49,7 @@ class Fit:
 class Learner:
     title: ClassVar[str]
     can_regress: ClassVar[bool] = True
+    needs_only_bins: ClassVar[bool] = False  # so a large table can be streamed, or spread
 
     max_depth: int | None = option(
         "The most tests on the way to a leaf. [default: 6 in boosting, 1 or 3 in AdaBoost]",

@@ -13,7 +13,7 @@ from clearwood.data.bins import DEFAULT_BINS, binned
 from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Fit
-from clearwood.learners.boosting_plan import Plan, plan_for
+from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan, plan_for
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints, Progress
 from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
@@ -50,6 +50,8 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # an unknown class has no finite loss
     plan = plan_for(learner, dataset, validation is not None)
+    if dataset.peers.is_cluster:
+        _refuse_what_cannot_spread(plan, dataset)
     job = _Job(plan, dataset, validation)
 
     run = job.boost(plan, job.masks)
@@ -72,6 +74,19 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
     return Fit(job.averaged(run.trees, run.effects), chosen, curves=run.curves)
 
 
+def _refuse_what_cannot_spread(plan: Plan, dataset: Dataset) -> None:
+    if plan.new_loss(dataset).refits_leaves:
+        raise ClearwoodError(
+            f"The loss {plan.learner.named_loss!r} sorts each leaf's errors on one machine, so it "
+            "cannot train on a cluster."
+        )
+    if plan.has_effects:
+        raise ClearwoodError(
+            f"Automatic boosting lists the pairs of categories in a column with over "
+            f"{MANY_CATEGORIES}, which a cluster cannot do. Set gamma=0 to leave that step out."
+        )
+
+
 class _Job:
     """What a fit's runs share."""
 
@@ -86,7 +101,7 @@ class _Job:
         self._cells = dataset.n_rows * len(dataset.features)
         self._n_threads = thread_count(learner.n_jobs, self._cells * len(self.masks))
         max_bins = int(learner.max_bins or DEFAULT_BINS)
-        self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads)
+        self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads, by_row=True)
 
         described = repr((spelled_options(learner), self._rows.n_rows_in_all, base.tolist()))
         key = hashlib.sha256(described.encode() + self._codes.values.tobytes()).hexdigest()

@@ -72,6 +72,7 @@ class RandomForest(BinaryLearner):
     """The mean of many deep trees, each grown on a resample and on random features at each node."""
 
     title = "Random forest"
+    needs_only_bins = True
 
     n_estimators: int | None = _n_estimators()
     max_features: Any = option(
@@ -140,6 +141,7 @@ class GradientBoosting(Learner):
     """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
 
     title = "Gradient boosting"
+    needs_only_bins = True
 
     n_estimators: int | None = _n_estimators()
     learning_rate: float | None = _learning_rate()

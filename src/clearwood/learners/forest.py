@@ -2,13 +2,18 @@
 
 import math
 import threading
+from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
+from itertools import chain
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearwood.data.bins import DEFAULT_BINS, binned
+from clearwood.data.codes import Codes, Columns
 from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
@@ -19,6 +24,7 @@ from clearwood.learners.weights import with_class_weights
 from clearwood.prune.shrinkage import shrunk
 from clearwood.prune.size import limit_leaves
 from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.peers import Peers
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.tree.leaves import leaves_by_codes
@@ -38,15 +44,17 @@ class _Grown(NamedTuple):
 
 def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     dataset, _ = with_class_weights(learner.class_weight, dataset, None)
-    n_rows, schema = dataset.n_rows, dataset.schema
+    n_rows, schema, peers = dataset.n_rows_in_all, dataset.schema, dataset.peers
     n_trees = int(learner.n_estimators or _DEFAULT_TREES)
     n_threads = thread_count(learner.n_jobs, n_rows * len(dataset.features) * n_trees // 10)
+    codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
+    if peers.size > 1:
+        dataset, codes = _on_every_peer(dataset, codes)
     rules = rules_for(learner, dataset)._replace(
         max_features=_features_per_node(learner, dataset),
         cuts_at_random=learner.splitter == "random",
         splits_without_gain=True,
     )
-    codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
     scores_unseen = learner.resamples and (learner.oob_score is None or bool(learner.oob_score))
     shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
     own, trace = threading.local(), TRACE.get()
@@ -77,8 +85,8 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     trees, samples = [], []
     sums, votes = np.zeros((n_rows * scores_unseen, schema.n_outputs)), np.zeros(n_rows)
     with (
-        progress("Growing", n_trees) as advance,
-        closing(map_on_threads(grow, range(n_trees), n_threads)) as results,
+        progress("Growing", n_trees, peers.rank == 0) as advance,
+        closing(_in_turns(grow, n_trees, n_threads, peers)) as results,
     ):
         for grown in results:  # in the trees' order, so that the sums do not depend on threads
             trees.append(grown.tree)
@@ -90,6 +98,8 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
             votes[grown.unseen_rows] += 1
             advance(len(trees))
 
+    if peers.rank:
+        return Fit(Ensemble(schema, (), np.empty(0), np.zeros(schema.n_outputs)))
     ensemble = Ensemble(
         schema,
         tuple(trees),
@@ -103,6 +113,31 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     message = f"The out-of-bag score leaves out {counted(never, 'row')} that every tree saw."
     notices = [message] if never and learner.oob_score else []
     return Fit(ensemble, notices=notices, out_of_bag=_out_of_bag(dataset, sums, votes))
+
+
+def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
+    """A forest is spread by tree, so each worker needs all the rows' codes."""
+
+    def whole(part: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate(dataset.peers.gather(part))
+
+    (narrow, wide), n_rows = codes.columns, dataset.n_rows_in_all
+    columns = Columns(
+        np.empty((len(narrow), n_rows), np.uint8), np.empty((len(wide), n_rows), np.uint32)
+    )
+    for column, part in zip(chain(*columns), chain(*codes.columns), strict=True):
+        column[:] = whole(part)
+    rows = Dataset(dataset.schema, dataset.features, whole(dataset.target), whole(dataset.weight))
+    return rows, replace(codes, columns=columns)
+
+
+def _in_turns(
+    grow: Callable[[int], _Grown], n_trees: int, n_threads: int, peers: Peers
+) -> Generator[_Grown, None, None]:
+    """The trees in order, for the first peer. The peers grow one each in turn."""
+    with closing(map_on_threads(grow, range(peers.rank, n_trees, peers.size), n_threads)) as own:
+        for _ in range(0, n_trees, peers.size):
+            yield from filter(None, peers.collect(next(own, None)))
 
 
 def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:

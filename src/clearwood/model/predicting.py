@@ -12,10 +12,15 @@ from clearwood.data.table import TableLike, open_table
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.learners.ensembles import GradientBoosting, RandomForest
 from clearwood.learners.options import whole_number
+from clearwood.model.lazy import by_partition
 from clearwood.tree.model_file import Origin
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Encoded, Predictor
 from clearwood.tree.structure import Ensemble, Link, Tree
+
+
+def _is_dask(table: TableLike) -> bool:
+    return type(table).__module__.startswith("dask") and hasattr(table, "columns")
 
 
 class Predicting:
@@ -69,16 +74,22 @@ class Predicting:
         return self.origin.curves_by_round
 
     def predict(self, table: TableLike) -> NDArray[Any]:
-        """A class or a number for each row."""
+        """A class or a number for each row. For a Dask frame, each method gives a lazy array."""
+        if _is_dask(table):
+            return by_partition(self, "predict", table)  # type: ignore[no-any-return]
         return self.predictions_from(self._outputs(table))
 
     def predict_proba(self, table: TableLike) -> NDArray[np.float64]:
         """(rows, classes)."""
         self._require_classes()
+        if _is_dask(table):
+            return by_partition(self, "predict_proba", table)  # type: ignore[no-any-return]
         return self._outputs(table)
 
     def predict_raw(self, table: TableLike) -> NDArray[np.float64]:
         """The sum over the trees, before any link: a number for each row, or one for each class."""
+        if _is_dask(table):
+            return by_partition(self, "predict_raw", table)  # type: ignore[no-any-return]
         raw = self.predictor.raw(self._encoded(table), self.n_jobs)
         return raw[:, 0] if self.ensemble.link is Link.LOGISTIC or self.classes is None else raw
 
@@ -95,6 +106,8 @@ class Predicting:
             or not ((levels >= 0) & (levels <= 1)).all()
         ):
             raise ClearwoodError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+        if _is_dask(table):
+            return by_partition(self, "predict_quantiles", table, levels)  # type: ignore[no-any-return]
         return self.predictor.quantiles(self._encoded(table), levels, self.n_jobs)
 
     def staged_predict(self, table: TableLike) -> Iterator[NDArray[Any]]:

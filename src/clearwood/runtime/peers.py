@@ -14,16 +14,28 @@ Item = TypeVar("Item")
 
 
 class Peers:
-    """One process that holds every row. A cluster's worker overrides `gather` and `sum`."""
+    """One process that holds every row. A cluster's worker overrides the first three methods."""
 
-    rank, size = 0, 1
+    rank, size, is_cluster = 0, 1, False
 
     def gather(self, item: Item) -> list[Item]:
         """Each peer's item, in the order of their rows."""
         return [item]
 
+    def collect(self, item: Item) -> list[Item]:
+        """The same for the first peer. The others get nothing."""
+        return [item]
+
     def sum(self, integers: NDArray[np.int64]) -> NDArray[np.int64]:
         return integers
+
+    def count(self, number: Any) -> int:
+        return sum(self.gather(int(number)))
+
+    def distinct(self, values: NDArray[Any], most: int | None = None) -> NDArray[Any]:
+        """Sorted. If there are more than `most`, only some are given, but still more than that."""
+        own = np.unique(values)[: most and most + 1]
+        return own if self.size == 1 else np.unique(np.concatenate(self.gather(own)))
 
     def max(self, values: Any) -> Any:
         return values if self.size == 1 else np.max(self.gather(values), axis=0)

@@ -1,5 +1,6 @@
 """`clearwood compare`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ def compare(
     folds: int = 5,
     random_state: int = 0,
     n_jobs: int | None = None,
+    scheduler: str | None = None,
     as_json: Json = False,
     read_flags: ReadFlags = None,
 ) -> None:
@@ -30,6 +32,7 @@ def compare(
         folds: How many. They are stratified, unless there is a --group or --time.
         random_state: The seed of the folds and of the learners.
         n_jobs: The most threads to use. [default: every CPU]
+        scheduler: Run the folds on the Dask cluster at this address.
     """
     names = [name.strip() for text in models or () for name in text.split(",")]
     if unknown := [name for name in names if name not in LEARNERS]:
@@ -39,7 +42,13 @@ def compare(
     from clearwood.evaluation.comparison import compare_on
 
     table, roles = columns.open(data, read_options(read_flags))
-    comparison = compare_on(table, roles, learners, folds, random_state, n_jobs)
+    cluster: Any = nullcontext()
+    if scheduler:
+        from clearwood.distributed.fitting import connected
+
+        cluster = connected(scheduler)
+    with cluster as client:
+        comparison = compare_on(table, roles, learners, folds, random_state, n_jobs, client)
     if as_json:
         print_json(comparison.to_dict())
     else:

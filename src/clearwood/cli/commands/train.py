@@ -29,6 +29,8 @@ def train(
     output: Output = None,
     validation: Path | None = None,
     folds: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: Path | None = None,
     steps: Switch = False,
     max_steps: int | None = None,
     markdown: Switch = False,
@@ -39,11 +41,13 @@ def train(
     """Train a model on a table. A single tree is printed.
 
     Args:
-        data: A CSV, Parquet, Excel, ARFF or C4.5 file.
+        data: A CSV, Parquet, Excel, ARFF or C4.5 file, or a folder or pattern of files.
         model: The learner.
         output: Save the model in this file.
         validation: A table on which to score the model, and to prune it or stop it early.
         folds: Also give scores from cross-validation with this many folds.
+        scheduler: Train on the Dask cluster at this address.
+        checkpoint: Save boosting's progress in this file, and resume from it.
         steps: Show the working: each node's candidates, each pruning decision and each round.
         max_steps: The most nodes, decisions and rounds to show. Implies --steps. [default: 50]
         markdown: Print the steps as Markdown. Implies --steps.
@@ -51,29 +55,28 @@ def train(
     learner, options = learner_from(model, learner_flags), read_options(read_flags)
     check_destination(output, data, validation)
     check_model_name(output)
+    if scheduler and (folds or steps or max_steps or markdown):
+        raise ClearwoodError("--folds and --steps do not work with --scheduler.")
+    if checkpoint and output and checkpoint.resolve() == output.resolve():
+        raise ClearwoodError("--checkpoint and -o must be different files.")
     if markdown and as_json:
         raise ClearwoodError("Choose --markdown or --json, not both.")
     if max_steps is not None and max_steps < 1:
         raise ClearwoodError(f"--max-steps must be 1 or more, not {max_steps}.")
 
     from clearwood.cli import summary
-    from clearwood.evaluation.cross_validation import cross_validate_examples
-    from clearwood.training import examples_for, fit, steps_wanted, validation_set
+    from clearwood.cli.training_job import TrainingJob
+    from clearwood.fitting import steps_wanted
+    from clearwood.training import checkpoints_at
 
-    table, roles = columns.open(data, options)
-    examples = examples_for(learner, table, roles)
-    dataset = examples.for_training()
-    held_examples, held_out = (
-        validation_set(validation, dataset.schema, roles, options) if validation else (None, None)
-    )
-    for line in summary.table_lines(dataset):
-        remark(line)
-    scores = (
-        None if folds is None else cross_validate_examples(learner, examples, folds, held_examples)
-    )
     most_steps = steps_wanted(max_steps or steps or markdown)
-    trained = fit(learner, dataset, held_out, most_steps)
-    figures = summary.model_figures(trained, dataset, held_out)
+    job = TrainingJob(
+        data, columns, options, learner, validation, checkpoints_at(checkpoint, learner)
+    )
+    if scheduler is None:
+        trained, figures, scores = job.here(folds, most_steps)
+    else:
+        (trained, figures), scores = job.on_cluster(scheduler), None
     remark(summary.model_line(figures))
     if output:
         trained.save(output)

@@ -1,8 +1,8 @@
-"""A file of any length, read for prediction a batch of rows at a time."""
+"""A file of any length, read a batch of rows at a time."""
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, NamedTuple
@@ -27,6 +27,7 @@ CELLS_PER_PARQUET_BATCH = 1 << 21
 class Batch(NamedTuple):
     features: pl.DataFrame  # just what `read_file` gives for these rows
     kept: pl.DataFrame  # the columns to pass on, as the file has them: text stays text
+    conventions: Mapping[str, str] = {}
 
 
 def read_batches(
@@ -46,7 +47,7 @@ def read_batches(
         # Typing a column has a fixed cost, which a wide table's batch needs more rows to repay.
         scale = min(1 + len(names) // 100, 8)
         pieces = read_cells(content, file, options, asked, CHARACTERS_PER_BATCH * scale)
-        yield from _text_batches(pieces, options, request, keep)
+        yield from text_batches(pieces, options, request, keep)
 
 
 def _parquet_batches(
@@ -63,7 +64,7 @@ def _parquet_batches(
             yield Batch(pl.DataFrame(features), pl.DataFrame([batch[at] for at in kept]))
 
 
-def _text_batches(
+def text_batches(
     pieces: Iterator[TextTable], options: ReadOptions, request: Request, keep: Sequence[str]
 ) -> Iterator[Batch]:
     first, *second = islice(pieces, 2)
@@ -74,9 +75,9 @@ def _text_batches(
     else:
         pairs = iter([(first, first)])
     for cells, with_witnesses in pairs:
-        features = typed_table(with_witnesses, options, request, notes).frame
+        features, conventions = typed_table(with_witnesses, options, request, notes)
         texts = {cells.names[at]: cells.columns[at].replace("", None) for at in kept}
-        yield Batch(features.tail(len(cells.lines)), pl.DataFrame(texts))
+        yield Batch(features.tail(len(cells.lines)), pl.DataFrame(texts), conventions)
     notes.report()
 
 

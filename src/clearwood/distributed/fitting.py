@@ -1,0 +1,240 @@
+"""One fit on a cluster. Every worker runs the ordinary fit on its own rows, with the rest as peers.
+
+If a worker is lost, the fit starts again on those that are left, from its last checkpoint.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import distributed
+import numpy as np
+
+from clearwood.data.dataset import Dataset
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.frames import library_of
+from clearwood.data.roles import Roles
+from clearwood.data.table import TableLike
+from clearwood.distributed.hub import SECONDS_BETWEEN_LOOKS, Abandoned, Hub, Workers
+from clearwood.distributed.partitions import Partitions, joined, partitions_of
+from clearwood.errors import NOTICES, ClearwoodError, notice
+from clearwood.fitting import examples_for, fit, validation_set
+from clearwood.learners.base import Learner
+from clearwood.learners.checkpoints import Checkpoints
+from clearwood.model import Model
+
+_SECONDS_TO_NOTICE_A_LOSS = 5
+_SECONDS_TO_WAIT_FOR_A_WORKER = 60
+_SECONDS_TO_CONNECT = 10
+_MOST_ATTEMPTS = 4
+
+Describe = Callable[[Dataset], Any]  # run by every worker, to say something about all the rows
+
+
+@dataclass(frozen=True)
+class _Task:
+    learner: Learner
+    roles: Roles
+    conventions: dict[str, str] | None
+    checkpoint: bytes | None
+    checkpoint_name: str
+    describe: Describe | None
+    n_workers: int
+    has_validation: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model
+    notices: list[str]
+    description: Any
+    traffic: dict[str, int]
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Any]:
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise ClearwoodError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client
+
+
+def active_client() -> Any:
+    try:
+        return distributed.get_client()
+    except ValueError:
+        raise ClearwoodError(
+            "A Dask DataFrame needs an active client: start one with dask.distributed.Client()."
+        ) from None
+
+
+def fit_on_cluster(
+    client: Any,
+    source: TableLike,
+    roles: Roles,
+    learner: Learner,
+    validation: TableLike = None,
+    checkpoints: Checkpoints | None = None,
+    options: ReadOptions | None = None,
+    describe: Describe | None = None,
+) -> Outcome:
+    _refuse_what_cannot_spread(roles, learner, validation)
+    checkpoints = checkpoints or Checkpoints()
+    partitions = partitions_of(source, roles, len(_workers(client)))
+    validation = None if validation is None else roles.open(validation, options, whole=True)
+    for _ in range(_MOST_ATTEMPTS):
+        workers, resumed = (
+            _workers(client)[: len(partitions.makers)],
+            (checkpoints.stored, checkpoints.name),
+        )
+        task = _Task(
+            learner,
+            roles,
+            partitions.conventions,
+            *resumed,
+            describe,
+            len(workers),
+            validation is not None,
+        )
+        if outcome := _Attempt(client, workers, checkpoints).run(task, partitions, validation):
+            for message in outcome.notices:
+                notice(message)
+            return outcome
+        notice("A worker was lost, so its rows are being read again by the others.")
+    raise ClearwoodError(
+        f"Workers were lost {_MOST_ATTEMPTS} times in this fit. They may be short of memory."
+    )
+
+
+def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: TableLike) -> None:
+    if not learner.needs_only_bins:
+        raise ClearwoodError(
+            f"{learner.title} sorts all the rows on one machine, so it cannot train on a cluster. "
+            "Use gradient boosting or a random forest, or compute() the table first."
+        )
+    if roles.group is not None or roles.time is not None:
+        raise ClearwoodError(
+            "On a cluster, rows cannot be held out by group or time. Give a validation table."
+        )
+    if not isinstance(roles.target, str | int) or not isinstance(roles.weight, str | int | None):
+        raise ClearwoodError("On a cluster, the target and the weight must be columns' names.")
+    if library_of(validation) == "dask":
+        raise ClearwoodError("One worker holds the validation table, so compute() it first.")
+
+
+def _workers(client: Any) -> list[str]:
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT_FOR_A_WORKER)
+    except TimeoutError:
+        raise ClearwoodError("The cluster has no workers.") from None
+    return sorted(client.nthreads())
+
+
+class _Attempt:
+    def __init__(self, client: Any, workers: list[str], checkpoints: Checkpoints) -> None:
+        self._client, self._workers, self._checkpoints = client, workers, checkpoints
+        self._hub: Any = None
+        self._futures: list[Any] = []
+
+    def run(self, task: _Task, partitions: Partitions, validation: Any) -> Outcome | None:
+        """None if a worker was lost."""
+        try:
+            return self._run(task, partitions, validation)
+        except ClearwoodError:
+            raise
+        except Exception:
+            # A neighbour's broken connection may be heard of before the scheduler knows.
+            deadline = time.monotonic() + _SECONDS_TO_NOTICE_A_LOSS
+            while self._is_whole():
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(SECONDS_BETWEEN_LOOKS)
+            return None
+        finally:
+            self._client.cancel(self._futures)
+
+    def _run(self, task: _Task, partitions: Partitions, validation: Any) -> Outcome:
+        client, workers = self._client, self._workers
+        parts = partitions.place(client, workers)
+        hub = client.submit(Hub, len(workers), actor=True, workers=workers[:1], pure=False)
+        self._futures.append(hub)
+        # No worker starts before all have their rows: it would block a thread that they may need.
+        self._wait([hub, *chain(*parts)])
+        self._hub, fits = hub.result(), []
+        for rank, (worker, own) in enumerate(zip(workers, parts, strict=True)):
+            # Last in the order of rows, as it is on one machine.
+            held_out = (
+                client.scatter(validation, workers=[worker], hash=False)
+                if validation and worker == workers[-1]
+                else None
+            )
+            arguments = task, hub, rank, own, held_out
+            fits.append(client.submit(_fit_own_rows, *arguments, workers=[worker], pure=False))
+        self._futures += fits
+        self._wait(fits)
+        self._keep_checkpoint()
+        model, notices, description = fits[0].result()
+        return Outcome(model, notices, description, self._hub.traffic().result(_SECONDS_TO_CONNECT))
+
+    def _wait(self, futures: list[Any]) -> None:
+        while True:
+            for each in futures:
+                if each.status in ("error", "cancelled"):
+                    each.result()
+            if not (pending := [each for each in futures if not each.done()]):
+                return
+            with contextlib.suppress(TimeoutError):
+                distributed.wait(pending, SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED")
+            if not self._is_whole():
+                raise Abandoned
+            self._keep_checkpoint()
+
+    def _is_whole(self) -> bool:
+        return set(self._workers) <= set(self._client.nthreads())
+
+    def _keep_checkpoint(self) -> None:
+        if self._hub is None:
+            return
+        # A call to a lost worker never ends, and one that is given up here costs only a checkpoint.
+        try:
+            content = self._hub.swap_checkpoint(None).result(_SECONDS_TO_NOTICE_A_LOSS)
+        except TimeoutError:
+            return
+        if content:
+            self._checkpoints.stored = content
+            if self._checkpoints.write:
+                self._checkpoints.write(content)
+
+
+def _fit_own_rows(task: _Task, hub: Any, rank: int, parts: list[Any], held_out: Any) -> Any:
+    peers = Workers(hub, rank, task.n_workers)
+    return copy_context().run(_fit_with_peers, task, peers, parts, held_out)
+
+
+def _fit_with_peers(
+    task: _Task, peers: Workers, parts: list[Any], held_out: Any
+) -> tuple[Model, list[str], Any] | None:
+    notices: list[str] = []
+    NOTICES.set(notices)
+    learner, table = task.learner, joined(parts, task.conventions)
+    table.peers = peers
+    dataset, validation = examples_for(learner, table, task.roles).for_training(), None
+    if task.has_validation:
+        own = dataset.take(np.arange(0))
+        if held_out is not None:
+            own = validation_set(held_out, dataset.schema, task.roles)[1]
+        validation = replace(own, peers=peers)
+    write = None if peers.rank else peers.leave_checkpoint
+    threads = learner.n_jobs or distributed.get_worker().state.nthreads
+    checkpoints = Checkpoints(task.checkpoint, write, task.checkpoint_name)
+    model = fit(replace(learner, n_jobs=threads), dataset, validation, checkpoints=checkpoints)
+    model.n_jobs = learner.n_jobs
+    description = task.describe and task.describe(dataset)
+    heard = peers.collect(notices)
+    return None if peers.rank else (model, list(dict.fromkeys(chain(*heard))), description)

@@ -1,0 +1,99 @@
+"""How workers combine their figures: through a Dask actor that waits for all and answers each."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import distributed
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.runtime.peers import Item, Peers
+
+SECONDS_BETWEEN_LOOKS = 0.2
+
+
+class Abandoned(Exception):
+    """Another worker failed, or the user gave up."""
+
+
+class Hub:
+    """Lives on one worker. Its methods are coroutines, so they need none of its threads."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._items: dict[int, Any] = {}
+        self._answer: asyncio.Future[Any] | None = None
+        self._checkpoint: bytes | None = None
+        self._traffic = {"round_trips": 0, "bytes": 0}  # of one worker's sums
+
+    async def meet(self, rank: int, item: Any, how: str) -> Any:
+        """`how` is 'sum', 'gather', or 'collect' to answer only the first worker."""
+        answer = self._answer = self._answer or asyncio.get_running_loop().create_future()
+        self._items[rank] = item
+        if len(self._items) == self._size:
+            items = [self._items[each] for each in range(self._size)]
+            self._items, self._answer = {}, None
+            self._traffic["round_trips"] += 1
+            self._traffic["bytes"] += getattr(item, "nbytes", 0)
+            answer.set_result(sum(items[1:], items[0]) if how == "sum" else Whole(items))
+        result = await answer
+        return Whole([]) if how == "collect" and rank else result
+
+    async def swap_checkpoint(self, content: bytes | None) -> bytes | None:
+        """The first worker leaves its latest here, and the client takes it."""
+        previous, self._checkpoint = self._checkpoint, content
+        return previous
+
+    async def traffic(self) -> dict[str, int]:
+        return self._traffic
+
+
+class Whole:
+    """Dask would take a list apart, and send its tuples as lists."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+class Workers(Peers):
+    """Made inside a worker's task. It gives up when the client cancels that task."""
+
+    is_cluster = True
+
+    def __init__(self, hub: Any, rank: int, size: int) -> None:
+        self._hub, self.rank, self.size = hub, rank, size
+        worker = distributed.get_worker()
+        self._task = worker.state.tasks[worker.get_current_task()]
+
+    def gather(self, item: Item) -> list[Item]:
+        return self._listed(item, "gather")
+
+    def collect(self, item: Item) -> list[Item]:
+        return self._listed(item, "collect")
+
+    def sum(self, integers: NDArray[np.int64]) -> NDArray[np.int64]:
+        if self.size == 1:
+            self._stop_if_cancelled()
+            return integers
+        return np.asarray(self._answer(self._hub.meet(self.rank, integers, "sum")))
+
+    def leave_checkpoint(self, content: bytes) -> None:
+        self._answer(self._hub.swap_checkpoint(content))
+
+    def _listed(self, item: Item, how: str) -> list[Item]:
+        if self.size == 1:
+            self._stop_if_cancelled()
+            return [item]
+        answer = self._answer(self._hub.meet(self.rank, Whole(item), how))
+        return [each.content for each in answer.content]
+
+    def _answer(self, call: Any) -> Any:
+        while True:
+            self._stop_if_cancelled()
+            with contextlib.suppress(TimeoutError):
+                return call.result(SECONDS_BETWEEN_LOOKS)
+
+    def _stop_if_cancelled(self) -> None:
+        if self._task.state == "cancelled":
+            raise Abandoned

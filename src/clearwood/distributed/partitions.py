@@ -1,0 +1,95 @@
+"""Placing a table's partitions on workers. Each gets a run, so the rows keep their order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from clearwood.data.frames import library_of
+from clearwood.data.roles import Roles
+from clearwood.data.table import Table, open_table
+from clearwood.errors import ClearwoodError
+
+_CELLS_PER_PARTITION = 1 << 24
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """`makers` start making one partition each, given the client and the worker that needs it."""
+
+    makers: Sequence[Callable[[Any, str], Any]]
+    conventions: dict[str, str] | None = None
+
+    def place(self, client: Any, workers: Sequence[str]) -> list[list[Any]]:
+        runs = np.array_split(np.arange(len(self.makers)), len(workers))
+        return [
+            [self.makers[at](client, worker) for at in run]
+            for run, worker in zip(runs, workers, strict=True)
+        ]
+
+
+def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
+    """Of a Dask DataFrame, or of a Table that was opened lazily."""
+    if not isinstance(source, Table):
+        if not hasattr(source, "columns"):
+            raise ClearwoodError("Give a Dask DataFrame that holds the features and the target.")
+        if roles.features is not None:
+            needed = {*map(str, roles.features), *roles.named}
+            source = source[[name for name in source.columns if str(name) in needed]]
+        return Partitions([partial(_compute, part) for part in source.to_delayed()])
+
+    found, names, n_rows = (
+        source.stored(source.require(roles.target)).scan,
+        source.names,
+        source.n_rows,
+    )
+    n_parts = n_workers * -(-max(n_rows * len(names), 1) // (_CELLS_PER_PARTITION * n_workers))
+    bounds = (np.arange(n_parts + 1) * n_rows // n_parts).tolist()
+    return Partitions(
+        [partial(_read, found, *pair) for pair in pairwise(bounds)],
+        found.conventions,
+    )
+
+
+def _compute(part: Any, client: Any, worker: str) -> Any:
+    return client.compute(part, workers=[worker], allow_other_workers=True)
+
+
+def _read(found: Any, start: int, stop: int, client: Any, worker: str) -> Any:
+    """Workers read Parquet files themselves. Text was typed here, so its rows are sent."""
+    rows = found.frame.slice(start, stop - start)
+    if found.spool:
+        return client.scatter(found.collect(rows), workers=[worker], hash=False)
+    return client.submit(
+        found.collect, rows, workers=[worker], allow_other_workers=True, pure=False
+    )
+
+
+def joined(parts: Sequence[Any], conventions: dict[str, str] | None) -> Table:
+    """One worker's partitions, each column joined only when it is asked for."""
+    names = open_table(parts[0]).names
+    return Table(names, [_Joined(parts, position) for position in range(len(names))], conventions)
+
+
+@dataclass(frozen=True, eq=False)
+class _Joined:
+    parts: Sequence[Any]
+    position: int
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def read(self) -> Any:
+        if library_of(self.parts[0]) == "polars":
+            import polars as pl
+
+            return pl.concat([part.to_series(self.position) for part in self.parts])
+        from dask.dataframe.dispatch import concat
+
+        return concat([part.iloc[:, self.position] for part in self.parts], ignore_order=True)
+
+    def is_unique_text(self) -> bool:
+        return False

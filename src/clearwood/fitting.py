@@ -1,0 +1,114 @@
+"""The steps of a fit on one machine, or on one of a cluster's workers."""
+
+from contextvars import copy_context
+
+import numpy as np
+
+from clearwood.data.dataset import Dataset, Examples
+from clearwood.data.encoding import Surprises
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.fingerprint import fingerprint_of
+from clearwood.data.labels import UNMATCHED
+from clearwood.data.roles import Roles, scored_examples, training_examples
+from clearwood.data.schema import Schema
+from clearwood.data.table import TableLike
+from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.learners.base import TRACE, Learner
+from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints
+from clearwood.learners.options import spelled_options, whole_number
+from clearwood.learners.trees import CART
+from clearwood.model import Model
+from clearwood.tree.model_file import Origin
+
+_USUAL_STEPS = 50
+_LEAVES_PER_STEP = 4  # a larger tree is not printed among its steps
+
+
+def checked(learner: Learner | None) -> Learner:
+    learner = CART() if learner is None else learner
+    if not isinstance(learner, Learner):
+        raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
+    learner.check()
+    return learner
+
+
+def steps_wanted(steps: bool | int) -> int:
+    if isinstance(steps, bool | np.bool_):
+        return _USUAL_STEPS * int(steps)
+    if not whole_number(1).test(steps):
+        raise ClearwoodError(f"steps must be True, False or a number from 1 up, not {steps!r}.")
+    return int(steps)
+
+
+def examples_for(
+    learner: Learner, source: TableLike, roles: Roles, options: ReadOptions | None = None
+) -> Examples:
+    if roles.task == "regression" and not learner.can_regress:
+        raise ClearwoodError(f"{learner.title} predicts classes only. Use CART for regression.")
+    return training_examples(roles.open(source, options), roles, learner.likely_task())
+
+
+def validation_set(
+    source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None = None
+) -> tuple[Examples, Dataset]:
+    """Its rows are weighted if it has the training table's weight column."""
+    surprises = Surprises()
+    weight = roles.weight if isinstance(roles.weight, str) else None
+    try:
+        examples = scored_examples(source, schema, weight, options, weight_is_optional=True)
+        dataset = examples.under(schema, surprises)
+    except ClearwoodError as error:
+        raise ClearwoodError(f"In the validation table: {error}") from None
+    surprises.report()
+    if schema.is_classification and (is_new := dataset.target == UNMATCHED).any():
+        labels = listing(examples.target.take(is_new).as_categories(keeps_declared=False).labels)
+        if is_new.all():
+            raise ClearwoodError(f"The validation table has none of the classes, only {labels}.")
+        notice(f"The validation table has classes that training lacks: {labels}.")
+    return examples, dataset
+
+
+def fit(
+    learner: Learner,
+    dataset: Dataset,
+    validation: Dataset | None = None,
+    most_steps: int = 0,
+    checkpoints: Checkpoints | None = None,
+) -> Model:
+    if checkpoints:
+        context = copy_context()
+        context.run(CHECKPOINTS.set, checkpoints)
+        return context.run(fit, learner, dataset, validation, most_steps)
+    if not most_steps:
+        return _fit(learner, dataset, validation)
+    from clearwood.explain.steps import steps_of
+    from clearwood.learners.trace import Trace
+
+    trace = Trace(dataset.schema, most_steps)
+    token = TRACE.set(trace)
+    try:
+        model = _fit(learner, dataset, validation)
+    finally:
+        TRACE.reset(token)
+    is_shown = model.n_trees > 1 or model.n_leaves <= _LEAVES_PER_STEP * max(
+        most_steps, _USUAL_STEPS
+    )
+    result = str(model) if is_shown else None
+    model.recorded_steps = steps_of(trace, learner, dataset, model.ensemble, model.origin, result)
+    return model
+
+
+def _fit(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Model:
+    fitted = learner.learn(dataset, validation)
+    for message in fitted.notices:
+        notice(message)
+    origin = Origin(
+        learner.title,
+        spelled_options(learner),
+        fitted.chosen,
+        fitted.out_of_bag,
+        fitted.curves,
+        dataset.n_rows_in_all,
+        fingerprint_of(dataset),
+    )
+    return Model(fitted.ensemble, origin, learner.n_jobs)

@@ -1,0 +1,76 @@
+"""A table read in batches gives the model file of the same table in memory."""
+
+import pickle
+
+import polars as pl
+import pytest
+
+import clearwood as cw
+from clearwood.data import scanning, streaming
+
+pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+LEARNERS = [
+    cw.GradientBoosting(n_estimators=8, subsample=0.7, validation_fraction=0.2),
+    cw.GradientBoosting(n_estimators=3, max_bins=400, class_weight={"k0": 0, "k1": 2}),
+    cw.RandomForest(n_estimators=3),
+]
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(streaming, "_CELLS_PER_BATCH", 1)
+    monkeypatch.setattr(scanning, "CHARACTERS_PER_BATCH", 20_000)
+
+
+def trained(source, learner, **roles):
+    return pickle.dumps(cw.train(source, "y", learner, weight="w", **roles))
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=["sampled", "fine", "forest"])
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_a_file_a_folder_and_a_pattern(awkward_table, form, learner, tmp_path, monkeypatch):
+    table = pl.from_pandas(awkward_table(3, 3000))
+    if form == "csv":  # another spelling that is the commoner only at first, and a late decimal
+        words = pl.Series(["Brown"] * 300 + ["brown"] * 1200 + ["red"] * 1500)
+        table = table.with_columns(colour=words, size=pl.Series(["1", "2"] * 1499 + ["2.5"] * 2))
+    whole, folder = tmp_path / f"whole.{form}", tmp_path / "parts"
+    folder.mkdir()
+    getattr(table, f"write_{form}")(whole)
+    for number, part in enumerate(table.iter_slices(260)):
+        getattr(part, f"write_{form}")(folder / f"part.{number}.{form}")
+    (folder / "_metadata").write_text("not a table")
+    wanted = trained(whole, learner)
+    monkeypatch.setattr(streaming, "LARGE_FILE_BYTES", 0)
+    for source in (whole, folder, str(folder / f"*.{form}")):
+        assert trained(source, learner) == wanted
+
+
+def test_a_lazy_frame_with_a_validation_table(awkward_table):
+    table = pl.from_pandas(awkward_table(0, 3000))
+    lazy, learner = table.lazy().filter(pl.col("serial") > 500), LEARNERS[0].__class__(max_depth=2)
+    given = {"validation": table[:500]}
+    assert trained(lazy, learner, **given) == trained(lazy.collect(), learner, **given)
+
+
+def test_other_learners_read_a_folder_whole(awkward_table, tmp_path, command):
+    table = pl.from_pandas(awkward_table(2))
+    for number, part in enumerate(table.iter_slices(500)):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    assert trained(tmp_path, cw.C45()) == trained(table, cw.C45())
+    flags = "--target", "y", "--model", "boost", "--n-estimators", 2
+    assert "Accuracy on the training rows" in command("train", tmp_path, *flags)[2]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "no Parquet or CSV files"),
+        ({"a.csv": "x,y\n1,2\n", "b.csv": "z,y\n1,2\n"}, "other columns"),
+        ({"a.parquet": "PAR1 damaged"}, "Cannot read the table"),
+    ],
+)
+def test_a_folder_of_the_wrong_things(files, message, tmp_path):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(cw.ClearwoodError, match=message):
+        cw.train(tmp_path, "y", LEARNERS[0])
