@@ -18,7 +18,7 @@ from timing import best_times, print_table, print_versions
 from workloads import BOOSTING, FOREST, Workload, table_for
 
 
-def _megabytes(field):
+def megabytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
@@ -27,9 +27,9 @@ def measure(contender, work, threads):
     X, y, X_test, y_test = table_for(work)
     contender(replace(work, trees=2), X[:3000], y[:3000], threads)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before = _megabytes("VmRSS")
+    before = megabytes("VmRSS")
     seconds, predict = best_times({"": partial(contender, work, X, y, threads)}, work.repeats)[""]
-    return seconds, _megabytes("VmHWM") - before, log_loss(predict, X_test, y_test)
+    return seconds, megabytes("VmHWM") - before, log_loss(predict, X_test, y_test)
 
 
 def alone(function, *arguments):

@@ -19,7 +19,7 @@ from clearwood.data.files.options import ReadOptions
 from clearwood.data.frames import library_of
 from clearwood.data.roles import Roles
 from clearwood.data.table import TableLike
-from clearwood.distributed.hub import SECONDS_BETWEEN_LOOKS, Abandoned, Hub, Workers
+from clearwood.distributed.hub import SECONDS_BETWEEN_LOOKS, Abandoned, Hub, Workers, abandon
 from clearwood.distributed.partitions import Partitions, joined, partitions_of
 from clearwood.errors import NOTICES, ClearwoodError, notice
 from clearwood.fitting import examples_for, fit, validation_set
@@ -157,6 +157,8 @@ class _Attempt:
                 time.sleep(SECONDS_BETWEEN_LOOKS)
             return None
         finally:
+            if self._hub:
+                self._client.run(abandon, self._hub.key, on_error="ignore")
             self._client.cancel(self._futures)
 
     def _run(self, task: _Task, partitions: Partitions, validation: Any) -> Outcome:

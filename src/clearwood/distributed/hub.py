@@ -12,6 +12,13 @@ from clearwood.runtime.peers import Item, Peers
 
 SECONDS_BETWEEN_LOOKS = 0.2
 
+# On a worker, the hubs of fits that are over. Cancelling does not reach a task whose hub was lost.
+_abandoned: set[str] = set()
+
+
+def abandon(hub_key: str) -> None:
+    _abandoned.add(hub_key)
+
 
 class Abandoned(Exception):
     """Another worker failed, or the user gave up."""
@@ -57,7 +64,7 @@ class Whole:
 
 
 class Workers(Peers):
-    """Made inside a worker's task. It gives up when the client cancels that task."""
+    """Made inside a worker's task. It gives up when the client does, or is gone."""
 
     is_cluster = True
 
@@ -95,5 +102,5 @@ class Workers(Peers):
                 return call.result(SECONDS_BETWEEN_LOOKS)
 
     def _stop_if_cancelled(self) -> None:
-        if self._task.state == "cancelled":
+        if self._task.state == "cancelled" or self._hub.key in _abandoned:
             raise Abandoned
