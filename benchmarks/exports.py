@@ -1,6 +1,6 @@
 """The size of each default learner's exports, and with --run, their time and agreement.
 
-python benchmarks/exports.py ../shared/data/bench/adult.parquet income [--run ROWS] [--only boost]
+python benchmarks/exports.py adult.parquet income [--run ROWS] [--only boost]
 """
 
 import argparse

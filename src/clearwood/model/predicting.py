@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.encoding import Surprises, encode
+from clearwood.data.encoding import Surprises, encode_table
 from clearwood.data.schema import Kind, Label
 from clearwood.data.table import TableLike, open_table
-from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.errors import ClearwoodError
 from clearwood.learners.ensembles import GradientBoosting, RandomForest
 from clearwood.learners.options import whole_number
 from clearwood.model.lazy import by_partition
@@ -147,13 +147,8 @@ class Predicting:
     def _encoded(self, source: TableLike) -> Encoded:
         features, names = self.schema.features, self.features
         table = open_table(source, only=names, expected=features, array_names=names)
-        if absent := [name for name in names if table.find(name) is None]:
-            raise ClearwoodError(
-                f"The table lacks {counted(len(absent), 'column')} that the model needs: "
-                f"{listing(absent)}."
-            )
         surprises = Surprises()
-        columns = [encode(table.cells(feature.name), feature, surprises) for feature in features]
+        columns = encode_table(table, features, surprises)
         surprises.report()
         is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in features)
         return table.matrix if is_plain and table.names == names else columns
