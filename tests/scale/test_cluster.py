@@ -189,3 +189,12 @@ def test_the_command(cluster, awkward_table, command, tmp_path, suffix):
     assert (status, paths[0].read_bytes()) == (0, paths[1].read_bytes())
     assert json.loads(out)["round_trips"] > 0
     assert here.splitlines()[:5] == there.splitlines()[:5]
+
+
+def test_partitions_may_order_their_columns_differently(cluster, awkward_table, tmp_path):
+    with_workers(cluster, 2)
+    table = awkward_table(0)[["w", "word", "y"]]
+    table[:600].to_csv(tmp_path / "0.csv", index=False)
+    table[600:][["y", "word", "w"]].to_csv(tmp_path / "1.csv", index=False)
+    frame = dd.read_csv(tmp_path / "*.csv")
+    assert_same(*(cw.train(each, "y", LEARNERS["sampled"]) for each in (frame, frame.compute())))

@@ -7,6 +7,7 @@ import pytest
 
 import clearwood as cw
 from clearwood.data import scanning, streaming
+from clearwood.data.table import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 LEARNERS = [
@@ -74,3 +75,57 @@ def test_a_folder_of_the_wrong_things(files, message, tmp_path):
         (tmp_path / name).write_text(text)
     with pytest.raises(cw.ClearwoodError, match=message):
         cw.train(tmp_path, "y", LEARNERS[0])
+
+
+def parts_of(folder, files):
+    for name, columns in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(columns, str):
+            (folder / name).write_text(columns)
+        else:
+            pl.DataFrame(columns).write_parquet(folder / name)
+    return folder
+
+
+def columns_of(source, **options):
+    table = open_table(source, **options)
+    return {name: table.stored(name).to_list() for name in table.names}
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*"])
+def test_only_subfolders_add_columns_and_never_replace_one(tmp_path, pattern):
+    files = {"k=1/x=5/a.parquet": {"x": [1], "y": [2]}, "k=20/x=5/a.parquet": {"x": [3], "y": [4]}}
+    folder = parts_of(tmp_path / "run=7" / "y=0", files)
+    source = folder / pattern / "*" if pattern else folder
+    assert columns_of(source) == {"x": [1, 3], "y": [2, 4], "k": [1, 20]}
+
+
+def test_parquet_parts_as_programs_leave_them(tmp_path):
+    files = {
+        "0.parquet": {"x": [1], "word": [None]},
+        "1.parquet": {"word": ["a"], "x": [2.5]},
+        "README.txt": "About this table",
+        "_SUCCESS": "",
+    }
+    assert columns_of(parts_of(tmp_path, files)) == {"x": [1, 2.5], "word": [None, "a"]}
+    with pytest.raises(cw.ClearwoodError, match=r"2\.parquet, column 'x' has another type"):
+        open_table(parts_of(tmp_path, {"2.parquet": {"word": ["a"], "x": ["3"]}}))
+
+
+@pytest.mark.parametrize("categorical", [[], ["code"]])
+def test_csv_parts_as_programs_leave_them(tmp_path, categorical):
+    files = {
+        "k=a/0.csv": "x,code\n" + "1,1234\n" * 12_000,
+        "k=a/1.csv": "x,code\n",
+        "k=b/2.csv": "code,x\n0123,2\n",
+    }
+    columns = columns_of(parts_of(tmp_path, files), categorical=categorical)
+    assert [values[-2:] for values in columns.values()] == [[1, 2], ["1234", "0123"], ["a", "b"]]
+
+
+def test_a_mistake_is_reported_in_its_own_file(tmp_path):
+    numbers = "x,y\n" + "".join(f"{row}.5,1\n" for row in range(150))
+    with pytest.raises(cw.ClearwoodError, match=r"line 152 of .*b\.csv, column 'x': 'oops'"):
+        open_table(
+            parts_of(tmp_path, {"a.csv": numbers, "b.csv": numbers + "oops,1\n", "c.csv": numbers})
+        )

@@ -1,8 +1,6 @@
 """Large tables as LazyFrames: a big file, a folder or pattern of files, or the user's own."""
 
-import glob
-import os
-import re
+import contextlib
 import shutil
 import tempfile
 import weakref
@@ -15,17 +13,19 @@ from typing import Any
 import polars as pl
 
 from clearwood.data.files.batches import CHARACTERS_PER_BATCH, text_batches
+from clearwood.data.files.body import NoRows
 from clearwood.data.files.columns import TextColumn
 from clearwood.data.files.conventions import Conventions
-from clearwood.data.files.names import Request
+from clearwood.data.files.names import Pick, Request
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.files.read import is_parquet, read_cells
 from clearwood.data.files.source import opened
 from clearwood.data.files.text_table import TextTable
+from clearwood.data.folders import files_of, keys_of
 from clearwood.errors import ClearwoodError
 
-_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt")
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _FEWEST_ROWS_TO_ESTIMATE = 1_000_000
 
 
@@ -83,46 +83,27 @@ class ScannedColumn:
         return self.scan.frame.select(pl.nth(self.position).alias("c"))
 
 
-def files_of(source: str | os.PathLike[str]) -> list[Path]:
-    """The file, or a folder's tables, or a pattern's matches, in order of their names."""
-    path = Path(source).expanduser()
-    if path.is_dir():
-        found = [each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES]
-        found = [
-            each
-            for each in found
-            if not any(part[0] in "._" for part in each.relative_to(path).parts)
-        ]
-    elif not path.exists() and glob.has_magic(str(path)):
-        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207 (it is absolute)
-    else:
-        return [path]
-    if not (files := sorted((each for each in found if each.is_file()), key=_in_natural_order)):
-        raise ClearwoodError(f"There are no Parquet or CSV files at {source}.")
-    return files
-
-
-def _in_natural_order(path: Path) -> str:
-    """part.2 comes before part.10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
-
-
 def scan(
     source: Any, options: ReadOptions, only: Collection[str] | None, categorical: Collection[str]
 ) -> Scan:
     try:
         if isinstance(source, pl.LazyFrame):  # run once, as its query may be slow or unordered
             spool, names = _Spool(), source.collect_schema().names()
-            wanted = [pl.nth(at) for at, name in enumerate(names) if only is None or name in only]
+            is_named = only is not None and set(only) <= set(names)  # else all, for the message
+            wanted = [
+                pl.nth(at) for at, name in enumerate(names) if not is_named or name in (only or ())
+            ]
             source.select(wanted).sink_parquet(spool.path / "rows.parquet")
-            return Scan(pl.scan_parquet(spool.path / "rows.parquet", glob=False), None, spool)
+            return Scan(
+                pl.scan_parquet(spool.path / "rows.parquet", glob=False, hive_partitioning=False),
+                None,
+                spool,
+            )
         files, request = files_of(source), Request(only, categorical)
         with opened(files[0]) as content:
             if not is_parquet(content, files[0], options):
-                return _spooled_text(files, options, request)
-        frame = pl.scan_parquet(
-            [each.resolve() for each in files], glob=False, hive_partitioning=Path(source).is_dir()
-        )
+                return _spooled_text(source, files, options, request)
+        frame = _joined_parquet(source, files)
         picks = request.picks(frame.collect_schema().names(), str(source))
         return Scan(frame.select(pl.nth(pick.position).alias(pick.name) for pick in picks), {})
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -133,9 +114,37 @@ def _unreadable(error: BaseException) -> ClearwoodError:
     return ClearwoodError(f"Cannot read the table: {str(error).partition(chr(10))[0]}")
 
 
-def _spooled_text(files: list[Path], options: ReadOptions, request: Request) -> Scan:
+def _joined_parquet(source: Any, files: list[Path]) -> pl.LazyFrame:
+    """Columns match by name, and take a type that suits every file's."""
+    frames, keys = (
+        [],
+        pl.DataFrame([keys_of(source, file) for file in files], infer_schema_length=None),
+    )
+    for key in keys.get_columns():
+        if (numbers := key.cast(pl.Int64, strict=False)).cast(pl.String).eq_missing(key).all():
+            keys = keys.with_columns(numbers)
+    names: list[str] = []
+    is_text: dict[str, bool] = {}
+    for number, file in enumerate(files):
+        frame = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
+        schema = frame.collect_schema()
+        if set(schema) != set(names := names or schema.names()):
+            raise ClearwoodError(f"{file} has other columns than {files[0]}.")
+        for name, dtype in schema.items():
+            if dtype != pl.Null and is_text.setdefault(name, dtype in _TEXT) != (dtype in _TEXT):
+                raise ClearwoodError(f"In {file}, column {name!r} has another type than before.")
+        added = [
+            pl.lit(key[number], key.dtype).alias(key.name)
+            for key in keys.get_columns()
+            if key.name not in schema
+        ]
+        frames.append(frame.with_columns(added))
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request: Request) -> Scan:
     """The typed rows in temporary files, just as reading them all at once would give them."""
-    spool, pieces = _Spool(), _pieces(files, options, request)
+    spool, pieces = _Spool(), _pieces(source, files, options, request)
     first = next(pieces)
     picks = request.picks(first.names, first.source)
     conventions: dict[str, str] = {}
@@ -143,45 +152,63 @@ def _spooled_text(files: list[Path], options: ReadOptions, request: Request) -> 
     for batch in text_batches(
         chain([first], pieces), options, request, [each.name for each in picks]
     ):
-        # The spellings of a category are merged into the commonest, which takes the whole column.
+        # Text is kept as it was spelled, since the whole column decides which spelling wins.
         pairs = zip(batch.features.get_columns(), batch.kept.get_columns(), strict=True)
-        columns = [text if typed.dtype == pl.String else typed for typed, text in pairs]
+        columns = {
+            str(at): text if typed.dtype == pl.String else typed
+            for at, (typed, text) in enumerate(pairs)
+        }
         parts.append(spool.path / f"{len(parts)}.parquet")
-        pl.DataFrame({str(at): each for at, each in enumerate(columns)}).write_parquet(
-            parts[-1], compression="lz4"
-        )
+        pl.DataFrame(columns).write_parquet(parts[-1], compression="lz4")
         conventions |= batch.conventions
-    raw = Scan(pl.scan_parquet(parts, glob=False), conventions, spool)
-    typed = []
-    for pick, column, dtype in zip(
-        picks, raw.columns()[1], raw.frame.collect_schema().dtypes(), strict=True
-    ):
-        own = pl.nth(column.position)
-        if dtype == pl.String and not column.is_unique_text():
-            texts = column.read().alias("")
-            cells = TextTable(
-                first.source, [pick.name], [texts], pl.int_range(len(texts), eager=True)
-            )
-            words = TextColumn(
-                cells,
-                replace(pick, position=0),
-                options,
-                Conventions(cells, options, Notes("")),
-                Notes(""),
-            ).as_words()
-            changes = (
-                pl.DataFrame({"old": texts, "new": words}).filter(texts.ne_missing(words)).unique()
-            )
-            own = own.replace(changes["old"], changes["new"]) if len(changes) else own
-        typed.append(own.alias(pick.name))
-    return Scan(raw.frame.select(typed), conventions, spool)
+    raw = Scan(pl.scan_parquet(parts, glob=False, hive_partitioning=False), conventions, spool)
+    tidied = [
+        _tidied(column, pick, options) for column, pick in zip(raw.columns()[1], picks, strict=True)
+    ]
+    return Scan(raw.frame.select(tidied), conventions, spool)
 
 
-def _pieces(files: list[Path], options: ReadOptions, request: Request) -> Iterator[TextTable]:
-    names = None
+def _tidied(column: ScannedColumn, pick: Pick, options: ReadOptions) -> pl.Expr:
+    """With a column of text's spellings merged, and its words for missing made null."""
+    own = pl.nth(column.position).alias(pick.name)
+    if column.read(0, 0).dtype != pl.String or column.is_unique_text():
+        return own
+    texts, unheard = column.read(), Notes("")  # the batches have given the notes
+    cells = TextTable("", [pick.name], [texts], pl.int_range(len(texts), eager=True))
+    conventions = Conventions(cells, options, unheard)
+    words = TextColumn(cells, replace(pick, position=0), options, conventions, unheard).as_words()
+    changes = pl.DataFrame({"old": texts, "new": words}).filter(texts.ne_missing(words)).unique()
+    return own.replace(changes["old"], changes["new"]) if len(changes) else own
+
+
+def _pieces(
+    source: Any, files: list[Path], options: ReadOptions, request: Request
+) -> Iterator[TextTable]:
+    """Those of all the files, with the first's order of columns. A row's place names its file."""
+    names: list[str] = []
     for file in files:
-        with opened(file) as content:
+        with opened(file) as content, contextlib.suppress(*[NoRows] * (len(files) > 1)):
             for piece in read_cells(content, file, options, request, CHARACTERS_PER_BATCH):
-                if piece.names != (names := names or piece.names):
-                    raise ClearwoodError(f"{file} has other columns than {files[0]}.")
+                keys = {
+                    key: value
+                    for key, value in keys_of(source, file).items()
+                    if key not in piece.names
+                }
+                own = [*piece.names, *keys]
+                added = (
+                    pl.Series([value], dtype=pl.String).new_from_index(0, len(piece.lines))
+                    for value in keys.values()
+                )
+                columns = [*piece.columns, *added]
+                if own != (names := names or own):
+                    if sorted(own) != sorted(names):
+                        raise ClearwoodError(f"{file} has other columns than {files[0]}.")
+                    columns = [columns[own.index(name)] for name in names]
+                piece = replace(piece, names=names, columns=columns)
+                if len(files) > 1:
+                    piece = replace(
+                        piece, source=str(source), lines=piece.lines.cast(pl.String) + f" of {file}"
+                    )
                 yield piece
+    if not names:
+        raise ClearwoodError(f"The files at {source} have no rows.")

@@ -7,9 +7,10 @@ from typing import Any
 
 from clearwood.data.dataset import Dataset, described
 from clearwood.data.file_columns import FileColumn
+from clearwood.data.folders import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files
 from clearwood.data.frames import library_of
 from clearwood.data.roles import Roles, roles_in
-from clearwood.data.table import Table, TableLike, is_many_files
+from clearwood.data.table import Table, TableLike
 from clearwood.data.target import Task
 
 LARGE_FILE_BYTES = 1 << 27
@@ -20,7 +21,7 @@ def is_large(source: TableLike) -> bool:
     if not isinstance(source, str | os.PathLike):
         return library_of(source) == "polars" and hasattr(source, "collect")
     path = Path(source).expanduser()
-    is_streamable = path.suffix.lower() in (".parquet", ".pq", ".csv", ".tsv", ".txt")
+    is_streamable = path.suffix.lower() in (*PARQUET_SUFFIXES, *TEXT_SUFFIXES)
     return is_many_files(path) or (
         is_streamable and path.is_file() and path.stat().st_size > LARGE_FILE_BYTES
     )

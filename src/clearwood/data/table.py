@@ -1,12 +1,10 @@
 """Any table that a user may pass, behind one face: named columns, converted when asked for."""
 
 import difflib
-import glob
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 from clearwood.data.agreeing import with_shared_kind
 from clearwood.data.cells import Cells
 from clearwood.data.files.options import ReadOptions
+from clearwood.data.folders import is_many_files
 from clearwood.data.frames import cells_of, library_of
 from clearwood.data.schema import Column, Kind
 from clearwood.data.sparse import is_sparse, sparse_columns
@@ -124,7 +123,7 @@ def open_table(
         raise ClearwoodError(
             "This needs all the rows on one machine, so compute() the Dask frame first."
         )
-    if isinstance(source, str | os.PathLike) and is_many_files(Path(source).expanduser()):
+    if isinstance(source, str | os.PathLike) and is_many_files(source):
         from clearwood.data.scanning import scan
 
         found = scan(source, options or ReadOptions(), only, categorical)
@@ -161,10 +160,6 @@ def open_table(
         names = list(dict.fromkeys(name for row in source for name in row))
         return Table(names, [[row.get(name) for row in source] for name in names])
     return _from_array(source, array_names)
-
-
-def is_many_files(path: Path) -> bool:
-    return path.is_dir() or (not path.exists() and glob.has_magic(str(path)))
 
 
 def _from_array(source: Any, names: Sequence[str] | None) -> Table:

@@ -6,12 +6,13 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import dask
 import numpy as np
 
 from clearwood.data.frames import library_of
 from clearwood.data.roles import Roles
 from clearwood.data.table import Table, open_table
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, listing
 
 _CELLS_PER_PARTITION = 1 << 24
 
@@ -36,22 +37,31 @@ def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
     if not isinstance(source, Table):
         if not hasattr(source, "columns"):
             raise ClearwoodError("Give a Dask DataFrame that holds the features and the target.")
+        names, header = list(source.columns), open_table(source._meta)
         if roles.features is not None:
-            needed = {*map(str, roles.features), *roles.named}
-            source = source[[name for name in source.columns if str(name) in needed]]
-        return Partitions([partial(_compute, part) for part in source.to_delayed()])
+            needed = set(map(header.require, [*roles.features, *roles.named]))
+            names = [name for name in names if str(name) in needed]
+        parts = source[names].to_delayed()
+        return Partitions(
+            [partial(_compute, dask.delayed(_in_order)(part, tuple(names))) for part in parts]
+        )
 
-    found, names, n_rows = (
-        source.stored(source.require(roles.target)).scan,
-        source.names,
-        source.n_rows,
+    found, n_rows = source.stored(roles.target).scan, source.n_rows
+    n_parts = n_workers * -(
+        -max(n_rows * len(source.names), 1) // (_CELLS_PER_PARTITION * n_workers)
     )
-    n_parts = n_workers * -(-max(n_rows * len(names), 1) // (_CELLS_PER_PARTITION * n_workers))
     bounds = (np.arange(n_parts + 1) * n_rows // n_parts).tolist()
     return Partitions(
         [partial(_read, found, *pair) for pair in pairwise(bounds)],
         found.conventions,
     )
+
+
+def _in_order(part: Any, names: tuple[Any, ...]) -> Any:
+    """Partitions that were read from different files may order their columns differently."""
+    if absent := [name for name in names if name not in part.columns]:
+        raise ClearwoodError(f"A partition lacks the column {listing(absent)}.")
+    return part if tuple(part.columns) == names else part[list(names)]
 
 
 def _compute(part: Any, client: Any, worker: str) -> Any:

@@ -17,6 +17,7 @@ from clearwood.data.files.read import data_path, is_parquet, parquet_columns, re
 from clearwood.data.files.source import opened
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.files.witnesses import Witnesses
+from clearwood.data.folders import is_many_files
 from clearwood.data.schema import Column
 from clearwood.errors import ClearwoodError, listing
 
@@ -39,6 +40,10 @@ def read_batches(
     """There is at least one batch. A mistake in a text file is reported before the first."""
     file, names = data_path(path), [column.name for column in expected]
     request = Request(names, (), expected)
+    if is_many_files(file):
+        raise ClearwoodError(
+            f"predict takes one file at a time, and {path} is a folder or pattern."
+        )
     with opened(file) as content:
         if is_parquet(content, file, options):
             yield from _parquet_batches(content, str(file), request, keep)

@@ -17,6 +17,10 @@ _LINE = pl.col("line")
 _TOTAL = "(?i)^((grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?$"
 
 
+class NoRows(ClearwoodError):
+    """A mistake, unless the file is one part of a table among many."""
+
+
 @dataclass
 class Body:
     source: str
@@ -75,7 +79,7 @@ class Body:
 
     def _last(self, rows: pl.DataFrame, n_dropped: int) -> pl.DataFrame:
         if rows.is_empty():
-            raise ClearwoodError(f"{self.source} has a header but no rows.")
+            raise NoRows(f"{self.source} has a header but no rows.")
         rows = self._taken(rows, is_last=True)
         if self._n_empty:
             empty = counted(self._n_empty, "empty row")

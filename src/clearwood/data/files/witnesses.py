@@ -77,6 +77,8 @@ def _plain_traits(texts: pl.Series) -> list[pl.Series]:
         texts.str.contains(".", literal=True),
         texts.str.contains(numbers.SURE_POINT),
         texts.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}(?:[eE].+)?$"),  # perhaps thousands
+        texts.str.contains(r"^0[0-9]+$"),  # a code
+        texts.str.contains(r"^(?:0|-?[1-9][0-9]*)(?:\.(?:0|00|0000+))?$"),  # a whole number's label
         floats == floats.floor(),
         floats.abs() >= 2.0**53,
     ]
