@@ -1,6 +1,10 @@
-"""Cross-validated log loss or RMSE at default settings, against the other libraries."""
+"""Cross-validated log loss or RMSE at default settings, against the other libraries.
+
+CatBoost needs about 15 minutes for each fold of soybean; --tables can leave that out.
+"""
 
 import argparse
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -85,11 +89,9 @@ if __name__ == "__main__":
         contenders = FAMILIES[family].values()
         for X, y, n_classes in (suite["crx"], suite["cpu"], suite["car"]):
             next(iter(contenders))(X, y, n_classes, 1)  # so that no table pays for compiling
-        results = {
-            name: [
-                cross_validated(each, suite[name], arguments.folds, arguments.threads)
-                for each in contenders
-            ]
-            for name in arguments.tables or suite
-        }
+        results = {}
+        for name in arguments.tables or suite:
+            given = suite[name], arguments.folds, arguments.threads
+            results[name] = [cross_validated(each, *given) for each in contenders]
+            print(family, name, *results[name], file=sys.stderr)
         report(family, results)
