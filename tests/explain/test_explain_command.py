@@ -80,10 +80,8 @@ def test_dependence_on_two_features(files, command):
 
 def test_dates_are_shown_as_dates(command, tmp_path):
     days = [date(2024, 1, 1) + timedelta(2 * day) for day in range(4)]
-    table, paths = (
-        pl.DataFrame({"day": days, "y": list("aabb")}),
-        (tmp_path / "m", tmp_path / "t.csv"),
-    )
+    table = pl.DataFrame({"day": days, "y": list("aabb")})
+    paths = (tmp_path / "m", tmp_path / "t.csv")
     cw.train(table, "y", cw.CART(pruning="none")).save(paths[0])
     table.write_csv(paths[1])
     assert "day > 2024-01-04  it is 2024-01-07" in command("explain", *paths, "--row", 3)[1]

@@ -169,10 +169,8 @@ def test_against_the_shap_package(forest):
     model, X = forest
     trees = []
     for tree, weight in zip(model.ensemble.trees, model.ensemble.weights, strict=True):
-        splits, tests = (
-            tree.nodes["n_children"] > 0,
-            tree.tests.take(tree.nodes["first_test"], mode="clip"),
-        )
+        splits = tree.nodes["n_children"] > 0
+        tests = tree.tests.take(tree.nodes["first_test"], mode="clip")
         left = np.where(splits, tree.nodes["first_child"], -1)
         trees.append(
             {

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
-from dataclasses import Field, dataclass, field, fields, make_dataclass
+from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_type_hints
 
 from cyclopts import Group, Parameter
 
+from clearwood.cli.lists import ListFlag, listed
 from clearwood.data.files.options import ReadOptions
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Learner
@@ -70,7 +71,6 @@ Json = Annotated[
 ]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
-_Names = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=(1, 0)))
@@ -78,15 +78,15 @@ _Names = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=(
 class ColumnFlags:
     target: str
     """The column to predict."""
-    features: _Names = None
+    features: ListFlag = None
     """The columns to use, in the order that settles ties."""
-    categorical: _Names = None
+    categorical: ListFlag = None
     """Columns of numbers or dates to treat as categories."""
     weight: str | None = None
     """The column of row weights."""
     task: Literal["classification", "regression"] | None = None
     """By default classification, unless the target holds many different numbers."""
-    classes: _Names = None
+    classes: ListFlag = None
     """The classes, in the order that settles ties."""
     group: str | None = None
     """Hold out rows only in whole groups of this column, such as a customer's."""
@@ -96,31 +96,21 @@ class ColumnFlags:
     def open(
         self, path: Any, options: ReadOptions, whole: bool = False, lazily: bool = False
     ) -> tuple["Table", "Roles"]:
-        """Names may be listed with commas, unless a column has that very name."""
         from clearwood.data.roles import Roles
 
-        classes = self.classes
-        if classes and len(classes) == 1:
-            classes = _parts(classes[0])
+        classes = listed(self.classes) if self.classes and len(self.classes) == 1 else self.classes
 
-        def roles(spellings: Any) -> Roles:
-            features, categorical = (
-                names and [name for text in names for name in spellings(text)]
-                for names in (self.features, self.categorical)
+        def roles(names_in: Callable[[list[str]], list[str]]) -> Roles:
+            return replace(
+                Roles(**vars(self)),
+                features=self.features and names_in(self.features),
+                categorical=self.categorical and names_in(self.categorical),
+                classes=classes,
             )
-            given: dict[str, Any] = {
-                "features": features,
-                "categorical": categorical,
-                "classes": classes,
-            }
-            return Roles(**vars(self) | given)
 
-        table = roles(lambda text: [text, *_parts(text)]).open(path, options, whole, lazily)
-        return table, roles(lambda text: [text] if table.find(text) else _parts(text))
-
-
-def _parts(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",")]
+        # Only the table can tell whether "a,b" is one name or two, so both are asked for.
+        table = roles(lambda texts: [*texts, *listed(texts)]).open(path, options, whole, lazily)
+        return table, roles(lambda texts: listed(texts, is_name=table.find))
 
 
 def _given(flags: Any) -> dict[str, Any]:
@@ -132,7 +122,7 @@ def _given(flags: Any) -> dict[str, Any]:
 def read_options(flags: ReadFlags) -> ReadOptions:
     options = _given(flags)
     if "missing" in options:
-        options["missing"] = [word for text in options["missing"] for word in _parts(text)]
+        options["missing"] = listed(options["missing"])
     return ReadOptions(**options)
 
 
@@ -154,7 +144,7 @@ def _numbers_by_name(texts: list[str], usage: str) -> dict[str, float]:
     pairs = [
         pair
         for text in texts
-        for pair in (_parts(text) if text.count("=") > 1 and "," in text else [text])
+        for pair in (listed([text]) if text.count("=") > 1 and "," in text else [text])
     ]
     try:
         return {name: float(number) for name, number in (pair.rsplit("=", 1) for pair in pairs)}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
 from clearwood.cli.output import remark
@@ -41,6 +41,13 @@ def _show_notice(message: Warning | str, *_: Any, **__: Any) -> None:
     remark(f"note: {message}")
 
 
+def _usage_message(error: CycloptsError) -> str:
+    message = " ".join(str(error).split())
+    if isinstance(error, MissingArgumentError) and "--" not in message:
+        return f"{message} Files go before the flags, some of which take several values."
+    return message
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -50,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        remark(f"error: {' '.join(str(error).split())}")
+        remark(f"error: {_usage_message(error)}")
         return 2
     except ClearwoodError as error:
         remark(f"error: {error}")

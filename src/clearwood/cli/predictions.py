@@ -118,7 +118,7 @@ def _as_cells(column: pl.Series) -> pl.Series:
 
 def _levels(texts: list[str]) -> list[float]:
     try:
-        return list(dict.fromkeys(float(level) for text in texts for level in text.split(",")))
+        return list(dict.fromkeys(map(float, texts)))
     except ValueError:
         raise ClearwoodError("--quantiles takes numbers from 0 to 1, as in 0.05,0.95.") from None
 

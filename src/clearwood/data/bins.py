@@ -47,10 +47,8 @@ def binned(
     edges = list(map_on_threads(edges_of, range(len(features)), 1 if peers.size > 1 else n_threads))
     n_rows = sum(each.n_rows for each in datasets)
     codes = Codes.unfilled(training.schema, edges, n_rows, True, by_row and is_streamed)
-    columns, block = (
-        [codes.of(index) for index in range(len(edges))],
-        max(4096, _CELLS_PER_BLOCK // len(edges)),
-    )
+    columns = [codes.of(index) for index in range(len(edges))]
+    block = max(4096, _CELLS_PER_BLOCK // len(edges))
 
     edges = [_padded(each) for each in edges]
 

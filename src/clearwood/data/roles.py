@@ -181,11 +181,9 @@ def scored_examples(
 
 def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
     """The rows with a target and a weight, as yet without their features."""
-    name, cells, peers = (
-        table.name_for(target, features),
-        table.beside(target, "target"),
-        table.peers,
-    )
+    name = table.name_for(target, features)
+    cells = table.beside(target, "target")
+    peers = table.peers
     weights = (
         np.broadcast_to(1.0, table.n_rows)
         if weight is None

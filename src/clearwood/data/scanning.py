@@ -44,10 +44,8 @@ class Scan:
     spool: _Spool | None = None
 
     def columns(self) -> tuple[list[str], list["ScannedColumn"]]:
-        names, n_rows = (
-            self.frame.collect_schema().names(),
-            self.collect(self.frame.select(pl.len())).item(),
-        )
+        names = self.frame.collect_schema().names()
+        n_rows = self.collect(self.frame.select(pl.len())).item()
         return names, [ScannedColumn(self, position, n_rows) for position in range(len(names))]
 
     @staticmethod
@@ -116,10 +114,8 @@ def _unreadable(error: BaseException) -> ClearwoodError:
 
 def _joined_parquet(source: Any, files: list[Path]) -> pl.LazyFrame:
     """Columns match by name, and take a type that suits every file's."""
-    frames, keys = (
-        [],
-        pl.DataFrame([keys_of(source, file) for file in files], infer_schema_length=None),
-    )
+    frames = []
+    keys = pl.DataFrame([keys_of(source, file) for file in files], infer_schema_length=None)
     for key in keys.get_columns():
         if (numbers := key.cast(pl.Int64, strict=False)).cast(pl.String).eq_missing(key).all():
             keys = keys.with_columns(numbers)

@@ -89,10 +89,8 @@ def fit_on_cluster(
     partitions = partitions_of(source, roles, len(_workers(client)))
     validation = None if validation is None else roles.open(validation, options, whole=True)
     for _ in range(_MOST_ATTEMPTS):
-        workers, resumed = (
-            _workers(client)[: len(partitions.makers)],
-            (checkpoints.stored, checkpoints.name),
-        )
+        workers = _workers(client)[: len(partitions.makers)]
+        resumed = (checkpoints.stored, checkpoints.name)
         task = _Task(
             learner,
             roles,

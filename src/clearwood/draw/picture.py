@@ -42,10 +42,7 @@ class Picture:
             raise ClearwoodError("font is for PNG only. SVG and DOT use their reader's fonts.")
         else:
             content = (self.to_svg() if suffix == ".svg" else self.to_dot()).encode()
-        try:
-            write_atomically(path, content)
-        except OSError as error:
-            raise ClearwoodError(f"Cannot write the picture {path}: {error.strerror}.") from None
+        write_atomically(path, content)
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from clearwood.draw.measure import text_width
 from clearwood.draw.placement import TEXT_SIZE
 from clearwood.errors import ClearwoodError
+from clearwood.runtime.extras import require
 
 # Small pictures are enlarged for sharp screens. Below the least zoom, text could not be read.
 _MOST_ZOOM, _LEAST_ZOOM, _MOST_PIXELS_ENLARGED = 2.0, 0.7, 20e6
@@ -15,14 +16,11 @@ _MOST_PIXELS, _LONGEST_SIDE = 80e6, 32_000  # what common viewers still open
 
 def png_of(svg: Element, font: Path | None) -> bytes:
     """The element is changed: each run of text names the font that has its characters."""
-    try:
-        from resvg_py import svg_to_bytes
+    for package in ("resvg_py", "fontTools"):
+        require(package, extra="png", purpose="Unlike SVG, PNG")
+    from resvg_py import svg_to_bytes
 
-        from clearwood.draw.fonts import fonts_for
-    except ImportError:
-        raise ClearwoodError(
-            'PNG needs the png extra: pip install ".[png]". SVG needs nothing more.'
-        ) from None
+    from clearwood.draw.fonts import fonts_for
 
     zoom = _zoom(int(svg.attrib["width"]), int(svg.attrib["height"]))
     fonts = fonts_for({each for text in svg.iter("text") for each in text.text or ""}, font)

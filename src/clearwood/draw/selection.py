@@ -64,10 +64,8 @@ def trimmed(tree: Tree, shown: Flags) -> Tree:
 def hidden_leaves(tree: Tree, shown: Flags) -> Ints:
     """For each shown node, the leaves under those of its children that are not shown."""
     parents = parents_of(tree).tolist()
-    counts, is_shown = (
-        ((tree.nodes["n_children"] == 0) & ~shown).astype(int).tolist(),
-        shown.tolist(),
-    )
+    counts = ((tree.nodes["n_children"] == 0) & ~shown).astype(int).tolist()
+    is_shown = shown.tolist()
     for node in reversed(range(1, len(parents))):
         if not is_shown[node]:
             counts[parents[node]] += counts[node]

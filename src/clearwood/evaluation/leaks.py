@@ -24,10 +24,8 @@ def likely_leaks(dataset: Dataset, seed: int) -> dict[str, float]:
     if not dataset.schema.is_classification:  # as ranks, or a few outliers would be all that counts
         dataset = replace(dataset, target=_ranks(dataset.target).astype(float))
     whole = _error_left(dataset, np.zeros(dataset.n_rows, np.int64))
-    leaks, most = (
-        {},
-        _MOST_ERROR_LEFT_IN_NUMBERS if dataset.strata is None else _MOST_ERROR_LEFT_IN_CLASSES,
-    )
+    leaks = {}
+    most = _MOST_ERROR_LEFT_IN_NUMBERS if dataset.strata is None else _MOST_ERROR_LEFT_IN_CLASSES
     for column, values in zip(dataset.schema.features, dataset.features, strict=True):
         ranks, is_missing = _ranks(values[:]), np.isnan(values[:])
         choices = [ranks]

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from clearwood.data.schema import Label
-from clearwood.errors import ClearwoodError, counted
+from clearwood.errors import counted
 from clearwood.explain.importance import Importance
 from clearwood.explain.paths import Path, moves_of
 from clearwood.explain.rows import decoded, frame_of, require_index, value_text
 from clearwood.explain.rules import tree_title
 from clearwood.explain.shapley import Shapley
 from clearwood.layout import grid, printable
+from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Predictor
@@ -129,10 +130,7 @@ class Explanation:
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for that package's plots."""
-        try:
-            import shap
-        except ImportError:
-            raise ClearwoodError('This needs the shap extra: pip install ".[shap]"') from None
+        shap = require("shap", extra="shap", purpose="to_shap")
         shown = np.array(self._decoded(slice(None)), object).T
         shown[np.isnan(self._matrix)] = "missing"
         return shap.Explanation(

@@ -92,10 +92,8 @@ def _moves_from(
     if not node.n_children:
         return []
     split = tree.tests[node.first_test]
-    column, (branch, by, surrogate) = (
-        schema.features[split.feature],
-        _decide(tree, schema, node, row),
-    )
+    column = schema.features[split.feature]
+    (branch, by, surrogate) = _decide(tree, schema, node, row)
     value, texts = decoded(column, row[[split.feature]])[0], _wordings(tree, schema, node, split)
     weights = tree.nodes["weight"][node.first_child :][: node.n_children]
     moves = []

@@ -12,8 +12,8 @@ from clearwood.data.encoding import Surprises, encode
 from clearwood.data.frames import cells_of
 from clearwood.data.labels import positions_in
 from clearwood.data.schema import Column, Schema
-from clearwood.export.extras import require
 from clearwood.export.sql.dialects import Dialect, DuckDB, SQLite
+from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
 
 _ROWS_PER_ONNX_RUN = 1024

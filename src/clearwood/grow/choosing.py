@@ -43,11 +43,9 @@ def choose_split(
         about, candidate, is_complete = tallies.features[feature], candidates[feature], True
         if about.is_plain:
             scale = node.weight * (1 + (rules.criterion != SQUARED_ERROR))
-            column, cells, used = (
-                tallies.columns.narrow[about.place],
-                tallies.cells,
-                tallies.used_cells,
-            )
+            column = tallies.columns.narrow[about.place]
+            cells = tallies.cells
+            used = tallies.used_cells
             best_bin_cut(
                 column,
                 members,
@@ -96,11 +94,9 @@ def _write_split(
     if not chosen.is_category:
         add_threshold_test(draft, node, feature, chosen.code_below, chosen.code_above, 0)
         return
-    lookups, count, sets = (
-        draft.tree.lookups[draft.progress[0].n_lookups :],
-        n_codes,
-        search.subsets,
-    )
+    lookups = draft.tree.lookups[draft.progress[0].n_lookups :]
+    count = n_codes
+    sets = search.subsets
     if rules.multiway:
         node.n_children = count
         for code in range(count):

@@ -54,12 +54,10 @@ def grow_tree(
     worker: Worker,
 ) -> tuple[int, int]:
     """Fill the worker's tree and its rows' leaves. Returns the numbers of nodes and lookups."""
-    buds, nodes, free, rank = (
-        worker.buds,
-        worker.tree.nodes,
-        worker.free_histograms,
-        worker.searcher.rank,
-    )
+    buds = worker.buds
+    nodes = worker.tree.nodes
+    free = worker.free_histograms
+    rank = worker.searcher.rank
     fill_root(shared.shards, rank, growth.row_share, seed)
     if not _bud_root(growth, objective, derivatives, shared, worker):
         return 0, 0
@@ -183,12 +181,10 @@ def _split(
     node.gain = max(split.gain + split.toll, 0.0)
     node.fallback, node.first_child = split.missing_branch, first_child
     node.n_children, node.first_test, node.n_tests = 2, first_child >> 1, 1
-    test.feature, test.low_branch, test.first_lookup, test.threshold = (
-        split.feature,
-        0,
-        n_lookups,
-        0.0,
-    )
+    test.feature = split.feature
+    test.low_branch = 0
+    test.first_lookup = n_lookups
+    test.threshold = 0.0
 
     if feature.is_category:
         start, end = feature.first_cell, feature.first_cell + feature.n_codes

@@ -76,10 +76,8 @@ def search(
         group = shared.blocks[turn] if turn < n_blocks else searcher.groups[turn - n_blocks]
         for shard in range(n_shards):
             if (turn < n_blocks and shard == rank) or not is_by_shard:
-                start, end = (
-                    shards.ranges[shard, small, LEARNING, 0],
-                    shards.ranges[shard, small, LEARNING, 1],
-                )
+                start = shards.ranges[shard, small, LEARNING, 0]
+                end = shards.ranges[shard, small, LEARNING, 1]
                 rows = shards.rows[shard, buds[small].depth & 1][start:]
                 add_rows(
                     table,

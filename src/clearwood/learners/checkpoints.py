@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,14 +50,7 @@ class Checkpoints:
 
     @classmethod
     def in_file(cls, path: Path) -> "Checkpoints":
-        def write(content: bytes) -> None:
-            try:
-                write_atomically(path, content)
-            except OSError as error:
-                raise ClearwoodError(
-                    f"Cannot write the checkpoint {path}: {error.strerror}."
-                ) from None
-
+        write = partial(write_atomically, path)
         try:
             with path.open("rb") as file:
                 if (start := file.read(len(_SIGNATURE))) not in (_SIGNATURE, b""):

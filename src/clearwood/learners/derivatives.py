@@ -50,10 +50,8 @@ def fill_derivatives(
             elif kind == QUANTILE:
                 for row in range(len(y)):
                     above, below = scores[row] > y[row], scores[row] < y[row]
-                    pairs[2 * row], pairs[2 * row + 1] = (
-                        above * (1 - parameter) - below * parameter,
-                        1.0,
-                    )
+                    pairs[2 * row] = above * (1 - parameter) - below * parameter
+                    pairs[2 * row + 1] = 1.0
             elif kind == POISSON:
                 for row in range(len(y)):
                     mean = exp(scores[row])

@@ -13,10 +13,8 @@ def quantile_by_leaf(
 ) -> Floats:
     """For each leaf, the least value with `level` of the leaf's weight at or below it. Where that
     is met exactly, the middle of it and the next."""
-    wanted, quantiles = (
-        np.asarray(np.bincount(leaves, weight, n_nodes), np.float64),
-        np.zeros(n_nodes),
-    )
+    wanted = np.asarray(np.bincount(leaves, weight, n_nodes), np.float64)
+    quantiles = np.zeros(n_nodes)
     _find_quantiles(
         np.argsort(values),
         values,

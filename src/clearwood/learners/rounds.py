@@ -183,10 +183,8 @@ class Booster:
             self._peers.totals_by(leaves, each, n_nodes, self._dataset.n_rows_in_all)
             for each in (self._derivatives[output, 2 * rows], hessians)
         )
-        shrunk, curvatures = (
-            gradients - gradients.clip(-reg_alpha, reg_alpha),
-            curvatures + reg_lambda,
-        )
+        shrunk = gradients - gradients.clip(-reg_alpha, reg_alpha)
+        curvatures = curvatures + reg_lambda
         steps = -shrunk / np.where(curvatures, curvatures, 1)
         return np.asarray(steps.clip(-self._loss.max_step, self._loss.max_step))
 

@@ -65,11 +65,9 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
         dataset, validation = dataset.take(kept), dataset.take(held)
 
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
-    ranks, rules, rows = (
-        rank(dataset, n_threads),
-        rules_for(learner, dataset),
-        np.arange(dataset.n_rows),
-    )
+    ranks = rank(dataset, n_threads)
+    rules = rules_for(learner, dataset)
+    rows = np.arange(dataset.n_rows)
     chosen: dict[str, float] = {}
     curves: dict[str, list[float]] = {}
     if method == "cost_complexity":

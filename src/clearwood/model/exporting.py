@@ -7,6 +7,7 @@ from typing import Literal
 from clearwood.errors import ClearwoodError
 from clearwood.model.predicting import Predicting
 from clearwood.runtime.atomic import write_atomically
+from clearwood.runtime.extras import require
 
 
 class Exporting(Predicting):
@@ -35,25 +36,16 @@ class Exporting(Predicting):
 
         source = to_python(self.ensemble)
         if path is not None:
-            _save(path, source.encode())
+            write_atomically(path, source.encode())
         return source
 
     def to_onnx(self, path: str | os.PathLike[str] | None = None) -> bytes:
         """An ONNX model with an input for each feature. It is saved too, if there is a
         `path`."""
-        from clearwood.export.extras import require
-
         require("onnx", extra="onnx", purpose="Exporting to ONNX")
         from clearwood.export.onnx.model import to_onnx
 
         content = to_onnx(self.ensemble)
         if path is not None:
-            _save(path, content)
+            write_atomically(path, content)
         return content
-
-
-def _save(path: str | os.PathLike[str], content: bytes) -> None:
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise ClearwoodError(f"Cannot write {path}: {error.strerror}.") from error

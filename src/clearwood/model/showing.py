@@ -109,10 +109,7 @@ class Showing(Predicting):
         if table_name is None and isinstance(table, str | os.PathLike):
             table_name = Path(table).name
         page = report_page(self.predictor, self.origin, subject, examples, table_name, self.n_jobs)
-        try:
-            write_atomically(path, page.encode())
-        except OSError as error:
-            raise ClearwoodError(f"Cannot write the report {path}: {error.strerror}.") from None
+        write_atomically(path, page.encode())
 
     def _repr_svg_(self) -> str | None:
         """A notebook shows the top of a single tree. One tree would misrepresent an ensemble."""

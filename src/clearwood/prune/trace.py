@@ -162,11 +162,9 @@ class PruningTrace:
         self, method: Method, settings: dict[str, float], tree: Tree, made: Iterator[_Made],
         after: Tree,
     ) -> None:  # fmt: skip
-        shortlist, parents, tests = (
-            _Shortlist(self.most),
-            parents_of(tree),
-            tree.nodes["first_test"],
-        )
+        shortlist = _Shortlist(self.most)
+        parents = parents_of(tree)
+        tests = tree.nodes["first_test"]
         for index, depth, is_pruned, figures in made:
             outcome: Outcome = "prune" if is_pruned else "keep"
             shortlist.add(tree, parents, index, depth, int(tests[index]), outcome, figures)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from clearwood.errors import ClearwoodError
+
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     with atomic_file(path) as file:
@@ -17,7 +19,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
 @contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the path's place only if the block ends without an error."""
-    path = Path(path)
+    given = path = Path(path)
     if path.exists() and not path.is_file():
         with path.open("wb") as file:  # a pipe or a device must not be replaced by a file
             yield file
@@ -33,7 +35,7 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise ClearwoodError(f"Cannot write {given}: {error.strerror}.") from error
     finally:
         if draft.exists():
             draft.unlink()

@@ -23,6 +23,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
+from clearwood.errors import ClearwoodError
 from clearwood.runtime.atomic import write_atomically
 
 _PACKAGE = Path(__file__).parents[1]
@@ -80,7 +81,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(path, hashlib.sha256(payload).digest() + payload)
-        except OSError:
+        except (OSError, ClearwoodError):
             _announce_unwritable()
 
 

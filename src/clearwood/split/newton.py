@@ -68,10 +68,8 @@ def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> 
 def _may_pass(objective: Objective, gradient: int, hessian: int, node: Any, bar: float) -> bool:
     """Whether a split's children are heavy enough, and could score above `bar`. Without division
     or branches: G_left^2 / H_left + G_right^2 / H_right is their score but for bounds and alpha."""
-    other_hessian, reg_lambda = (
-        node.hessian - hessian,
-        objective.reg_lambda / objective.hessian_unit,
-    )
+    other_hessian = node.hessian - hessian
+    reg_lambda = objective.reg_lambda / objective.hessian_unit
     g_left, g_right = float(gradient), float(node.gradient - gradient)
     h_left, h_right = hessian + reg_lambda, other_hessian + reg_lambda
     bar = bar / objective.gradient_unit * objective.hessian_unit / objective.gradient_unit
@@ -101,10 +99,8 @@ def improve_split(
     missing_hessian = node.hessian - hessians[n_bins - 1]
     first_cut, end_cut = 0, n_bins
     if draw >= 0:
-        lowest, highest = (
-            _first_above(hessians, 0),
-            _first_above(hessians, hessians[n_bins - 1] - 1),
-        )
+        lowest = _first_above(hessians, 0)
+        highest = _first_above(hessians, hessians[n_bins - 1] - 1)
         first_cut = lowest + int(draw * (highest - lowest + (missing_hessian > 0)))
         end_cut = first_cut + 1
     for missing_first in range(2 if missing_hessian else 1):

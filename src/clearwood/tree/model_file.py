@@ -13,7 +13,6 @@ from numpy.typing import DTypeLike
 from clearwood.data.fingerprint import Fingerprint
 from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError
-from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.kernel import Records
 from clearwood.tree.soundness import check_ensemble
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Ensemble, Link, Tree
@@ -105,11 +104,9 @@ def _from_body(body: memoryview, checksum: bytes) -> tuple[Ensemble, Origin]:
         )
         for tree in stored.trees
     )
-    weights, base, samples = (
-        np.array(stored.weights),
-        np.array(stored.base),
-        map(_array, stored.samples),
-    )
+    weights = np.array(stored.weights)
+    base = np.array(stored.base)
+    samples = map(_array, stored.samples)
     ensemble = Ensemble(stored.schema, trees, weights, base, stored.link, tuple(samples))
     check_ensemble(ensemble)
     return ensemble, stored.origin
@@ -117,13 +114,6 @@ def _from_body(body: memoryview, checksum: bytes) -> tuple[Ensemble, Origin]:
 
 def _array(content: bytes, dtype: DTypeLike = np.float64) -> Records:
     return np.frombuffer(bytearray(content), dtype)
-
-
-def write_model(path: str | os.PathLike[str], ensemble: Ensemble, origin: Origin) -> None:
-    try:
-        write_atomically(path, to_bytes(ensemble, origin))
-    except OSError as error:
-        raise ClearwoodError(f"Cannot save the model {path}: {error.strerror}.") from error
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[Ensemble, Origin]:

@@ -186,10 +186,8 @@ def add_trees(
 @subkernel
 def _step_with_care(packed: Packed, tree: int, block: Floats, codes: Words, reached: Words) -> bool:
     """One level of a tree that is deep or tests categories. Returns whether any row moved."""
-    first_node, has_categories = (
-        packed.trees[tree, FIRST_NODE],
-        packed.trees[tree, HAS_CATEGORIES],
-    )
+    first_node = packed.trees[tree, FIRST_NODE]
+    has_categories = packed.trees[tree, HAS_CATEGORIES]
     moved = False
     for lane in range(BLOCK):
         at = unsigned(first_node + signed(reached[lane]))

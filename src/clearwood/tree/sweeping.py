@@ -50,10 +50,8 @@ def swept_from(packed: Packed) -> Swept | None:
 
 def sweep(packed: Packed, swept: Swept, first: int, last: int, rows: Floats, raw: Floats) -> None:
     """Add some trees' values to `raw`, for `rows` of shape (rows, features)."""
-    codes, reached = (
-        np.zeros(2 * BYTE_LANES * len(packed.features), np.uint8),
-        np.empty(BYTE_LANES, np.uint8),
-    )
+    codes = np.zeros(2 * BYTE_LANES * len(packed.features), np.uint8)
+    reached = np.empty(BYTE_LANES, np.uint8)
     _sweep(
         packed, swept, first, last, rows, raw, codes, reached, np.empty((raw.shape[1], BYTE_LANES))
     )

@@ -2,11 +2,10 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from clearwood.cli.flags import LEARNERS, ColumnFlags, Json, ReadFlags, read_options
+from clearwood.cli.lists import ListFlag, listed
 from clearwood.cli.output import print_json
 from clearwood.errors import ClearwoodError, listing
 
@@ -16,7 +15,7 @@ def compare(
     /,
     *,
     columns: ColumnFlags,
-    models: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    models: ListFlag = None,
     folds: int = 5,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -34,7 +33,7 @@ def compare(
         n_jobs: The most threads to use. [default: every CPU]
         scheduler: Run the folds on the Dask cluster at this address.
     """
-    names = [name.strip() for text in models or () for name in text.split(",")]
+    names = listed(models)
     if unknown := [name for name in names if name not in LEARNERS]:
         raise ClearwoodError(f"--models takes {listing(LEARNERS)}, not {unknown[0]!r}.")
     learners: Any = [LEARNERS[name]() for name in dict.fromkeys(names)] or None

@@ -1,11 +1,10 @@
 """`clearwood explain`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any, Literal
 
 from clearwood.cli.flags import Json, Output, ReadFlags, Switch, read_options
+from clearwood.cli.lists import ListFlag, listed
 from clearwood.cli.output import check_destination, print_json
 from clearwood.errors import ClearwoodError, notice
 
@@ -32,7 +31,7 @@ def explain(
     importance: Literal["permutation", "shap", "gain"] | None = None,
     row: int | None = None,
     shap: Switch = False,
-    dependence: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    dependence: ListFlag = None,
     tree: int | None = None,
     metric: Literal["log_loss", "accuracy", "rmse", "mae"] | None = None,
     weight: str | None = None,
@@ -125,11 +124,10 @@ def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]
 
 
 def _names(texts: list[str], features: list[str]) -> list[str]:
-    """Names may be listed with commas, unless a feature has that very name."""
     from clearwood.data.files.read import match_name
 
-    lists = ([text] if match_name(text, features) else text.split(",") for text in texts)
-    return [match_name(name.strip(), features) or name for names in lists for name in names]
+    names = listed(texts, is_name=lambda text: match_name(text, features))
+    return [match_name(name, features) or name for name in names]
 
 
 def _importance(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Group, Parameter
 
 from clearwood.cli.flags import Json, Output, ReadFlags, read_options
-from clearwood.cli.keeping import Keep, listed_names
+from clearwood.cli.lists import ListFlag, listed
 from clearwood.cli.output import check_destination, print_json, remark
 from clearwood.errors import ClearwoodError, counted
 from clearwood.layout import printable
@@ -30,7 +30,7 @@ def export(
     as_json: Json = False,
     dialect: Annotated[Literal["sqlite", "duckdb", "postgres", "postgresql"] | None, _SQL] = None,
     table: Annotated[str | None, _SQL] = None,
-    keep: Annotated[Keep, _SQL] = None,
+    keep: Annotated[ListFlag, _SQL] = None,
     layout: Annotated[Literal["auto", "case", "tables"] | None, _SQL] = None,
     read_flags: ReadFlags = None,
 ) -> None:
@@ -54,7 +54,7 @@ def export(
     given = {
         "dialect": dialect,
         "table": table,
-        "keep": keep and listed_names(keep),
+        "keep": keep and listed(keep),
         "layout": layout,
     }
     given = {name: value for name, value in given.items() if value is not None}

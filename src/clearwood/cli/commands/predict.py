@@ -1,9 +1,6 @@
 """`clearwood predict`."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from clearwood.cli.flags import (
     Output,
@@ -11,7 +8,7 @@ from clearwood.cli.flags import (
     Switch,
     read_options,
 )
-from clearwood.cli.keeping import Keep, listed_names
+from clearwood.cli.lists import ListFlag, listed
 from clearwood.cli.output import check_destination
 
 
@@ -21,8 +18,8 @@ def predict(
     /,
     *,
     proba: Switch = False,
-    keep: Keep = None,
-    quantiles: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    keep: ListFlag = None,
+    quantiles: ListFlag = None,
     n_jobs: int | None = None,
     output: Output = None,
     read_flags: ReadFlags = None,
@@ -45,5 +42,5 @@ def predict(
     check_destination(output, model, data)
     check_suffix(output)
     loaded, options = load(model, n_jobs), read_options(read_flags)
-    batches = read_batches(data, options, loaded.schema.features, listed_names(keep))
-    write(predictions(loaded, batches, proba, quantiles or []), output)
+    batches = read_batches(data, options, loaded.schema.features, list(dict.fromkeys(listed(keep))))
+    write(predictions(loaded, batches, proba, listed(quantiles)), output)

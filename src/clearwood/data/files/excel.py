@@ -10,18 +10,14 @@ from clearwood.data.files.names import Request, match_name
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.text_table import Numerals, TextTable
 from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.runtime.extras import require
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 
 def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> TextTable:
-    try:
-        import fastexcel
-    except ImportError as error:
-        raise ClearwoodError(
-            f'Reading {source} needs the excel extra: pip install ".[excel]"'
-        ) from error
+    fastexcel = require("fastexcel", extra="excel", purpose=f"Reading {source}")
     try:
         book = fastexcel.read_excel(data)
         rows = _rows(book, _sheet_name(book, options.sheet, source), options.decimal or ".")

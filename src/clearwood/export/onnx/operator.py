@@ -57,10 +57,8 @@ class Operator:
         if len(places) == 1:
             return places[0]
         half = len(places) // 2
-        low, high = (
-            self.pick(feature, places[:half], first),
-            self.pick(feature, places[half:], first + half),
-        )
+        low = self.pick(feature, places[:half], first)
+        high = self.pick(feature, places[half:], first + half)
         return self._node(feature, _AT_MOST, first + half - 0.5, low, high)
 
     def _if_among(self, feature: int, groups: list[tuple[Place, list[int]]], other: Place) -> Place:

@@ -1,4 +1,4 @@
-"""Packages that only some exports need."""
+"""Packages that only some features need."""
 
 from importlib import import_module
 from typing import Any
@@ -11,5 +11,5 @@ def require(package: str, extra: str, purpose: str) -> Any:
         return import_module(package)
     except ImportError as error:
         raise ClearwoodError(
-            f'{purpose} needs the {extra} extra: pip install ".[{extra}]"'
+            f'{purpose} needs the {extra} extra. In a clone, run: pip install ".[{extra}]"'
         ) from error
