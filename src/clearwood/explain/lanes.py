@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -75,6 +76,9 @@ for _operation in _ARITHMETIC | _COMPARISONS:
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    if context.enable_boundscheck:
+        n_rows = builder.sdiv(array.nitems, array.nitems.type(LANES))
+        cgutils.do_boundscheck(context, builder, arguments[1], n_rows)
     return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [arguments[1]])
 
 

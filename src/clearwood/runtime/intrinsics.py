@@ -13,10 +13,17 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = untyped_intrinsi
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, at: int = 0) -> Any:
-    """Of arguments[at][arguments[at + 1]]."""
+def _address(
+    context: Any, builder: Any, signature: Any, arguments: Any, n_items: int, at: int = 0
+) -> Any:
+    """Of arguments[at][arguments[at + 1]], from where `n_items` will be read or written."""
     array = context.make_array(signature.args[at])(context, builder, arguments[at])
-    return builder.gep(array.data, [arguments[at + 1]])
+    index = arguments[at + 1]
+    if context.enable_boundscheck and n_items:
+        cgutils.do_boundscheck(
+            context, builder, index, builder.sub(array.nitems, _I64(n_items - 1))
+        )
+    return builder.gep(array.data, [index])
 
 
 @intrinsic
@@ -49,12 +56,13 @@ def bits_of_float(_: Any, value: Any) -> Any:
 def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """Add to the two integers or floats that lie at array[index], as one vector addition."""
     lane_type = types.float64 if isinstance(first, types.Float) else types.int64
+    n_items = 1 if isinstance(array.dtype, types.Record) else 2
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pair = ir.Constant(ir.VectorType(arguments[2].type, 2), ir.Undefined)
         for lane in range(2):
             pair = builder.insert_element(pair, arguments[2 + lane], _I32(lane))
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, n_items)
         address = builder.bitcast(address, pair.type.as_pointer())
         add = builder.fadd if lane_type == types.float64 else builder.add
         builder.store(add(builder.load(address, align=8), pair), address, align=8)
@@ -68,12 +76,12 @@ def copy_eight_doubled(_: Any, target: Any, index: Any, source: Any, start: Any)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         narrow, wide = (ir.VectorType(ir.IntType(bits), 8) for bits in (8, 16))
-        origin = _address(context, builder, signature, arguments, 2)
+        origin = _address(context, builder, signature, arguments, 8, at=2)
         values = builder.zext(
             builder.load(builder.bitcast(origin, narrow.as_pointer()), align=1), wide
         )
         address = builder.bitcast(
-            _address(context, builder, signature, arguments), wide.as_pointer()
+            _address(context, builder, signature, arguments, 8), wide.as_pointer()
         )
         builder.store(builder.add(values, values), address, align=2)
 
@@ -87,7 +95,7 @@ def take_flags(_: Any, flags: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         zeros = ir.Constant(ir.VectorType(ir.IntType(8), 64), None)
         address = builder.bitcast(
-            _address(context, builder, signature, arguments), zeros.type.as_pointer()
+            _address(context, builder, signature, arguments, 64), zeros.type.as_pointer()
         )
         bits = builder.bitcast(
             builder.icmp_unsigned("!=", builder.load(address, align=1), zeros), _I64
@@ -120,7 +128,8 @@ def advance_lanes(
 
         target, source = (
             builder.bitcast(
-                _address(context, builder, signature, arguments, each), kind.as_pointer()
+                _address(context, builder, signature, arguments, BYTE_LANES, each),
+                kind.as_pointer(),
             )
             for each in (0, 2)
         )
@@ -137,7 +146,7 @@ def advance_lanes(
 
 def _prefetching(nearness: int) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, 0)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, as_data = _I32(0), _I32(1)
@@ -166,7 +175,7 @@ def atomic_increment(_: Any, array: Any, index: Any) -> Any:
     """Add 1 to array[index], and return its value before."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, 1)
         return builder.atomic_rmw("add", address, _I64(1), "seq_cst")
 
     return types.int64(array, types.int64), emit
@@ -175,7 +184,9 @@ def atomic_increment(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def atomic_read(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, signature, arguments), "acquire", 8)
+        return builder.load_atomic(
+            _address(context, builder, signature, arguments, 1), "acquire", 8
+        )
 
     return types.int64(array, types.int64), emit
 
