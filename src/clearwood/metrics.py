@@ -9,7 +9,7 @@ from clearwood.data.dataset import Dataset, Examples
 from clearwood.data.encoding import Surprises
 from clearwood.data.labels import UNMATCHED
 from clearwood.data.schema import Label
-from clearwood.errors import counted, listing, notice
+from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.layout import count_text, grid
 from clearwood.runtime.kernel import Floats
 from clearwood.tree.prediction import likeliest
@@ -65,6 +65,8 @@ def scores_on(predictor: Predictor, examples: Examples, n_jobs: int | None) -> S
     dataset = examples.under(schema, surprises)
     surprises.report()
     outputs = predictor.outputs(dataset.features, n_jobs)
+    if not np.isfinite(outputs).all():
+        raise ClearwoodError("The model's predictions overflow, so they cannot be scored.")
     if not schema.is_classification:
         return scores_of(outputs, dataset.target, dataset.weight, None)
     target, new_classes = _with_new_classes(dataset, examples)

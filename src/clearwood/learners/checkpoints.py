@@ -15,7 +15,7 @@ import numpy as np
 
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.atomic import write_atomically
-from clearwood.tree.model_file import Origin, from_bytes, to_bytes
+from clearwood.tree.model_file import BOOSTER, Origin, from_bytes, to_bytes
 from clearwood.tree.structure import Ensemble, Tree
 
 _SIGNATURE = b"CLEARWOOD CHECKPOINT\n"
@@ -68,7 +68,7 @@ class Checkpoints:
         if self.stored is None:
             return self._runs
         ensemble, origin = from_bytes(self.stored[len(_SIGNATURE) :], self.name)
-        if origin.learner != key or ensemble.schema != bare.schema:
+        if origin.options.get("key") != key or ensemble.schema != bare.schema:
             raise self.mismatch()
         curves: dict[str, dict[str, list[float]]] = {}
         for label, figures in origin.curves.items():
@@ -105,7 +105,8 @@ class Checkpoints:
                 f"{number} {name}": each[: run.n_rounds] for name, each in run.curves.items()
             }
         ensemble = replace(self._bare, trees=tuple(trees), weights=np.ones(len(trees)))
-        self.write(_SIGNATURE + to_bytes(ensemble, Origin(self._key, {}, {}, curves=curves)))
+        origin = Origin(BOOSTER, {"key": self._key}, {}, curves=curves)
+        self.write(_SIGNATURE + to_bytes(ensemble, origin))
         now = time.monotonic()
         self._due = now + max(_LEAST_SECONDS_APART, (now - start) / _MOST_SHARE_OF_TIME)
 

@@ -10,6 +10,9 @@ from clearwood.split.gain_ratio import TOLERANCE
 
 
 def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
+    if not (learner.can_regress or dataset.schema.is_classification):
+        # The grower would take the numbers for positions among the classes.
+        raise ClearwoodError(f"{learner.title} predicts classes, and the target holds numbers.")
     depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
     rules = Rules(
         ENTROPY,

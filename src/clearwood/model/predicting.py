@@ -10,7 +10,6 @@ from clearwood.data.encoding import Surprises, encode_table
 from clearwood.data.schema import Kind, Label
 from clearwood.data.table import TableLike, open_table
 from clearwood.errors import ClearwoodError
-from clearwood.learners.ensembles import GradientBoosting, RandomForest
 from clearwood.learners.options import whole_number
 from clearwood.model.lazy import by_partition
 from clearwood.tree.model_file import Origin
@@ -130,9 +129,8 @@ class Predicting:
             raise ClearwoodError("A regression model has no class probabilities.")
 
     def _staged(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
-        is_forest = self.origin.learner == RandomForest.title
         n_boosters = int(max(1, min(self.n_trees, self.origin.chosen.get("boosters", 1))))
-        return self.predictor.staged(self._encoded(table), is_forest, n_boosters)
+        return self.predictor.staged(self._encoded(table), self.origin.is_forest, n_boosters)
 
     def _outputs(self, table: TableLike) -> NDArray[np.float64]:
         if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
@@ -160,4 +158,4 @@ class Predicting:
 
     @property
     def _is_boosted(self) -> bool:
-        return self.origin.learner == GradientBoosting.title
+        return self.origin.is_boosted

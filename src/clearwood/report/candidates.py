@@ -48,7 +48,7 @@ def rater_for(origin: Origin) -> ExactLearner:
     options: dict[str, Any] = {}
     for name in {each.name for each in fields(kind)} & {*_RATING_OPTIONS} & origin.options.keys():
         # An option that was saved as something other than a plain value is left out.
-        with contextlib.suppress(ValueError, SyntaxError, TypeError):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             kind(**(option := {name: ast.literal_eval(origin.options[name])})).check()
             options |= option
     return kind(**options)

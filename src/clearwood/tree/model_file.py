@@ -1,10 +1,16 @@
-"""The model file: a signature, the format's version, a SHA-256 checksum, then MessagePack."""
+"""The model file: a signature, the format's version, a SHA-256 checksum, then MessagePack.
+
+The names of the fields here, in `Schema` and in `Fingerprint`, the values of their enums and the
+layout of the trees' records are the format. A new field needs a default, and one that would change
+an answer needs a new version, so that an earlier release refuses the file.
+"""
 
 import hashlib
 import os
 import struct
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -20,6 +26,7 @@ from clearwood.tree.structure import LOOKUP, NODE, TEST, Ensemble, Link, Tree
 FORMAT_VERSION = 1
 # Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
 PRUNING_CURVES = ("cp", "held_out_loss")
+FOREST, BOOSTER = "Random forest", "Gradient boosting"
 _SIGNATURE = b"CLEARWOOD\n"
 _HEADER = struct.Struct(f"<{len(_SIGNATURE)}sH32s")
 
@@ -28,13 +35,22 @@ _HEADER = struct.Struct(f"<{len(_SIGNATURE)}sH32s")
 class Origin:
     """How a model was trained. It holds nothing that differs between two equal runs."""
 
-    learner: str
+    learner: str  # its title
     options: dict[str, str]  # those that the user set, as Python would print them
     chosen: dict[str, float]  # unset options whose values came from the data
     out_of_bag: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)  # by round, or PRUNING_CURVES
-    rows: int = 0  # of the training table
+    rows: Annotated[int, msgspec.Meta(ge=0)] = 0  # of the training table
     fingerprint: Fingerprint = field(default_factory=Fingerprint)
+
+    @property
+    def is_boosted(self) -> bool:
+        """Whether the trees hold steps, and not predictions."""
+        return self.learner == BOOSTER
+
+    @property
+    def is_forest(self) -> bool:
+        return self.learner == FOREST
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:
@@ -108,7 +124,7 @@ def _from_body(body: memoryview, checksum: bytes) -> tuple[Ensemble, Origin]:
     base = np.array(stored.base)
     samples = map(_array, stored.samples)
     ensemble = Ensemble(stored.schema, trees, weights, base, stored.link, tuple(samples))
-    check_ensemble(ensemble)
+    check_ensemble(ensemble, stored.origin.is_boosted)
     return ensemble, stored.origin
 
 

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.data.schema import Kind, Schema
+from clearwood.data.schema import Kind
+from clearwood.data.target import MAX_CLASSES
+from clearwood.runtime.kernel import Records, record
 from clearwood.tree.structure import (
     SPREAD,
     Ensemble,
@@ -16,6 +18,7 @@ from clearwood.tree.structure import (
 )
 
 _LATEST_TIME = 9e18  # microseconds that NumPy can still print as a date
+_FEATURE = record(is_category="?", is_time="?", n_labels="i8")
 
 
 def _require(holds: Any, what: str) -> None:
@@ -23,24 +26,34 @@ def _require(holds: Any, what: str) -> None:
         raise ValueError(f"invalid {what}")
 
 
-def check_ensemble(ensemble: Ensemble) -> None:
+def check_ensemble(ensemble: Ensemble, is_boosted: bool = False) -> None:
     """Raise ValueError unless the ensemble is safe to route rows through and to print."""
     schema = ensemble.schema
     names = [column.name for column in schema.features]
     _require(names and len(set(names)) == len(names), "feature names")
     _require(schema.target.kind in (Kind.NUMBER, Kind.CATEGORY), "target")
+    _require(schema.n_outputs <= MAX_CLASSES, "number of classes")
     for column in (*schema.features, schema.target):
+        _require(column.kind is Kind.CATEGORY or not column.labels, "labels")
+        _require(all(label == label for label in column.labels), "labels")  # not NaN
         _require(len(set(column.labels)) == len(column.labels), "labels")
         _require(len({isinstance(label, str) for label in column.labels}) <= 1, "labels")
     _require(0 < len(ensemble.trees) == len(ensemble.weights), "number of trees")
     _require(np.isfinite(ensemble.weights).all() and np.isfinite(ensemble.base).all(), "weights")
+    features = np.array(
+        [
+            (each.kind is Kind.CATEGORY, each.kind.is_time, len(each.labels))
+            for each in schema.features
+        ],
+        _FEATURE,
+    )
     for tree in ensemble.trees:
         _check_nodes(tree)
-        _check_tests(tree, schema)
-    _check_outputs(ensemble)
+        _check_tests(tree, features)
+    _check_outputs(ensemble, is_boosted)
 
 
-def _check_outputs(ensemble: Ensemble) -> None:
+def _check_outputs(ensemble: Ensemble, is_boosted: bool) -> None:
     schema, link, trees, n_raw = ensemble.schema, ensemble.link, ensemble.trees, len(ensemble.base)
     for_classes = link in (Link.LOGISTIC, Link.SOFTMAX)
     _require(link is Link.IDENTITY or for_classes == schema.is_classification, "link")
@@ -52,7 +65,9 @@ def _check_outputs(ensemble: Ensemble) -> None:
         _require(not schema.is_classification and len(ensemble.samples) == len(trees), "samples")
         for samples, tree in zip(ensemble.samples, trees, strict=True):
             _require(len(samples) == len(tree.nodes) and np.isfinite(samples).all(), "samples")
-    for tree in trees if schema.is_classification and link is Link.IDENTITY else ():
+    has_shares = schema.is_classification and (link is Link.IDENTITY or not is_boosted)
+    for tree in trees if has_shares else ():
+        _require(tree.values.shape[1] == schema.n_outputs, "class shares")
         _require(tree.values >= 0, "class shares")
         _require(np.abs(tree.values.sum(axis=1) - 1) < 1e-6, "class shares")
 
@@ -78,7 +93,7 @@ def _check_nodes(tree: Tree) -> None:
     _require(((weights > 0) & (np.abs(below - weights) <= 1e-6 * weights))[splits], "node weight")
 
 
-def _check_tests(tree: Tree, schema: Schema) -> None:
+def _check_tests(tree: Tree, features: Records) -> None:
     nodes, _, tests, lookups = tree
     _require(
         np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests"
@@ -89,15 +104,12 @@ def _check_tests(tree: Tree, schema: Schema) -> None:
     n_branches, fallbacks = np.empty((2, len(tests)), np.int64)
     n_branches[owned] = np.repeat(nodes["n_children"], nodes["n_tests"])
     fallbacks[owned] = np.repeat(nodes["fallback"], nodes["n_tests"])
-    _require((tests["feature"] >= 0) & (tests["feature"] < len(schema.features)), "feature index")
+    _require((tests["feature"] >= 0) & (tests["feature"] < len(features)), "feature index")
     _require((tests["low_branch"] == 0) | (tests["low_branch"] == 1), "branch")
     _require(~np.isnan(tests["threshold"]), "threshold")
 
-    def per_test(figures: list[Any]) -> Any:
-        return np.array(figures)[tests["feature"]]
-
-    on_categories = per_test([each.kind is Kind.CATEGORY for each in schema.features])
-    on_times = per_test([each.kind.is_time for each in schema.features])
+    tested = features[tests["feature"]]
+    on_categories, on_times, n_labels = tested["is_category"], tested["is_time"], tested["n_labels"]
     n_lookups = tests["n_lookups"]
     _require(np.where(on_categories, n_lookups > 0, (n_lookups == 0) & (n_branches == 2)), "test")
     _require(
@@ -108,7 +120,6 @@ def _check_tests(tree: Tree, schema: Schema) -> None:
     _require(n_lookups.sum(dtype=np.int64) == len(lookups), "number of lookups")
 
     test_of = np.repeat(np.arange(len(tests)), n_lookups)
-    n_labels = per_test([len(each.labels) for each in schema.features])
     _require((lookups["code"] >= 0) & (lookups["code"] < n_labels[test_of]), "category")
     _require((np.diff(lookups["code"]) > 0) | (np.diff(test_of) > 0), "order of categories")
     _require((lookups["branch"] >= 0) & (lookups["branch"] < n_branches[test_of]), "branch")
