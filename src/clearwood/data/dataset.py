@@ -15,6 +15,7 @@ from clearwood.data.labels import positions_in
 from clearwood.data.schema import Column, Kind, Schema
 from clearwood.data.sparse import SparseColumn, taken
 from clearwood.errors import ClearwoodError
+from clearwood.limits import MAX_CATEGORIES, require_at_most
 from clearwood.runtime.peers import ALONE, Peers
 
 _EXACT_INTEGERS = 2**53
@@ -165,6 +166,8 @@ def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
 def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np.floating[Any]]]:
     if cells.kind is Kind.CATEGORY:
         cells = as_shared_categories(cells, peers)
+        subject, advice = f"Column {name!r} has", "Leave it out, or merge the rare ones."
+        require_at_most(MAX_CATEGORIES, len(cells.labels), subject, "categories", advice)
     elif cells.kind is Kind.NUMBER:
         _refuse_merged_integers(name, cells, peers)
     has_gaps = peers.count(cells.n_missing) > 0

@@ -16,6 +16,7 @@ from clearwood.data.schema import Kind, Label, Schema
 from clearwood.data.table import Table, TableLike, open_table
 from clearwood.data.target import LARGEST, SMALLEST, Task, typed_target
 from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.limits import MAX_CELLS, MAX_ROWS, require_at_most
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +116,7 @@ def roles_in(
             raise ClearwoodError(f"{clashes.pop()!r} is the target or weight, so not a feature.")
         if len(set(names)) < len(names):
             raise ClearwoodError("features names a column twice.")
+    _check_size(table, len(names))
     examples = _usable_rows(table, names, roles.target, roles.weight)
     if idle := categorical.difference(names, [examples.target_name], roles.splitting):
         raise ClearwoodError(f"categorical names {listing(sorted(idle))}, which is not a feature.")
@@ -127,6 +129,14 @@ def roles_in(
     drops = {"drops_empty": is_free, "drops_identifiers": is_free and not keeps_identifiers}
     features = feature_cells(table, names, examples.source_rows, categorical, **drops)
     return replace(examples, target=target, blocks=_blocks(table, roles, examples)), features
+
+
+def _check_size(table: Table, n_features: int) -> None:
+    """On a cluster, of the worker with the most rows."""
+    n_rows = max(table.peers.gather(table.n_rows))
+    require_at_most(MAX_ROWS, n_rows, "The table has", "rows", "Train on a sample.")
+    advice = "Train on fewer rows or features. A sparse matrix's zeros count too."
+    require_at_most(MAX_CELLS, n_rows * n_features, "The features have", "cells", advice)
 
 
 def _blocks(table: Table, roles: Roles, examples: Examples) -> Blocks | None:

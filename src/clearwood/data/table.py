@@ -17,6 +17,7 @@ from clearwood.data.frames import cells_of, library_of
 from clearwood.data.schema import Column, Kind
 from clearwood.data.sparse import is_sparse, sparse_columns
 from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.limits import MAX_COLUMNS, require_at_most
 from clearwood.runtime.peers import ALONE
 
 # A path, a pandas or polars frame, an Arrow table, a dict of columns or an array, dense or sparse.
@@ -32,6 +33,7 @@ class Table:
         columns: Sequence[Any],
         file_conventions: Mapping[str, str] | None = None,
     ) -> None:
+        _check_width(len(names))
         self.names = [str(name) for name in names]
         self._columns = dict(zip(self.names, columns, strict=True))
         self._doubled = {name for name, count in Counter(self.names).items() if count > 1}
@@ -144,6 +146,8 @@ def open_table(
         return Table(list(source), list(source.values()))
     if hasattr(source, "collect") and library_of(source) == "polars":
         source = source.collect()
+    if len(getattr(source, "shape", ())) == 2:
+        _check_width(source.shape[1])  # before anything is made for each column
     if hasattr(source, "columns"):
         match library_of(source):
             case "pandas":
@@ -160,6 +164,10 @@ def open_table(
         names = list(dict.fromkeys(name for row in source for name in row))
         return Table(names, [[row.get(name) for row in source] for name in names])
     return _from_array(source, array_names)
+
+
+def _check_width(n_columns: int) -> None:
+    require_at_most(MAX_COLUMNS, n_columns, "The table has", "columns")
 
 
 def _from_array(source: Any, names: Sequence[str] | None) -> Table:

@@ -12,11 +12,11 @@ from clearwood.data.cells import Cells, categories, from_objects
 from clearwood.data.labels import UNMATCHED, positions_in
 from clearwood.data.schema import Kind, Label
 from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.limits import MAX_CLASSES, MAX_THIN_CLASSES, require_at_most
 from clearwood.runtime.peers import Peers
 
 Task = Literal["classification", "regression"]
 
-MAX_CLASSES = 10_000
 _MOST_NUMBERED_CLASSES = 10
 _MOST_PLAIN_CLASSES = 20
 # Sums of squares of weights and targets must neither overflow nor vanish.
@@ -43,19 +43,26 @@ def typed_target(
         return _numeric_target(name, target, peers)
 
     target, n_rows = as_shared_categories(target, peers), peers.count(len(target))
-    if len(target.labels) > MAX_CLASSES:
-        raise ClearwoodError(
-            f"The target {name!r} has {len(target.labels):,} classes; the limit is {MAX_CLASSES:,}."
-        )
-    if given_task is None and len(target.labels) > max(_MOST_PLAIN_CLASSES, n_rows / 2):
-        notice(
-            f"The target {name!r} has {len(target.labels):,} classes in {n_rows:,} rows, "
-            f"such as {listing(target.labels, 3)}. If it is a quantity, give numbers to a learner "
-            "that regresses."
-        )
+    _check_number_of_classes(name, target.labels, n_rows, given_task is not None or bool(classes))
     if classes is not None:
         target = _in_class_order(name, target, classes, peers)
     return replace(target, is_declared=True)  # so that every fold has every class
+
+
+def _check_number_of_classes(name: str, labels: Sequence[Label], n_rows: int, meant: bool) -> None:
+    is_thin = len(labels) > max(_MOST_PLAIN_CLASSES, n_rows / 2)
+    cause = (
+        f"Few of its {n_rows:,} rows share a value, such as {listing(labels, 3)}. If it is an ID "
+        "or free text, predict another column. If it is a quantity, give numbers to a learner "
+        "that regresses."
+    )
+    subject = f"The target {name!r} has"
+    require_at_most(MAX_CLASSES, len(labels), subject, "classes", cause * is_thin)
+    if is_thin and not meant:
+        message = f"{subject} {len(labels):,} classes. {cause}"
+        if len(labels) > MAX_THIN_CLASSES:
+            raise ClearwoodError(f"{message} If they are classes, set task to 'classification'.")
+        notice(message)
 
 
 def _task_for_numbers(

@@ -16,6 +16,7 @@ from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.fitting import checked, examples_for
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
+from clearwood.limits import MAX_FOLDS, require_at_most
 from clearwood.metrics import Scores, scores_of
 from clearwood.runtime.kernel import Floats
 from clearwood.tree.predictor import Predictor
@@ -57,6 +58,7 @@ def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:
         raise ClearwoodError(
             f"folds must be from 2 to the {examples.n_rows:,} rows, not {n_folds!r}."
         )
+    require_at_most(MAX_FOLDS, n_folds, "There would be", "folds")
     splits = split_into_folds(examples, n_folds, seed)
     if len(splits) < 2:
         raise ClearwoodError("Cross-validation needs more different times: they fill one fold.")

@@ -12,6 +12,7 @@ from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import affordable, matrix_of, narrowed, require_count, sampled_rows
 from clearwood.layout import grid
+from clearwood.limits import MAX_REPEATS, require_at_most
 from clearwood.metrics import LEAST_PROBABILITY, headline
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
@@ -94,6 +95,7 @@ def permutation_importance(
     if n_repeats is None:
         n_repeats = affordable(predictor, len(used) * len(rows), _REPEATS)
     require_count("n_repeats", n_repeats)
+    require_at_most(MAX_REPEATS, n_repeats, "n_repeats asks for", "shuffles")
     if max_rows == "auto":
         most = affordable(predictor, len(used) * n_repeats, (_FEWEST_ROWS, MOST_ROWS))
         rows = sampled_rows(dataset.n_rows, most, random_state)

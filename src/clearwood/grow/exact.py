@@ -35,6 +35,7 @@ from clearwood.grow.workspace import (
     presort,
     split_sorted_keys,
 )
+from clearwood.limits import MAX_TREE_BYTES
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.intrinsics import opaque
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
@@ -43,7 +44,6 @@ from clearwood.split.criteria import SQUARED_ERROR, TWO_CLASS_GINI, counts_class
 from clearwood.tree.routing import NO_ANSWER, answer
 from clearwood.tree.structure import LOOKUP, NODE, SPREAD, TEST, Tree, copied
 
-MAX_TREE_BYTES = 2**30
 # The kernel returns after about this many cells, so that Python can hear Ctrl-C.
 _CELLS_PER_CALL = 5_000_000
 

@@ -19,12 +19,12 @@ from clearwood.grow.summing import (
     Rows,
     new_chunk,
 )
+from clearwood.limits import MAX_HISTOGRAM_BYTES
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records
 from clearwood.runtime.team import Team
 from clearwood.split.newton import SPLIT, Objective, Ordering
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Tree, copied, starts_of
 
-MAX_HISTOGRAM_BYTES = 8 * 2**30
 _ROWS_BY_SHARD = 10_000  # from this size on, a node is summed by rows rather than by features
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 _PADDED = 16  # items in a thread's row of a shared array, so that no two share a cache line

@@ -10,6 +10,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.grow.exact import ExactGrower
 from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import AdaBoost
+from clearwood.learners.model_size import ModelSize
 from clearwood.learners.presets import rules_for
 from clearwood.learners.weights import with_class_weights
 from clearwood.prune.size import limit_leaves
@@ -42,7 +43,7 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
 
     trees: list[Tree] = []
     votes: list[float] = []
-    errors, notices, trace = [], [], TRACE.get()
+    errors, notices, trace, size = [], [], TRACE.get(), ModelSize()
     total, shares = dataset.weight.sum(), dataset.weight / dataset.weight.sum()
     n_rounds = int(learner.n_estimators or _DEFAULT_ROUNDS)
     with progress("Boosting", n_rounds) as advance:
@@ -67,6 +68,7 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
             # A perfect tree outvotes all before it, as its infinite weight would.
             votes.append(1.0 if is_useless else vote + sum(votes) * (error == 0))
             trees.append(tree)
+            size.add([tree])
             errors.append(error)
             if is_useless:
                 notices.append("The first tree is no better than a guess. Raise max_depth.")

@@ -18,9 +18,11 @@ from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints, Progress
 from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.holding_out import rows_and_masks
+from clearwood.learners.model_size import ModelSize
 from clearwood.learners.options import spelled_options
 from clearwood.learners.rounds import Booster
 from clearwood.learners.weights import with_class_weights
+from clearwood.limits import MAX_TREES, require_at_most
 from clearwood.runtime.kernel import Flags
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
@@ -93,6 +95,9 @@ class _Job:
     def __init__(self, plan: Plan, dataset: Dataset, validation: Dataset | None) -> None:
         learner, loss = plan.learner, plan.new_loss(dataset)
         base = loss.best_constant(dataset)
+        n_trees = plan.most_rounds * plan.n_boosters * len(base)
+        advice = "Each round grows one for each class and booster. Lower n_estimators."
+        require_at_most(MAX_TREES, n_trees, "The model could have", "trees", advice)
         if learner.base_score is not None:
             base[:] = loss.raw_of(float(learner.base_score))
         self.bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
@@ -133,12 +138,15 @@ class _Job:
                 progress("Boosting", plan.most_rounds, rows.peers.rank == 0)
             )
             turn = _ROUNDS_PER_TURN if boosters[1:] and not plan.learner.n_iter_no_change else 1
+            size = ModelSize()
             while state.n_rounds < plan.most_rounds and not _has_stalled(plan, state):
+                n_before = len(state.trees[0])
                 run = partial(Booster.run, n_rounds=min(turn, plan.most_rounds - state.n_rounds))
                 for name, figures in _pooled(
                     boosters, list(map_on_threads(run, boosters, n_at_once))
                 ).items():
                     state.curves.setdefault(name, []).extend(figures)
+                size.add([tree for trees in state.trees for tree in trees[n_before:]])
                 self._checkpoints.save(only_if_due=True)
                 advance(state.n_rounds)
         n_kept = (

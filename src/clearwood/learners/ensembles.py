@@ -17,6 +17,7 @@ from clearwood.learners.options import (
     share,
     whole_number,
 )
+from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS
 
 if TYPE_CHECKING:
     from clearwood.data.dataset import Dataset
@@ -39,7 +40,7 @@ def _n_estimators() -> Any:
     return option(
         "The number of trees, or of rounds. Unset, boosting is automatic: it averages randomised "
         "boosters that stop early. [default: 100 in forests, 50 in AdaBoost]",
-        whole_number(1),
+        whole_number(1, MAX_ESTIMATORS),
     )
 
 
@@ -185,7 +186,7 @@ class GradientBoosting(Learner):
     n_boosters: int | None = option(
         "Average this many boosters, each stopped early on a fold of its own. "
         "[default: 1; up to 5 if automatic]",
-        whole_number(1),
+        whole_number(1, MAX_BOOSTERS),
     )
     max_bins: int | None = _max_bins()
     category_penalty: float | None = option(

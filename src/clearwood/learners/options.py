@@ -7,6 +7,9 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from clearwood.errors import ClearwoodError, listing
+from clearwood.limits import MAX_THREADS
+
+_LARGEST_WHOLE = 2**62 - 1  # kernels add such numbers in 64 bits
 
 
 class Accepts(NamedTuple):
@@ -18,10 +21,12 @@ def option(help: str, accepts: Accepts, default: Any = None) -> Any:
     return field(default=default, metadata={"help": help, "accepts": accepts})
 
 
-def whole_number(least: int) -> Accepts:
+def whole_number(least: int, most: int = _LARGEST_WHOLE) -> Accepts:
     return Accepts(
-        lambda value: _is_number(value) and least <= value < 2**62 and isinstance(value, Integral),
-        f"a whole number, {least} or more",
+        lambda value: _is_whole(value) and least <= value <= most,
+        f"a whole number, {least} or more"
+        if most == _LARGEST_WHOLE
+        else f"a whole number from {least} to {most:,}",
     )
 
 
@@ -45,14 +50,18 @@ def one_of(*choices: str) -> Accepts:
     )
 
 
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 SWITCH = Accepts(lambda value: type(value).__name__ in ("bool", "bool_"), "True or False")
 THREADS = Accepts(
-    lambda value: whole_number(-(2**31)).test(value) and value != 0,
-    "a number of threads, or -1 for every CPU",
+    lambda value: whole_number(-(2**31), MAX_THREADS).test(value) and value != 0,
+    f"a number of threads up to {MAX_THREADS:,}, or -1 for every CPU",
 )
 CLASS_WEIGHTS = Accepts(
     lambda value: (

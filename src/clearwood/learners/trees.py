@@ -16,6 +16,7 @@ from clearwood.learners.options import (
     share,
     whole_number,
 )
+from clearwood.limits import MAX_FOLDS
 
 if TYPE_CHECKING:
     from clearwood.data.dataset import Dataset
@@ -33,8 +34,10 @@ _PRUNING_OPTIONS: dict[str, tuple[Pruning, ...]] = {
     "validation_fraction": ("reduced_error", "pre", "cost_complexity"),
 }
 _FOLDS = Accepts(
-    lambda value: whole_number(2).test(value) or (isinstance(value, list | tuple) and bool(value)),
-    "a number of folds, 2 or more, or a list of (training rows, held-out rows)",
+    lambda value: (
+        whole_number(2, MAX_FOLDS).test(value) or (isinstance(value, list | tuple) and bool(value))
+    ),
+    f"a number of folds from 2 to {MAX_FOLDS:,}, or a list of (training rows, held-out rows)",
 )
 
 

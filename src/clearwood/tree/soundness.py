@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from clearwood.data.schema import Kind
-from clearwood.data.target import MAX_CLASSES
+from clearwood.limits import MAX_CLASSES
 from clearwood.runtime.kernel import Records, record
 from clearwood.tree.structure import (
     SPREAD,

@@ -1,0 +1,29 @@
+"""The most that Clearwood takes on. docs/limits.md gives the same figures to users."""
+
+from clearwood.errors import ClearwoodError
+
+MAX_ROWS = 2_000_000_000  # kernels number rows in 32 bits
+MAX_COLUMNS = 2_000_000  # hashed text has 2^20
+MAX_CELLS = 100_000_000_000  # training holds a byte or more for each, even of a sparse matrix
+MAX_CATEGORIES = 10_000_000
+MAX_CLASSES = 10_000
+# Beyond this many, classes with under two rows each are far likelier to be a mistake.
+MAX_THIN_CLASSES = 100
+
+MAX_ESTIMATORS = 1_000_000
+MAX_BOOSTERS = 100
+MAX_FOLDS = 10_000
+MAX_REPEATS = 10_000
+MAX_THREADS = 1_024
+
+MAX_TREES = 10_000_000
+MAX_TREE_BYTES = 1 << 30
+MAX_MODEL_BYTES = 16 << 30
+MAX_HISTOGRAM_BYTES = 8 << 30
+
+
+def require_at_most(most: int, count: int, subject: str, things: str, advice: str = "") -> None:
+    """As in 'The table has 3,000,000 columns; the limit is 2,000,000.'"""
+    if count > most:
+        message = f"{subject} {count:,} {things}; the limit is {most:,}. {advice}"
+        raise ClearwoodError(message.rstrip())

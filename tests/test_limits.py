@@ -1,0 +1,142 @@
+"""Beyond a limit comes one clear message, before the work. Below it, cost follows the work."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from shared_data import ROOT
+
+import clearwood as cw
+from clearwood import limits
+
+LEARNERS = [cw.ID3, cw.C45, cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBoosting]
+
+
+def labelled(n_rows, n_classes):
+    x = np.random.default_rng(0).normal(size=n_rows)
+    return {"x": x, "y": [f"order {row % n_classes}" for row in range(n_rows)]}
+
+
+def run_capped(*arguments):
+    """Python with 3 GiB of memory and a minute of CPU time, so that a missed refusal fails."""
+    resource = pytest.importorskip("resource")
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, preexec_fn=cap, capture_output=True, text=True, check=False)
+
+
+def test_the_manual_states_every_limit():
+    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    stated = re.findall(r"^\|.*?\| (\d[\d,]*(?: GiB)?) \|", page, re.MULTILINE)
+    assert stated == [
+        f"{value >> 30} GiB" if name.endswith("BYTES") else f"{value:,}"
+        for name, value in vars(limits).items()
+        if name.startswith("MAX_")
+    ]
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("n_rows", [101, 20_000])
+def test_a_target_that_differs_in_every_row_is_refused_with_the_cause(learner, n_rows):
+    with pytest.raises(cw.ClearwoodError, match=rf"'y' has {n_rows:,} classes.* an ID or free"):
+        cw.train(labelled(n_rows, n_rows), "y", learner())
+
+
+@pytest.mark.parametrize("verb", ["train", "gains", "compare"])
+def test_each_command_refuses_such_a_target(verb, command, tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "x,y\n" + "".join(f"{i % 7},a{i}\n" for i in range(500))
+    )
+    status, output, remarks = command(verb, path, "--target", "y")
+    assert (status, output) == (1, "")
+    assert "500 classes. Few of its 500 rows" in remarks
+
+
+def test_thin_classes_are_learned_if_they_are_few_or_meant():
+    few, many = labelled(100, 100), labelled(300, 300)
+    with pytest.warns(cw.ClearwoodWarning, match="100 classes"):
+        assert cw.train(few, "y", cw.ID3()).predict(few).tolist() == few["y"]
+    for meant in ({"task": "classification"}, {"classes": many["y"]}):
+        assert cw.train(many, "y", cw.ID3(), **meant).predict(many).tolist() == many["y"]
+    assert len(cw.train(labelled(600, 300), "y", cw.ID3()).classes) == 300
+
+
+def test_the_most_classes_are_learned_and_one_more_is_refused():
+    stump = cw.ID3(max_depth=1)
+    assert len(cw.train(labelled(20_000, 10_000), "y", stump).classes) == 10_000
+    with pytest.raises(cw.ClearwoodError, match=r"10,001 classes; the limit is 10,000\.$"):
+        cw.train(labelled(30_000, 10_001), "y", stump, task="classification")
+
+
+@pytest.mark.parametrize(
+    ("learner", "message"),
+    [
+        (cw.RandomForest(n_estimators=10**9), "n_estimators .* to 1,000,000"),
+        (cw.AdaBoost(n_estimators=10**9), "n_estimators .* to 1,000,000"),
+        (cw.GradientBoosting(n_estimators=10**400), "n_estimators .* to 1,000,000"),
+        (cw.GradientBoosting(n_estimators=10**6), "20,000,000 trees; the limit is 10,000,000"),
+        (cw.GradientBoosting(n_boosters=10**4), "n_boosters .* to 100"),
+        (cw.CART(cv=10**5), "cv .* to 10,000"),
+        (cw.C45(n_jobs=10**6), "n_jobs .* to 1,024"),
+    ],
+)
+def test_absurd_options_are_refused(learner, message):
+    with pytest.raises(cw.ClearwoodError, match=message):
+        cw.train(labelled(200, 20), "y", learner)
+
+
+def test_absurd_folds_and_repeats_are_refused():
+    table = labelled(20_000, 2)
+    with pytest.raises(cw.ClearwoodError, match="20,000 folds; the limit is 10,000"):
+        cw.compare(table, "y", folds=20_000)
+    model = cw.train(labelled(50, 2), "y", cw.ID3())
+    with pytest.raises(cw.ClearwoodError, match="shuffles; the limit is 10,000"):
+        model.importance(table, n_repeats=10**12)
+
+
+def test_too_many_categories_are_refused(monkeypatch):
+    monkeypatch.setattr("clearwood.data.dataset.MAX_CATEGORIES", 29)
+    with pytest.raises(cw.ClearwoodError, match="Column 'y' has 30 categories; the limit is 29"):
+        cw.train(labelled(300, 30), "x")
+
+
+@pytest.mark.parametrize("learner", [cw.AdaBoost, cw.GradientBoosting])
+def test_a_model_too_large_to_hold_is_refused(learner, monkeypatch):
+    monkeypatch.setattr("clearwood.learners.model_size.MAX_MODEL_BYTES", 1000)
+    with pytest.raises(cw.ClearwoodError, match=r"The model would pass .* Lower n_estimators"):
+        cw.train(labelled(200, 3), "y", learner(n_estimators=20, max_depth=3))
+
+
+_HUGE_TABLES = """
+import numpy as np, clearwood as cw
+from scipy import sparse
+
+for shape in (5, 10**9), (3 * 10**9, 1), (10**7, 10**5):
+    table = np.broadcast_to(np.int8(0), shape) if shape[1] == 1 else sparse.coo_array(shape)
+    try:
+        cw.train(table, np.broadcast_to(0.0, shape[0]))
+    except cw.ClearwoodError as error:
+        print(error)
+"""
+
+
+def test_huge_tables_are_refused_within_caps_on_memory_and_time():
+    run = run_capped("-c", _HUGE_TABLES)
+    assert re.findall(r"[\d,]+ \w+(?=; the limit)", run.stdout) == [
+        "1,000,000,000 columns",
+        "3,000,000,000 rows",
+        "1,000,000,000,000 cells",
+    ], run.stderr
+
+
+def test_a_wide_table_is_refused_at_prediction_too():
+    model = cw.train(labelled(50, 2), "y", cw.ID3())
+    with pytest.raises(cw.ClearwoodError, match="columns; the limit is 2,000,000"):
+        model.predict(sparse.coo_array((1, 10**9)))
