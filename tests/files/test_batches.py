@@ -87,6 +87,7 @@ def test_the_last_row_of_another_column_settles_it_too(same):
         (NUMBER, "1", "1;w;w", "line 142 has 3 cells"),
         (NUMBER, "1", "x;y", "line 142 repeats the header"),
         (NUMBER, "$1", "€1;w", "another unit"),
+        (NUMBER, "0.5", "12;w\n1%;w", "another unit"),
         (NUMBER, "1.234", "1;w", "decimal mark or a thousands separator"),
         (DATE, "01/02/2024", "2024-06-30;w", "more than one date"),
         (DATE, "2024-01-02", "2024-01-02T10:00Z;w", "has a time zone"),
@@ -100,8 +101,14 @@ def test_a_column_that_is_half_numbers_settles_every_batch_alike(same):
     assert same(table("1.234", "1;1", "1;word", "1;", other="1,5"), NUMBER)[0][0] == 1234
 
 
-def test_a_row_of_totals_is_data_if_the_word_came_long_before(same):
+@pytest.mark.parametrize("size", [20, 70, 150])
+def test_a_footer_is_found_wherever_the_batches_end(same, size):
+    rows = ["y;x", *["w;1"] * 140, "Total;140", "Mean;1", "", "Source: us"]
+    assert same("\n".join(rows), NUMBER, size)[0] == [1] * 140
+    assert "line 2 looks" in same("\n".join([rows[0], "w total;1", *rows[1:]]), NUMBER, size)[0]
 
+
+def test_a_row_of_totals_is_data_if_the_word_came_long_before(same):
     rows = ["y;x", *["w;1"] * 140, "Total;140"]
     assert len(same("\n".join(rows), NUMBER)[0]) == 140
     assert len(same("\n".join([rows[0], "Total;1", *rows[1:]]), NUMBER)[0]) == 142

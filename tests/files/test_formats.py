@@ -133,6 +133,35 @@ def test_excel_sheets(read, notices):
         read(book, "t.xlsx", sheet="none")
 
 
+def test_the_sheet_is_the_one_with_the_data_or_the_models_columns(read):
+    fields = [["field", "meaning"], ["a", "size"], ["b", "price"]]
+    book = workbook(fields=fields, old=[["a", "b"], *[[1, 2]] * 30], new=[["c", "A"], [3, 4]])
+    assert read(book, "t.xlsx").shape == (30, 2)
+    expected = [Column("a", Kind.NUMBER), Column("c", Kind.NUMBER)]
+    assert read(book, "t.xlsx", expected=expected).rows() == [(3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("2,5", 2.5), ("1.200,5", 1200.5), ("1,200.5", 1200.5)]
+)
+def test_stored_numbers_keep_their_value_beside_numbers_typed_as_text(read, text, value):
+    book = workbook(s=[["a", "b"], [1.234, 1], [text, 2]])
+    assert read(book, "t.xlsx")["a"].to_list() == [1.234, value]
+
+
+def test_a_percentage_is_the_same_in_a_workbook_and_in_the_text_saved_from_it(read):
+    stored = read(workbook(s=[["a", "b"], [0.109, 1], ["7%", 2]]), "t.xlsx")
+    assert stored.rows() == read("a,b\n10.9%,1\n7.0%,2\n").rows() == [(0.109, 1), (0.07, 2)]
+
+
+def test_dates_that_a_spreadsheet_has_swapped_are_refused(read):
+    rows = [["a", "b"], *([date(2024, day, 3), 1] for day in range(1, 9)), ["13/03/2024", 1]]
+    with pytest.raises(ClearwoodError, match=r"row 10.*swapped day and month.*--date-order"):
+        read(workbook(s=rows), "t.xlsx")
+    assert read(workbook(s=rows), "t.xlsx", date_order="dmy")["a"][-1] == date(2024, 3, 13)
+    assert read(workbook(s=[*rows, [date(2024, 3, 20), 1]]), "t.xlsx").height == 10
+
+
 def test_excel_without_its_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
     with pytest.raises(ClearwoodError, match=r'pip install "\.\[excel\]"'):

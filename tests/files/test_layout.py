@@ -61,7 +61,7 @@ def test_skip_rows_is_obeyed_and_lines_keep_their_numbers(read, notices):
 
 def test_totals_and_underlines_are_left_out(read, notices):
     assert columns(read(CLEAN.replace("kind\n", "kind\n--,--,--\n") + "Total,24.75,\n")) == TABLE
-    assert ["dashes" in notices[0], "totals" in notices[1]] == [True, True]
+    assert ["line 2" in notices[0], "totals" in notices[1]] == [True, True]
 
 
 def test_quotes_and_hashes(read):
@@ -205,6 +205,7 @@ def test_match_name():
     assert match_name("age", ["Age", "age"]) == "age"
     assert match_name("AGE", ["x", " Age "]) == " Age "
     assert match_name("AGE", ["Age", "age"]) is None
+    assert match_name("size (cm)", ["Size\n(cm)"]) == "Size\n(cm)"
     assert match_name("size", ["age"]) is None
 
 

@@ -99,6 +99,14 @@ def test_one_row_without_a_header(read, notices, text, row):
     assert notices == []
 
 
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("cp1252", "Genève"), ("cp1252", "Tromsø"), ("gbk", "蜷缩")]
+)
+def test_the_models_labels_settle_the_encoding_of_one_row(read, encoding, label):
+    content = f"x,y\n{label},1\n".encode(encoding)
+    assert read(content, expected=[category(label, "other")])["x"][0] == label
+
+
 def test_a_single_column_with_blanks_in_it(read):
     expected = [category("New York", name="home town")]
     assert read("home town\nNew York\n", expected=expected).rows() == [("New York",)]

@@ -35,7 +35,6 @@ def test_plain_values(column, notices, cells, dtype, values):
         ["99999999999999999999", "1"],
         ["2", "3", "4", "5more"],
         ["2", "3", "4", "5more"] * 100,
-        [*"23456789", "10", "J", "Q", "K", "A"],
         ["a", "A", "Aa"],
         ["AA", "Aa", "aa"],
         ["3.1.10", "3.2.11"],
@@ -58,7 +57,11 @@ def test_text_stays_as_it_is(column, notices, cells):
         (["1\xa0234,5", "1'000"], [1234.5, 1000]),
         (["−1.5", "(2.5)", "3.5-", "４"], [-1.5, -2.5, -3.5, 4]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
-        (["12%", "7.5 %"], [12, 7.5]),
+        (["12%", "7.5 %", "%3", "(1%)", "0.2"], [0.12, 0.075, 0.03, -0.01, 0.2]),
+        (["10,9%", "1.200,5%"], [0.109, 12.005]),
+        (["$   1,200.00", "$ -", "$ (3.00)"], [1200, 0, -3]),
+        (["R$ 1,50", "R$ 2"], [1.5, 2]),
+        (["1.200,50 EUR", "EUR 3"], [1200.5, 3]),
         (["1", "None", "#DIV/0!", "-"], [1, None, None, None]),
         (["9007199254740993", "0.5"], [9007199254740992, 0.5]),
     ],
@@ -66,6 +69,36 @@ def test_text_stays_as_it_is(column, notices, cells):
 def test_numbers_as_people_write_them_are_reported(column, notices, cells, values):
     assert column(cells, ";").to_list() == values
     assert len(notices) == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "example"),
+    [
+        ([*"23456789", "10", "J", "Q", "K", "A"], "J"),
+        (["1", "2", "3", "oops", "oops"], "oops"),
+        ([f"{at}.5 kg" for at in range(20)], "0.5 kg"),
+        ([f"{at}. Mai 2024" for at in range(1, 20)], "1. Mai 2024"),
+        ([*map(str, range(100, 120)), "05"], "05"),
+        ([*map(str, range(100, 120)), "05", "oops"], "100"),
+    ],
+)
+def test_text_that_is_nearly_numbers_or_dates_is_reported(column, notices, cells, example):
+    assert column(cells).to_list() == cells
+    assert [repr(example) in each for each in notices] == [True]
+
+
+def test_several_stray_words_among_measurements(column):
+    with pytest.raises(ClearwoodError, match="'tbd' is not a number"):
+        column([*map(str, range(30)), "tbd", "ask", "lost", "late", "soon"])
+
+
+def test_a_spreadsheets_errors_are_missing_among_words_too(column):
+    assert column(["red", "#REF!", "#DIV/0!"]).to_list() == ["red", None, None]
+
+
+def test_counts_of_days_under_the_name_of_a_date_are_reported(read, notices):
+    assert read("Start date,salary\n45300,45300\n45310,52000\n").row(0) == (45300, 45300)
+    assert ["column 'Start date'" in each for each in notices] == [True]
 
 
 def test_three_decimals_or_thousands(read, column):
@@ -87,6 +120,7 @@ def test_three_decimals_or_thousands(read, column):
         [*map(str, range(50)), *["oops"] * 60],
         ["0", "1"] * 100 + ["oops"],
         ["1.5", "2.5", "oops"],
+        ["0", "1"] * 5 + ["oops"],
         ["2024-01-02", "2024-01-03", "oops"],
     ],
 )
@@ -103,6 +137,7 @@ def test_a_stray_word_is_an_error_with_two_ways_out(column, cells):
     [
         ["1.5", "2.5", "3,5"],
         ["$1", "€2"],
+        ["12%", "13"],
         ["2024-01-30", "2024-02-30", "2024-03-30"],
         ["13/01/2024", "01/13/2024"],
         ["2024-01-02 10:00Z", "2024-01-02 10:00"],
@@ -146,6 +181,7 @@ def test_single_letters_stay_apart_with_a_notice(column, notices):
             "31.01.2024",
         ),
         *("31 Jan 2024", "31-JAN-2024", "January 31st, 2024", "2024年1月31日"),
+        "Wednesday, January 31, 2024",
     ],
 )
 def test_date_spellings(column, notices, cell):

@@ -1,5 +1,6 @@
 """Choose each column's type: the one a model or the file states, else the one its cells show."""
 
+import re
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -21,6 +22,12 @@ _FIX_COLUMN = (
 )
 # Up to this many distinct whole numbers, beside a word, may be categories: 1 to 12 and "more".
 _FEW = 12
+# Such as 12 kg, '1.5, 1.2.24, 2024-01, 3. Mai 2024 and Jan 2024.
+_NEARLY_TYPED = (
+    r"^[-+'<>]?[0-9][-0-9.,/]*[- ]?[\p{L}°²³/]{0,9}\.?(?:[- ][0-9]{2,4})?$"
+    r"|^\p{L}{3,9}[- ](?:19|20)[0-9]{2}$"
+)
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|datum)(?![a-z])|дата|日期")
 
 
 class FileTable(NamedTuple):
@@ -69,7 +76,7 @@ def _typed(column: TextColumn) -> pl.Series:
 
 def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
     if expected.kind is Kind.NUMBER:
-        if (durations := column.as_durations()) is not None:
+        if column.python_numbers is None and (durations := column.as_durations()) is not None:
             return durations.dt.total_microseconds() / 1e6
         return column.as_numbers(f"The model expects numbers here. {_FIX_CELL}")
     if expected.kind.is_time:
@@ -101,9 +108,17 @@ def _as_categories(column: TextColumn) -> pl.Series:
 
 
 def _inferred(column: TextColumn) -> pl.Series:
-    plain = column.python_numbers()
+    plain = column.python_numbers
     if plain is not None and plain.dtype == pl.Int64:
-        return column.texts if numbers.has_leading_zeros(column.texts) else plain
+        if numbers.has_leading_zeros(column.texts):
+            # Codes have one length, unless a spreadsheet has stripped some of their zeros.
+            if len(column.distinct) > _FEW and column.distinct.str.len_bytes().n_unique() > 1:
+                zeros = column.distinct.filter(column.distinct.str.starts_with("0"))
+                column.note("read as codes, because of leading zeros", listing(zeros, 3))
+            return column.texts
+        if _DATE_NAME.search(column.pick.name) and column.texts.str.contains(dates.SERIAL).all():
+            column.note("read as numbers what may be dates", "if so, format the cells as dates")
+        return plain
     if plain is not None and numbers.rounded_integers(column.texts, plain).is_empty():
         return plain
     values = column.values
@@ -117,7 +132,11 @@ def _inferred(column: TextColumn) -> pl.Series:
         return durations.dt.total_nanoseconds().cast(pl.Time) if fits_a_day else durations
     if _holds_times(column):
         return column.as_times(None, _FIX_COLUMN)
-    return column.as_numbers(_FIX_COLUMN) if _holds_numbers(column) else column.as_words()
+    if _holds_numbers(column):
+        return column.as_numbers(_FIX_COLUMN)
+    if len(values) > _FEW and 10 * values.str.contains(_NEARLY_TYPED).sum() > 9 * len(values):
+        column.note("read as text what may be numbers or dates", listing(values, 3))
+    return column.as_words()
 
 
 def _holds_times(column: TextColumn) -> bool:
@@ -154,10 +173,11 @@ def _is_meant(column: TextColumn, parses: pl.Series, *, is_measured: bool) -> bo
     if n_words == 0 or n_parsed == 0:
         return n_words == 0
     word_rows = int(column.texts.is_in(words.implode()).sum())
-    is_rare = 100 * word_rows <= column.texts.count() or (word_rows == 1 and n_parsed >= 5)
-    has_few_words = n_words < n_parsed and n_words <= max(3, n_parsed // 10)
+    n_rows, are_words = column.texts.count(), not words.str.contains(r"\d").any()
+    is_rare = 100 * word_rows <= n_rows or (word_rows == 1 and n_rows > 5)
+    has_few_words = n_words < n_parsed and (are_words or n_words <= max(3, n_parsed // 10))
     if is_rare or (is_measured and has_few_words):
         return True
-    if n_parsed > max(_FEW, n_words):
+    if n_parsed > n_words and (are_words or n_parsed > _FEW):
         column.note("read as text a mix of words with numbers or dates", listing(words, 3))
     return False

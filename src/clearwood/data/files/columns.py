@@ -1,5 +1,6 @@
 """Read one column of text as numbers, times, booleans or words."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +11,11 @@ from clearwood.data.files.conventions import Conventions, Readings, first
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions, option_and_flag
-from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
+from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, Numerals, TextTable
 from clearwood.data.schema import Kind
 from clearwood.errors import ClearwoodError, listing
+
+_FEWEST_SWAPPED = 6  # fewer dates may all fall early in the month by chance
 
 
 @dataclass
@@ -62,6 +65,7 @@ class TextColumn:
     def note(self, what: str, example: str) -> None:
         self.notes.add(what, self.pick.name, example)
 
+    @cached_property
     def python_numbers(self) -> pl.Series | None:
         """The quick way, for a column that holds nothing but plainly spelled numbers."""
         read = numbers.to_numbers(self.texts)
@@ -72,7 +76,7 @@ class TextColumn:
         )
 
     def as_numbers(self, advice: str) -> pl.Series:
-        read = self.python_numbers()
+        read = self.python_numbers
         plain = self.texts
         if read is None:
             plain = self._expand(self._plain_numbers(advice))
@@ -92,8 +96,11 @@ class TextColumn:
                 raise self.error(
                     text, f"does not fit this column's {option_and_flag('date_order')}."
                 )
+            if re.fullmatch(dates.SERIAL, text):
+                advice = "If it is a spreadsheet's count of days, format the cells as dates."
             raise self.error(text, f"is not a date. {advice}")
         times = self.conventions.settle_times(self.pick, self.values, self.time_readings)
+        self._refuse_swapped_dates(times)
         kinds = dates.kinds(self.values)
         if kind is None:
             kind = Kind(kinds[0]) if (kinds == kinds[0]).all() else Kind.DATETIME
@@ -153,6 +160,18 @@ class TextColumn:
         n_codes = self.distinct.str.contains("^[A-Z]{2,5}$").sum()
         return 2 * n_codes > len(self.distinct) and "NA" in self.cells.columns[self.pick.position]
 
+    def _refuse_swapped_dates(self, times: pl.Series) -> None:
+        """A spreadsheet set to the other order swaps what it can, and leaves the rest as text."""
+        if self.cells.numerals is Numerals.STORED and not self.options.date_order:
+            is_text = self.values.str.contains(dates.OPEN_ORDER)
+            if (~is_text).sum() >= _FEWEST_SWAPPED and (is_text == (times.dt.day() > 12)).all():
+                self._refuse(
+                    is_text,
+                    "is text, like every date here after the 12th, so the spreadsheet has probably "
+                    "swapped day and month in the others. Import them again or, if they are "
+                    f"right, set {option_and_flag('date_order')}.",
+                )
+
     def _plain_numbers(self, advice: str) -> pl.Series:
         readings = self.number_readings
         for text in self.values.filter(first(readings).is_null()).head(1):
@@ -162,13 +181,18 @@ class TextColumn:
                 )
             raise self.error(text, f"is not a number. {advice}")
         plain = self.conventions.settle_numbers(self.pick, self.values, readings)
-        signs = self.values.str.extract(f"({numbers.CURRENCY})")
+        signs, read = self.values.str.extract(f"({numbers.UNIT})"), numbers.to_numbers(plain)
         for sign in signs.drop_nulls().head(1):
-            self._refuse(signs != sign, f"is in another unit than the column's first, {sign}.")
+            # Among percentages 0.12 is one of them, but 12 may have lost its sign.
+            is_bare = signs.is_null() & (read.abs() >= 1) & (sign == "%")
+            self._refuse(
+                is_bare | (signs != sign), f"is in another unit than the column's, {sign}."
+            )
         for at in (plain != self.values).arg_true().head(1):
             has_comma = "," in self.values[at] and "." in plain[at] and "." not in self.values[at]
             what = "read decimal commas" if has_comma else "read formatted numbers"
-            self.note(what, f"{self.values[at]!r} as {plain[at]}")
+            what = "read percentages as fractions" if signs[at] == "%" else what
+            self.note(what, f"{self.values[at]!r} as {read[at]}")
         return plain
 
     def _respelled(self, changes: dict[str, str]) -> pl.Series:

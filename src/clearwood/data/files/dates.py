@@ -32,13 +32,24 @@ _TIME = rf"(?:t|,? +)(?P<hour>{_PART}){_AFTER_HOUR} ?{_ZONE}?$"
 # The start of a date that does not show which number is the day.
 OPEN_ORDER = rf"^{_PART}[-/.] ?{_PART}[-/.]"
 _HOUR = pl.col("hour").cast(pl.Int64).fill_null(0)
-DATE_LIKE = f"(?i)^(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+DATE_LIKE = f"(?i)^(?:{_WEEKDAY})?(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
+# A spreadsheet's count of days, from 1954 to 2064, which is all that a date is without its format.
+SERIAL = r"^[2-5][0-9]{4}(?:[.,][0-9]+)?$"
+_ISO = {
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%F",
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9]$": "%F %T",
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$": "%FT%T%.f",
+}
 
 
 def read_times(texts: pl.Series, order: str) -> pl.Series:
     """Each text as a time, in UTC if it names a zone; null if it is none."""
+    for pattern, form in _ISO.items():  # ten times as fast, and what most long files hold
+        if texts.str.contains(pattern).all():
+            return texts.str.to_datetime(form, time_unit="us", strict=False)
     text = pl.col("text")
-    frame = texts.str.to_lowercase().to_frame("text")
+    frame = texts.str.to_lowercase().str.replace(f"^{_WEEKDAY}", "").to_frame("text")
     frame = frame.select(text.str.replace(_TIME, ""), clock=text.str.extract_groups(_TIME))
     days = frame["text"].unique().to_frame()
     dates = days.select(pl.coalesce(_date(text, form, own or order) for form, own in _FORMS))

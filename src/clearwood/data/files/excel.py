@@ -6,21 +6,24 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from clearwood.data.files.layout import find_tables
-from clearwood.data.files.names import Request, match_name
+from clearwood.data.files.names import Request, folded, match_name
+from clearwood.data.files.numbers import MARKS, plain_numbers
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.text_table import Numerals, TextTable
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.runtime.extras import require
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import ExcelReader, ExcelSheet
+
+_NOTES_ROWS = 50  # a sheet this short, beside a far larger one, is a cover or a list of fields
 
 
 def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> TextTable:
     fastexcel = require("fastexcel", extra="excel", purpose=f"Reading {source}")
     try:
         book = fastexcel.read_excel(data)
-        rows = _rows(book, _sheet_name(book, options.sheet, source), options.decimal or ".")
+        rows = _rows(book, _sheet_name(book, options.sheet, source, request), options.decimal)
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
         raise ClearwoodError(f"{source} is damaged, or is not a workbook: {reason}") from error
@@ -30,8 +33,8 @@ def read_excel(data: bytes, source: str, options: ReadOptions, request: Request)
     return next(find_tables([rows], source, options, request, "row", Numerals.STORED))
 
 
-def _sheet_name(book: "ExcelReader", asked: str | None, source: str) -> str:
-    """The sheet asked for, else the first that could hold a table and is not just notes."""
+def _sheet_name(book: "ExcelReader", asked: str | None, source: str, request: Request) -> str:
+    """The sheet asked for, else the first with the columns asked for that is not just notes."""
     names = book.sheet_names
     if asked is not None or not names:
         name = match_name(asked or "", names)
@@ -40,9 +43,17 @@ def _sheet_name(book: "ExcelReader", asked: str | None, source: str) -> str:
         return name
     if len(names) == 1:
         return names[0]
-    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
-    tables = (s.name for s in sheets if s.visible == "visible" and min(s.width, s.height) > 1)
-    name = next(tables, names[0])
+    sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
+    most_cells, wanted = max(s.width * s.height for s in sheets), set(map(folded, request.names))
+
+    def promise(sheet: "ExcelSheet") -> tuple[bool, int, bool, bool]:
+        top = sheet.to_polars().head(_NOTES_ROWS).fill_null("").rows() if wanted else []
+        n_names = max((len(wanted.intersection(map(folded, row))) for row in top), default=0)
+        is_notes = sheet.height <= _NOTES_ROWS and 4 * sheet.width * sheet.height < most_cells
+        is_table = min(sheet.width, sheet.height) > 1
+        return sheet.visible == "visible", n_names, is_table, n_names > 0 or not is_notes
+
+    name = max(sheets, key=promise).name
     notice(
         f"Read sheet {name!r} of {source}, which has {listing(names)}. "
         f"Set {option_and_flag('sheet')} to read another."
@@ -50,7 +61,7 @@ def _sheet_name(book: "ExcelReader", asked: str | None, source: str) -> str:
     return name
 
 
-def _rows(book: "ExcelReader", name: str, mark: str) -> pl.DataFrame:
+def _rows(book: "ExcelReader", name: str, mark: str | None) -> pl.DataFrame:
     # fastexcel's text rounds numbers to nine decimals, so they come from a second reading. A
     # third tells them from digits stored as text, such as 007, which are null as booleans.
     texts, floats, booleans = (
@@ -65,8 +76,14 @@ def _rows(book: "ExcelReader", name: str, mark: str) -> pl.DataFrame:
     return columns.select(cells=pl.concat_list(*margin, pl.all()))
 
 
-def _cell_texts(texts: pl.Series, floats: pl.Series, booleans: pl.Series, mark: str) -> pl.Series:
+def _cell_texts(
+    texts: pl.Series, floats: pl.Series, booleans: pl.Series, mark: str | None
+) -> pl.Series:
     is_number = booleans.is_not_null() & texts.cast(pl.Float64, strict=False).is_not_null()
+    if mark is None:  # numbers are spelled as those typed as text beside them are
+        typed = texts.filter(~is_number & texts.str.contains(r"[0-9][.,][0-9]")).str.strip_chars()
+        with_point, with_comma = (plain_numbers(typed, each).is_not_null() for each in MARKS)
+        mark = "," if (with_comma & ~with_point).any() else "."
     numbers = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
     # Excel stores a date as its midnight.
     others = _with_durations(texts).str.strip_suffix(" 00:00:00")

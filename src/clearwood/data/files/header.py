@@ -7,13 +7,16 @@ from itertools import pairwise
 
 from clearwood.data.files.dates import DATE_LIKE
 from clearwood.data.files.names import Request, folded
+from clearwood.data.files.numbers import UNIT
 from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS
 
 Row = Sequence[str]
 
 # Looser than the real parsers: a number, date, time or boolean in any spelling.
-_VALUE = re.compile(r"[-+−($€£]*[.,]?\d[-+\d.,:/eTZ\s%)$€£]*|true|false|[-+]?inf", re.IGNORECASE)
-_GAPS = frozenset({"", *MISSING_WORDS, *PLACEHOLDERS})
+_VALUE = re.compile(
+    rf"(?:[-+−( ]|{UNIT})*[.,]?\d(?:[-+\d.,:/eTZ\s)]|{UNIT})*+|true|false|[-+]?inf", re.IGNORECASE
+)
+GAPS = frozenset({"", *MISSING_WORDS, *PLACEHOLDERS})
 
 
 class Verdict(Enum):
@@ -28,7 +31,7 @@ def judge(row: Row, below: Sequence[Row], request: Request) -> Verdict:
     """What `row` is, going by a sample of the rows `below` it, which are as wide as it is."""
     if {folded(name) for name in request.names} & {folded(cell) for cell in row}:
         return Verdict.NAMES
-    columns = [[other[at] for other in below if other[at] not in _GAPS] for at in range(len(row))]
+    columns = [[other[at] for other in below if other[at] not in GAPS] for at in range(len(row))]
     if any(map(_names_values, row, columns)):
         return Verdict.NAMES
     if expects_no_header(request):
@@ -51,7 +54,7 @@ def is_value(cell: str) -> bool:
 
 
 def _names_values(cell: str, column: list[str]) -> bool:
-    if cell in _GAPS or is_value(cell) or cell in column:
+    if cell in GAPS or is_value(cell) or cell in column:
         return False
     return 2 * sum(map(is_value, column)) > len(column)
 
@@ -59,9 +62,9 @@ def _names_values(cell: str, column: list[str]) -> bool:
 def _judge_numbers(numbers: list[str], below: list[str]) -> Verdict:
     if len(numbers) < 2 or not below:
         return Verdict.VALUES
-    if all(map(_is_year, numbers)):
+    if all(map(is_year, numbers)):
         is_ordered = len({a < b for a, b in pairwise(numbers)}) == 1
-        if is_ordered and 2 * sum(map(_is_year, below)) < len(below):
+        if is_ordered and 2 * sum(map(is_year, below)) < len(below):
             return Verdict.NUMBERED
     elif numbers == [str(count) for count in range(len(numbers))]:
         if not any(cell.lstrip("-").isdigit() for cell in below):
@@ -71,5 +74,5 @@ def _judge_numbers(numbers: list[str], below: list[str]) -> Verdict:
     return Verdict.VALUES
 
 
-def _is_year(cell: str) -> bool:
+def is_year(cell: str) -> bool:
     return re.fullmatch(r"(19|20)\d\d", cell) is not None

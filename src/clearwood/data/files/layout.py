@@ -6,8 +6,9 @@ from itertools import chain
 
 import polars as pl
 
-from clearwood.data.files.body import IS_FILLED, WIDTH, Body, refuse_ragged
+from clearwood.data.files.body import IS_FILLED, WIDTH, Body
 from clearwood.data.files.header import Row, Verdict, expects_no_header, is_value, judge
+from clearwood.data.files.header_rows import is_second_row, joined_names
 from clearwood.data.files.names import Request, unnamed
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import with_last
@@ -36,12 +37,8 @@ def find_tables(
         rows = pl.concat([rows, more])
     top = rows.filter(IS_FILLED).head(_SAMPLE_ROWS)
     if top.is_empty():
-        below = (
-            f" below the rows that {option_and_flag('skip_rows')} skips"
-            if options.skip_rows
-            else ""
-        )
-        raise ClearwoodError(f"{source} is empty{below}.")
+        skipped = f" below the rows that {option_and_flag('skip_rows')} skips"
+        raise ClearwoodError(f"{source} is empty{skipped if options.skip_rows else ''}.")
     lines, sample = top["line"].to_list(), top["cells"].to_list()
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
@@ -50,13 +47,25 @@ def find_tables(
             f"If that is wrong, set {option_and_flag('skip_rows')}."
         )
     first, first_line = sample[start], lines[start]
-    refuse_ragged(rows.filter(pl.col("line") >= first_line), first_line, len(first), place)
-    has_header = options.header
-    if has_header is None:
-        has_header = _has_header(first, sample[start + 1 :], request, f"{place} {first_line}")
-    if has_header or start:
-        rows = rows.filter(pl.col("line") >= first_line + has_header)
-    header = first if has_header else None
+    below = [row for row in sample[start + 1 :] if len(row) == len(first)]
+    has_header, end = options.header, first_line
+    header: Row | None = first
+    if has_header is None and below[1:] and is_second_row(first, below[0], below[1:], request):
+        header, end = joined_names(first, below[0]), lines[sample.index(below[0], start)]
+        notice(
+            f"{place} {end} was taken for a second row of the header. "
+            "If it holds values, set header=True (--header)."
+        )
+    elif has_header is None:
+        header = first if _has_header(first, below, request, f"{place} {first_line}") else None
+    elif not has_header:
+        header = None
+    # A band of merged cells just above the names is sparse enough to have passed for a title.
+    band = sample[start - 1] if start and lines[start - 1] == first_line - 1 else []
+    if header and len(band) == len(header) and _filled(band) > 1:
+        header = joined_names(band, header)
+    if header or start:
+        rows = rows.filter(pl.col("line") >= end + bool(header))
     body = Body(source, place, request, first_line, len(first), header)
     for data in body.data_rows(chain([(rows, is_whole)], later)):
         names, columns = _named(header, data["cells"], request, is_whole)

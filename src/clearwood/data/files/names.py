@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from clearwood.data.schema import Column
+from clearwood.data.schema import Column, Label
 from clearwood.errors import ClearwoodError
 
 
@@ -31,6 +31,10 @@ class Request:
     def names(self) -> list[str]:
         return [*(column.name for column in self.expected), *(self.only or ()), *self.categorical]
 
+    @property
+    def categories(self) -> set[Label]:
+        return {label for column in self.expected for label in column.labels}
+
     def picks(self, names: Sequence[str], source: str) -> list[Pick]:
         """The columns to return from a file with these names, in the file's order."""
         by_name = {column.name: column for column in self.expected}
@@ -54,7 +58,7 @@ class Request:
 
 
 def match_name(name: str, names: Sequence[str]) -> str | None:
-    """`name` itself if it is there, else the one match ignoring case and surrounding blanks."""
+    """`name` itself if it is there, else the one match ignoring case and spacing."""
     return name if name in names else next(iter(_claims([name], names)), None)
 
 
@@ -64,7 +68,7 @@ def unnamed(position: int) -> str:
 
 
 def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def _claims(asked: Iterable[str], names: Sequence[str]) -> dict[str, str]:

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 import polars as pl
 
 MARKS = (".", ",")
-CURRENCY = "[$€£¥₹₽%]"
+UNIT = r"(?:(?:US|[ACR])\$|[$€£¥₹₽₩₺%元円]|USD|EUR|GBP|CHF|JPY|CNY|INR|zł|kr|руб\.?)"
 # What a cell must look like for `plain_numbers` to be worth trying.
-NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][-+]?\d+)?$|^(?i:[-+]?(?:inf|infinity|nan))$"
+NUMBER_LIKE = (
+    rf"^(?:\P{{L}}|{UNIT})*\d(?:\P{{L}}|{UNIT})*(?:[eE][-+]?\d+)?$"
+    r"|^(?i:[-+]?(?:inf|infinity|nan))$"
+)
 # A point that cannot be grouping thousands.
 SURE_POINT = r"^[-+]?(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})?\.[0-9]{3})(?:[eE].+)?$"
 # A whole number written as a decimal. Three zeros may be a group of thousands.
@@ -26,7 +29,7 @@ def plain_numbers(texts: pl.Series, mark: str) -> pl.Series:
     return (
         texts.to_frame("text")
         .lazy()
-        .select(_signed(text))
+        .select(_signed(text) if texts.str.contains("[^-0-9.,]|-$").any() else text)
         .select(
             pl.when(text.str.contains(rf"^[-+]?(?:{number}|(?i:inf|infinity|nan))$")).then(
                 text.str.replace_all(group, "").str.replace(mark, ".", literal=True)
@@ -38,12 +41,15 @@ def plain_numbers(texts: pl.Series, mark: str) -> pl.Series:
 
 
 def _signed(text: pl.Expr) -> pl.Expr:
-    """Without a currency or percent sign, and with any kind of minus as a leading hyphen."""
+    """Without a currency, and with any kind of minus as a leading hyphen. As in a spreadsheet,
+    12% is 0.12, and the accountant's `$ -` is zero."""
     return (
         text.str.normalize("NFKC")
         .str.replace("−", "-", literal=True)
-        .str.replace(rf"^([-+(]?){CURRENCY} ?", "${1}")
-        .str.replace(rf" ?{CURRENCY}(\)?)$", "${1}")
+        .str.replace(rf"^{UNIT} *-$|^- *{UNIT}$", "0")
+        .str.replace(r"^([-+(]?)% ?(.+)$|([0-9]) ?%", "${1}${2}${3}e-2")
+        .str.replace(rf"^([-+(]?){UNIT} *", "${1}")
+        .str.replace(rf" *{UNIT}(\)?)$", "${1}")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
     )
 

@@ -109,7 +109,9 @@ def read_cells(
     if start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
         _report_idle(options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator"})
         return iter([read_excel(content.read(), source, options, request)])
-    later = text_pieces(content, options.encoding, source, size)
+    later = text_pieces(
+        content, options.encoding, source, size, [*request.names, *request.categories]
+    )
     start = next(later, "")
     pieces = chain([start], later)
     if suffix == ".arff" or is_arff(start):

@@ -15,6 +15,7 @@ from clearwood.errors import ClearwoodError, notice
 
 WHOLE = -1  # as the size of a piece
 _BLOCK_BYTES = 1 << 20
+_SHORT_BYTES = 2000
 
 Item = TypeVar("Item")
 
@@ -46,10 +47,12 @@ def start_of(file: IO[bytes], size: int) -> bytes:
     return start
 
 
-def text_pieces(file: IO[bytes], encoding: str | None, source: str, size: int) -> Iterator[str]:
+def text_pieces(
+    file: IO[bytes], encoding: str | None, source: str, size: int, known: Iterable[object] = ()
+) -> Iterator[str]:
     """Whole lines, about `size` characters at a time. The text has one kind of line end, composed
-    accents, and no byte-order mark or NULs."""
-    name = encoding or _detected_encoding(file, source)
+    accents, and no byte-order mark or NULs. The `known` words may well be in it."""
+    name = encoding or _detected_encoding(file, source, known)
     file.seek(0)
     mark = "\ufeff"
     try:
@@ -75,18 +78,27 @@ def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
         yield held.pop(), True
 
 
-def _detected_encoding(file: IO[bytes], source: str) -> str:
+def _detected_encoding(file: IO[bytes], source: str, known: Iterable[object]) -> str:
     import chardet
 
     sample = _telling_bytes(file)
     # By default chardet reads only the start of what it is given.
     # The old DOS, Mac and mainframe code pages would only win by chance on a small table.
-    name = chardet.detect(
+    guesses = chardet.detect_all(
         sample,
+        ignore_threshold=True,
         max_bytes=len(sample),
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         compat_names=False,
-    )["encoding"]
+    )
+    # A few rows give chardet little to go on, so a guess that spells the known words wins.
+    words = [str(word) for word in known if not str(word).isascii()]
+
+    def n_known(name: str | None) -> int:
+        text = sample[:_SHORT_BYTES].decode(name or "ascii", "replace")
+        return sum(word in text for word in words)
+
+    name = max((guess["encoding"] for guess in guesses), key=n_known)
     if name is None:
         raise ClearwoodError(
             f"{source} is not text, Parquet or Excel. If it is compressed, unpack it; "

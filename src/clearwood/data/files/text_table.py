@@ -11,13 +11,10 @@ from clearwood.errors import ClearwoodError
 
 MISSING_WORDS = (
     *("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "\\N"),
-    *("NaN", "nan", "NaT"),
+    *("NaN", "nan", "NaT", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 # Missing among numbers, dates or booleans, but a category among words.
-PLACEHOLDERS = (
-    *("None", "na", "Na", "N/a", "n.a.", "-", "--", "–", "—", "."),
-    *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
+PLACEHOLDERS = ("None", "none", "NONE", "na", "Na", "N/a", "n.a.", "-", "--", "–", "—", ".")
 
 
 class Numerals(Enum):

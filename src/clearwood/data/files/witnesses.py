@@ -16,6 +16,9 @@ from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, TextTab
 
 # The first rows are kept too. They show whether a column is mostly numbers, or mostly dates.
 _FIRST_CELLS = 20_000
+# Most cells are of these two sorts, which one search each can tell.
+_WHOLE = r"^-?[1-9][0-9]{0,14}$"
+_DECIMAL = r"^-?(?:0|[1-9][0-9]{0,8})\.(?:[0-9]{0,1}|[0-9]{3,5})[1-9]$|^-?0\.[0-9]{2,20}[1-9]$"
 
 
 class Witnesses:
@@ -42,13 +45,20 @@ class Witnesses:
 
     def _first_of_each_sort(self, texts: pl.Series, height: int) -> Iterator[tuple[Any, ...]]:
         """The place among the texts, and then the column and the traits that make the sort."""
-        text, rest = pl.col("text"), texts.to_frame("text").with_row_index("place")
+        is_rest = pl.repeat(True, len(texts), eager=True)
+        for pattern in (_WHOLE, _DECIMAL):
+            is_usual = texts.str.contains(pattern).fill_null(False)
+            places, is_rest = is_usual.arg_true(), is_rest & ~is_usual
+            for place in places.filter((places // height).diff().fill_null(1) != 0):
+                yield place, place // height, pattern
+        text, rest = pl.col("text"), texts.to_frame("text").with_row_index("place").filter(is_rest)
         rest = rest.with_columns(column=pl.col("place") // height)
+        rest = rest.unique(["column", "text"], keep="first", maintain_order=True)
         for belongs, traits in (
             (text.is_in(self._words), lambda texts: [texts]),
             (text.cast(pl.Float64, strict=False).is_finite(), _plain_traits),
             (text.str.contains(dates.DATE_LIKE), _date_traits),
-            (text.str.contains(r"\d|(?i:inf|nan)"), _number_traits),
+            (text.str.contains(rf"\d|(?i:inf|nan)|{numbers.UNIT}"), _number_traits),
             (text.is_not_null(), lambda texts: [texts.str.contains("(?i)^(?:true|false)$")]),
         ):
             is_inside = rest.select(belongs.fill_null(False)).to_series()
@@ -57,8 +67,6 @@ class Witnesses:
                 found = {str(at): each for at, each in enumerate(traits(group["text"]))}
                 sorts = group.drop("text").with_columns(**found)
                 yield from sorts.unique(["column", *found], keep="first").rows()
-            if traits is _plain_traits:  # the other sorts are slow to tell
-                rest = rest.unique(["column", "text"], keep="first", maintain_order=True)
             if rest.is_empty():
                 return
 
@@ -80,16 +88,19 @@ def _plain_traits(texts: pl.Series) -> list[pl.Series]:
         texts.str.contains(r"^0[0-9]+$"),  # a code
         texts.str.contains(r"^(?:0|-?[1-9][0-9]*)(?:\.(?:0|00|0000+))?$"),  # a whole number's label
         floats == floats.floor(),
+        floats.abs() >= 1,  # too much for a percentage that has no sign
         floats.abs() >= 2.0**53,
     ]
 
 
 def _number_traits(texts: pl.Series) -> list[pl.Series]:
     patterns = (numbers.NUMBER_LIKE, numbers.SURE_POINT, "[0-9],[0-9]", "[.]", ",")
+    readings = [numbers.plain_numbers(texts, mark) for mark in numbers.MARKS]
     return [
-        *_disagreements([numbers.plain_numbers(texts, mark) for mark in numbers.MARKS]),
+        *_disagreements(readings),
+        *(numbers.to_numbers(each).abs() >= 1 for each in readings),
         *map(texts.str.contains, patterns),
-        texts.str.extract(f"({numbers.CURRENCY})"),
+        texts.str.extract(f"({numbers.UNIT})"),
         texts.cast(pl.Float64, strict=False).is_null(),
         dates.read_clocks(texts).is_null(),
     ]

@@ -1,0 +1,51 @@
+"""Headers of two rows: a band of merged cells above the names, or units or dashes below them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from clearwood.data.files.header import GAPS, Row, Verdict, is_value, is_year, judge
+from clearwood.data.files.names import Request
+
+
+def is_second_row(upper: Row, lower: Row, below: Sequence[Row], request: Request) -> bool:
+    """Whether `lower` belongs to the header, going by a sample of the rows `below` it."""
+    if lower == upper or judge(upper, below, request) is Verdict.VALUES:
+        return False
+    if re.fullmatch("[-–—=]{2,}", "".join(lower)):
+        return True
+    columns = [[cell for cell in column if cell not in GAPS] for column in zip(*below, strict=True)]
+    words = [pair for pair in zip(lower, columns, strict=True) if pair[0] not in GAPS]
+    recurs = any(cell in column for cell, column in words)
+    if not words or recurs or request.categories.intersection(lower):
+        return False
+    is_band = _is_band(upper, lower)
+    if figures := [pair for pair in words if is_value(pair[0])]:
+        return is_band and all(is_year(c) and not any(map(is_year, rest)) for c, rest in figures)
+    n_above_values = sum(2 * sum(map(is_value, column)) > len(column) for _, column in words)
+    if is_band:
+        return n_above_values > 0 or all(0 < 2 * len(set(each)) <= len(each) for _, each in words)
+    # One word above numbers is a stray, unless the row is bare where no other is.
+    pairs = zip(lower, columns, strict=True)
+    is_bare = any(not cell and len(column) == len(below) for cell, column in pairs)
+    return n_above_values + is_bare > 1
+
+
+def joined_names(upper: Row, lower: Row) -> Row:
+    """Below a band, a name is the lower cell. It takes the band's word too if others share it."""
+    if not _is_band(upper, lower):
+        return upper
+    counts, bands = Counter(lower), pl.Series(upper).replace("", None).forward_fill().fill_null("")
+    return [
+        f"{band} {name}".strip() if name and counts[name] > 1 else name or above
+        for above, band, name in zip(upper, bands, lower, strict=True)
+    ]
+
+
+def _is_band(upper: Row, lower: Row) -> bool:
+    """Whether `upper` fails to tell apart the columns that `lower` names. pandas leaves the first
+    name empty."""
+    above = [cell for cell, name in zip(upper, lower, strict=True) if name.strip("-–—=")]
+    return "" in above[1:] or len(set(above)) < len(above)
