@@ -32,6 +32,7 @@ def changed(tmp_path):
     ("name", "place", "value", "reason"),
     [
         ("boost-classes", "origin.learner", "CART", "class shares"),
+        ("boost-numbers", "weights.0", 1e308, "size of values"),
         ("id3", "origin.rows", -1, "rows"),
         ("id3", "schema.features.0.labels", ["a"], "labels"),
         ("id3", "schema.features.6.labels.0", math.nan, "labels"),

@@ -1,7 +1,5 @@
 """The command's entry point, which turns mistakes into messages."""
 
-import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,7 +9,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
-from clearwood.cli.output import remark
+from clearwood.cli.output import abandon, prepare_streams, remark
 from clearwood.errors import ClearwoodError, ClearwoodWarning
 
 app = App(
@@ -20,6 +18,7 @@ app = App(
     version=__version__,
     help_format="plaintext",
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 _COMMANDS = (
@@ -49,8 +48,7 @@ def _usage_message(error: CycloptsError) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
         with warnings.catch_warnings(action="always", category=ClearwoodWarning):
             warnings.showwarning = _show_notice
@@ -62,12 +60,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ClearwoodError as error:
         remark(f"error: {error}")
         return 1
-    except BrokenPipeError:
-        # The reader has gone, as after `| head`. Python would complain when it flushes on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has gone, as after `| head`
+        abandon(sys.stdout)
         return 141
     except OSError as error:
-        remark(f"error: {error.filename or 'output'}: {error.strerror}.")
+        remark(f"error: {error.filename or 'output'}: {error.strerror or error}.")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            abandon(sys.stdout)
+        return 1
+    except UnicodeEncodeError as error:
+        text = error.object[error.start : error.end]
+        remark(f"error: An argument has {text!r}, which is not text in the terminal's encoding.")
         return 1
     except MemoryError:
         remark("error: There is not enough memory for this table.")

@@ -1,10 +1,12 @@
 """What the command writes: results on standard output or in a file, remarks on standard error."""
 
+import io
 import json
 import math
+import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from clearwood.errors import ClearwoodError
 from clearwood.layout import printable
@@ -12,8 +14,35 @@ from clearwood.layout import printable
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".arff", ".names", ".data", ".test")
 
 
+def prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by `2>&-`
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def abandon(stream: TextIO) -> None:
+    """Discard what it holds and is given later. Python would complain when it flushes on exit."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def remark(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    try:
+        print(printable(text), file=sys.stderr)
+    except OSError:  # as after `2>&1 | head`, which must not cost the model
+        abandon(sys.stderr)
+
+
+def print_file(content: bytes) -> None:
+    """A terminal is shown the text. Anything else gets the very bytes."""
+    if sys.stdout.isatty():
+        print("\n".join(map(printable, content.decode().split("\n"))), end="")
+        return
+    rest = memoryview(content)
+    while rest:  # under PYTHONUNBUFFERED, a write that fills the disk stops short with no error
+        rest = rest[sys.stdout.buffer.write(rest) :]
 
 
 def print_json(value: Any) -> None:

@@ -1,6 +1,5 @@
 """Predictions as a table file, a batch of rows at a time."""
 
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from clearwood.cli.output import print_file
 from clearwood.data.encoding import Surprises, encode_table
 from clearwood.data.files.batches import Batch
 from clearwood.data.table import open_table
 from clearwood.errors import ClearwoodError, listing
-from clearwood.layout import printable
 from clearwood.model import Model
 from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Floats
@@ -72,14 +71,15 @@ def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
     """Parquet if the path says so, else CSV. A file appears only once it is whole."""
     if path is None:
         for text in _csv(frames):
-            if sys.stdout.isatty():
-                print("\n".join(map(printable, text.split("\n"))), end="")
-            else:
-                sys.stdout.buffer.write(text.encode())
+            print_file(text.encode())
         return
     with atomic_file(path) as file:
         if path.suffix.lower() in _PARQUET:
-            _write_parquet(frames, file)
+            try:
+                _write_parquet(frames, file)
+            except (pl.exceptions.ComputeError, OSError) as error:  # polars words a full disk
+                reason = str(error).partition("\n")[0].rpartition(": ")[2]
+                raise ClearwoodError(f"Cannot write {path}: {reason}.") from error
         else:
             file.writelines(text.encode() for text in _csv(frames))
 

@@ -5,11 +5,22 @@ from typing import Any
 
 from clearwood.errors import ClearwoodError
 
+# Named too, since an install from a wheel or a URL leaves no clone.
+PACKAGES = {
+    "excel": "fastexcel",
+    "dask": '"dask[dataframe,distributed]"',
+    "onnx": "onnx onnxruntime",
+    "duckdb": "duckdb",
+    "png": "fonttools resvg-py",
+    "shap": "shap",
+}
+
 
 def require(package: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(package)
     except ImportError as error:
         raise ClearwoodError(
-            f'{purpose} needs the {extra} extra. In a clone, run: pip install ".[{extra}]"'
+            f'{purpose} needs the {extra} extra. In a clone, run pip install ".[{extra}]"; '
+            f"elsewhere, pip install {PACKAGES[extra]}"
         ) from error

@@ -18,6 +18,7 @@ from clearwood.tree.structure import (
 )
 
 _LATEST_TIME = 9e18  # microseconds that NumPy can still print as a date
+_LARGEST_SUM = 1e300  # so that no sum over the trees overflows
 _FEATURE = record(is_category="?", is_time="?", n_labels="i8")
 
 
@@ -61,6 +62,9 @@ def _check_outputs(ensemble: Ensemble, is_boosted: bool) -> None:
     _require(link is not Link.LOGISTIC or n_raw == 1, "link")
     _require({tree.values.shape[1] for tree in trees} in ({1}, {n_raw}), "node values")
     _require(len(trees) % ensemble.trees_per_round == 0, "number of trees")
+    pairs = zip(ensemble.weights.tolist(), trees, strict=True)
+    reach = sum(abs(weight) * (1 + float(np.abs(tree.values).max())) for weight, tree in pairs)
+    _require(reach + float(np.abs(ensemble.base).max()) < _LARGEST_SUM, "size of values")
     if ensemble.samples:
         _require(not schema.is_classification and len(ensemble.samples) == len(trees), "samples")
         for samples, tree in zip(ensemble.samples, trees, strict=True):

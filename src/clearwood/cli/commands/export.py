@@ -9,9 +9,8 @@ from cyclopts import Group, Parameter
 
 from clearwood.cli.flags import Json, Output, ReadFlags, read_options
 from clearwood.cli.lists import ListFlag, listed
-from clearwood.cli.output import check_destination, print_json, remark
+from clearwood.cli.output import check_destination, print_file, print_json, remark
 from clearwood.errors import ClearwoodError, counted
-from clearwood.layout import printable
 
 if TYPE_CHECKING:
     from clearwood.export.checking import Agreement
@@ -72,10 +71,8 @@ def export(
     if output:
         write_atomically(output, made.content)
         remark(f"Wrote {output} ({len(made.content):,} bytes).")
-    elif not check and sys.stdout.isatty():
-        print("\n".join(map(printable, made.content.decode().split("\n"))), end="")
     elif not check:
-        sys.stdout.buffer.write(made.content)
+        print_file(made.content)
 
 
 def _format(to: str | None, output: Path | None) -> str:
