@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -140,3 +141,46 @@ def test_a_wide_table_is_refused_at_prediction_too():
     model = cw.train(labelled(50, 2), "y", cw.ID3())
     with pytest.raises(cw.ClearwoodError, match="columns; the limit is 2,000,000"):
         model.predict(sparse.coo_array((1, 10**9)))
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+@pytest.mark.parametrize("kind", [cw.RandomForest, cw.AdaBoost, cw.GradientBoosting])
+def test_importance_in_a_wide_table_asks_only_the_trees_that_matter(kind, n_classes, monkeypatch):
+    X, new = np.random.default_rng(0).normal(size=(2, 60, 100))
+    X[:, -1], new[:, -1] = ((10 * each[:, :3].sum(1)) // 9 % (n_classes or 99) for each in (X, new))
+    task = "classification" if n_classes else "regression"
+    model = cw.train(X, "x99", kind(n_estimators=4, max_depth=2), task=task)
+    order, expected = np.random.default_rng(0).permutation(60), []
+    for feature in [*range(99), None]:
+        rows = new[:, :-1].copy()
+        if feature is not None:
+            rows[:, feature] = rows[order, feature]
+        if n_classes:
+            expected.append(-np.log(model.predict_proba(rows)[range(60), new[:, -1].astype(int)]))
+        else:
+            expected.append(np.abs(model.predict(rows) - new[:, -1]))
+    rises = np.mean(expected[:-1], axis=1) - np.mean(expected[-1])
+
+    monkeypatch.setattr("clearwood.explain.shuffling._COST_OF_REROUTING", 0)
+    monkeypatch.delattr("clearwood.tree.predictor.Predictor.outputs")
+    found = model.importance(new, metric=None if n_classes else "mae", n_repeats=1)
+    assert rises.any()
+    np.testing.assert_allclose(found.values, rises, atol=1e-9)
+
+
+def test_a_model_of_many_classes_is_not_copied_over_and_over(tmp_path):
+    table, path = labelled(1000, 100), tmp_path / "model.cw"
+    model = cw.train(table, "y", cw.RandomForest(n_estimators=10))
+    cw.train(table, "y", cw.RandomForest(n_estimators=2)).predict(table)  # loads the kernels
+
+    def peak_of(job):
+        tracemalloc.start()
+        try:
+            job()
+            return tracemalloc.get_traced_memory()[1] / path.stat().st_size
+        finally:
+            tracemalloc.stop()
+
+    assert peak_of(lambda: model.save(path)) < 1.7
+    assert peak_of(lambda: cw.load(path)) < 2.3
+    assert peak_of(lambda: model.predict({"x": [0.0]})) < 0.2

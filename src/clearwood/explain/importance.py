@@ -11,6 +11,7 @@ from clearwood.data.dataset import Dataset
 from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import affordable, matrix_of, narrowed, require_count, sampled_rows
+from clearwood.explain.shuffling import Shuffler
 from clearwood.layout import grid
 from clearwood.limits import MAX_REPEATS, require_at_most
 from clearwood.metrics import LEAST_PROBABILITY, headline
@@ -99,23 +100,18 @@ def permutation_importance(
     if max_rows == "auto":
         most = affordable(predictor, len(used) * n_repeats, (_FEWEST_ROWS, MOST_ROWS))
         rows = sampled_rows(dataset.n_rows, most, random_state)
-    matrix = matrix_of(dataset.features, rows, used)
+    shuffler = Shuffler(predictor, matrix_of(dataset.features, rows, used), n_jobs)
     target, weight = dataset.target[rows], dataset.weight[rows]
 
-    def loss() -> float:
-        return loss_of(predictor.outputs(matrix, n_jobs), target, weight)
-
     # Every feature gets the same shuffles, so its figure does not depend on its position.
-    rng, unshuffled = np.random.default_rng(random_state), loss()
+    rng, unshuffled = np.random.default_rng(random_state), loss_of(shuffler.outputs, target, weight)
     rises = np.zeros((len(schema.features), n_repeats))
     with progress("Shuffling", n_repeats * len(used)) as advance:
         for repeat in range(n_repeats):
             order = rng.permutation(len(rows))
             for place, feature in enumerate(used):
-                column = matrix[:, place].copy()
-                matrix[:, place] = column[order]
-                rises[feature, repeat] = loss() - unshuffled
-                matrix[:, place] = column
+                outputs = shuffler.outputs_with(place, order)
+                rises[feature, repeat] = loss_of(outputs, target, weight) - unshuffled
                 advance(repeat * len(used) + place + 1)
     return Importance(
         [column.name for column in schema.features],

@@ -16,6 +16,7 @@ from clearwood.tree.predictor import Encoded, Predictor
 from clearwood.tree.structure import copied
 
 _MOST_VISITS = 100_000_000  # of a row to a tree
+_OUTPUTS_PER_VISIT = 16  # adding this many of a leaf's values costs as much as finding the leaf
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:
@@ -57,7 +58,9 @@ def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:
 
 def affordable(predictor: Predictor, predictions_each: int, limits: tuple[int, int]) -> int:
     """How many rows or repeats take a few seconds, if each needs so many predictions."""
-    visits_each = max(predictions_each, 1) * len(predictor.ensemble.trees)
+    trees = predictor.ensemble.trees
+    visits_each = max(predictions_each, 1) * len(trees)
+    visits_each *= 1 + trees[0].values.shape[1] // _OUTPUTS_PER_VISIT
     return int(np.clip(_MOST_VISITS // visits_each, *limits))
 
 

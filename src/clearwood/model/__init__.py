@@ -9,8 +9,7 @@ from clearwood.model.explaining import Explaining
 from clearwood.model.exporting import Exporting
 from clearwood.model.showing import Showing
 from clearwood.model.stepping import Stepping
-from clearwood.runtime.atomic import write_atomically
-from clearwood.tree.model_file import from_bytes, read_model, to_bytes
+from clearwood.tree.model_file import from_bytes, read_model, to_bytes, write_model
 
 
 class Model(Showing, Explaining, Exporting, Stepping):
@@ -18,7 +17,7 @@ class Model(Showing, Explaining, Exporting, Stepping):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """An existing file is replaced only once the new one is whole."""
-        write_atomically(path, to_bytes(self.ensemble, self.origin))
+        write_model(path, self.ensemble, self.origin)
 
     def __repr__(self) -> str:
         leaves = counted(self.n_leaves, "leaf", "leaves")

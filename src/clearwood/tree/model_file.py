@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 from clearwood.data.fingerprint import Fingerprint
 from clearwood.data.schema import Schema
 from clearwood.errors import ClearwoodError
+from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Records
 from clearwood.tree.soundness import check_ensemble
 from clearwood.tree.structure import LOOKUP, NODE, TEST, Ensemble, Link, Tree
@@ -60,10 +61,12 @@ class Origin:
 
 
 class _StoredTree(msgspec.Struct, forbid_unknown_fields=True):
-    nodes: bytes
-    values: bytes
-    tests: bytes
-    lookups: bytes
+    """Views, so that a large model is not copied on its way to or from the file's bytes."""
+
+    nodes: memoryview
+    values: memoryview
+    tests: memoryview
+    lookups: memoryview
 
 
 class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
@@ -73,23 +76,39 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     weights: list[float]
     base: list[float]
     link: Link
-    samples: list[bytes]
+    samples: list[memoryview]
 
 
 def to_bytes(ensemble: Ensemble, origin: Origin) -> bytes:
-    trees = [_StoredTree(*(array.tobytes() for array in tree)) for tree in ensemble.trees]
-    body = msgspec.msgpack.encode(
-        _StoredModel(
-            origin,
-            ensemble.schema,
-            trees,
-            ensemble.weights.tolist(),
-            ensemble.base.tolist(),
-            ensemble.link,
-            [each.tobytes() for each in ensemble.samples],
-        )
+    return bytes(_content(ensemble, origin))
+
+
+def write_model(path: str | os.PathLike[str], ensemble: Ensemble, origin: Origin) -> None:
+    content = _content(ensemble, origin)
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+def _content(ensemble: Ensemble, origin: Origin) -> bytearray:
+    stored = _StoredModel(
+        origin,
+        ensemble.schema,
+        [_StoredTree(*map(_view, tree)) for tree in ensemble.trees],
+        ensemble.weights.tolist(),
+        ensemble.base.tolist(),
+        ensemble.link,
+        list(map(_view, ensemble.samples)),
     )
-    return _HEADER.pack(_SIGNATURE, FORMAT_VERSION, hashlib.sha256(body).digest()) + body
+    # When memory runs out, encode_into raises MemoryError, whereas encode crashes.
+    content = bytearray(_HEADER.size)
+    msgspec.msgpack.Encoder().encode_into(stored, content, _HEADER.size)
+    checksum = hashlib.sha256(memoryview(content)[_HEADER.size :]).digest()
+    _HEADER.pack_into(content, 0, _SIGNATURE, FORMAT_VERSION, checksum)
+    return content
+
+
+def _view(array: Records) -> memoryview:
+    return array.ravel().view(np.uint8).data
 
 
 def from_bytes(content: bytes, name: str = "The data") -> tuple[Ensemble, Origin]:
@@ -128,7 +147,7 @@ def _from_body(body: memoryview, checksum: bytes) -> tuple[Ensemble, Origin]:
     return ensemble, stored.origin
 
 
-def _array(content: bytes, dtype: DTypeLike = np.float64) -> Records:
+def _array(content: memoryview, dtype: DTypeLike = np.float64) -> Records:
     return np.frombuffer(bytearray(content), dtype)
 
 

@@ -19,6 +19,7 @@ from clearwood.tree.structure import SPREAD, Ensemble, Tree, starts_of
 
 BLOCK = 64  # rows
 _MOST_TABLE_BYTES = 1 << 28
+_MOST_OUTPUTS = 64  # with more, adding the values outweighs routing, and a copy of them is large
 # The columns of `Packed.trees` and of `Packed.features`.
 FIRST_NODE, DEPTH, HAS_CATEGORIES = range(3)
 COLUMN, N_LABELS, HAD_MISSING = range(3)
@@ -48,7 +49,7 @@ def _is_binary(tree: Tree) -> bool:
 def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
     """The trees before the first with a route that this layout cannot hold, if there are any."""
     trees, schema = tuple(takewhile(_is_binary, ensemble.trees)), ensemble.schema
-    if not trees:
+    if not trees or trees[0].values.shape[1] > _MOST_OUTPUTS:
         return None
     used = np.unique(np.concatenate([[0], *(np.unique(tree.tests["feature"]) for tree in trees)]))
     columns = [schema.features[index] for index in used]

@@ -1,6 +1,6 @@
 """Predicting with a whole ensemble, in pieces of rows and on threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -57,7 +57,11 @@ class Predictor:
 
     def outputs(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, classes) of probabilities, or (rows, 1) of numbers."""
-        return self._by_piece(encoded, n_jobs, self.ensemble.schema.n_outputs, self._linked_sums)
+        return self._by_piece(encoded, n_jobs, self.ensemble.schema.n_outputs, self.outputs_from)
+
+    def sums(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """What the trees add up to, for `outputs_from`."""
+        return self._by_piece(encoded, n_jobs, len(self._base), lambda sums: sums)
 
     def quantiles(self, encoded: Encoded, levels: Floats, n_jobs: int | None = None) -> Floats:
         """(rows, levels), over the samples in the leaves that each row reaches."""
@@ -87,7 +91,7 @@ class Predictor:
     def _raw_from_sums(self, sums: Floats) -> Floats:
         return weighted_median(sums, self.ensemble.weights)[:, None] if self._is_median else sums
 
-    def _linked_sums(self, sums: Floats) -> Floats:
+    def outputs_from(self, sums: Floats) -> Floats:
         return linked(self.ensemble, self._raw_from_sums(sums))
 
     def _pieces(self, encoded: Encoded) -> list[slice]:
@@ -114,15 +118,19 @@ class Predictor:
         return results
 
     def _add(self, encoded: Encoded, piece: slice, sums: Floats, first: int, last: int) -> None:
-        packed, trees = self._packed, self.ensemble.trees
+        packed = self._packed
         rows, n_packed = self._rows(encoded, piece, len(sums)), len(packed.trees) if packed else 0
         if packed and first < n_packed:
             self._add_packed(packed, rows, sums, first, min(last, n_packed))
         if last > n_packed:
-            columns = np.ascontiguousarray(rows.T)
-            for index in range(max(first, n_packed), last):
-                output = index * trees[index].values.shape[1] % sums.shape[1]
-                add_tree(trees[index], self._weights[index], columns, sums, output)
+            self.add_routed(range(max(first, n_packed), last), np.ascontiguousarray(rows.T), sums)
+
+    def add_routed(self, trees: Iterable[int], columns: Floats, sums: Floats) -> None:
+        """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
+        for index in trees:
+            tree = self.ensemble.trees[index]
+            output = index * tree.values.shape[1] % sums.shape[1]
+            add_tree(tree, self._weights[index], columns, sums, output)
 
     def _add_packed(
         self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
