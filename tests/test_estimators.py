@@ -1,3 +1,6 @@
+import datetime as dt
+import enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +16,7 @@ from clearwood import estimators
 from clearwood.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+CLASSIFIERS = [name for name in estimators.__all__ if name.endswith("Classifier")]
 
 
 def expected_failures(estimator):
@@ -71,6 +75,50 @@ def test_classes_are_sorted_whatever_order_was_declared():
 
 
 @pytest.mark.parametrize("y", [[10, np.nan, 10], ["a", None, "b"], ["a", np.nan, "b"]])
-def test_a_missing_target_is_an_error(y):
+@pytest.mark.parametrize("name", estimators.__all__)
+def test_a_missing_target_is_an_error(name, y):
     with pytest.raises(ValueError, match="missing in 1 row"):
-        CARTClassifier().fit([[1], [2], [3]], y)
+        getattr(estimators, name)().fit([[1], [2], [3]], y)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Series([dt.date(2024, 1, 2), dt.date(2024, 1, 1)]),
+        pd.Series(pd.cut([15, 7], [5, 10, 20])),
+        pd.Series(list(enum.Enum("Colour", "red blue"))),
+        pd.Series([1, "a"]),
+        np.array([b"yes", b"no"]),
+        np.array([2**64 - 1, 0], np.uint64),
+    ],
+    ids=["dates", "intervals", "enums", "mixed", "bytes", "hashes"],
+)
+def test_any_labels_come_back_as_given(name, labels):
+    X = np.array([[0], [1]] * 10)
+    fitted = getattr(estimators, name)().fit(X, labels[X[:, 0]])
+    assert fitted.predict(X[:2]).tolist() == labels.tolist()
+    assert fitted.classes_[fitted.predict_proba(X[:2]).argmax(axis=1)].tolist() == labels.tolist()
+    if hasattr(fitted, "staged_predict"):
+        assert list(fitted.staged_predict(X[:2]))[-1].tolist() == labels.tolist()
+
+
+def test_intervals_are_sorted_as_intervals():
+    y = pd.Series(pd.cut([15, 7], [5, 10, 20]))
+    assert [each.left for each in ID3Classifier().fit([[0], [1]], y).classes_] == [5, 10]
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_probabilities_sum_to_one_without_a_declared_class_that_has_no_rows(name):
+    X, y = np.array([[0], [0], [1]] * 20), pd.Series(pd.Categorical(list("bab") * 20, list("zba")))
+    shares = getattr(estimators, name)().fit(X, y).predict_proba(X)
+    assert shares.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", estimators.__all__)
+@pytest.mark.parametrize("names", [["a", "b"], [0, 1]])
+def test_columns_match_by_name_even_if_it_is_a_number(name, names):
+    X = pd.DataFrame([[0, 1], [1, 0]] * 10, columns=names)
+    fitted = getattr(estimators, name)().fit(X, X[names[0]].to_numpy())
+    assert fitted.predict(X[names[::-1]].assign(extra=5)[:2]) == pytest.approx([0, 1], abs=0.01)
+    assert fitted.predict(X[names[::-1]][:2]) == pytest.approx([0, 1], abs=0.01)

@@ -3,30 +3,76 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from every_learner import every_learner_and_task, outputs
 from random_tables import random_table
+from scipy import sparse
 
 import clearwood as cw
 
 COLOURS = {"colour": ["red"] * 6 + ["blue"] * 2, "size": [1] * 6 + [2] * 2, "y": list("aaaaaabb")}
 
 
-def test_columns_match_by_name(tree_learner):
-    table = random_table(0)
-    model = cw.train(table, "y", tree_learner())
+def model_and_table(learner, task, gaps=0.1):
+    table = random_table(0, 80, n_classes=3 * (task == "classification"), gaps=gaps)
+    table = table.with_columns(word=(pl.col("y").rank("dense") % 3).cast(str))
+    return cw.train(table, "y", learner()), table
+
+
+@every_learner_and_task
+def test_columns_match_by_name(learner, task):
+    model, table = model_and_table(learner, task)
     shuffled = table.select(table.columns[::-1]).with_columns(extra=[1, 2])
-    np.testing.assert_array_equal(model.predict_proba(shuffled), model.predict_proba(table))
+    np.testing.assert_array_equal(outputs(model, shuffled), outputs(model, table))
     with pytest.raises(cw.ClearwoodError, match="lacks 2 columns that the model needs: 'x1', 'x4'"):
         model.predict(table.drop("x1", "x4"))
     with pytest.raises(cw.ClearwoodError, match="more than one column named 'x2'"):
         model.predict(pd.concat([table.to_pandas(), table.to_pandas()["x2"]], axis=1))
 
 
-def test_a_rows_answer_does_not_depend_on_its_batch(tree_learner):
-    table = random_table(1, 80, n_classes=3)
-    model = cw.train(table, "y", tree_learner())
-    one_by_one = [model.predict_proba([row])[0] for row in table.iter_rows(named=True)]
-    np.testing.assert_array_equal(one_by_one, model.predict_proba(table))
-    assert model.predict_proba(table.clear()).shape == (0, 3)
+@every_learner_and_task
+def test_a_rows_answer_does_not_depend_on_its_batch(learner, task):
+    model, table = model_and_table(learner, task)
+    batch = outputs(model, table)
+    one_by_one = [outputs(model, [row])[0] for row in table[:30].iter_rows(named=True)]
+    np.testing.assert_array_equal(one_by_one, batch[:30])
+    own_codes = table[-1].to_pandas().astype({"word": "category"})
+    np.testing.assert_array_equal(outputs(model, own_codes), batch[-1:])
+    assert outputs(model, table.clear()).shape == batch[:0].shape
+
+
+@every_learner_and_task
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_rows_answer_does_not_depend_on_storage(learner, task, dtype):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(500, 6)) * (rng.random((500, 6)) < 0.4)).astype(dtype)
+    y = X[:, :3].argmax(axis=1) if task == "classification" else X[:, 0] * X[:, 1] + X[:, 2]
+    X[::9, 1], X[5::50, 2] = np.nan, -np.inf
+    model = cw.train(X, y, learner())
+    batch = outputs(model, X)
+    alone = np.concatenate([outputs(model, X[row : row + 1]) for row in range(60)])
+    assert (alone == batch[:60]).all()
+    assert (outputs(model, X[:100]) == batch[:100]).all()
+    for store in (np.asfortranarray, sparse.csr_array, sparse.csc_matrix, sparse.dok_array):
+        assert (outputs(model, store(X)) == batch).all()
+    assert (outputs(cw.train(sparse.csr_array(X), y, learner()), X) == batch).all()
+
+
+@every_learner_and_task
+def test_an_unseen_category_acts_as_missing(learner, task):
+    model, table = model_and_table(learner, task)
+    with pytest.warns(cw.ClearwoodWarning, match=r"80 rows of 'word' \('new'\)"):
+        unseen = outputs(model, table.with_columns(word=pl.lit("new")))
+    with pytest.warns(cw.ClearwoodWarning, match="had none in training: 80 rows of 'word'"):
+        assert (unseen == outputs(model, table.with_columns(word=None))).all()
+
+
+@every_learner_and_task
+@pytest.mark.parametrize("heavier", [-5.0, 5.0])
+def test_a_new_gap_goes_with_most_of_the_rows_and_not_with_zero(learner, task, heavier):
+    X = np.array([[0.0], [heavier], [heavier], [heavier]] * 20)
+    model = cw.train(X, (X[:, 0] != 0) * 1, learner(), task=task)
+    with pytest.warns(cw.ClearwoodWarning, match="had none in training: 1 row of 'x0'"):
+        assert model.predict(np.array([[np.nan]])) == pytest.approx([1], abs=0.01)
 
 
 def test_unseen_categories_and_new_gaps_are_missing_and_reported_once():
@@ -60,6 +106,13 @@ def test_surrogate_options(options):
 def test_categories_match_by_value_across_types(trained, asked):
     model = cw.train({"x": trained, "y": ["a", "b"]}, "y", cw.ID3(), categorical=["x"])
     assert model.predict({"x": asked}).tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_dates_as_categories_match_however_they_are_stored(zone):
+    days = pd.Series(pd.date_range("2024-01-01", periods=2, tz=zone))
+    model = cw.train({"x": days.astype("category"), "y": ["a", "b"]}, "y", cw.ID3())
+    assert model.predict({"x": days}).tolist() == ["a", "b"]
 
 
 def test_text_in_a_number_column_is_read_or_named():

@@ -1,5 +1,6 @@
 """The learners as scikit-learn estimators. They take raw frames: text, dates and gaps included."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -22,6 +23,7 @@ from clearwood.learners.options import Accepts, option
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
 from clearwood.training import train
+from clearwood.tree.prediction import likeliest
 
 __all__ = [
     "AdaBoostClassifier",
@@ -92,6 +94,8 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
         if _has_names(X) and hasattr(self, "feature_names_in_"):
             return self.model_, open_table(X)
         table = open_table(X)
+        if library_of(X) and set(features) <= set(table.names):  # such as pandas' 0, 1, 2
+            return self.model_, table
         if len(table.names) != len(features):
             raise ClearwoodError(
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
@@ -99,24 +103,26 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
             )
         return self.model_, table if table.names == features else table.renamed(features)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        model, table = self._model_and_table(X)
-        return model.predict(table)
-
 
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
         """`validation` is a pair (X, y), for pruning or early stopping."""
         y, cells = _target(self, y)
-        if not cells.labels:
+        if cells.values.dtype.kind == "f":
             check_classification_targets(cells.values)
         # A declared order settles ties in the model, but scikit-learn needs sorted classes.
-        labels = cells.as_categories(keeps_declared=False).labels
+        used = cells.as_categories(keeps_declared=False)
+        labels = used.labels
         self._train(
             X, y, sample_weight, validation, "classification", None if cells.is_declared else labels
         )
-        dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind != "M" else None
-        self.classes_ = np.array(labels, dtype or (object if isinstance(labels[0], str) else None))
+        # The model holds dates, intervals and the like as text. These are the user's own values.
+        given = np.asarray(y)[np.unique(used.values, return_index=True)[1]]
+        order = np.arange(len(given))
+        with contextlib.suppress(TypeError):  # mixed types stay in the order of their text
+            order = given.argsort()
+        self.classes_ = given[order]
+        self._positions = np.array(positions_in(self.model_.schema.target.labels, labels))[order]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -124,10 +130,16 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self._sorted(model.predict_proba(table))
 
     def _sorted(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
-        return shares[:, positions_in(self.model_.schema.target.labels, self.classes_.tolist())]
+        """A declared class with no rows may have a share, but is not among `classes_`."""
+        own = shares[:, self._positions]
+        return own if own.shape == shares.shape else own / own.sum(axis=1, keepdims=True)
+
+    def _likeliest(self, shares: NDArray[np.float64]) -> NDArray[Any]:
+        by_model = self._positions.argsort()
+        return np.asarray(self.classes_[by_model[likeliest(shares[:, by_model])]])
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return super().predict(X).astype(self.classes_.dtype)
+        return self._likeliest(self.predict_proba(X))
 
 
 class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -135,6 +147,10 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """`validation` is a pair (X, y), for pruning or early stopping."""
         self._train(X, _target(self, y)[0], sample_weight, validation, "regression")
         return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        model, table = self._model_and_table(X)
+        return model.predict(table)
 
 
 def _has_names(X: Any) -> bool:
@@ -205,13 +221,16 @@ class CARTRegressor(_Regressor, CART):
     """CART for numbers: binary splits, surrogates and cost-complexity pruning."""
 
 
-class _Staged(_Estimator):
+class _StagedRegressor(_Regressor):
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         model, table = self._model_and_table(X)
         return model.staged_predict(table)
 
 
-class _StagedClassifier(_Classifier, _Staged):
+class _StagedClassifier(_Classifier):
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        return map(self._likeliest, self.staged_predict_proba(X))
+
     def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
         model, table = self._model_and_table(X)
         return map(self._sorted, model.staged_predict_proba(table))
@@ -247,7 +266,7 @@ class AdaBoostClassifier(_StagedClassifier, AdaBoost):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoostRegressor(_Regressor, _Staged, AdaBoost):
+class AdaBoostRegressor(_StagedRegressor, AdaBoost):
     """AdaBoost for numbers: AdaBoost.R2."""
 
 
@@ -257,5 +276,5 @@ class GradientBoostingClassifier(_StagedClassifier, GradientBoosting):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoostingRegressor(_Regressor, _Staged, GradientBoosting):
+class GradientBoostingRegressor(_StagedRegressor, GradientBoosting):
     """Gradient boosting for numbers."""

@@ -30,18 +30,14 @@ def test_a_split_on_being_missing():
     assert model.predict({"x": [np.inf, None]}).tolist() == [0, 1]
 
 
-def test_infinity_is_an_ordered_value():
-    table = {"x": [2, 3, np.inf, np.nan, np.nan], "y": [0, 0, 0, 8, 8]}
-    assert regress(table, one_full_step()).predict(table) == pytest.approx(table["y"])
-
-
 @pytest.mark.parametrize(("unit", "origin"), [(1e-9, 0), (1, 1.7e9), (1e30, 0)])
-def test_neither_unit_nor_origin_changes_the_trees(unit, origin):
+@pytest.mark.parametrize("loss", ["absolute_error", "huber", "quantile"])
+def test_neither_unit_nor_origin_changes_the_trees_of_a_robust_loss(unit, origin, loss):
     rng = np.random.default_rng(0)
     X, y = rng.integers(50, size=(400, 3)) * 1.0, rng.integers(100, size=400) * 1.0
-    usual = cw.train(X, y, plain(max_depth=2), task="regression").predict(X)
+    usual = cw.train(X, y, plain(max_depth=2, loss=loss), task="regression").predict(X)
     X, y = X * unit + origin, y * unit + origin
-    moved = cw.train(X, y, plain(max_depth=2), task="regression").predict(X)
+    moved = cw.train(X, y, plain(max_depth=2, loss=loss), task="regression").predict(X)
     assert (moved - origin) / unit == pytest.approx(usual, abs=1e-4)
 
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from every_learner import outputs
 from random_tables import random_table
-from scipy import sparse
 
 import clearwood as cw
 from clearwood.tree.predictor import Predictor
@@ -16,10 +16,6 @@ from clearwood.tree.predictor import Predictor
 @pytest.fixture(params=[cw.RandomForest, cw.AdaBoost, cw.GradientBoosting])
 def learner(request):
     return partial(request.param, n_estimators=9)
-
-
-def outputs(model, table):
-    return model.predict_proba(table) if model.classes else model.predict(table)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 5])
@@ -32,24 +28,6 @@ def test_fast_prediction_is_plain_routing(learner, n_classes, seed, monkeypatch)
     assert fast == pytest.approx(outputs(model, table), rel=1e-12, abs=1e-14)
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 3])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_rows_answer_depends_on_neither_batch_nor_storage(learner, n_classes, dtype):
-    rng = np.random.default_rng(0)
-    X = (rng.normal(size=(3000, 6)) * (rng.random((3000, 6)) < 0.4)).astype(dtype)
-    y = X[:, :3].argmax(axis=1) % n_classes if n_classes else X[:, 0] * X[:, 1] + X[:, 2]
-    X[::9, 1], X[5::50, 2] = np.nan, -np.inf
-    model = cw.train(X, y, learner())
-    batch = outputs(model, X)
-    alone = np.concatenate([outputs(model, X[row : row + 1]) for row in range(60)])
-    assert (alone == batch[:60]).all()
-    assert (outputs(model, X[:100]) == batch[:100]).all()
-    assert (outputs(model, np.asfortranarray(X)) == batch).all()
-    for stored in (sparse.csr_array(X), sparse.csc_matrix(X)):
-        assert (outputs(model, stored) == batch).all()
-        assert (outputs(cw.train(stored, y, learner()), X) == batch).all()
-
-
 def test_thresholds_and_their_neighbours_route_in_float64(learner, monkeypatch):
     x = np.random.default_rng(0).normal(size=500)
     model = cw.train(x[:, None], np.sin(5 * x), learner())
@@ -59,26 +37,6 @@ def test_thresholds_and_their_neighbours_route_in_float64(learner, monkeypatch):
     monkeypatch.setattr(Predictor, "_packed", None)
     assert fast[0] == pytest.approx(model.predict(rows), abs=1e-13)
     assert fast[1] == pytest.approx(model.predict(rows.astype(np.float32)), abs=1e-13)
-
-
-def test_a_weightless_row_is_absent(learner):
-    table = {"x": [0, 1, 10] * 5, "y": [0, 0, 8] * 5}
-    model = cw.train(table, "y", learner(), weight=[1, 0, 1] * 5, task="regression")
-    assert {cut for tree in model.ensemble.trees for cut in tree.tests["threshold"]} == {5}
-
-
-@pytest.mark.parametrize("labels", [[2, 5, 7], ["only"], [True, False]])
-def test_any_labels_come_back_as_given(learner, labels):
-    table = {"x": [f"is {label}" for label in labels] * 12, "y": labels * 12}
-    assert cw.train(table, "y", learner()).predict(table).tolist() == table["y"]
-
-
-def test_an_unseen_category_acts_as_missing(learner):
-    table = random_table(0).with_columns(word=pl.col("y").shift(1), hint=pl.col("y").reverse())
-    model = cw.train(table, "y", learner(max_depth=6))
-    with pytest.warns(cw.ClearwoodWarning, match="new"):
-        unseen = model.predict_proba(table.with_columns(word=pl.lit("new")))
-    assert (unseen == model.predict_proba(table.with_columns(word=None))).all()
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

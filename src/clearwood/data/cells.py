@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.data.labels import exact_array
 from clearwood.data.schema import Kind, Label
 from clearwood.data.sparse import taken
 from clearwood.data.times import DAY, microseconds, time_text
+
+_TYPES_OF_LABELS = ({str}, {bool}, {int}, {float}, {int, float})
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,8 @@ class Cells:
         distinct, codes[~self.missing()] = np.unique(self.known(), return_inverse=True)
         if self.kind.is_time:
             return categories(codes, [_time_label(value, self.kind) for value in distinct])
+        if distinct.dtype.kind == "O":
+            return _labelled(codes, distinct.tolist(), False).as_categories()
         return categories(codes, distinct.tolist())
 
 
@@ -98,6 +103,8 @@ def times(values: NDArray[np.int64], gaps: NDArray[np.bool_], has_zone: bool) ->
 
 
 def from_array(array: NDArray[Any]) -> Cells:
+    if isinstance(array, np.ma.MaskedArray):
+        return from_objects(array.tolist())
     match array.dtype.kind:
         case "f":
             return Cells(Kind.NUMBER, array if array.itemsize in (4, 8) else array.astype(float))
@@ -108,6 +115,8 @@ def from_array(array: NDArray[Any]) -> Cells:
         case "M":
             return times(array.astype("datetime64[us]").view(np.int64), np.isnat(array), False)
         case "m":
+            if np.datetime_data(array.dtype)[0] in "YM":  # of their mean length
+                array = array.astype("timedelta64[s]")
             return Cells(Kind.NUMBER, array / np.timedelta64(1, "s"))
     return from_objects(array.tolist())
 
@@ -128,21 +137,31 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
     known = [_plain(each) for each, keep in zip(distinct, is_known, strict=True) if keep]
     types = {type(each) for each in known}
     if known and not is_declared:
-        if types <= {int, float}:
-            numbers = np.array(known)
-            if numbers.dtype.kind == "f":
-                return Cells(Kind.NUMBER, np.where(codes < 0, np.nan, numbers[codes]))
-            if numbers.dtype.kind != "O":
-                return Cells(Kind.NUMBER, numbers[codes], codes < 0)
-        elif all(isinstance(each, date) for each in known):
+        if types <= {int, float} and not any(abs(n) > 1e308 for n in known if type(n) is int):
+            if float in types:
+                return Cells(Kind.NUMBER, np.array([*known, np.nan], np.float64)[codes])
+            return Cells(Kind.NUMBER, exact_array(known)[codes], codes < 0)
+        if all(isinstance(each, date) for each in known):
             has_zone = any(isinstance(each, datetime) and each.tzinfo for each in known)
             return times(np.array(list(map(microseconds, known)))[codes], codes < 0, has_zone)
+    return _labelled(codes, known, is_declared)
+
+
+def _labelled(codes: NDArray[Any], known: list[Any], is_declared: bool) -> Cells:
+    """Values that a model file cannot hold side by side become text."""
     fits_a_file = all(-(2**63) <= each < 2**64 for each in known if type(each) is int)
-    if fits_a_file and types in ({str}, {bool}, {int}, {float}, {int, float}):
-        return categories(codes, known, is_declared)
-    texts: dict[str, int] = {}
-    text_codes = [texts.setdefault(str(each), len(texts)) for each in known]
-    return categories(categories(codes, ()).recoded(text_codes), list(texts), is_declared)
+    if not fits_a_file or set(map(type, known)) not in _TYPES_OF_LABELS:
+        known = [_text(each) for each in known]
+    places: dict[Label, int] = {}
+    new_codes = [places.setdefault(each, len(places)) for each in known]
+    return categories(categories(codes, ()).recoded(new_codes), list(places), is_declared)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, date):
+        return str(value)
+    has_zone = isinstance(value, datetime) and value.tzinfo
+    return _time_label(microseconds(value), Kind.INSTANT if has_zone else Kind.DATETIME)
 
 
 def _is_missing(value: Any) -> bool:
@@ -153,9 +172,13 @@ def _is_missing(value: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """The built-in equivalent of a NumPy scalar, a Decimal or a subclass of str."""
-    if type(value) in (str, int, float, bool):
+    """The built-in equivalent of a NumPy scalar, a Decimal, bytes or a subclass of str."""
+    if type(value) in (int, float, bool):
         return value
+    if isinstance(value, str):  # half of a surrogate pair could be neither saved nor printed
+        value = str(value).encode(errors="backslashreplace")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, np.bool_):
         return bool(value)
     if isinstance(value, np.datetime64):
@@ -164,8 +187,6 @@ def _plain(value: Any) -> Any:
         value = datetime.combine(date.min, value, None) - datetime.min
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, Integral):
+    if isinstance(value, Integral) or (isinstance(value, Decimal) and value.same_quantum(1)):
         return int(value)
-    if isinstance(value, Real | Decimal):
-        return float(value)
-    return str(value) if isinstance(value, str) else value
+    return float(value) if isinstance(value, Real | Decimal) else value

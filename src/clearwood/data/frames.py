@@ -48,7 +48,7 @@ def _from_pandas(column: Any) -> Cells:
         return times(column.to_numpy("datetime64[us]").view(np.int64), gaps, has_zone=True)
     try:
         codes, distinct = column.factorize()
-    except TypeError:
+    except (TypeError, NotImplementedError):  # lists, as objects or in Arrow
         return from_objects(column.tolist())
     return from_distinct(codes, distinct.tolist())
 
@@ -57,6 +57,11 @@ def _from_polars(column: Any) -> Cells:
     import polars as pl
 
     column, dtype = column.alias(""), column.dtype  # polars would take ^a.*$ for a pattern
+    if dtype in (pl.Int128, pl.UInt128) or (dtype.is_decimal() and not dtype.scale):
+        narrow = column.cast(pl.Int64, strict=False)
+        if narrow.null_count() > column.null_count():
+            return from_objects(column.to_list())
+        column, dtype = narrow, narrow.dtype
     if dtype.is_float() or dtype.is_decimal():
         return from_array((column if dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy())
     gaps = column.is_null().to_numpy()
@@ -67,7 +72,7 @@ def _from_polars(column: Any) -> Cells:
         values[~gaps] = known
         return values
 
-    if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
+    if dtype.is_integer():
         return Cells(Kind.NUMBER, filled(column), gaps)
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         is_declared = dtype == pl.Enum

@@ -2,6 +2,10 @@
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from clearwood.data.schema import Label
 
@@ -16,6 +20,15 @@ def value_of(text: str) -> Label:
         with contextlib.suppress(ValueError):
             return parse(text)
     return text
+
+
+def exact_array(values: Sequence[Label]) -> NDArray[Any]:
+    """NumPy alone would trim text, and round integers that no one type of its own can hold."""
+    if isinstance(values[0], str):
+        return np.array(values, object)
+    array = np.array(values)
+    is_rounded = array.dtype.kind == "f" and float not in map(type, values)
+    return np.array(values, object) if is_rounded else array
 
 
 def positions_in(labels: Sequence[Label], values: Sequence[Label]) -> list[int]:

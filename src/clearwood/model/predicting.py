@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.data.encoding import Surprises, encode_table
+from clearwood.data.labels import exact_array
 from clearwood.data.schema import Kind, Label
 from clearwood.data.table import TableLike, open_table
 from clearwood.errors import ClearwoodError
@@ -121,8 +122,7 @@ class Predicting:
         """What `predict` gives for rows with these probabilities, or this column of numbers."""
         if not self.schema.is_classification:
             return outputs[:, 0]
-        labels = self.schema.target.labels
-        return np.array(labels, object if isinstance(labels[0], str) else None)[likeliest(outputs)]
+        return exact_array(self.schema.target.labels)[likeliest(outputs)]
 
     def _require_classes(self) -> None:
         if not self._is_classification:
