@@ -138,7 +138,7 @@ def open_table(
             source, options or ReadOptions(), only=only, categorical=categorical, expected=expected
         )
         return Table(frame.columns, frame.get_columns(), conventions)
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping) and not is_sparse(source):
         if not all(
             hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()
         ):
