@@ -1,6 +1,6 @@
 """Time and memory on tables of extreme shapes, for each learner at its defaults. Needs Linux.
 
-Each fit runs in a process of its own, after a small warm-up fit. Its memory is the peak above what
+Each learner gets a process for each case, and a small warm-up fit. Memory is the peak above what
 the process held with the table loaded. Where cost follows the work, the full size costs about ten
 times the tenth; with ten times the classes as well as the rows, up to a hundred times.
 """
@@ -41,8 +41,8 @@ def many_columns(random, n):
 
 
 def many_classes(random, n):
-    codes = random.permutation(20 * n) % n
-    table = numbers(random, 20 * n, 10) + pl.DataFrame(random.normal(0, 2, (n, 10))[codes].round(3))
+    codes = random.permutation(10 * n) % n
+    table = numbers(random, 10 * n, 10) + pl.DataFrame(random.normal(0, 2, (n, 10))[codes].round(3))
     return table.with_columns(y="class " + pl.Series(codes).cast(str))
 
 
@@ -53,16 +53,20 @@ def unique_target(random, n):
 CASES = {
     "categories": ("A column of {:,} categories, in twice as many rows", many_categories, 100_000),
     "columns": ("{:,} columns of 1,000 rows", many_columns, 10_000),
-    "classes": ("{:,} classes of 20 rows each", many_classes, 500),
+    "classes": ("{:,} classes of 10 rows each", many_classes, 500),
     "unique": ("A text target that differs in each of {:,} rows", unique_target, 100_000),
 }
 
 
-def measure(make, size, learner):
+def at_both_sizes(make, size, learner):
     warnings.simplefilter("ignore")
     random = np.random.default_rng(0)
-    table, small = make(random, size), many_categories(random, 100)
-    cw.train(small, "y", learner()).predict(small)
+    cw.train(many_categories(random, 100), "y", learner())
+    tenth = measure(make(random, size // 10), learner)
+    return *measure(make(random, size), learner), *tenth
+
+
+def measure(table, learner):
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before, start = megabytes("VmRSS"), time.perf_counter()
     try:
@@ -77,9 +81,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     print_versions("clearwood", "numba")
     for title, make, size in map(CASES.get, parser.parse_args().only):
-        rows = [
-            [each.title, *alone(measure, make, size, each), *alone(measure, make, size // 10, each)]
-            for each in LEARNERS
-        ]
+        rows = [[each.title, *alone(at_both_sizes, make, size, each)] for each in LEARNERS]
         header = ["", "seconds", "peak MB", "leaves", "a tenth: seconds", "peak MB", "leaves"]
         print_table(title.format(size), header, rows)

@@ -184,3 +184,18 @@ def test_a_model_of_many_classes_is_not_copied_over_and_over(tmp_path):
     assert peak_of(lambda: model.save(path)) < 1.7
     assert peak_of(lambda: cw.load(path)) < 2.3
     assert peak_of(lambda: model.predict({"x": [0.0]})) < 0.2
+
+
+def test_a_forest_of_many_classes_has_larger_leaves_unless_they_are_set():
+    def forest(n_rows, n_classes, **options):
+        return cw.train(
+            labelled(n_rows, n_classes), "y", cw.RandomForest(n_estimators=1, **options)
+        )
+
+    for n_rows in (20_000, 80_000):
+        model = forest(n_rows, 500, max_bins=n_rows)
+        assert model.ensemble.trees[0].values.nbytes < 12e6
+    assert model.chosen == {"min_samples_leaf": 38}
+    assert forest(10_000, 500, min_samples_leaf=1, max_bins=10_000).n_leaves > 6000
+    assert not forest(80_000, 64).chosen
+    assert not forest(2000, 100).chosen

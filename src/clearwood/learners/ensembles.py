@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from clearwood.errors import ClearwoodError
@@ -114,8 +114,13 @@ class RandomForest(BinaryLearner):
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         from clearwood.learners.forest import fit_forest
+        from clearwood.learners.model_size import affordable_leaf_rows
 
-        return fit_forest(self, dataset)
+        leaf_rows = affordable_leaf_rows(dataset)
+        if leaf_rows == 1 or self.min_samples_leaf or self.max_leaf_nodes:
+            return fit_forest(self, dataset)
+        fitted = fit_forest(replace(self, min_samples_leaf=leaf_rows), dataset)
+        return replace(fitted, chosen={"min_samples_leaf": float(leaf_rows)})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,12 +1,27 @@
-"""Stopping an ensemble that is growing too large to hold."""
+"""Keeping an ensemble small enough to hold."""
 
 from collections.abc import Sequence
 
+from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.limits import MAX_MODEL_BYTES
 from clearwood.tree.structure import Tree
 
 _TREES_TO_JUDGE_BY = 3
+_MANY_CLASSES = 64
+_SHARES_PER_TREE = 1 << 20
+_LEAVES_PER_CLASS = 2  # that a tree may have, whatever their size
+
+
+def affordable_leaf_rows(dataset: Dataset) -> int:
+    """A forest's default for min_samples_leaf. Every node holds a share for each class, so with
+    many classes, leaves of one row would make a model thousands of times the table's size."""
+    n_classes = dataset.schema.n_outputs
+    if n_classes <= _MANY_CLASSES:
+        return 1
+    n_leaves = max(_SHARES_PER_TREE // (2 * n_classes), _LEAVES_PER_CLASS * n_classes)
+    # A resample lacks a third of the rows, and an average leaf has a third more than it must.
+    return max(1, round(dataset.n_rows_in_all / (2 * n_leaves)))
 
 
 class ModelSize:
