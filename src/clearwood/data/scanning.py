@@ -4,12 +4,15 @@ import contextlib
 import shutil
 import tempfile
 import weakref
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cached_property
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from clearwood.data.files.batches import CHARACTERS_PER_BATCH, text_batches
@@ -27,6 +30,7 @@ from clearwood.errors import ClearwoodError
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _FEWEST_ROWS_TO_ESTIMATE = 1_000_000
+_ROWS_PER_READ = 1 << 20
 
 
 class _Spool:
@@ -39,14 +43,34 @@ class _Spool:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    frame: pl.LazyFrame  # on Parquet files, so that any column and stretch is cheap to read
+    parts: list[pl.LazyFrame]  # one on each Parquet file, all with the same columns and types
     conventions: dict[str, str] | None  # as `Table` has them
     spool: _Spool | None = None
 
+    @property
+    def frame(self) -> pl.LazyFrame:
+        return pl.concat(self.parts)
+
+    @cached_property
+    def bounds(self) -> list[int]:
+        """Where each part starts, and where the last ends."""
+        return [0, *accumulate(self.collect(part.select(pl.len())).item() for part in self.parts)]
+
+    def stretch(self, start: int, stop: int) -> pl.LazyFrame:
+        """Only from the parts that hold it: polars would read all those before it too."""
+        first = min(bisect_right(self.bounds, start), len(self.parts)) - 1
+        end = max(bisect_left(self.bounds, stop), first + 1)
+        return pl.concat(
+            part.slice(max(start - begins, 0), stop - max(start, begins))
+            for part, begins in zip(self.parts[first:end], self.bounds[first:], strict=False)
+        )
+
+    def selecting(self, columns: list[pl.Expr]) -> "Scan":
+        return replace(self, parts=[part.select(columns) for part in self.parts])
+
     def columns(self) -> tuple[list[str], list["ScannedColumn"]]:
-        names = self.frame.collect_schema().names()
-        n_rows = self.collect(self.frame.select(pl.len())).item()
-        return names, [ScannedColumn(self, position, n_rows) for position in range(len(names))]
+        schema = self.parts[0].collect_schema()
+        return schema.names(), [ScannedColumn(self, *each) for each in enumerate(schema.dtypes())]
 
     @staticmethod
     def collect(frame: pl.LazyFrame) -> pl.DataFrame:
@@ -60,25 +84,35 @@ class Scan:
 class ScannedColumn:
     scan: Scan
     position: int  # not the name, which polars might take for a pattern
-    n_rows: int
+    dtype: pl.DataType
 
     def __len__(self) -> int:
-        return self.n_rows
+        return self.scan.bounds[-1]
 
     def read(self, start: int = 0, stop: int | None = None) -> pl.Series:
-        length = None if stop is None else int(stop - start)
-        return Scan.collect(self._alone.slice(int(start), length)).to_series()
+        start, stop = int(start), len(self) if stop is None else min(int(stop), len(self))
+        if self.dtype != pl.Float64 or stop - start <= _ROWS_PER_READ:
+            return Scan.collect(self._alone(start, stop)).to_series()
+        # At once, polars would hold several copies, and then keep their address space.
+        numbers = np.empty(stop - start)
+        for first in range(start, stop, _ROWS_PER_READ):
+            part = self.read(first, min(first + _ROWS_PER_READ, stop))
+            numbers[first - start :][: len(part)] = part.to_numpy()
+        return pl.Series(numbers)
 
     def is_unique_text(self) -> bool:
         """By an estimate, since listing the values of such a column could take all the memory."""
-        if self.n_rows < _FEWEST_ROWS_TO_ESTIMATE or self._alone.collect_schema()["c"] != pl.String:
+        if len(self) < _FEWEST_ROWS_TO_ESTIMATE or self.dtype != pl.String:
             return False
-        estimate = self._alone.select(pl.col("c").approx_n_unique()).collect(engine="streaming")
-        return bool(estimate.item() > 0.95 * self.n_rows)
+        estimate = self._alone(0, len(self)).select(pl.col("c").approx_n_unique())
+        return bool(estimate.collect(engine="streaming").item() > 0.95 * len(self))
 
-    @property
-    def _alone(self) -> pl.LazyFrame:
-        return self.scan.frame.select(pl.nth(self.position).alias("c"))
+    def _alone(self, start: int, stop: int) -> pl.LazyFrame:
+        return self.scan.stretch(start, stop).select(pl.nth(self.position).alias("c"))
+
+
+def _on_file(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
 
 
 def scan(
@@ -92,18 +126,14 @@ def scan(
                 pl.nth(at) for at, name in enumerate(names) if not is_named or name in (only or ())
             ]
             source.select(wanted).sink_parquet(spool.path / "rows.parquet")
-            return Scan(
-                pl.scan_parquet(spool.path / "rows.parquet", glob=False, hive_partitioning=False),
-                None,
-                spool,
-            )
+            return Scan([_on_file(spool.path / "rows.parquet")], None, spool)
         files, request = files_of(source), Request(only, categorical)
         with opened(files[0]) as content:
             if not is_parquet(content, files[0], options):
                 return _spooled_text(source, files, options, request)
-        frame = _joined_parquet(source, files)
-        picks = request.picks(frame.collect_schema().names(), str(source))
-        return Scan(frame.select(pl.nth(pick.position).alias(pick.name) for pick in picks), {})
+        whole = Scan(_matched_parquet(source, files), {})
+        picks = request.picks(whole.columns()[0], str(source))
+        return whole.selecting([pl.nth(pick.position).alias(pick.name) for pick in picks])
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _unreadable(error) from None
 
@@ -112,7 +142,7 @@ def _unreadable(error: BaseException) -> ClearwoodError:
     return ClearwoodError(f"Cannot read the table: {str(error).partition(chr(10))[0]}")
 
 
-def _joined_parquet(source: Any, files: list[Path]) -> pl.LazyFrame:
+def _matched_parquet(source: Any, files: list[Path]) -> list[pl.LazyFrame]:
     """Columns match by name, and take a type that suits every file's."""
     frames = []
     keys = pl.DataFrame([keys_of(source, file) for file in files], infer_schema_length=None)
@@ -122,7 +152,7 @@ def _joined_parquet(source: Any, files: list[Path]) -> pl.LazyFrame:
     names: list[str] = []
     is_text: dict[str, bool] = {}
     for number, file in enumerate(files):
-        frame = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
+        frame = _on_file(file)
         schema = frame.collect_schema()
         if set(schema) != set(names := names or schema.names()):
             raise ClearwoodError(f"{file} has other columns than {files[0]}.")
@@ -135,7 +165,13 @@ def _joined_parquet(source: Any, files: list[Path]) -> pl.LazyFrame:
             if key.name not in schema
         ]
         frames.append(frame.with_columns(added))
-    return pl.concat(frames, how="diagonal_relaxed")
+    shared = pl.concat(frames, how="diagonal_relaxed").collect_schema()
+
+    def matched(frame: pl.LazyFrame) -> pl.LazyFrame:
+        own = {name: pl.nth(at) for at, name in enumerate(frame.collect_schema())}
+        return frame.select(own[name].cast(dtype) for name, dtype in shared.items())
+
+    return list(map(matched, frames))
 
 
 def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request: Request) -> Scan:
@@ -157,17 +193,17 @@ def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request:
         parts.append(spool.path / f"{len(parts)}.parquet")
         pl.DataFrame(columns).write_parquet(parts[-1], compression="lz4")
         conventions |= batch.conventions
-    raw = Scan(pl.scan_parquet(parts, glob=False, hive_partitioning=False), conventions, spool)
+    raw = Scan(list(map(_on_file, parts)), conventions, spool)
     tidied = [
         _tidied(column, pick, options) for column, pick in zip(raw.columns()[1], picks, strict=True)
     ]
-    return Scan(raw.frame.select(tidied), conventions, spool)
+    return raw.selecting(tidied)
 
 
 def _tidied(column: ScannedColumn, pick: Pick, options: ReadOptions) -> pl.Expr:
     """With a column of text's spellings merged, and its words for missing made null."""
     own = pl.nth(column.position).alias(pick.name)
-    if column.read(0, 0).dtype != pl.String or column.is_unique_text():
+    if column.dtype != pl.String or column.is_unique_text():
         return own
     texts, unheard = column.read(), Notes("")  # the batches have given the notes
     cells = TextTable("", [pick.name], [texts], pl.int_range(len(texts), eager=True))
