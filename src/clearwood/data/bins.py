@@ -89,15 +89,23 @@ def bin_edges(sample: NDArray[Any], weights: Floats | None, max_bins: int, kind:
         order = values.argsort()
         values, weights = values[order], weights[order]
     values = values[: values.searchsorted(np.nan)]
-    ends = np.flatnonzero(values[1:] != values[:-1])  # of each run of equal values but the last
-    if len(ends) >= max_bins:
-        upto = (
-            np.arange(1.0, len(values) + 1)
-            if weights is None
-            else np.cumsum(weights[: len(values)])
-        )
-        ends = ends[_even_cuts(np.diff(upto[ends], prepend=0, append=upto[-1]), max_bins)]
+    half_bin = len(values) // max_bins // 2
+    if weights is None and half_bin and (values[half_bin:] != values[:-half_bin]).all():
+        ends = _even_ends(values, max_bins)
+    else:
+        ends = np.flatnonzero(values[1:] != values[:-1])  # of each run of equal values but the last
+        if len(ends) >= max_bins:
+            upto = np.cumsum(np.ones(len(values)) if weights is None else weights[: len(values)])
+            ends = ends[_even_cuts(np.diff(upto[ends], prepend=0, append=upto[-1]), max_bins)]
     return np.append(midpoints(values[ends], values[ends + 1], kind), np.inf)
+
+
+def _even_ends(values: Floats, max_bins: int) -> NDArray[np.intp]:
+    """Where `_even_cuts` would cut if every run is short, found without listing the runs."""
+    wanted = np.arange(1, max_bins) * (len(values) / max_bins)
+    there = values[wanted.astype(np.intp)]
+    starts, ends = values.searchsorted(there, "left"), values.searchsorted(there, "right")
+    return np.unique(np.where((starts + ends) / 2 < wanted, ends, starts) - 1)
 
 
 def _even_cuts(runs: Floats, max_bins: int) -> NDArray[np.intp]:

@@ -70,7 +70,7 @@ def _compute(part: Any, client: Any, worker: str) -> Any:
 
 def _read(found: Any, start: int, stop: int, client: Any, worker: str) -> Any:
     """Workers read Parquet files themselves. Text was typed here, so its rows are sent."""
-    rows = found.frame.slice(start, stop - start)
+    rows = found.stretch(start, stop)
     if found.spool:
         return client.scatter(found.collect(rows), workers=[worker], hash=False)
     return client.submit(

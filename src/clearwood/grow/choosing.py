@@ -1,15 +1,15 @@
 """Choosing a node's split and its surrogates."""
 
+import math
 from typing import Any
 
 from clearwood.grow.draft import Draft, add_test, add_threshold_test
-from clearwood.grow.rating import TIE, UNDECIDED, rate
+from clearwood.grow.rating import TIE, UNDECIDED, rate, rate_bins
 from clearwood.grow.rules import Rules
 from clearwood.grow.workspace import Search, Tallies, tally
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.kernel import Records, subkernel
-from clearwood.split.bin_cuts import best_bin_cut
-from clearwood.split.criteria import SQUARED_ERROR
+from clearwood.split.criteria import ENTROPY, SQUARED_ERROR
 from clearwood.split.entries import CODE_SHIFT, totals
 from clearwood.split.gain_ratio import TOLERANCE, best_by_ratio
 from clearwood.split.scans import NO_SPLIT
@@ -25,6 +25,7 @@ def choose_split(
     node: Any,
     members: Records,
     start: int,
+    mean: float,
     seed: int,
 ) -> bool:
     """Write the best split as the node's first test, if any split is worth making."""
@@ -33,6 +34,7 @@ def choose_split(
         tolerance = TOLERANCE * node.weight
     root_weight, order = draft.tree.nodes[0].weight, search.feature_order
     candidates, n_slots = search.candidates, len(search.subsets.direction)
+    logs = search.scan.criterion.whole_x_log_x
     best, best_gain, turn, is_settled = -1, NO_SPLIT, 0, False
     # A winner's sets of categories are found again in a last turn, as only the latest are kept.
     while not is_settled or (candidates[best].is_category and not rules.multiway):
@@ -41,24 +43,12 @@ def choose_split(
             order[turn], order[drawn] = order[drawn], order[turn]
         feature = best if is_settled else order[turn]
         about, candidate, is_complete = tallies.features[feature], candidates[feature], True
-        if about.is_plain:
-            scale = node.weight * (1 + (rules.criterion != SQUARED_ERROR))
-            column = tallies.columns.narrow[about.place]
-            cells = tallies.cells
-            used = tallies.used_cells
-            best_bin_cut(
-                column,
-                members,
-                tallies.entries,
-                cells,
-                used,
-                tallies.keys,
-                node.weight,
-                scale,
-                tolerance,
-                candidate,
+        if about.is_plain and (rules.criterion != ENTROPY or node.weight < len(logs)):
+            # A rehearsal, in which no gain is enough, shows the losers' gains too.
+            bar = best_gain + tolerance if rules.min_gain < math.inf else NO_SPLIT
+            rate_bins(
+                rules, tallies, about, members, node.weight, mean, logs, bar, tolerance, candidate
             )
-            candidate.missing_branch = UNDECIDED
         else:
             first, first_missing, end = tally(tallies, feature, members, start, n_slots)
             keys, n_known = tallies.keys[first:end], first_missing - first

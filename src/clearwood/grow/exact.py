@@ -30,6 +30,7 @@ from clearwood.grow.thresholds import place_thresholds
 from clearwood.grow.workspace import (
     Search,
     Tallies,
+    mark_plain_features,
     new_search,
     new_tallies,
     presort,
@@ -100,6 +101,7 @@ class ExactGrower:
         return self._portions.members[portion.start : portion.end], search
 
     def _start(self, rows: Ints, weights: Floats) -> Any:
+        mark_plain_features(self._tallies, self.rules, self.dataset.schema.n_outputs, weights)
         presort(self._tallies, rows)
         fill_root(self._portions, rows, weights)
         self._search.feature_order.sort()
@@ -186,9 +188,12 @@ def _grow_some(
             or portion.depth >= rules.max_depth
         ):
             continue
-        _fill_entries(rules.criterion, tallies.entries, members, target, tree.values[index, 0])
+        mean = tree.values[index, 0]
+        _fill_entries(rules.criterion, tallies.entries, members, target, mean)
         node_seed = int(uniform(seed, index) * 2**53)
-        if not choose_split(rules, tallies, search, draft, node, members, portion.start, node_seed):
+        if not choose_split(
+            rules, tallies, search, draft, node, members, portion.start, mean, node_seed
+        ):
             continue
 
         branches = portions.branches[: len(members)]
@@ -215,7 +220,7 @@ def _fill_entries(
         value = target[members[position].row]
         entry.weight, entry.rows = weight, 1
         if counts_classes(criterion):
-            entry.slot, entry.amount = int(value), weight
+            entry.slot, entry.amount = int(value), weight * value
         else:
             value = 1 - value if criterion == TWO_CLASS_GINI else value
             entry.slot, entry.amount = 0, weight * (value - mean)
@@ -250,8 +255,11 @@ def _route_the_rest(
     start: int, branches: Ints,
 ) -> None:  # fmt: skip
     """Send what a binary split left unanswered by its surrogates, else down the heavier branch."""
+    about = tallies.features[draft.tree.tests[node.first_test].feature]
+    is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)
+    has_surrogates = rules.n_surrogates > 0 and not is_idle
     weight = lead = 0.0
-    for position in range(len(members)):
+    for position in range(len(members) * (has_surrogates or node.fallback == UNDECIDED)):
         entry, is_routed = tallies.entries[position], branches[position] != NO_ANSWER
         entry.slot, entry.weight = not is_routed, members[position].weight * is_routed
         entry.amount = entry.weight * (1 - 2 * branches[position])
@@ -260,9 +268,7 @@ def _route_the_rest(
     if node.fallback == UNDECIDED:
         node.fallback = int(lead < -TIE * weight)
 
-    about = tallies.features[draft.tree.tests[node.first_test].feature]
-    is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)
-    if rules.n_surrogates > 0 and not is_idle:
+    if has_surrogates:
         choose_surrogates(rules, tallies, search, draft, node, members, start, weight, lead)
     if about.has_missing:
         for test_index in range(node.first_test + 1, node.first_test + node.n_tests):

@@ -3,9 +3,10 @@
 from typing import Any
 
 from clearwood.grow.rules import Rules
-from clearwood.grow.workspace import Search
-from clearwood.runtime.kernel import Ints, subkernel
-from clearwood.split.criteria import x_log_x
+from clearwood.grow.workspace import Search, Tallies
+from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+from clearwood.split.bin_cuts import Bins, best_cut_by_entropy, best_cut_by_mean, fill_bins
+from clearwood.split.criteria import ENTROPY, TWO_CLASS_GINI, x_log_x
 from clearwood.split.entries import CODE_SHIFT, totals
 from clearwood.split.gain_ratio import TOLERANCE, minimum_side, penalised, split_information
 from clearwood.split.random_cuts import draw_sides
@@ -70,6 +71,31 @@ def rate(
             candidate.missing_branch = sets.sides[candidate.n_present - 1]
     if rules.by_gain_ratio:
         candidate.split_information = split_information(branch_terms, weight, node_weight, logs)
+
+
+@subkernel
+def rate_bins(
+    rules: Rules,
+    tallies: Tallies,
+    about: Any,
+    members: Records,
+    weight: float,
+    mean: float,
+    logs: Floats,
+    bar: float,
+    tolerance: float,
+    candidate: Any,
+) -> None:
+    """`rate` for a plain feature. It finds no split unless one gains more than `bar`."""
+    bins = Bins(tallies.cells, tallies.used_cells, tallies.keys)
+    fill_bins(bins, tallies.columns.narrow[about.place], members, tallies.entries)
+    if rules.criterion == ENTROPY:
+        second = int(weight * (1 - mean) + 0.5)  # `mean` is the first class's share
+        low = best_cut_by_entropy(bins, int(weight), second, logs, bar, tolerance, candidate)
+    else:
+        scale = weight * (1 + (rules.criterion == TWO_CLASS_GINI))
+        low = best_cut_by_mean(bins, weight, scale, bar, tolerance, candidate)
+    candidate.missing_branch = int(2 * low - weight < -TIE * weight)
 
 
 @subkernel

@@ -66,10 +66,6 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
     features["n_codes"], features["place"] = codes.n_codes, codes.places
     features["is_category"] = codes.is_category
     features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
-    has_limits = rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0
-    if not (counts_classes(rules.criterion) or has_limits or rules.cuts_at_random):
-        is_complete = features["has_missing"] == 0
-        features["is_plain"] = is_complete & ~codes.is_category & (codes.n_codes < BYTE_CODES)
     # Keeping wide columns sorted pays if most features are read at each node.
     keeps_sorted = not (rules.multiway or dataset.is_sparse) and 2 * rules.max_features > len(
         features
@@ -87,6 +83,17 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
         spare_keys=np.empty(n + 1, np.int64),
         digit_counts=np.empty(N_DIGITS, np.int64),
     )
+
+
+def mark_plain_features(tallies: Tallies, rules: Rules, n_outputs: int, weights: Floats) -> None:
+    """Those whose cuts `split.bin_cuts` can rate, in a tree of rows with these weights."""
+    features, suits = tallies.features, not counts_classes(rules.criterion)
+    if rules.criterion == ENTROPY and n_outputs == 2 and not rules.multiway:
+        suits = bool((weights == np.floor(weights)).all())
+    has_limits = rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0
+    is_plain = (features["has_missing"] == 0) & (features["is_category"] == 0)
+    is_plain &= features["n_codes"] < BYTE_CODES
+    features["is_plain"] = is_plain & (suits and not has_limits and not rules.cuts_at_random)
 
 
 def presort(tallies: Tallies, rows: Ints) -> None:

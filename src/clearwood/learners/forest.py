@@ -65,7 +65,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
         random, draws = np.random.default_rng([learner.seed, number]), np.ones(n_rows, np.int64)
         if learner.resamples:
             draws = np.bincount(random.integers(n_rows, size=n_rows), minlength=n_rows)
-        rows, unseen = np.flatnonzero(draws), np.flatnonzero((draws == 0) & scores_unseen)
+        rows, unseen = np.flatnonzero(draws > 0), np.flatnonzero((draws == 0) & scores_unseen)
         weights = draws[rows] * dataset.weight[rows]
         seed = int(random.integers(2**53))
         tree = own.grower.grow(rows, weights, seed)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clearwood.runtime.kernel import Floats, Records, kernel
-from clearwood.tree.prediction import likeliest
+from clearwood.runtime.kernel import Floats, Records, kernel, subkernel
+from clearwood.tree.prediction import TIED_SHARES
 from clearwood.tree.structure import Tree, copied
 
 
@@ -17,10 +17,8 @@ def shrunk(tree: Tree, strength: float) -> Tree:
     _shrink_steps(tree.nodes, tree.values, strength, values)
     if values.shape[1] == 1:
         return tree._replace(values=values)
-    # A node's risk is the weight outside the class that it predicts, and that class may change.
-    nodes, winners = copied(tree.nodes), likeliest(values)
-    changed = np.flatnonzero(winners != likeliest(tree.values))
-    nodes["risk"][changed] = nodes["weight"][changed] * (1 - tree.values[changed, winners[changed]])
+    nodes = copied(tree.nodes)
+    _update_risks(nodes, tree.values, values)
     return tree._replace(nodes=nodes, values=values)
 
 
@@ -35,3 +33,22 @@ def _shrink_steps(nodes: Records, values: Floats, strength: float, out: Floats) 
                 value = out[parent, output] + trust * step
                 # Rounding must not take a share below zero.
                 out[child, output] = max(value, 0.0) if values.shape[1] > 1 else value
+
+
+@kernel
+def _update_risks(nodes: Records, shares: Floats, shrunken: Floats) -> None:
+    """A node's risk is the weight outside the class that it predicts, and that class may change."""
+    for index in range(len(nodes)):
+        winner = _likeliest(shrunken[index])
+        if winner != _likeliest(shares[index]):
+            nodes[index].risk = nodes[index].weight * (1 - shares[index, winner])
+
+
+@subkernel
+def _likeliest(shares: Floats) -> int:
+    largest, winner = 0.0, 0
+    for output in range(len(shares)):
+        largest = max(largest, shares[output])
+    for output in range(len(shares)):
+        winner += (winner == output) & (shares[output] < largest - TIED_SHARES)
+    return winner

@@ -9,7 +9,7 @@ from clearwood.runtime.kernel import Flags, Ints, Records, record, subkernel, un
 
 ENTRY = record(
     weight="f8",
-    amount="f8",  # what the criterion sums: weight, or weight * (target - mean)
+    amount="f8",  # weight * (target - mean), or weight * slot
     rows="u4",
     slot="u4",  # the class, where the criterion counts classes; otherwise 0
 )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
-from clearwood.split.criteria import class_term, impurity, with_term
+from clearwood.split.criteria import class_term, counts_classes, impurity, with_term
 from clearwood.split.entries import CODE_SHIFT, POSITION, run_end, totals
 from clearwood.split.ordering import order_by
 from clearwood.split.scans import NO_SPLIT, Limits, Scan, best_cut
@@ -110,7 +110,8 @@ def _cut_in_order(
         for index in range(starts[category], starts[category + 1]):
             entry = scan.entries[keys[index] & POSITION]
             weight += entry.weight
-            score += work.direction[entry.slot] * entry.amount
+            summed = entry.weight if counts_classes(scan.criterion.kind) else entry.amount
+            score += work.direction[entry.slot] * summed
         work.scores[category] = score / weight
     order = work.order
     order_by(work.scores, n_present, order, work.spare_order)
