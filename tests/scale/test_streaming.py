@@ -20,6 +20,7 @@ LEARNERS = [
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(streaming, "_CELLS_PER_BATCH", 1)
+    monkeypatch.setattr(scanning, "_ROWS_PER_READ", 700)
     monkeypatch.setattr(scanning, "CHARACTERS_PER_BATCH", 20_000)
 
 

@@ -3,7 +3,7 @@
 Only polars operations that stay on the calling thread are used: its pool is dead after a fork.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def cells_of(column: Any) -> Cells:
     if isinstance(column, Cells):
         return column
     if hasattr(column, "is_unique_text"):  # a column that is read only when it is needed
-        return cells_of(column.read())
+        return cast(Cells, column.cells())
     match library_of(column):
         case "pandas":
             return _from_pandas(column)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clearwood.data.cells import Cells
 from clearwood.data.files.batches import CHARACTERS_PER_BATCH, text_batches
 from clearwood.data.files.body import NoRows
 from clearwood.data.files.columns import TextColumn
@@ -26,9 +27,12 @@ from clearwood.data.files.read import is_parquet, read_cells
 from clearwood.data.files.source import opened
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.folders import files_of, keys_of
+from clearwood.data.frames import cells_of
+from clearwood.data.schema import Kind
 from clearwood.errors import ClearwoodError
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_PLAIN_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 _FEWEST_ROWS_TO_ESTIMATE = 1_000_000
 _ROWS_PER_READ = 1 << 20
 
@@ -89,16 +93,19 @@ class ScannedColumn:
     def __len__(self) -> int:
         return self.scan.bounds[-1]
 
-    def read(self, start: int = 0, stop: int | None = None) -> pl.Series:
-        start, stop = int(start), len(self) if stop is None else min(int(stop), len(self))
-        if self.dtype != pl.Float64 or stop - start <= _ROWS_PER_READ:
-            return Scan.collect(self._alone(start, stop)).to_series()
-        # At once, polars would hold several copies, and then keep their address space.
-        numbers = np.empty(stop - start)
-        for first in range(start, stop, _ROWS_PER_READ):
-            part = self.read(first, min(first + _ROWS_PER_READ, stop))
-            numbers[first - start :][: len(part)] = part.to_numpy()
-        return pl.Series(numbers)
+    def read(self, start: int, stop: int) -> pl.Series:
+        return Scan.collect(self._alone(int(start), int(stop))).to_series()
+
+    def cells(self) -> Cells:
+        """Numbers are read in batches. At once, polars would keep the room for several copies."""
+        if self.dtype not in _PLAIN_NUMBERS:
+            return cells_of(self.read(0, len(self)))
+        values = np.empty(len(self), cells_of(self.read(0, 0)).values.dtype)
+        gaps = np.empty(len(self), np.bool_)
+        for start in range(0, len(self), _ROWS_PER_READ):
+            part = cells_of(self.read(start, stop := start + _ROWS_PER_READ))
+            values[start:stop], gaps[start:stop] = part.values, part.missing()
+        return Cells(Kind.NUMBER, values, None if self.dtype.is_float() else gaps)
 
     def is_unique_text(self) -> bool:
         """By an estimate, since listing the values of such a column could take all the memory."""
@@ -205,7 +212,7 @@ def _tidied(column: ScannedColumn, pick: Pick, options: ReadOptions) -> pl.Expr:
     own = pl.nth(column.position).alias(pick.name)
     if column.dtype != pl.String or column.is_unique_text():
         return own
-    texts, unheard = column.read(), Notes("")  # the batches have given the notes
+    texts, unheard = column.read(0, len(column)), Notes("")  # the batches have given the notes
     cells = TextTable("", [pick.name], [texts], pl.int_range(len(texts), eager=True))
     conventions = Conventions(cells, options, unheard)
     words = TextColumn(cells, replace(pick, position=0), options, conventions, unheard).as_words()

@@ -9,7 +9,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from clearwood.data.frames import library_of
+from clearwood.data.cells import Cells
+from clearwood.data.frames import cells_of, library_of
 from clearwood.data.roles import Roles
 from clearwood.data.table import Table, open_table
 from clearwood.errors import ClearwoodError, listing
@@ -92,14 +93,15 @@ class _Joined:
     def __len__(self) -> int:
         return sum(map(len, self.parts))
 
-    def read(self) -> Any:
+    def cells(self) -> Cells:
         if library_of(self.parts[0]) == "polars":
             import polars as pl
 
-            return pl.concat([part.to_series(self.position) for part in self.parts])
+            return cells_of(pl.concat([part.to_series(self.position) for part in self.parts]))
         from dask.dataframe.dispatch import concat
 
-        return concat([part.iloc[:, self.position] for part in self.parts], ignore_order=True)
+        columns = [part.iloc[:, self.position] for part in self.parts]
+        return cells_of(concat(columns, ignore_order=True))
 
     def is_unique_text(self) -> bool:
         return False
