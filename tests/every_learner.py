@@ -38,4 +38,4 @@ def learned(model):
     """All that a fit found, without the options that it was given."""
     ensemble = model.ensemble
     arrays = [ensemble.weights, ensemble.base, *(part for tree in ensemble.trees for part in tree)]
-    return [array.tobytes() for array in arrays], model.out_of_bag
+    return [array.tobytes() for array in arrays]

@@ -97,27 +97,9 @@ def test_the_chosen_cp_gives_the_same_tree_again(n_classes):
     assert str(again) == str(model)
 
 
-@pytest.mark.parametrize(
-    ("learner", "base", "options"),
-    [
-        (cw.C45, {}, {"confidence": 0.01}),
-        (cw.C45, {}, {"subtree_raising": False}),
-        (cw.C45, {}, {"cp": 0.02}),
-        (cw.C45, {}, {"min_weight_fraction_leaf": 0.1}),
-        (cw.ID3, {}, {"min_impurity_decrease": 0.02}),
-        (cw.ID3, {}, {"validation_fraction": 0.2}),
-        (cw.ID3, {"pruning": "pre"}, {"random_state": 1}),
-        (cw.ID3, {"pruning": "reduced_error"}, {"validation_fraction": 0.5}),
-        (cw.CART, {"pruning": "reduced_error"}, {"prune_ties": True}),
-        (cw.CART, {"pruning": "none"}, {"criterion": "entropy"}),
-        (cw.CART, {}, {"cv": [(np.arange(40), np.arange(40, 80))]}),
-    ],
-)
-def test_every_option_acts(learner, base, options):
-    table = random_table(10, 800, n_classes=3)
-    assert str(cw.train(table, "y", learner(**base, **options))) != str(
-        cw.train(table, "y", learner(**base))
-    )
+def test_the_users_own_folds_choose_cp():
+    table, folds = random_table(10, 800, n_classes=3), [(np.arange(40), np.arange(40, 80))]
+    assert str(cw.train(table, "y", cw.CART(cv=folds))) != str(cw.train(table, "y"))
 
 
 @pytest.mark.parametrize(

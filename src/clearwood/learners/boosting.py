@@ -99,7 +99,9 @@ class _Job:
         advice = "Each round grows one for each class and booster. Lower n_estimators."
         require_at_most(MAX_TREES, n_trees, "The model could have", "trees", advice)
         if learner.base_score is not None:
-            base[:] = loss.raw_of(float(learner.base_score))
+            raw = loss.raw_of(float(learner.base_score))
+            base[:] = 0
+            base[-1] = raw if len(base) <= 2 else 0  # three or more classes start alike
         self.bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
         self._plan, self._tables = plan, [dataset] if validation is None else [dataset, validation]
         self._rows, self.masks = rows_and_masks(plan, dataset, validation)

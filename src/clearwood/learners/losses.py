@@ -134,7 +134,7 @@ class Softmax(Loss):
     def raw_of(self, prediction: float) -> float:
         if not 0 < prediction < 1:
             raise ClearwoodError("With classes, base_score is a probability between 0 and 1.")
-        return 0.0  # every class gets it, so all start alike
+        return math.log(prediction / (1 - prediction))
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:
         shifted = raw - raw.max(axis=0)
@@ -147,10 +147,6 @@ class Logistic(Softmax):
 
     def best_constant(self, dataset: Dataset) -> Floats:
         return np.diff(super().best_constant(dataset))
-
-    def raw_of(self, prediction: float) -> float:
-        super().raw_of(prediction)
-        return math.log(prediction / (1 - prediction))
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:
         against = raw[0] * (1 - 2 * target)
