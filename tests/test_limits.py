@@ -12,6 +12,7 @@ from shared_data import ROOT
 
 import clearwood as cw
 from clearwood import limits
+from clearwood.grow.exact import ExactGrower
 
 LEARNERS = [cw.ID3, cw.C45, cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBoosting]
 
@@ -113,6 +114,15 @@ def test_a_model_too_large_to_hold_is_refused(learner, monkeypatch):
     monkeypatch.setattr("clearwood.learners.model_size.MAX_MODEL_BYTES", 1000)
     with pytest.raises(cw.ClearwoodError, match=r"The model would pass .* Lower n_estimators"):
         cw.train(labelled(200, 3), "y", learner(n_estimators=20, max_depth=3))
+
+
+def test_a_forest_too_large_to_hold_is_refused_after_a_few_trees(monkeypatch):
+    monkeypatch.setattr("clearwood.learners.model_size.MAX_MODEL_BYTES", 10**7)
+    grown, grow = [], ExactGrower.grow
+    monkeypatch.setattr(ExactGrower, "grow", lambda *given: grown.append(1) or grow(*given))
+    with pytest.raises(cw.ClearwoodError, match="The model would pass"):
+        cw.train(labelled(200, 3), "y", cw.RandomForest(n_estimators=10_000, n_jobs=1))
+    assert len(grown) <= 3
 
 
 _HUGE_TABLES = """

@@ -52,9 +52,9 @@ def typed_target(
 def _check_number_of_classes(name: str, labels: Sequence[Label], n_rows: int, meant: bool) -> None:
     is_thin = len(labels) > max(_MOST_PLAIN_CLASSES, n_rows / 2)
     cause = (
-        f"Few of its {n_rows:,} rows share a value, such as {listing(labels, 3)}. If it is an ID "
-        "or free text, predict another column. If it is a quantity, give numbers to a learner "
-        "that regresses."
+        f"Few of its {n_rows:,} rows share a value ({listing(labels, 3)}). If it is an ID or "
+        "free text, predict another column. If it is a quantity, give numbers to a learner that "
+        "regresses."
     )
     subject = f"The target {name!r} has"
     require_at_most(MAX_CLASSES, len(labels), subject, "classes", cause * is_thin)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from clearwood.grow.branches import write_branches
 from clearwood.grow.draft import Draft, add_test, add_threshold_test
 from clearwood.grow.rating import TIE, UNDECIDED, rate, rate_bins
 from clearwood.grow.rules import Rules
@@ -14,6 +15,7 @@ from clearwood.split.entries import CODE_SHIFT, totals
 from clearwood.split.gain_ratio import TOLERANCE, best_by_ratio
 from clearwood.split.scans import NO_SPLIT
 from clearwood.split.surrogates import MIN_ROWS, category_agreement, threshold_agreement
+from clearwood.tree.structure import SPREAD
 
 
 @subkernel
@@ -71,26 +73,27 @@ def choose_split(
             best < 0 or candidates[best].gain + tolerance < rules.min_gain * root_weight
         ):
             return False
-    _write_split(rules, tallies, search, draft, node, best)
+    _write_split(rules, tallies, search, draft, node, members, start, best)
     return True
 
 
 @subkernel
 def _write_split(
-    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, feature: int
-) -> None:
-    chosen, n_codes = search.candidates[feature], tallies.features[feature].n_codes
+    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, members: Records,
+    start: int, feature: int,
+) -> None:  # fmt: skip
+    chosen = search.candidates[feature]
     node.gain, node.n_children, node.fallback = max(chosen.gain, 0.0), 2, chosen.missing_branch
+    if rules.multiway:
+        node.fallback = SPREAD
     if not chosen.is_category:
         add_threshold_test(draft, node, feature, chosen.code_below, chosen.code_above, 0)
         return
     lookups = draft.tree.lookups[draft.progress[0].n_lookups :]
-    count = n_codes
     sets = search.subsets
     if rules.multiway:
-        node.n_children = count
-        for code in range(count):
-            lookups[code].code = lookups[code].branch = code
+        n_slots = len(sets.direction)
+        count = write_branches(rules, tallies, node, feature, members, start, n_slots, lookups)
     else:
         count = chosen.n_present
         if node.fallback != UNDECIDED:

@@ -56,7 +56,7 @@ class ExactGrower:
         self.dataset, self.codes, self.rules = dataset, codes, rules
         # The most that one split can add to the nodes, the tests and the lookups.
         n_tests, most = 1 + rules.n_surrogates, codes.most_categories
-        self._room = (most if rules.multiway else 2, n_tests, n_tests * most)
+        self._room = (most + 1 if rules.multiway else 2, n_tests, n_tests * most)
         self._tallies = new_tallies(dataset, codes, rules)
         self._search = new_search(dataset, codes, rules, self._tallies)
         self._portions = new_portions(dataset.n_rows, 256, self._room[0])
@@ -201,7 +201,9 @@ def _grow_some(
         progress.node = node.first_child = progress.n_nodes
         progress.n_nodes += node.n_children
         if rules.multiway:
-            node.fallback = SPREAD
+            for position in range(len(members) * (node.fallback != SPREAD)):
+                if branches[position] == NO_ANSWER:
+                    branches[position] = node.fallback
             hand_out(portions, index, progress.node, node.n_children)
         else:
             _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)

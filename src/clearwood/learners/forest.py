@@ -19,6 +19,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import RandomForest
+from clearwood.learners.model_size import ModelSize
 from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.weights import with_class_weights
 from clearwood.prune.shrinkage import shrunk
@@ -82,7 +83,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
             shrunk(tree, shrinkage), samples, unseen, leaves_by_codes(tree, codes, unseen)
         )
 
-    trees, samples = [], []
+    trees, samples, size = [], [], ModelSize(n_alike=n_trees)
     sums, votes = np.zeros((n_rows * scores_unseen, schema.n_outputs)), np.zeros(n_rows)
     with (
         progress("Growing", n_trees, peers.rank == 0) as advance,
@@ -90,6 +91,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     ):
         for grown in results:  # in the trees' order, so that the sums do not depend on threads
             trees.append(grown.tree)
+            size.add([grown.tree])
             samples.append(grown.samples)
             for output in range(schema.n_outputs):
                 sums[:, output][grown.unseen_rows] += grown.tree.values[:, output][

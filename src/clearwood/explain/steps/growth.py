@@ -233,6 +233,8 @@ class GrowthWording:
             shares = ", ".join(fraction(each.weight, known.weight) for each in best.branches)
             shares = f": {shares}" if shares else ""
             return f"A row with no value goes down every branch, by weight{shares}."
+        if self.rules.multiway:
+            return "With so many categories, a row with no value takes a branch of its own."
         if not node.surrogates:
             return f"A row with no value takes the heavier branch, {node.fallback}."
         return (
