@@ -1,4 +1,4 @@
-"""ID3 and C4.5 on columns of too many categories for the textbooks' branches."""
+"""Columns of too many categories for a branch, or even a bit, for each at every node."""
 
 import numpy as np
 import polars as pl
@@ -6,6 +6,7 @@ import pytest
 from export_engines import answers_of, assert_agrees
 
 import clearwood as cw
+from clearwood.tree.packed import pack
 
 
 def orders(n_rows, n_items, seed=0, gaps=0.05):
@@ -56,3 +57,16 @@ def test_such_a_tree_is_saved_explained_and_exported(learner, tmp_path):
     np.testing.assert_allclose(explanation.values.sum(1) + explanation.base, expected, atol=1e-9)
     for engine in ("sqlite", "python"):
         assert_agrees(answers_of(engine, model, new), model, new)
+
+
+@pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+def test_a_forest_is_packed_in_proportion_to_its_size_and_routes_alike():
+    table, new = orders(12_000, 8000), orders(2000, 9000, seed=1)
+    model = cw.train(table, "y", cw.RandomForest(n_estimators=3, max_features=1))
+    ensemble = model.ensemble
+    packed = pack(ensemble, ensemble.weights)
+    assert (packed.first_bits < 0).any()
+    assert (packed.first_bits > 0).any()
+    assert packed.tables.nbytes < 8 * sum(tree.lookups.nbytes for tree in ensemble.trees)
+    rows = pl.concat([table[:2000], new])
+    assert_agrees(answers_of("python", model, rows), model, rows)

@@ -18,7 +18,8 @@ from clearwood.tree.links import link_row
 from clearwood.tree.structure import SPREAD, Ensemble, Tree, starts_of
 
 BLOCK = 64  # rows
-_MOST_TABLE_BYTES = 1 << 28
+# A node that knows fewer than one in this many of its feature's categories lists them instead.
+_MOST_BITS_PER_LOOKUP = 512
 _MOST_OUTPUTS = 64  # with more, adding the values outweighs routing, and a copy of them is large
 # The columns of `Packed.trees` and of `Packed.features`.
 FIRST_NODE, DEPTH, HAS_CATEGORIES = range(3)
@@ -34,8 +35,11 @@ class Packed(NamedTuple):
     thresholds: Floats  # per node
     copies: Words  # per node: which of a block's rows of values it reads
     children: Words  # per node: its first child, counted from its tree's root
-    first_bits: Ints  # per node: where its table starts, with a bit for each category and missing
+    # Per node: where its table starts, with a bit for each category and missing; or, negated, where
+    # its list does: the number of lookups, the fallback, and 2 * code + branch for each lookup.
+    first_bits: Ints
     tables: NDArray[np.uint8]
+    lists: Words
     values: Floats  # (nodes, outputs of a tree), times the tree's weight
 
 
@@ -58,9 +62,7 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
     places = np.zeros(len(schema.features), np.int64)
     places[used] = np.arange(len(used))
 
-    bits = [int((features[places[tree.tests["feature"]], N_LABELS] + 1).sum()) for tree in trees]
-    if sum(bits) > 8 * _MOST_TABLE_BYTES:
-        return None
+    bits, words = np.array([_room(tree, features[:, N_LABELS], places) for tree in trees]).T
     sizes = np.array([len(tree.nodes) for tree in trees])
     n_nodes = int(sizes.sum())
     packed = Packed(
@@ -69,20 +71,28 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
         np.empty(n_nodes),
         np.empty(n_nodes, np.uint32),
         np.empty(n_nodes, np.uint32),
-        np.zeros(n_nodes if sum(bits) else 0, np.int64),
-        np.zeros(sum(bits) // 8 + 2, np.uint8),
+        np.zeros(n_nodes if bits.any() or words.any() else 0, np.int64),
+        np.zeros(bits.sum() // 8 + 2, np.uint8),
+        np.empty(words.sum() + 1, np.uint32),
         np.concatenate(
             [tree.values * weight for tree, weight in zip(trees, weights, strict=False)]
         ),
     )
     packed.trees[:, FIRST_NODE], depths = starts_of(sizes), np.empty(sizes.max(), np.int64)
-    for index, (tree, first_bit) in enumerate(
-        zip(trees, starts_of(np.array(bits)) + 8, strict=True)
-    ):
-        _pack_tree(
-            packed, index, tree.nodes, tree.tests, tree.lookups, places, int(first_bit), depths
-        )
+    firsts = zip((starts_of(bits) + 8).tolist(), (starts_of(words) + 1).tolist(), strict=True)
+    for index, (tree, first) in enumerate(zip(trees, firsts, strict=True)):
+        _pack_tree(packed, index, tree.nodes, tree.tests, tree.lookups, places, *first, depths)
     return packed
+
+
+def _room(tree: Tree, n_labels: Ints, places: Ints) -> tuple[int, int]:
+    """The bits that a tree's tables need, and the words that its lists do."""
+    if not len(tree.lookups):
+        return 0, 0
+    n_bits = n_labels[places[tree.tests["feature"]]] + 1
+    n_lookups = tree.tests["n_lookups"].astype(np.int64)
+    is_listed = n_bits > _MOST_BITS_PER_LOOKUP * n_lookups
+    return int(n_bits[~is_listed].sum()), int((n_lookups[is_listed] + 2).sum())
 
 
 @kernel
@@ -94,6 +104,7 @@ def _pack_tree(
     lookups: Records,
     places: Ints,
     first_bit: int,
+    first_word: int,
     depths: Ints,
 ) -> None:
     about, tables = packed.trees[number], packed.tables
@@ -113,6 +124,13 @@ def _pack_tree(
             continue
         about[HAS_CATEGORIES], packed.copies[at], packed.first_bits[at] = 1, 2 * place, first_bit
         n_bits = packed.features[place, N_LABELS] + 1
+        if n_bits > _MOST_BITS_PER_LOOKUP * test.n_lookups:
+            packed.first_bits[at], words = -first_word, packed.lists[first_word:]
+            words[0], words[1], own = test.n_lookups, node.fallback, lookups[test.first_lookup :]
+            for lookup in range(test.n_lookups):
+                words[2 + lookup] = 2 * own[lookup].code + own[lookup].branch
+            first_word += 2 + test.n_lookups
+            continue
         for bit in range(first_bit, first_bit + n_bits * node.fallback):
             tables[bit >> 3] |= 1 << (bit & 7)
         for lookup in range(test.first_lookup, test.first_lookup + test.n_lookups):
@@ -142,8 +160,21 @@ def _load_row(
 def _branch_by_table(packed: Packed, at: int, code: int) -> int:
     """A node on numbers, or a leaf, reads bit 0, which is clear."""
     first_bit = packed.first_bits[unsigned(at)]
+    if first_bit < 0:
+        return _branch_by_list(packed.lists[-first_bit:], signed(code))
     bit = first_bit + code * (first_bit > 0)
     return signed(signed(packed.tables[unsigned(bit >> 3)]) >> (bit & 7) & 1)
+
+
+@subkernel
+def _branch_by_list(words: Words, code: int) -> int:
+    first, remaining = 2, signed(words[0])
+    while remaining > 1:
+        half = remaining >> 1
+        first += half * (signed(words[first + half]) >> 1 <= code)
+        remaining -= half
+    found = signed(words[first])
+    return found & 1 if found >> 1 == code else signed(words[1])
 
 
 @kernel
