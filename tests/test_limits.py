@@ -1,11 +1,13 @@
 """Beyond a limit comes one clear message, before the work. Below it, cost follows the work."""
 
+import os
 import re
 import subprocess
 import sys
 import tracemalloc
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import sparse
 from shared_data import ROOT
@@ -24,14 +26,18 @@ def labelled(n_rows, n_classes):
 
 def run_capped(*arguments):
     """Python with 3 GiB of memory and a minute of CPU time, so that a missed refusal fails."""
-    resource = pytest.importorskip("resource")
+    if sys.platform != "linux":
+        pytest.skip("Only Linux counts mapped memory against the cap.")
+    import resource
 
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, preexec_fn=cap, capture_output=True, text=True, check=False)
+    # Each thread's stack would count against the cap.
+    env = os.environ | {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.run(command, preexec_fn=cap, env=env, capture_output=True, text=True)
 
 
 def test_the_manual_states_every_limit():
@@ -145,6 +151,32 @@ def test_huge_tables_are_refused_within_caps_on_memory_and_time():
         "3,000,000,000 rows",
         "1,000,000,000,000 cells",
     ], run.stderr
+
+
+def test_the_command_says_when_memory_runs_out(tmp_path):
+    pl.DataFrame(labelled(60_000, 10_000)).write_csv(path := tmp_path / "table.csv")
+    run = run_capped("-m", "clearwood", "train", path, "--target", "y", "--model", "boost")
+    assert run.returncode == 1
+    assert run.stderr.splitlines()[-1].startswith("error: There is not enough memory")
+
+
+_SAVE_TOO_MUCH = """
+import dataclasses, sys, numpy as np, clearwood as cw
+
+model = cw.train({"x": [0, 1], "y": [0, 1]}, "y", cw.ID3())
+tree = model.ensemble.trees[0]._replace(values=np.zeros((250_000_000, 1)))
+model.ensemble = dataclasses.replace(model.ensemble, trees=(tree,))
+try:
+    model.save(sys.argv[1])
+except MemoryError:
+    print("raised")
+"""
+
+
+def test_saving_without_the_memory_for_it_raises_and_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "model.cw").write_text("old")
+    run = run_capped("-c", _SAVE_TOO_MUCH, path)
+    assert (run.returncode, run.stdout, path.read_text()) == (0, "raised\n", "old"), run.stderr
 
 
 def test_a_wide_table_is_refused_at_prediction_too():
