@@ -120,6 +120,9 @@ def test_inputs_are_never_overwritten_and_bad_files_are_named(command, loan_mode
     assert (
         "a table's name" in command("train", LOAN, "--target", "类别", "-o", tmp_path / "a.csv")[2]
     )
+    for name, maker in (("a.svg", "clearwood show"), ("a.sql", "clearwood export")):
+        assert maker in command("train", LOAN, "--target", "类别", "-o", tmp_path / name)[2]
+        assert not (tmp_path / name).exists()
     assert "no folder" in command("train", LOAN, "--target", "类别", "-o", tmp_path / "a/b.cw")[2]
     assert "not a Clearwood model" in command("predict", LOAN, loan_model)[2]
     assert "Cannot read the model" in command("show", tmp_path / "absent.cw")[2]

@@ -35,6 +35,7 @@ def test_plain_values(column, notices, cells, dtype, values):
         ["99999999999999999999", "1"],
         ["2", "3", "4", "5more"],
         ["2", "3", "4", "5more"] * 100,
+        ["2", "3", "4"] * 3 + ["5more"],
         ["a", "A", "Aa"],
         ["AA", "Aa", "aa"],
         ["3.1.10", "3.2.11"],

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clearwood.data.files.options import ReadOptions
-from clearwood.errors import ClearwoodError
+from clearwood.errors import NOTICES, ClearwoodError, notice
 from clearwood.model import Model
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ class Export:
     def check(self, data: Path, options: ReadOptions) -> tuple[str, "Agreement"]:
         """Runs the very bytes that are written. Gives the engine's name too."""
         from clearwood.data.encoding import Surprises, encode_table
-        from clearwood.data.files.read import read_file
         from clearwood.data.table import open_table
         from clearwood.export.checking import agreement
 
@@ -59,7 +58,7 @@ class Export:
             )
         schema, surprises = self.model.schema, Surprises()
         names = [*self.model.features, *self.query.keep]
-        frame = read_file(data, options, only=self.model.features, expected=schema.features).frame
+        frame = self._tidied(data, options)
         columns = encode_table(open_table(frame), schema.features, surprises)
         surprises.report()
         if frame.is_empty():
@@ -74,6 +73,25 @@ class Export:
                 f"{_ENGINES[engine]} could not run the export: {reason}"
             ) from error
         return _ENGINES[engine], agreement(answers, self.model.predictor.outputs(columns), schema)
+
+    def _tidied(self, data: Path, options: ReadOptions) -> "pl.DataFrame":
+        """A check that passes must not suggest that the export would take the untidy file."""
+        from clearwood.data.files.read import read_file
+
+        changes: list[str] = []
+        token, features = NOTICES.set(changes), self.model.schema.features
+        try:
+            frame = read_file(data, options, only=self.model.features, expected=features).frame
+        finally:
+            NOTICES.reset(token)
+            for change in changes:
+                notice(change)
+        if changes:
+            notice(
+                f"The export does not tidy its input as {data} was tidied for this check. For a "
+                f"table that it takes: clearwood.read_table({str(data)!r}).write_csv('tidy.csv')"
+            )
+        return frame
 
     def _run(self, engine: str, frame: "pl.DataFrame") -> "Answers":
         from clearwood.export import running

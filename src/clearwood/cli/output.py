@@ -12,6 +12,12 @@ from clearwood.errors import ClearwoodError
 from clearwood.layout import printable
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".arff", ".names", ".data", ".test")
+# What a saved model can be made into, and by which command.
+_MADE_BY = {
+    **dict.fromkeys((".svg", ".png", ".dot"), "show"),
+    **dict.fromkeys((".sql", ".py", ".onnx"), "export"),
+    ".html": "report",
+}
 
 
 def prepare_streams() -> None:
@@ -67,6 +73,11 @@ def check_model_name(output: Path | None) -> None:
     if output is not None and output.suffix.lower() in _TABLE_SUFFIXES:
         raise ClearwoodError(
             f"-o saves the model, and {output} is a table's name. Try {output.with_suffix('.cw')}."
+        )
+    if output is not None and (command := _MADE_BY.get(output.suffix.lower())):
+        raise ClearwoodError(
+            f"-o saves the model. Save it as {output.with_suffix('.cw')}, and make {output} from "
+            f"that with clearwood {command}."
         )
 
 

@@ -174,7 +174,8 @@ def _is_meant(column: TextColumn, parses: pl.Series, *, is_measured: bool) -> bo
         return n_words == 0
     word_rows = int(column.texts.is_in(words.implode()).sum())
     n_rows, are_words = column.texts.count(), not words.str.contains(r"\d").any()
-    is_rare = 100 * word_rows <= n_rows or (word_rows == 1 and n_rows > 5)
+    is_lone = word_rows == 1 and (n_rows > 5 if are_words else n_parsed >= 5)
+    is_rare = is_lone or 100 * word_rows <= n_rows
     has_few_words = n_words < n_parsed and (are_words or n_words <= max(3, n_parsed // 10))
     if is_rare or (is_measured and has_few_words):
         return True
