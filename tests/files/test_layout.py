@@ -131,6 +131,7 @@ def test_header_option_settles_it(read, notices):
 
 def test_an_empty_line_is_a_row_only_inside_a_single_column(read):
     assert read('x\n1\n\n3\n""\n\n')["x"].to_list() == [1, None, 3, None]
+    assert read("\n1\n2\n")["column_1"].to_list() == [None, 1, 2]
 
 
 @needs_shared

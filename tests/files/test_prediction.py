@@ -142,6 +142,25 @@ def test_the_models_decimal_mark_settles_what_the_file_leaves_open(read, notices
     assert read("k\n2.500\n", expected=expected, decimal=".")["k"][0] == 2.5
 
 
+@pytest.mark.parametrize(
+    ("trained", "same", "other", "option"),
+    [
+        ("x;y\n2,5;1\n", "x;y\n2.125;1\n", "x,y\n2.125,1\n", "--decimal"),
+        ('x,y\n"1,000.5",1\n', 'x,y\n"2,125",1\n', "x;y\n2,125;1\n", "--decimal"),
+        ("x,y\n31.01.2024,1\n", "x,y\n02.03.2024,1\n", "x,y\n02/03/2024,1\n", "--date-order"),
+    ],
+)
+def test_the_training_file_settles_nothing_for_a_file_in_another_dialect(
+    read, tmp_path, trained, same, other, option
+):
+    read(trained)
+    kind, value = (Kind.NUMBER, 2125) if option == "--decimal" else (Kind.DATE, date(2024, 3, 2))
+    expected = [Column("x", kind, convention=read_file(tmp_path / "t.csv").conventions["x"])]
+    assert read(same, expected=expected)["x"][0] == value
+    with pytest.raises(ClearwoodError, match=option):
+        read(other, expected=expected)
+
+
 def test_the_models_date_order_settles_what_the_file_leaves_open(column, notices):
     expected = [Column("x", Kind.DATE, convention="mdy")]
     assert column(["02/03/2024"], expected=expected)[0] == date(2024, 2, 3)

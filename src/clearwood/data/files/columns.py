@@ -11,7 +11,7 @@ from clearwood.data.files.conventions import Conventions, Readings, first
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions, option_and_flag
-from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, Numerals, TextTable
+from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, WORKBOOK, TextTable
 from clearwood.data.schema import Kind
 from clearwood.errors import ClearwoodError, listing
 
@@ -162,7 +162,7 @@ class TextColumn:
 
     def _refuse_swapped_dates(self, times: pl.Series) -> None:
         """A spreadsheet set to the other order swaps what it can, and leaves the rest as text."""
-        if self.cells.numerals is Numerals.STORED and not self.options.date_order:
+        if self.cells.separator == WORKBOOK and not self.options.date_order:
             is_text = self.values.str.contains(dates.OPEN_ORDER)
             if (~is_text).sum() >= _FEWEST_SWAPPED and (is_text == (times.dt.day() > 12)).all():
                 self._refuse(

@@ -11,7 +11,7 @@ from clearwood.data.files import dates, numbers
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions, option_and_flag
-from clearwood.data.files.text_table import Numerals, TextTable
+from clearwood.data.files.text_table import WORKBOOK, TextTable
 
 # What a column's distinct texts become under each convention that explains the most of them.
 Readings = dict[str, pl.Series]
@@ -49,12 +49,14 @@ class Conventions:
     def settle_numbers(self, pick: Pick, texts: pl.Series, readings: Readings) -> pl.Series:
         if doubt := _first_doubt(texts, readings):
             shown, has_point = set(self._marks_shown), "." in doubt
-            trained = _trained(pick, readings)
-            if has_point and self.cells.numerals is Numerals.STORED:
+            separator, trained = self.cells.separator, _trained(pick, readings)
+            if has_point and separator == WORKBOOK:
                 trained = ""  # the point is ours, whatever the training file used
-            # That a point is a decimal mark is only a default, which the model's mark overrules.
-            if has_point and self.cells.numerals is not Numerals.LOCAL and not trained:
+            # Spreadsheets save semicolons and tabs in any locale, so there 1.234 may be 1234.
+            if has_point and separator not in ("\t", ";") and not trained:
                 shown.add(".")
+            if (trained, separator) in ((",", ","), (".", ";")):
+                trained = ""  # this file was probably not saved as the training file was
             if len(shown) != 1 and not trained:
                 raise self.cells.error(
                     pick.position,
@@ -71,7 +73,7 @@ class Conventions:
             possible = {key: readings[key] for key in readings if key in self._orders_possible}
             if possible and _first_doubt(texts, possible) is None:
                 readings = possible
-            elif trained := _trained(pick, possible or readings):
+            elif trained := _trained(pick, possible or readings, _punctuation(doubt)):
                 readings = {trained: readings[self._follow(pick, trained, doubt)]}
             else:
                 raise self.cells.error(
@@ -91,8 +93,10 @@ class Conventions:
 
     def _record(self, pick: Pick, texts: pl.Series, readings: Readings, telling: str) -> pl.Series:
         """The agreed reading. Its convention is kept if it is the only one, and a text needs it."""
-        if len(readings) == 1 and texts.str.contains(telling).any():
-            self.used[pick.name] = next(iter(readings))
+        if len(readings) == 1 and len(needing := texts.filter(texts.str.contains(telling))):
+            (convention,) = readings
+            punctuation = _punctuation(needing[0]) if convention in dates.ORDERS else ""
+            self.used[pick.name] = convention + punctuation
         return first(readings)
 
     @cached_property
@@ -103,7 +107,7 @@ class Conventions:
             readings = self.number_readings(texts)
             if len(readings) == 1:
                 shown.update(readings)
-        if self.cells.numerals is not Numerals.STORED:
+        if self.cells.separator != WORKBOOK:  # whose numbers get their point from us
             with_point = self._columns_like(numbers.SURE_POINT, numbers.NUMBER_LIKE)
             shown.update("." for _ in islice(with_point, 1))
         return shown
@@ -130,10 +134,15 @@ def first(readings: Readings) -> pl.Series:
     return next(iter(readings.values()))
 
 
-def _trained(pick: Pick, readings: Readings) -> str:
+def _trained(pick: Pick, readings: Readings, punctuation: str = "") -> str:
     """The model's convention for the column, if the file allows it."""
     convention = pick.expected.convention if pick.expected else ""
-    return convention if convention in readings else ""
+    return next((each for each in readings if each + punctuation == convention), "")
+
+
+def _punctuation(date: str) -> str:
+    """Kept with an order, as in `dmy.`, since 31.01.2024 says nothing about 02/03/2024."""
+    return date.lstrip("0123456789")[0].replace("/", "")
 
 
 def _given_or(given: str | None, choices: Iterable[str]) -> list[str]:

@@ -15,7 +15,7 @@ from clearwood.data.files.layout import find_tables
 from clearwood.data.files.names import Request, folded
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import with_last
-from clearwood.data.files.text_table import Numerals, TextTable
+from clearwood.data.files.text_table import TextTable
 from clearwood.errors import notice
 
 # Commas are common inside cells, so they lose a tie to tabs and semicolons.
@@ -36,8 +36,7 @@ def read_delimited(
     start = _start(pieces, skipped)
     separator = options.separator_character or _likely_separator(start, request)
     rows = _rows_by_piece(chain([start], pieces), separator, skipped)
-    numerals = Numerals.LOCAL if separator in "\t;" else Numerals.POINT
-    for cells in find_tables(rows, source, options, request, "line", numerals):
+    for cells in find_tables(rows, source, options, request, separator):
         yield cells
     # "home town" above "New York" looks just like two columns.
     if separator == _BLANKS and len(cells.names) == 2 and options.separator is None:

@@ -9,7 +9,7 @@ from clearwood.data.files.layout import find_tables
 from clearwood.data.files.names import Request, folded, match_name
 from clearwood.data.files.numbers import MARKS, plain_numbers
 from clearwood.data.files.options import ReadOptions, option_and_flag
-from clearwood.data.files.text_table import Numerals, TextTable
+from clearwood.data.files.text_table import WORKBOOK, TextTable
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.runtime.extras import require
 
@@ -30,7 +30,7 @@ def read_excel(data: bytes, source: str, options: ReadOptions, request: Request)
     if rows.is_empty():
         raise ClearwoodError(f"{source} is empty.")
     rows = rows.with_row_index("line", offset=1).slice(min(options.skip_rows or 0, rows.height))
-    return next(find_tables([rows], source, options, request, "row", Numerals.STORED))
+    return next(find_tables([rows], source, options, request, WORKBOOK))
 
 
 def _sheet_name(book: "ExcelReader", asked: str | None, source: str, request: Request) -> str:

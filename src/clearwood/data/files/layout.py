@@ -12,7 +12,7 @@ from clearwood.data.files.header_rows import is_second_row, joined_names
 from clearwood.data.files.names import Request, unnamed
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import with_last
-from clearwood.data.files.text_table import Numerals, TextTable, to_columns
+from clearwood.data.files.text_table import TextTable, line_word, to_columns
 from clearwood.errors import ClearwoodError, notice
 
 _SAMPLE_ROWS = 60
@@ -24,11 +24,10 @@ def find_tables(
     source: str,
     options: ReadOptions,
     request: Request,
-    line_word: str,
-    numerals: Numerals,
+    separator: str,
 ) -> Iterator[TextTable]:
     """The table in pieces of rows, which have each row's `line` and its list of `cells`."""
-    place = f"{source}, {line_word}"
+    place = f"{source}, {line_word(separator)}"
     is_filled = pl.col("cells").list.count_matches("") < WIDTH
     later = with_last(piece.with_columns(is_filled=is_filled) for piece in pieces)
     rows, is_whole = next(later)
@@ -43,8 +42,8 @@ def find_tables(
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
         notice(
-            f"Took {source} above {line_word} {lines[start]} for a title and skipped it. "
-            f"If that is wrong, set {option_and_flag('skip_rows')}."
+            f"Took {source} above {line_word(separator)} {lines[start]} for a title and skipped "
+            f"it. If that is wrong, set {option_and_flag('skip_rows')}."
         )
     first, first_line = sample[start], lines[start]
     below = [row for row in sample[start + 1 :] if len(row) == len(first)]
@@ -68,8 +67,8 @@ def find_tables(
         rows = rows.filter(pl.col("line") >= end + bool(header))
     body = Body(source, place, request, first_line, len(first), header)
     for data in body.data_rows(chain([(rows, is_whole)], later)):
-        names, columns = _named(header, data["cells"], request, is_whole)
-        yield TextTable(source, names, columns, data["line"], line_word, numerals)
+        names, columns = _named(header or [""] * len(first), data["cells"], request, is_whole)
+        yield TextTable(source, names, columns, data["line"], separator)
 
 
 def _title_height(lines: list[int], sample: list[Row], request: Request) -> int:
@@ -121,15 +120,13 @@ def _has_header(first: Row, below: list[Row], request: Request, place: str) -> b
 
 
 def _named(
-    header: Row | None, rows: pl.Series, request: Request, is_whole: bool
+    header: Row, rows: pl.Series, request: Request, is_whole: bool
 ) -> tuple[list[str], list[pl.Series]]:
     """Names and columns, without the unnamed, empty ones that spare separators leave. One piece
     of a table cannot tell which those are."""
-    width = len(header or rows[0])
     asked = set(request.names)
     names, columns = [], []
-    for at, column in enumerate(to_columns(rows, width)):
-        name = header[at] if header else ""
+    for at, (name, column) in enumerate(zip(header, to_columns(rows, len(header)), strict=True)):
         if name or not is_whole or unnamed(at) in asked or (column != "").any():
             names.append(name or unnamed(at))
             columns.append(column)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 import polars as pl
 
@@ -15,14 +14,7 @@ MISSING_WORDS = (
 )
 # Missing among numbers, dates or booleans, but a category among words.
 PLACEHOLDERS = ("None", "none", "NONE", "na", "Na", "N/a", "n.a.", "-", "--", "–", "—", ".")
-
-
-class Numerals(Enum):
-    """What the kind of file says about its decimal mark."""
-
-    POINT = auto()  # 1.234 is a decimal, unless the file shows decimal commas
-    LOCAL = auto()  # spreadsheets save semicolons and tabs in any locale, so 1.234 may be 1234
-    STORED = auto()  # a workbook's numbers get their point from us, so it is evidence of nothing
+WORKBOOK = "workbook"  # in place of a separator
 
 
 @dataclass(frozen=True)
@@ -31,8 +23,7 @@ class TextTable:
     names: list[str]
     columns: list[pl.Series]  # stripped text; an empty cell is "" or null
     lines: pl.Series  # where in the file each row is, counted from 1
-    line_word: str = "line"
-    numerals: Numerals = Numerals.POINT
+    separator: str = ","  # which hints at the decimal mark
     # By position, in formats that declare their columns. A category without labels is free text.
     declared: Mapping[int, Column] = field(default_factory=dict)
     # In a piece of a long file: how many rows at the top stand for the whole of it.
@@ -42,9 +33,13 @@ class TextTable:
         """An error about the first cell of a column that holds `value`."""
         row = self.columns[position].index_of(value) or 0
         return ClearwoodError(
-            f"{self.source}, {self.line_word} {self.lines[row]}, "
+            f"{self.source}, {line_word(self.separator)} {self.lines[row]}, "
             f"column {self.names[position]!r}: {value!r} {problem}"
         )
+
+
+def line_word(separator: str) -> str:
+    return "row" if separator == WORKBOOK else "line"
 
 
 def to_columns(rows: pl.Series, width: int) -> list[pl.Series]:
