@@ -153,6 +153,12 @@ def test_huge_tables_are_refused_within_caps_on_memory_and_time():
     ], run.stderr
 
 
+def test_a_file_of_too_many_columns_is_refused_before_they_are_typed(tmp_path):
+    (path := tmp_path / "wide.csv").write_text(("1," * limits.MAX_COLUMNS + "1\n") * 2)
+    run = run_capped("-m", "clearwood", "train", path, "--target", "y")
+    assert run.stderr == f"error: {path} has 2,000,001 columns; the limit is 2,000,000.\n"
+
+
 def test_the_command_says_when_memory_runs_out(tmp_path):
     pl.DataFrame(labelled(60_000, 10_000)).write_csv(path := tmp_path / "table.csv")
     run = run_capped("-m", "clearwood", "train", path, "--target", "y", "--model", "boost")

@@ -14,6 +14,7 @@ from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import with_last
 from clearwood.data.files.text_table import TextTable, line_word, to_columns
 from clearwood.errors import ClearwoodError, notice
+from clearwood.limits import MAX_COLUMNS, require_at_most
 
 _SAMPLE_ROWS = 60
 _HEADER_CHOICES = "header=True (--header) or header=False (--no-header)"
@@ -38,6 +39,7 @@ def find_tables(
     if top.is_empty():
         skipped = f" below the rows that {option_and_flag('skip_rows')} skips"
         raise ClearwoodError(f"{source} is empty{skipped if options.skip_rows else ''}.")
+    require_at_most(MAX_COLUMNS, top.select(WIDTH.max()).item(), f"{source} has", "columns")
     lines, sample = top["line"].to_list(), top["cells"].to_list()
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
