@@ -6,12 +6,14 @@ import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import clearwood
 from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.extras import PACKAGES
+from clearwood.runtime.kernel import kernel
 
 PROGRAM = "from clearwood.tree.caller import doubled; print(doubled(20))"
 
@@ -60,6 +62,17 @@ def test_a_damaged_cache_is_mended_and_an_unwritable_one_survived(run, tmp_path)
     assert [run(1), run(1)] == [("42", True), ("42", False)]
     # Unlike a folder's permissions, this stops root too.
     assert run(1, cache=entry / "below_a_file") == ("42", True)
+
+
+def test_a_user_with_no_home_can_run_a_kernel(monkeypatch):
+    monkeypatch.delenv("CLEARWOOD_CACHE_DIR", raising=False)
+    monkeypatch.setattr("platformdirs.user_cache_dir", Mock(side_effect=RuntimeError))
+
+    def doubled(x):
+        return 2 * x
+
+    doubled.__module__ = "clearwood.errors"  # the cache reads the module's source
+    assert kernel(doubled)(21) == 42
 
 
 def test_a_missing_extra_names_the_packages_that_it_has():

@@ -189,6 +189,16 @@ def test_arff(read, notices, name):
         ("01/02/2024", "2024", "line 9, column 'day'"),
         ("@data", "", "not valid ARFF"),
         ("note string", "note relational", "line 5"),
+        pytest.param("'light blue'}", "a," * 100 + "b", "line 4", id="an unclosed list"),
+        pytest.param("'light blue'}", "a," * 100 + "b c}", "line 4", id="an unquoted blank"),
+        pytest.param(
+            "@data\n",
+            "".join(f"@attribute x{at} real\n" for at in range(20_000))
+            + "@data\n"
+            + "{}\n" * 20_000,
+            "the limit is 300,000,000",
+            id="a huge sparse table",
+        ),
     ],
 )
 def test_bad_arff(read, old, new, message):

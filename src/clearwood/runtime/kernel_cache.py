@@ -29,6 +29,8 @@ from clearwood.runtime.atomic import write_atomically
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (clearwood[\w.]*) import", re.MULTILINE)
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
+# platformdirs raises RuntimeError for a user with no home, as in some containers.
+_NO_CACHE = (OSError, ClearwoodError, RuntimeError)
 
 
 def cache_folder() -> Path:
@@ -67,7 +69,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return cache_folder() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*_NO_CACHE):
             stored = self._path(signature, target_context.codegen()).read_bytes()
             checksum, payload = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
             if hashlib.sha256(payload).digest() == checksum:
@@ -77,18 +79,17 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         payload = serialize.dumps(compiled._reduce())
-        path = self._path(signature, compiled.codegen)
         try:
+            path = self._path(signature, compiled.codegen)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(path, hashlib.sha256(payload).digest() + payload)
-        except (OSError, ClearwoodError):
+        except _NO_CACHE:
             _announce_unwritable()
 
 
 @functools.cache
 def _announce_unwritable() -> None:
     logging.getLogger("clearwood").warning(
-        "The kernels cannot be saved in %s, so every run will compile them. "
-        "Set CLEARWOOD_CACHE_DIR to a folder that you can write.",
-        cache_folder(),
+        "The kernels cannot be saved in the cache folder, so every run will compile them. "
+        "Set CLEARWOOD_CACHE_DIR to a folder that you can write."
     )

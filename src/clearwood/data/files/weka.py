@@ -8,6 +8,7 @@ import polars as pl
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError
+from clearwood.limits import MAX_ARFF_CELLS, require_at_most
 
 _DECLARATION = re.compile(
     r"""(@attribute (?:'.*?'|".*?"|\S+))\s+(numeric|real|integer|date)\b\s*(.*)""", re.IGNORECASE
@@ -26,21 +27,26 @@ def is_arff(text: str) -> bool:
 def read_arff(text: str, source: str) -> TextTable:
     import arff
 
+    # Its own pattern takes exponential time on a list of values with a mistake in it.
+    arff._RE_TYPE_NOMINAL = re.compile(r"\{.*\}$")
     lines = [line.strip() for line in text.split("\n")]
     start = next((at for at, line in enumerate(lines) if line.lower().startswith("@data")), 0)
     header, types = _as_strings(lines[:start])
+    numbered = enumerate(lines[start + 1 :], start + 2)
+    row_lines = [at for at, line in numbered if line and not line.startswith("%")]
+    n_cells = len(row_lines) * len(types)
+    require_at_most(MAX_ARFF_CELLS, n_cells, f"{source} has", "cells, counting any left out as 0")
     try:
         content = arff.load(header + lines[start:])
     except (arff.ArffException, ValueError, IndexError) as error:
         raise ClearwoodError(f"{source} is not valid ARFF: {_reason(error)}") from error
     if not content["data"]:
         raise ClearwoodError(f"{source} has a header but no rows.")
-    numbered = enumerate(lines[start + 1 :], start + 2)
     cells = TextTable(
         source,
         names=[name for name, _ in content["attributes"]],
         columns=[pl.Series(each, dtype=pl.String) for each in zip(*content["data"], strict=True)],
-        lines=pl.Series([at for at, line in numbered if line and not line.startswith("%")]),
+        lines=pl.Series(row_lines),
         declared={
             at: _declared(name, values, types[at][0])
             for at, (name, values) in enumerate(content["attributes"])
