@@ -367,7 +367,7 @@ def test_extreme_weights(learner, task):
     usual = outputs(cw.train(table, "y", learner()), table)
     tiny = cw.train(table, "y", learner(), weight=np.full(150, 2.0**-150))
     np.testing.assert_allclose(outputs(tiny, table), usual, atol=1e-6)
-    for light, heavy in [(1, 1e50), (1e-300, 1)]:
+    for light, heavy in [(1, 1e50), (1e-300, 1), (5e-324, 1)]:
         weight = [heavy, heavy, light, light] * 32
         model = fitted(learner(), [1, 2, 1, 2], [0, 1, 1, 0], task=task, weight=weight)
         assert model.predict({"x": [1, 2]}) == pytest.approx([0, 1], abs=0.01)

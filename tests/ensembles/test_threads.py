@@ -83,6 +83,22 @@ def test_threads_follow_the_affinity():
         os.sched_setaffinity(0, allowed)
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux has such quotas")
+def test_threads_follow_a_containers_quota_on_a_large_host(monkeypatch, tmp_path):
+    quota, usual_open, usual_exists = tmp_path / "cpu.max", open, os.path.exists
+
+    def moved(path):
+        return quota if path == "/sys/fs/cgroup/cpu.max" else path
+
+    monkeypatch.setattr("builtins.open", lambda path, *a, **k: usual_open(moved(path), *a, **k))
+    monkeypatch.setattr(os.path, "exists", lambda path: usual_exists(moved(path)))
+    monkeypatch.setattr(os, "cpu_count", lambda: 96)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(96)))
+    for limit, n_threads in [("100000", 1), ("max", 96)]:
+        quota.write_text(f"{limit} 100000")
+        assert thread_count(None, 10**9) == n_threads
+
+
 @pytest.mark.parametrize("learner", [cw.RandomForest, cw.AdaBoost, cw.GradientBoosting])
 def test_ctrl_c_stops_an_endless_fit_and_its_threads(learner):
     table = random_table(0, 20_000)

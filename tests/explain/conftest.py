@@ -9,6 +9,7 @@ LEARNERS = {
     "forest": lambda: cw.RandomForest(n_estimators=5),
     "adaboost": lambda: cw.AdaBoost(n_estimators=8),
     "boost": lambda: cw.GradientBoosting(n_estimators=8),
+    "automatic": lambda: cw.GradientBoosting(n_boosters=2, n_iter_no_change=1, learning_rate=0.8),
 }
 CASES = [
     (name, n_classes)

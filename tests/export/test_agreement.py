@@ -24,6 +24,7 @@ CASES = {
     "logistic": (cw.GradientBoosting(n_estimators=4), 2),
     "softmax": (cw.GradientBoosting(n_estimators=3), 3),
     "boosted regression": (cw.GradientBoosting(n_estimators=4), 0),
+    "automatic": (cw.GradientBoosting(n_boosters=2, n_iter_no_change=1, learning_rate=0.8), 2),
     "poisson": (cw.GradientBoosting(n_estimators=4, loss="poisson"), 0),
 }
 

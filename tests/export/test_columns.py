@@ -29,7 +29,17 @@ def memorised(values, learner=UNPRUNED, **roles):
     return cw.train(table, "y", learner, features=["x"], task="regression", **roles)
 
 
-@pytest.mark.parametrize("learner", [cw.ID3(), UNPRUNED], ids=["id3", "cart"])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        cw.ID3(),
+        UNPRUNED,
+        cw.RandomForest(n_estimators=2, bootstrap=False),
+        cw.AdaBoost(max_depth=9),
+        cw.GradientBoosting(n_estimators=1, max_depth=9, min_child_weight=0, reg_lambda=0),
+    ],
+    ids=lambda learner: learner.title,
+)
 def test_any_text_stays_text(learner, agrees):
     # Each column alone tells one row from the rest, so every one is needed.
     columns = {

@@ -158,7 +158,9 @@ def _draw_samples(
     samples: Floats, leaves: Ints, target: Floats, weights: Floats, random: np.random.Generator
 ) -> None:
     """One target from each leaf, by weight: the winner of a race at speeds equal to the weights."""
-    times, best = random.standard_exponential(len(leaves)) / weights, np.full(len(samples), np.inf)
+    with np.errstate(over="ignore"):  # a weight of next to nothing never arrives
+        times = random.standard_exponential(len(leaves)) / weights
+    best = np.full(len(samples), np.inf)
     np.minimum.at(best, leaves, times)
     winners = times == best[leaves]
     samples[leaves[winners]] = target[winners]
