@@ -5,16 +5,19 @@ import re
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from random_tables import random_table
 from scipy import sparse
 from shared_data import ROOT
 
 import clearwood as cw
 from clearwood import limits
 from clearwood.grow.exact import ExactGrower
+from clearwood.tree.soundness import check_ensemble
 
 LEARNERS = [cw.ID3, cw.C45, cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBoosting]
 
@@ -247,3 +250,27 @@ def test_a_forest_of_many_classes_has_larger_leaves_unless_they_are_set():
     assert forest(10_000, 500, min_samples_leaf=1, max_bins=10_000).n_leaves > 6000
     assert not forest(80_000, 64).chosen
     assert not forest(2000, 100).chosen
+
+
+def test_trees_checked_together_are_each_as_sound_as_when_checked_alone():
+    ensemble = cw.train(random_table(0, 60), "y", cw.RandomForest(n_estimators=3)).ensemble
+    random, verdicts = np.random.default_rng(0), set()
+
+    def is_sound(trees):
+        try:
+            check_ensemble(replace(ensemble, trees=tuple(trees), weights=np.ones(len(trees))))
+        except ValueError:
+            return False
+        return True
+
+    for _ in range(300):
+        trees, part = list(ensemble.trees), random.choice(["nodes", "tests", "lookups"])
+        one, other = (getattr(tree, part).copy() for tree in trees[:2])
+        if random.random() < 0.2:  # a record goes to the neighbouring tree
+            one, other = one[:-1], np.concatenate([one[-1:], other])
+        else:
+            field = one[random.choice(one.dtype.names)]
+            field[random.integers(len(one))] += random.choice([-1, 1, len(one)])
+        trees[:2] = trees[0]._replace(**{part: one}), trees[1]._replace(**{part: other})
+        verdicts.add((is_sound(trees), all(is_sound([tree]) for tree in trees)))
+    assert verdicts == {(True, True), (False, False)}

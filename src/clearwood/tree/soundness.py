@@ -1,24 +1,26 @@
 """Checks on a loaded model. Kernels check no bounds, so whatever they rely on is checked here."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.data.schema import Kind
 from clearwood.limits import MAX_CLASSES
-from clearwood.runtime.kernel import Records, record
+from clearwood.runtime.kernel import Ints, Records, record
 from clearwood.tree.structure import (
     SPREAD,
     Ensemble,
     Link,
     Tree,
     concatenated_ranges,
-    parents_of,
     starts_of,
 )
 
 _LATEST_TIME = 9e18  # microseconds that NumPy can still print as a date
 _LARGEST_SUM = 1e300  # so that no sum over the trees overflows
+_RECORDS_PER_BATCH = 1 << 15
 _FEATURE = record(is_category="?", is_time="?", n_labels="i8")
 
 
@@ -49,8 +51,11 @@ def check_ensemble(ensemble: Ensemble, is_boosted: bool = False) -> None:
         _FEATURE,
     )
     for tree in ensemble.trees:
-        _check_nodes(tree)
-        _check_tests(tree, features)
+        _require(0 < len(tree.nodes) == len(tree.values), "number of nodes")
+        _require(np.isfinite(tree.values), "node values")
+    for nodes, tests, lookups in _batches(ensemble.trees):
+        _check_nodes(nodes)
+        _check_tests(nodes, tests, lookups, features)
     _check_outputs(ensemble, is_boosted)
 
 
@@ -76,35 +81,63 @@ def _check_outputs(ensemble: Ensemble, is_boosted: bool) -> None:
         _require(np.abs(tree.values.sum(axis=1) - 1) < 1e-6, "class shares")
 
 
-def _check_nodes(tree: Tree) -> None:
-    nodes = tree.nodes
-    _require(0 < len(nodes) == len(tree.values), "number of nodes")
-    _require(np.isfinite(tree.values), "node values")
+class _Part(NamedTuple):
+    """One kind of record, from several trees laid end to end."""
+
+    records: Records
+    tree_of: Ints  # for each record
+    starts: Ints  # for each tree
+
+    @classmethod
+    def of(cls, arrays: Sequence[Records]) -> "_Part":
+        lengths = np.array(list(map(len, arrays)))
+        records = np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+        return cls(records, np.repeat(np.arange(len(arrays)), lengths), starts_of(lengths))
+
+
+def _batches(trees: Sequence[Tree]) -> Iterator[tuple[_Part, _Part, _Part]]:
+    """Nodes, tests and lookups. Checking small trees one by one would take as long as training."""
+    sizes = np.cumsum([len(tree.nodes) + len(tree.tests) + len(tree.lookups) for tree in trees])
+    ends = np.flatnonzero(np.diff(sizes // _RECORDS_PER_BATCH)) + 1
+    for start, end in pairwise([0, *ends, len(trees)]):
+        nodes, _, tests, lookups = zip(*trees[start:end], strict=True)
+        yield _Part.of(nodes), _Part.of(tests), _Part.of(lookups)
+
+
+def _owned(owners: _Part, what: str, counts: Ints, items: _Part, expected: Ints) -> Ints:
+    """The items of each owner in turn. Each one expected must have one owner, in its own tree.
+    No count is negative."""
+    _require(counts.sum(dtype=np.int64) == len(expected), f"number of {what} indices")
+    firsts = owners.records[f"first_{what}"] + items.starts[owners.tree_of]
+    owned = concatenated_ranges(firsts, counts)
+    _require(np.sort(owned) == expected, f"{what} index")
+    _require(items.tree_of[owned] == np.repeat(owners.tree_of, counts), f"{what} index")
+    return owned
+
+
+def _check_nodes(part: _Part) -> None:
+    nodes, places = part.records, np.arange(len(part.records)) - part.starts[part.tree_of]
     for figure in ("weight", "risk", "gain"):
         _require(np.isfinite(nodes[figure]) & (nodes[figure] >= 0), f"node {figure}")
 
     n_children, splits = nodes["n_children"], nodes["n_children"] > 0
     _require((n_children == 0) | (n_children >= 2), "number of children")
-    _require(n_children.sum(dtype=np.int64) == len(nodes) - 1, "number of children")
-    _require((nodes["first_child"] > np.arange(len(nodes)))[splits], "child index")
-    children = concatenated_ranges(nodes["first_child"], n_children)
-    _require(np.sort(children) == np.arange(1, len(nodes)), "child index")
+    _require((nodes["first_child"] > places)[splits], "child index")
+    children = _owned(part, "child", n_children, part, np.flatnonzero(places))
     _require(((nodes["fallback"] >= SPREAD) & (nodes["fallback"] < n_children))[splits], "fallback")
 
-    weights = nodes["weight"]
-    below = np.bincount(parents_of(tree)[1:], weights[1:], minlength=len(nodes))
-    _require(weights[0] > 0, "node weight")
+    weights, parents = nodes["weight"], np.repeat(np.arange(len(nodes)), n_children)
+    below = np.bincount(parents, weights[children], minlength=len(nodes))
+    _require(weights[part.starts] > 0, "node weight")
     _require(((weights > 0) & (np.abs(below - weights) <= 1e-6 * weights))[splits], "node weight")
 
 
-def _check_tests(tree: Tree, features: Records) -> None:
-    nodes, _, tests, lookups = tree
+def _check_tests(of_nodes: _Part, of_tests: _Part, of_lookups: _Part, features: Records) -> None:
+    nodes, tests, lookups = of_nodes.records, of_tests.records, of_lookups.records
     _require(
         np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests"
     )
-    _require(nodes["n_tests"].sum(dtype=np.int64) == len(tests), "number of tests")
-    owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
-    _require(np.sort(owned) == np.arange(len(tests)), "test index")
+    owned = _owned(of_nodes, "test", nodes["n_tests"], of_tests, np.arange(len(tests)))
     n_branches, fallbacks = np.empty((2, len(tests)), np.int64)
     n_branches[owned] = np.repeat(nodes["n_children"], nodes["n_tests"])
     fallbacks[owned] = np.repeat(nodes["fallback"], nodes["n_tests"])
@@ -120,10 +153,12 @@ def _check_tests(tree: Tree, features: Records) -> None:
         (np.abs(tests["threshold"]) < _LATEST_TIME)[on_times & (tests["threshold"] != np.inf)],
         "threshold",
     )
-    _require(tests["first_lookup"] == starts_of(n_lookups), "lookup index")
+    firsts = tests["first_lookup"] + of_lookups.starts[of_tests.tree_of]
+    _require(firsts == starts_of(n_lookups), "lookup index")
     _require(n_lookups.sum(dtype=np.int64) == len(lookups), "number of lookups")
 
     test_of = np.repeat(np.arange(len(tests)), n_lookups)
+    _require(of_tests.tree_of[test_of] == of_lookups.tree_of, "lookup index")
     _require((lookups["code"] >= 0) & (lookups["code"] < n_labels[test_of]), "category")
     _require((np.diff(lookups["code"]) > 0) | (np.diff(test_of) > 0), "order of categories")
     _require((lookups["branch"] >= 0) & (lookups["branch"] < n_branches[test_of]), "branch")
