@@ -114,7 +114,7 @@ def test_the_deepest_nesting_inside_the_longest_sum(agrees):
 
 def test_more_classes_than_a_database_has_columns():
     table = pl.DataFrame({"x": [1.0] * 1700 + [2.0], "y": [f"k{at}" for at in range(1701)]})
-    model = cw.train(table, "y", cw.CART(pruning="none"))
+    model = cw.train(table, "y", cw.CART(pruning="none"), task="classification")
     with pytest.raises(cw.ClearwoodError, match=r"PostgreSQL allows 1,664\. Export to Python"):
         model.to_sql(dialect="postgres")
 
