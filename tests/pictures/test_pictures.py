@@ -139,7 +139,7 @@ def test_of_thousands_of_branches_the_heaviest_are_drawn():
     table = {"code": codes, "y": [code[-1] in "13579" for code in codes]}
     with pytest.warns(cw.ClearwoodWarning):
         nodes = nodes_of(cw.train(table, "y", cw.ID3(), features=["code"]).draw())
-    assert words(nodes[0])[-1] == "+ 1,940 more leaves"
+    assert words(nodes[0])[-1] == "+ 1,941 more leaves"  # one is for other values
     assert ["c1999", "True", "100% · 6 rows"] in map(words, nodes.values())
 
 
