@@ -107,7 +107,7 @@ def test_ctrl_c_stops_an_endless_fit_and_its_threads(learner):
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        cw.train(table, "y", learner(n_estimators=10**9, max_depth=5, n_jobs=2))
+        cw.train(table, "y", learner(n_estimators=10**6, max_depth=5, n_jobs=2))
     timer.join()
     assert threading.active_count() == n_threads
 
