@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -110,6 +112,30 @@ def test_ctrl_c_stops_an_endless_fit_and_its_threads(learner):
         cw.train(table, "y", learner(n_estimators=10**6, max_depth=5, n_jobs=2))
     timer.join()
     assert threading.active_count() == n_threads
+
+
+INTERRUPTED_OFTEN = """
+import signal, time
+from clearwood.runtime.threads import map_on_threads
+
+def job(item):
+    if item == 0:
+        signal.setitimer(signal.ITIMER_REAL, 0.004)
+    time.sleep(0.0005)
+
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(200):
+    try:
+        list(map_on_threads(job, range(10**6), 2))
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="this system has no alarm")
+def test_ctrl_c_at_any_moment_leaves_no_thread_waiting_for_a_lock():
+    printed = subprocess.check_output([sys.executable, "-c", INTERRUPTED_OFTEN], timeout=120)
+    assert printed.split() == [b"stopped"] * 200
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])

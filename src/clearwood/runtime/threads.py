@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -32,12 +33,32 @@ def map_on_threads(
     if n_threads == 1 or len(items) < 2:
         yield from map(job, items)
         return
-    abandoned = threading.Event()
-    with ThreadPoolExecutor(
-        n_threads, initializer=lambda: setattr(_worker, "abandoned", abandoned)
-    ) as pool:
+    # Not pool.map: Ctrl-C can land within the locks that it takes for each item, and leave one
+    # held for ever. A SimpleQueue cannot be interrupted half way.
+    abandoned, remaining = threading.Event(), enumerate(items)
+    finished: SimpleQueue[tuple[int, Result | BaseException]] = SimpleQueue()
+
+    def work() -> None:
+        _worker.abandoned = abandoned
+        for index, item in remaining:
+            try:
+                stop_if_abandoned()
+                finished.put((index, job(item)))
+            except BaseException as error:
+                finished.put((index, error))
+                return
+
+    with ThreadPoolExecutor(n_threads) as pool:
         try:
-            yield from pool.map(job, items)
+            for _ in range(min(n_threads, len(items))):
+                pool.submit(work)
+            early: dict[int, Result | BaseException] = {}
+            for index in range(len(items)):
+                while index not in early:
+                    early.update([finished.get()])
+                if isinstance(result := early.pop(index), BaseException):
+                    raise result
+                yield result
         finally:
             abandoned.set()
 
