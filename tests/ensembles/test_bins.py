@@ -16,3 +16,12 @@ def test_no_weights_give_the_edges_of_equal_weights(seed):
     np.testing.assert_array_equal(
         edges, bin_edges(values, np.ones(len(values)), max_bins, Kind.NUMBER)
     )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_few_values_too_many_cost_no_bins_and_merge_no_two_common_values(seed):
+    counts = np.random.default_rng(seed).zipf(1.6, 265).clip(max=500)
+    edges = bin_edges(np.repeat(np.arange(265.0), counts), None, 255, Kind.NUMBER)
+    common = edges.searchsorted(np.flatnonzero(counts > 1))
+    assert len(edges) == 255
+    assert len(set(common)) == len(common)

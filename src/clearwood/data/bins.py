@@ -110,12 +110,10 @@ def _even_ends(values: Floats, max_bins: int) -> NDArray[np.intp]:
 
 def _even_cuts(runs: Floats, max_bins: int) -> NDArray[np.intp]:
     """The runs after which to cut. A value that fills many bins' worth uses up only one."""
-    for _ in range(8):
-        share = runs.sum() / max_bins
-        if runs.max() <= 1.25 * share:
-            break
-        light = runs[runs <= share]
-        runs = np.minimum(runs, light.sum() / (max_bins - (len(runs) - len(light))))
+    heaviest = np.sort(np.partition(runs, -max_bins)[-max_bins:])[::-1]
+    # A bin's share if the first 0, 1, 2, ... of these have bins of their own.
+    shares = (runs.sum() - np.cumsum(heaviest) + heaviest) / np.arange(max_bins, 0, -1)
+    runs = np.minimum(runs, shares[np.argmax(np.append(heaviest[:-1] <= shares[:-1], True))])
     middles = np.cumsum(runs) - runs / 2
     cuts = middles.searchsorted(np.arange(1, max_bins) * (runs.sum() / max_bins)) - 1
     return np.unique(cuts.clip(0, len(runs) - 2))

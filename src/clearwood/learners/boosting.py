@@ -151,9 +151,7 @@ class _Job:
                 size.add([tree for trees in state.trees for tree in trees[n_before:]])
                 self._checkpoints.save(only_if_due=True)
                 advance(state.n_rounds)
-        n_kept = (
-            int(np.argmin(state.curves["validation"])) + 1 if plan.stops_early else state.n_rounds
-        )
+        n_kept = _rounds_to_keep(plan, state)
         return _Run([trees[: n_kept * len(self.bare.base)] for trees in state.trees], state.curves)
 
     def _resume(self, boosters: list[Booster], state: Progress) -> None:
@@ -202,6 +200,15 @@ def _pooled(
         ]
         for name in curves[0]
     }
+
+
+def _rounds_to_keep(plan: Plan, state: Progress) -> int:
+    if not plan.stops_early:
+        return state.n_rounds
+    best = int(np.argmin(state.curves["validation"])) + 1
+    # The curve is that of boosters alone. Their average overfits later.
+    is_average = plan.is_automatic and plan.n_boosters > 1
+    return min(best + best // 4 * is_average, state.n_rounds)
 
 
 def _has_stalled(plan: Plan, state: Progress) -> bool:

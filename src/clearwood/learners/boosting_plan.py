@@ -150,7 +150,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         most_rounds=int(learner.n_estimators or n_rounds),
         rate=float(learner.learning_rate or rate),
         styles=_styles(learner, splitter, is_small),
-        jitter=5.0 if splitter == "mixed" else 0.0,
+        jitter=2.0 if splitter == "mixed" else 0.0,
         row_share=float(learner.subsample or ((0.6 if is_small else 0.8) if is_automatic else 1)),
         # One row's worth, so that no class is ever thought much rarer than one in all the rows.
         doubt=1 / dataset.n_rows_in_all if is_automatic else 0.0,
