@@ -20,7 +20,10 @@ class _UnfinishedLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Holds a function's LLVM code until a kernel links it in and optimises the whole."""
 
     def _optimize_final_module(self) -> None:
-        pass
+        """Only make its callees private, so that LLVM may drop the arguments that they ignore."""
+        for callee in self._final_module.functions:
+            if callee.linkage.name == "linkonce_odr" and not callee.is_declaration:
+                callee.linkage = "internal"
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
