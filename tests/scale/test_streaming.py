@@ -113,6 +113,19 @@ def test_parquet_parts_as_programs_leave_them(tmp_path):
         open_table(parts_of(tmp_path, {"2.parquet": {"word": ["a"], "x": ["3"]}}))
 
 
+def test_the_types_of_an_empty_part_do_not_count(tmp_path):
+    empty = {"x": pl.Series([], dtype=pl.String)}
+    files = {"0.parquet": empty, "1.parquet": {"x": [1, 2]}, "2.parquet": empty}
+    assert columns_of(parts_of(tmp_path, files)) == {"x": [1, 2]}
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Duration])
+def test_times_in_one_part_do_not_become_numbers(tmp_path, dtype):
+    files = {"0.parquet": {"x": [1]}, "1.parquet": {"x": pl.Series([5]).cast(dtype)}}
+    with pytest.raises(cw.ClearwoodError, match="another type"):
+        open_table(parts_of(tmp_path, files))
+
+
 @pytest.mark.parametrize("categorical", [[], ["code"]])
 def test_csv_parts_as_programs_leave_them(tmp_path, categorical):
     files = {

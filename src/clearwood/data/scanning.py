@@ -157,14 +157,16 @@ def _matched_parquet(source: Any, files: list[Path]) -> list[pl.LazyFrame]:
         if (numbers := key.cast(pl.Int64, strict=False)).cast(pl.String).eq_missing(key).all():
             keys = keys.with_columns(numbers)
     names: list[str] = []
-    is_text: dict[str, bool] = {}
+    sorts: dict[str, object] = {}
     for number, file in enumerate(files):
         frame = _on_file(file)
         schema = frame.collect_schema()
         if set(schema) != set(names := names or schema.names()):
             raise ClearwoodError(f"{file} has other columns than {files[0]}.")
+        if len(files) > 1 and not frame.select(pl.len()).collect().item():
+            continue  # with no values to go by, its writer may have chosen any types
         for name, dtype in schema.items():
-            if dtype != pl.Null and is_text.setdefault(name, dtype in _TEXT) != (dtype in _TEXT):
+            if dtype != pl.Null and sorts.setdefault(name, _sort_of(dtype)) != _sort_of(dtype):
                 raise ClearwoodError(f"In {file}, column {name!r} has another type than before.")
         added = [
             pl.lit(key[number], key.dtype).alias(key.name)
@@ -172,6 +174,8 @@ def _matched_parquet(source: Any, files: list[Path]) -> list[pl.LazyFrame]:
             if key.name not in schema
         ]
         frames.append(frame.with_columns(added))
+    if not frames:
+        raise ClearwoodError(f"The files at {source} have no rows.")
     shared = pl.concat(frames, how="diagonal_relaxed").collect_schema()
 
     def matched(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -179,6 +183,15 @@ def _matched_parquet(source: Any, files: list[Path]) -> list[pl.LazyFrame]:
         return frame.select(own[name].cast(dtype) for name, dtype in shared.items())
 
     return list(map(matched, frames))
+
+
+def _sort_of(dtype: pl.DataType) -> object:
+    """Types of one sort can share a column. polars would also turn dates into counts of days."""
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return pl.Float64
+    if dtype in _TEXT:
+        return pl.String
+    return pl.Datetime if dtype == pl.Date else dtype.base_type()
 
 
 def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request: Request) -> Scan:
