@@ -3,6 +3,7 @@ import enum
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from random_tables import random_table
 from sklearn.base import clone
@@ -122,3 +123,10 @@ def test_columns_match_by_name_even_if_it_is_a_number(name, names):
     fitted = getattr(estimators, name)().fit(X, X[names[0]].to_numpy())
     assert fitted.predict(X[names[::-1]].assign(extra=5)[:2]) == pytest.approx([0, 1], abs=0.01)
     assert fitted.predict(X[names[::-1]][:2]) == pytest.approx([0, 1], abs=0.01)
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [1, 2**100], [{"a": 1}, {"a": 2}], [[1], [2, 3]]])
+def test_a_polars_target_that_numpy_cannot_hold(labels):
+    y = pl.Series(labels * 10, dtype=pl.Int128 if labels[0] == 1 else None)
+    X = np.array([[0.0], [1.0]] * 10)
+    assert CARTClassifier(pruning="none").fit(X, y).predict(X).tolist() == y.to_list()

@@ -178,6 +178,8 @@ def _target(estimator: _Estimator, y: Any) -> tuple[Any, Cells]:
         )
     if not library_of(y) or len(getattr(y, "shape", (0,))) != 1:
         y = column_or_1d(np.asarray(y, object) if _mixes_text(y) else y, warn=True)
+    elif library_of(y) == "polars" and (y.dtype.is_nested() or "Int128" in str(y.dtype)):
+        y = np.fromiter(y.to_list(), object)  # polars cannot give these as a NumPy column
     cells = cells_of(y)
     if n_missing := int(cells.missing().sum()):
         raise ClearwoodError(f"Input y contains NaN: it is missing in {counted(n_missing, 'row')}.")
