@@ -49,7 +49,7 @@ class Follower:
         )
 
     def meets(self, text, row):
-        if found := re.fullmatch(r"(.*) (or|takes) (\[.*\])", text):
+        if found := re.fullmatch(r"(.*) (or|is) \(?missing[a-z ]*, and (.*)", text):
             return 1 if found[2] == "or" and holds(found[1], row) else self.takes(found[3], row)
         if found := re.fullmatch(r"(.*) (or|is) missing( \(.*\))?", text):
             name = re.search(r"n\d|x\d|few|many", text)[0]
@@ -61,7 +61,7 @@ class Follower:
     def takes(self, mark, row):
         number, branch = re.findall(r"\d+", mark)
         heading, *tests, otherwise = self.splits[number]
-        before = self.takes(heading.partition("[")[2], row) if heading.endswith("]") else 1
+        before = self.takes(heading.partition("where")[2], row) if "where" in heading else 1
         for line in tests:
             condition, taken = re.fullmatch(r"  if (.*): branch (\d+)", line).groups()
             if holds(condition, row):

@@ -35,7 +35,7 @@ class Turn:
     branch: int
 
     def __str__(self) -> str:
-        return f"[split {self.fork.node}, branch {self.branch + 1}]"
+        return f"split {self.fork.node} gives branch {self.branch + 1}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +68,9 @@ class Clause:
     def _text(self) -> str:
         name, known = self.column.name, self._known_text()
         if self.turn:
-            return f"{known or name} {'or' if known else 'takes'} {self.turn}"
+            case = "missing or unlisted" if self.column.kind is Kind.CATEGORY else "missing"
+            decided = f"{case}, and {self.turn}"
+            return f"{known} or ({decided})" if known else f"{name} is {decided}"
         if known is None:
             part = f" ({percent(self.missing)})" * (0 < self.missing < 1)
             return f"{name} is missing{part}" if self.missing else f"{name} in {{}}"

@@ -19,7 +19,7 @@ _ON_SHARES = (
     "each rule, and average the rules' results with those weights."
 )
 _ON_TURNS = (
-    "The splits in brackets decide for a value that is missing, or a category that is not listed.\n"
+    "These splits decide for a value that is missing, or a category that is not listed.\n"
     "At each, the first line that fits the row gives its branch."
 )
 
@@ -165,7 +165,8 @@ def tree_title(ensemble: Ensemble, index: int) -> str:
 
 
 def _fork_lines(fork: Fork) -> list[str]:
-    lines = [f"split {fork.node}" + (f", for rows that take {fork.after}" if fork.after else "")]
+    after = fork.after
+    lines = [f"split {fork.node}" + (f", where {after}" if after else "")]
     for conditions in fork.tests:
         lines += [
             f"  if {condition.column.name} {condition.wording()}: branch {branch}"
