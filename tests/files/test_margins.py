@@ -55,6 +55,7 @@ def test_a_band_above_words_alone(read):
         ",x\nr0,oops\n" + "".join(f"r{at},{at}.5\n" for at in range(1, 9)),
         "g,x,y\na,oops,oops\n" + BODY * 2,
         "g,x,y\nc,oops,5\n" + BODY * 2,
+        "g,x,y\nr0,oops,oops\n" + "".join(f"r{at},{at}.5,{at}\n" for at in range(1, 9)),
     ],
 )
 def test_a_stray_word_in_the_first_row_is_no_header(read, text):
@@ -70,6 +71,9 @@ def test_a_stray_word_in_the_first_row_is_no_header(read, text):
         "Total,10,100\nAverage,2.5,25\n,,\nSource: the bank,,",
         "Average,2.5,25\nTotal,10,",
         "Mean,2.5,",
+        "Mean,3,25",
+        "Min,1,10\nMax,4,40",
+        "Total,10,25",
         "\nSource: the bank\nPrinted:,2024-01-31",
         ",10,100",
         "Toplam,10,100\n\nSource: the bank",
@@ -85,6 +89,7 @@ def test_a_footer_is_left_out(read, notices, footer, expected):
     [
         CLEAN + "Total Recall,5,50",
         CLEAN + "Average,5,50",
+        CLEAN + "Max,3,",
         CLEAN + ",10,99",
         CLEAN + "New York,,",
         (CLEAN + "New York,,").replace("\n", "\n\n"),
@@ -95,6 +100,12 @@ def test_a_footer_is_left_out(read, notices, footer, expected):
 def test_a_last_row_of_data_is_kept(read, notices, text):
     assert read(text).height == len([line for line in text.split("\n") if line]) - 1
     assert notices == []
+
+
+def test_a_firm_called_total_and_a_person_called_max(read, notices):
+    assert read(CLEAN + "Total,3,25").rows() == [*ROWS, ("Total", 3, 25)]
+    assert "kept as data" in notices.pop()
+    assert read(CLEAN + "Max,3,25\nTotal,13,125").rows() == [*ROWS, ("Max", 3, 25)]
 
 
 def test_total_as_a_category(read, notices):

@@ -1,9 +1,14 @@
 """Totals and notes below a table, which would pass for rows of it."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from clearwood.data.files import numbers
 from clearwood.data.files.header import Row, is_value
@@ -13,7 +18,15 @@ from clearwood.errors import ClearwoodError, counted, notice
 MOST_FOOTER_ROWS = 12
 
 _TOTAL = "(?i)^((grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?$"
-_STATISTIC = "(?i)^(average|mean|median|count|min|max):?$"
+_STATISTICS: dict[str, Callable[[NDArray[np.float64]], Any]] = {
+    "average": np.mean,
+    "mean": np.mean,
+    "median": np.median,
+    "count": len,
+    "min": np.min,
+    "max": np.max,
+}
+_STATISTIC = f"(?i)^({'|'.join(_STATISTICS)}):?$"
 _SUBTOTAL = "(?i)^(.+ total|sub-?total|zwischensumme|小计):?$"
 _FEWEST_ADDENDS = 8  # with fewer, a row may equal the sums by chance
 
@@ -44,16 +57,14 @@ class Footer:
                 break
             has_figures = bool(rest) and all(map(is_value, rest))
             is_set_apart = at > at_above + 1 and at_above <= tail[max(index - 2, 0)][0] + 1
-            if has_figures and re.match(_TOTAL, label):
-                start = index
-            elif has_figures and re.match(_STATISTIC, label):
-                start = (
-                    index if is_set_apart or "" in row or start == index + 1 < len(tail) else start
-                )
+            above = filled["cells"].head(index - len(tail))
+            if has_figures and (re.match(_TOTAL, label) or re.match(_STATISTIC, label)):
+                # The word alone proves nothing: Total is a firm, and Max a person.
+                if is_set_apart or self._summarises(above, label.lower().rstrip(":"), row):
+                    start = index
             elif re.search(r":$" if rest else r"[^\W\d][ :]", label):  # a note
                 start = index if is_set_apart else start
             else:
-                above = filled["cells"].head(index - len(tail))
                 start = index if self._has_all_rows and _adds_up(above, row) else start
                 break
         if start < len(tail):
@@ -62,6 +73,28 @@ class Footer:
             notice(f"{self.place} {tail[start][1]}: left out {left_out} of totals or notes.")
         self._check_kept({*(next(filter(None, row)) for _, _, row in tail[start:])})
         return rows
+
+    def _summarises(self, above: pl.Series, word: str, row: Row) -> bool:
+        """Whether the row's figures could be what its `word` says of the rows above."""
+        is_summary = above.list.eval(pl.element().str.contains(f"{_TOTAL}|{_STATISTIC}"))
+        data, fits = above.filter(~is_summary.list.any()), []
+        for at in (at for at, cell in enumerate(row) if is_value(cell)):
+            texts = pl.concat([pl.Series([row[at]]), data.list.get(at, null_on_oob=True)])
+            read = min((_floats(texts, mark) for mark in numbers.MARKS), key=pl.Series.null_count)
+            if read[0] is not None and len(parts := read[1:].drop_nulls()):
+                fits.append(self._could_be(word, read[0], parts.to_numpy()))
+        return not fits or (any(fits) if re.match(_TOTAL, word) else all(fits))
+
+    def _could_be(self, word: str, figure: float, parts: NDArray[np.float64]) -> bool:
+        """Up to rounding. Rows that have passed by leave only bounds to go by."""
+        exact = _STATISTICS.get(word, np.sum)(parts)
+        if math.isclose(figure, exact, rel_tol=0.02, abs_tol=0.05 if figure % 1 else 0.5):
+            return True
+        if word not in _STATISTICS:
+            return not parts.min() <= figure <= parts.max()
+        if self._has_all_rows:
+            return False
+        return bool({"min": figure < exact, "max": figure > exact}.get(word, True))
 
     def _remember(self, rows: pl.DataFrame) -> None:
         cells, pattern = pl.col("cells"), f"{_TOTAL}|{_STATISTIC}|{_SUBTOTAL}"

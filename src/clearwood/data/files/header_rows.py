@@ -27,6 +27,8 @@ def is_second_row(upper: Row, lower: Row, below: Sequence[Row], request: Request
     n_above_values = sum(2 * sum(map(is_value, column)) > len(column) for _, column in words)
     if is_band:
         return n_above_values > 0 or all(0 < 2 * len(set(each)) <= len(each) for _, each in words)
+    if any(len(set(each)) == len(each) > 0 and not any(map(is_value, each)) for _, each in words):
+        return False  # a row with a name or an ID of its own is data, whatever else it holds
     # One word above numbers is a stray, unless the row is bare where no other is.
     pairs = zip(lower, columns, strict=True)
     is_bare = any(not cell and len(column) == len(below) for cell, column in pairs)
