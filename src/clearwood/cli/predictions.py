@@ -16,6 +16,7 @@ from clearwood.errors import ClearwoodError, listing
 from clearwood.model import Model
 from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Floats
+from clearwood.tree.percentages import check_percentages
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Encoded
 
@@ -39,7 +40,8 @@ def predictions(
     if levels:
         model.predict_quantiles(no_rows, levels)
     size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
-    for features, kept, _ in batches:
+    for features, kept, conventions in batches:
+        check_percentages(model.ensemble, conventions)
         columns = encode_table(open_table(features), model.schema.features, surprises)
         for start in range(0, max(features.height, 1), size):
             found = _results(model, [each[start : start + size] for each in columns], proba, levels)

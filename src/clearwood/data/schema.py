@@ -27,6 +27,7 @@ class Column:
     labels: tuple[Label, ...] = ()
     had_missing: bool = False
     # The decimal mark or date order of the training file, for new files that leave it open.
+    # It ends in % if the column held percentages.
     convention: str = ""
 
 

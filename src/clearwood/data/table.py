@@ -37,7 +37,7 @@ class Table:
         self.names = [str(name) for name in names]
         self._columns = dict(zip(self.names, columns, strict=True))
         self._doubled = {name for name, count in Counter(self.names).items() if count > 1}
-        self._file_conventions = file_conventions  # None if the table is not from a file
+        self.file_conventions = file_conventions  # None if the table is not from a file
         if len({len(column) for column in columns}) > 1:
             raise ClearwoodError("The table's columns have different lengths.")
         self.peers = ALONE  # on a cluster, the other workers hold the rest of the rows
@@ -46,7 +46,7 @@ class Table:
 
     @property
     def is_file(self) -> bool:
-        return self._file_conventions is not None
+        return self.file_conventions is not None
 
     def find(self, name: object) -> str | None:
         """The table's spelling of a name. Only in a file may the letter case differ."""
@@ -71,7 +71,7 @@ class Table:
 
     def cells(self, name: object) -> Cells:
         name = self.require(name)
-        cells, convention = cells_of(self._columns[name]), (self._file_conventions or {}).get(name)
+        cells, convention = cells_of(self._columns[name]), (self.file_conventions or {}).get(name)
         cells = with_shared_kind(name, cells, self.peers)
         return replace(cells, convention=convention) if convention else cells
 

@@ -14,6 +14,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.learners.options import whole_number
 from clearwood.model.lazy import by_partition
 from clearwood.tree.model_file import Origin
+from clearwood.tree.percentages import check_percentages
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Encoded, Predictor
 from clearwood.tree.structure import Ensemble, Link, Tree
@@ -145,6 +146,7 @@ class Predicting:
     def _encoded(self, source: TableLike) -> Encoded:
         features, names = self.schema.features, self.features
         table = open_table(source, only=names, expected=features, array_names=names)
+        check_percentages(self.ensemble, table.file_conventions)
         surprises = Surprises()
         columns = encode_table(table, features, surprises)
         surprises.report()

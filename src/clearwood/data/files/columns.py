@@ -181,8 +181,12 @@ class TextColumn:
                 )
             raise self.error(text, f"is not a number. {advice}")
         plain = self.conventions.settle_numbers(self.pick, self.values, readings)
-        signs, read = self.values.str.extract(f"({numbers.UNIT})"), numbers.to_numbers(plain)
+        signs = self.values.str.normalize("NFKC").str.extract(f"({numbers.UNIT})")
+        read = numbers.to_numbers(plain)
         for sign in signs.drop_nulls().head(1):
+            if sign == "%":
+                used = self.conventions.used
+                used[self.pick.name] = used.get(self.pick.name, "").rstrip("%") + "%"
             # Among percentages 0.12 is one of them, but 12 may have lost its sign.
             is_bare = signs.is_null() & (read.abs() >= 1) & (sign == "%")
             self._refuse(

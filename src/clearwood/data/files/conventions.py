@@ -136,7 +136,7 @@ def first(readings: Readings) -> pl.Series:
 
 def _trained(pick: Pick, readings: Readings, punctuation: str = "") -> str:
     """The model's convention for the column, if the file allows it."""
-    convention = pick.expected.convention if pick.expected else ""
+    convention = pick.expected.convention.rstrip("%") if pick.expected else ""
     return next((each for each in readings if each + punctuation == convention), "")
 
 

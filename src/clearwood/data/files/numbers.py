@@ -47,7 +47,7 @@ def _signed(text: pl.Expr) -> pl.Expr:
         text.str.normalize("NFKC")
         .str.replace("−", "-", literal=True)
         .str.replace(rf"^{UNIT} *-$|^- *{UNIT}$", "0")
-        .str.replace(r"^([-+(]?)% ?(.+)$|([0-9]) ?%", "${1}${2}${3}e-2")
+        .str.replace(r"^([-+(]?)% ?(.+)$|([0-9][.,]?)([-)]?) ?%", "${1}${2}${3}e-2${4}")
         .str.replace(rf"^([-+(]?){UNIT} *", "${1}")
         .str.replace(rf" *{UNIT}(\)?)$", "${1}")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")

@@ -100,7 +100,7 @@ def _number_traits(texts: pl.Series) -> list[pl.Series]:
         *_disagreements(readings),
         *(numbers.to_numbers(each).abs() >= 1 for each in readings),
         *map(texts.str.contains, patterns),
-        texts.str.extract(f"({numbers.UNIT})"),
+        texts.str.normalize("NFKC").str.extract(f"({numbers.UNIT})"),
         texts.cast(pl.Float64, strict=False).is_null(),
         dates.read_clocks(texts).is_null(),
     ]
