@@ -7,6 +7,7 @@ import pytest
 
 from clearwood.data.files.read import read_file
 from clearwood.data.schema import Column, Kind
+from clearwood.data.table import open_table
 from clearwood.errors import ClearwoodError
 
 
@@ -168,3 +169,11 @@ def test_the_models_date_order_settles_what_the_file_leaves_open(column, notices
     assert column(["02/03/2024"], expected=expected, date_order="dmy")[0] == date(2024, 3, 2)
     assert len(notices) == 1
     assert "'mdy', as in the training file" in notices[0]
+
+
+def test_a_folder_is_typed_as_the_model_says(tmp_path, notices):
+    (tmp_path / "a.csv").write_text("X,n\nNA,007\neu,1\n")
+    (tmp_path / "b.csv").write_text("X,n\nEu,2\n")
+    table = open_table(tmp_path, only=["x", "n"], expected=[category("EU", "NA"), number("n")])
+    assert table.stored("x").to_list() == ["NA", "EU", "EU"]
+    assert table.stored("n").to_list() == [7, 1, 2]

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain
@@ -28,7 +28,7 @@ from clearwood.data.files.source import opened
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.folders import files_of, keys_of
 from clearwood.data.frames import cells_of
-from clearwood.data.schema import Kind
+from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -123,7 +123,11 @@ def _on_file(path: Path) -> pl.LazyFrame:
 
 
 def scan(
-    source: Any, options: ReadOptions, only: Collection[str] | None, categorical: Collection[str]
+    source: Any,
+    options: ReadOptions,
+    only: Collection[str] | None,
+    categorical: Collection[str],
+    expected: Sequence[Column] = (),
 ) -> Scan:
     try:
         if isinstance(source, pl.LazyFrame):  # run once, as its query may be slow or unordered
@@ -134,7 +138,7 @@ def scan(
             ]
             source.select(wanted).sink_parquet(spool.path / "rows.parquet")
             return Scan([_on_file(spool.path / "rows.parquet")], None, spool)
-        files, request = files_of(source), Request(only, categorical)
+        files, request = files_of(source), Request(only, categorical, expected)
         with opened(files[0]) as content:
             if not is_parquet(content, files[0], options):
                 return _spooled_text(source, files, options, request)
@@ -204,10 +208,10 @@ def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request:
     for batch in text_batches(
         chain([first], pieces), options, request, [each.name for each in picks]
     ):
-        # Text is kept as it was spelled, since the whole column decides which spelling wins.
+        # Text stays as spelled: unless a model has, the whole column decides which spelling wins.
         pairs = zip(batch.features.get_columns(), batch.kept.get_columns(), strict=True)
         columns = {
-            str(at): text if typed.dtype == pl.String else typed
+            str(at): text if typed.dtype == pl.String and not picks[at].expected else typed
             for at, (typed, text) in enumerate(pairs)
         }
         parts.append(spool.path / f"{len(parts)}.parquet")
@@ -223,7 +227,7 @@ def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request:
 def _tidied(column: ScannedColumn, pick: Pick, options: ReadOptions) -> pl.Expr:
     """With a column of text's spellings merged, and its words for missing made null."""
     own = pl.nth(column.position).alias(pick.name)
-    if column.dtype != pl.String or column.is_unique_text():
+    if pick.expected or column.dtype != pl.String or column.is_unique_text():
         return own
     texts, unheard = column.read(0, len(column)), Notes("")  # the batches have given the notes
     cells = TextTable("", [pick.name], [texts], pl.int_range(len(texts), eager=True))

@@ -128,7 +128,7 @@ def open_table(
     if isinstance(source, str | os.PathLike) and is_many_files(source):
         from clearwood.data.scanning import scan
 
-        found = scan(source, options or ReadOptions(), only, categorical)
+        found = scan(source, options or ReadOptions(), only, categorical, expected)
         frame = found.collect(found.frame)
         return Table(frame.columns, frame.get_columns(), found.conventions)
     if isinstance(source, str | os.PathLike):
