@@ -44,6 +44,15 @@ def test_names_that_need_their_band(read, header, names):
     assert (table.columns, table.height) == (names.split("|"), 2)
 
 
+@pytest.mark.parametrize(("first", "value"), [(",<5,<1", "<5"), ("c,12 kg,5 cm", "12 kg")])
+def test_measurements_in_the_first_row_are_no_units(read, first, value):
+    assert read(f"g,x,y\n{first}\n" + BODY * 2)["x"][0] == value
+
+
+def test_one_year_below_an_unnamed_column_is_data(read):
+    assert read("g,,y\nc,1999,\n" + BODY).rows() == [("c", 1999, None), *ROWS]
+
+
 def test_a_band_above_words_alone(read):
     table = read("Who,Look,\ng,x,y\n" + "a,red,big\nb,blue,small\n" * 3)
     assert (table.columns, table.height) == (["g", "x", "y"], 6)

@@ -23,12 +23,15 @@ def is_second_row(upper: Row, lower: Row, below: Sequence[Row], request: Request
         return False
     is_band = _is_band(upper, lower)
     if figures := [pair for pair in words if is_value(pair[0])]:
-        return is_band and all(is_year(c) and not any(map(is_year, rest)) for c, rest in figures)
+        are_years = all(is_year(cell) and not any(map(is_year, rest)) for cell, rest in figures)
+        return is_band and are_years and len(figures) > 1
     n_above_values = sum(2 * sum(map(is_value, column)) > len(column) for _, column in words)
     if is_band:
         return n_above_values > 0 or all(0 < 2 * len(set(each)) <= len(each) for _, each in words)
     if any(len(set(each)) == len(each) > 0 and not any(map(is_value, each)) for _, each in words):
         return False  # a row with a name or an ID of its own is data, whatever else it holds
+    if any(re.match(r"[<>≤≥]? ?\d", cell) for cell, _ in words):
+        return False  # measurements, such as <5 or 12 kg
     # One word above numbers is a stray, unless the row is bare where no other is.
     pairs = zip(lower, columns, strict=True)
     is_bare = any(not cell and len(column) == len(below) for cell, column in pairs)
