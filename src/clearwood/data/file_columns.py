@@ -67,5 +67,6 @@ class FileColumn:
                 else:
                     own = self.rows[first : first + self.batch_size]
                     cells = cells_of(self.stored.read(own[0], own[-1] + 1)).take(own - own[0])
-                batch = self._batch = first, encode(cells, self.column, Surprises())
+                # A copy, since polars keeps the address space of all that it has held at once.
+                batch = self._batch = first, np.array(encode(cells, self.column, Surprises()))
             return batch[1]
