@@ -31,28 +31,29 @@ def test_the_tree_is_no_larger_than_the_table(learner):
 @pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 @pytest.mark.parametrize("gaps", [0, 0.05])
 def test_other_values_share_a_last_branch(gaps):
-    table = orders(5000, 256, gaps=gaps).drop("shop", "x")
+    table = orders(20_000, 1001, gaps=gaps).drop("shop", "x")
     model = cw.train(table, "y", cw.ID3())
-    assert model.n_leaves == 257
+    assert model.n_leaves == 1002
     expected = (table.filter(pl.col("item").is_null()) if gaps else table)["y"].mean()
     found = model.predict_proba({"item": [None, "new", "i7"]})[:, 1]
     np.testing.assert_allclose(found, [expected, expected, table.filter(item="i7")["y"].mean()])
-    assert cw.train(orders(5000, 255, gaps=gaps).drop("shop", "x"), "y", cw.ID3()).n_leaves == 255
+    fewer = orders(20_000, 1000, gaps=gaps).drop("shop", "x")
+    assert cw.train(fewer, "y", cw.ID3()).n_leaves == 1000
 
 
 def test_the_last_branch_obeys_min_samples_leaf():
-    table = orders(9000, 300, gaps=0).drop("shop", "x")
+    table = orders(25_000, 1100, gaps=0).drop("shop", "x")
     table[0, "item"] = None
     model = cw.train(table, "y", cw.ID3(min_samples_leaf=2))
-    assert model.n_leaves == 300
+    assert model.n_leaves == 1100
     assert model.ensemble.trees[0].nodes["weight"].min() >= 2
 
 
 @pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 @pytest.mark.parametrize("learner", [cw.ID3, cw.C45])
 def test_such_a_tree_is_saved_explained_and_exported(learner, tmp_path):
-    cw.train(orders(3000, 300), "y", learner(), steps=True).save(tmp_path / "model.cw")
-    model, new = cw.load(tmp_path / "model.cw"), orders(300, 350, seed=1)
+    cw.train(orders(7000, 1100), "y", learner(), steps=True).save(tmp_path / "model.cw")
+    model, new = cw.load(tmp_path / "model.cw"), orders(300, 1300, seed=1)
     explanation, expected = model.explain(new), model.predict_proba(new)
     np.testing.assert_allclose(explanation.values.sum(1) + explanation.base, expected, atol=1e-9)
     for engine in ("sqlite", "python"):

@@ -9,7 +9,7 @@ from clearwood.split.entries import CODE_SHIFT, run_end, totals
 
 # The textbooks give each category a branch at every node, and send a missing value down them all.
 # Both cost the square of a table's size if its categories grow with it.
-_MOST_TEXTBOOK_BRANCHES = 255
+_MOST_TEXTBOOK_BRANCHES = 1000
 
 
 @subkernel
