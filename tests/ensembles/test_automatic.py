@@ -46,7 +46,8 @@ def test_stages_are_rounds_of_all_the_boosters():
     table = random_table(0, 200, 3)
     model = cw.train(table, "y", cw.GradientBoosting(n_boosters=3))
     stages, curve = list(model.staged_predict_proba(table)), model.learning_curve["validation"]
-    assert len(stages) == model.chosen["rounds"] == np.argmin(curve) + 1 == model.n_trees / 9
+    assert len(stages) == model.chosen["rounds"] == model.n_trees / 9
+    assert len(stages) == min(int(1.25 * (np.argmin(curve) + 1)), len(curve))
     assert stages[-1] == pytest.approx(model.predict_proba(table))
 
 

@@ -207,7 +207,7 @@ def _rounds_to_keep(plan: Plan, state: Progress) -> int:
         return state.n_rounds
     best = int(np.argmin(state.curves["validation"])) + 1
     # The curve is that of boosters alone. Their average overfits later.
-    is_average = plan.is_automatic and plan.n_boosters > 1
+    is_average = plan.is_automatic and plan.n_boosters > 1 and not plan.learner.n_iter_no_change
     return min(best + best // 4 * is_average, state.n_rounds)
 
 
