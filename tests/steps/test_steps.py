@@ -233,7 +233,8 @@ def test_the_text_of_an_averaged_booster():
     text, kept = str(model.steps()), int(model.chosen["rounds"])
     assert "It adds 0.3 times the tree's values" in text
     assert re.search("mean of 3 boosters.* weight in it is 0.1.", text)
-    assert f"least after round {kept}," in text
+    assert f"least after round {np.argmin(model.learning_curve['validation']) + 1}." in text
+    assert f"so {kept} rounds are kept" in text
     assert model.n_trees > 3 * kept
     assert f"an effect for each category: {model.n_trees - 3 * kept} tree" in text
     assert "round N's first tree, set --tree to 3 * (N - 1)." in text

@@ -1,7 +1,7 @@
 """The wording of a forest's trees, and of the rounds of AdaBoost and boosting."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -159,8 +159,7 @@ class EnsembleWording:
         yield from self._rounds(columns, n_kept, n_boosters * step, is_boosted=True)
         yield lines(
             "A loss is the mean over the rows, after that round." * bool(curves),
-            f"The validation loss was least after round {n_kept:,}, so no later round is kept."
-            * ("rounds" in chosen),
+            _why_stopped(curves["validation"], n_kept) if "rounds" in chosen else "",
             f"Added last, with an effect for each category: {counted(n_effects, 'tree')}."
             * (n_effects > 0),
         )
@@ -232,3 +231,11 @@ def _book_form(error: float, alpha: float) -> str:
         f"alpha = {significant(alpha)}, and Z = error * exp(alpha) + (1 - error) * exp(-alpha) = "
         f"{significant(normaliser)}"
     )
+
+
+def _why_stopped(losses: Sequence[float], n_kept: int) -> str:
+    best = int(np.argmin(losses)) + 1
+    least = f"The validation loss was least after round {best:,}"
+    if best == n_kept:
+        return f"{least}, so no later round is kept."
+    return f"{least}. A mean of boosters overfits later, so {n_kept:,} rounds are kept."
