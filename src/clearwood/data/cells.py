@@ -29,6 +29,7 @@ class Cells:
         None  # if the table knew; a column of a row-major array is slow to read
     )
     convention: str = ""  # see Column
+    is_ordered: bool = False  # likewise
 
     @property
     def n_missing(self) -> int:

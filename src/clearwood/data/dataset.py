@@ -7,18 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.agreeing import as_shared_categories
 from clearwood.data.cells import Cells
+from clearwood.data.column_schema import described
 from clearwood.data.encoding import Surprises, encode
 from clearwood.data.folds import Blocks
 from clearwood.data.labels import positions_in
-from clearwood.data.schema import Column, Kind, Schema
+from clearwood.data.schema import Kind, Schema
 from clearwood.data.sparse import SparseColumn, taken
-from clearwood.errors import ClearwoodError
-from clearwood.limits import MAX_CATEGORIES, require_at_most
 from clearwood.runtime.peers import ALONE, Peers
-
-_EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,26 +157,3 @@ class Examples:
 def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
     """Each row's position in the user's table."""
     return np.arange(len(rows.target)) if rows.source_rows is None else rows.source_rows
-
-
-def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np.floating[Any]]]:
-    if cells.kind is Kind.CATEGORY:
-        cells = as_shared_categories(cells, peers)
-        subject, advice = f"Column {name!r} has", "Leave it out, or merge the rare ones."
-        require_at_most(MAX_CATEGORIES, len(cells.labels), subject, "categories", advice)
-    elif cells.kind is Kind.NUMBER:
-        _refuse_merged_integers(name, cells, peers)
-    has_gaps = peers.count(cells.n_missing) > 0
-    return Column(name, cells.kind, cells.labels, has_gaps, cells.convention), cells.floats()
-
-
-def _refuse_merged_integers(name: str, cells: Cells, peers: Peers) -> None:
-    integers = np.empty(0, np.int64) if cells.values.dtype.kind == "f" else cells.known()
-    largest = max(-int(integers.min(initial=0)), int(integers.max(initial=0)))
-    if peers.count(largest > _EXACT_INTEGERS):
-        distinct = peers.distinct(integers)
-        if len(np.unique(distinct.astype(np.float64))) < len(distinct):
-            raise ClearwoodError(
-                f"Column {name!r} has integers beyond 2^53 that are too close to tell apart as "
-                "floating-point numbers. Subtract a constant, or list the column in `categorical`."
-            )

@@ -11,7 +11,7 @@ from clearwood.data.cells import Cells
 from clearwood.data.dataset import Examples, positions_of
 from clearwood.data.features import feature_cells
 from clearwood.data.files.options import ReadOptions
-from clearwood.data.folds import Blocks
+from clearwood.data.grouping import blocks_of
 from clearwood.data.schema import Kind, Label, Schema
 from clearwood.data.table import Table, TableLike, open_table
 from clearwood.data.target import LARGEST, SMALLEST, Task, typed_target
@@ -128,7 +128,8 @@ def roles_in(
     is_free = roles.features is None
     drops = {"drops_empty": is_free, "drops_identifiers": is_free and not keeps_identifiers}
     features = feature_cells(table, names, examples.source_rows, categorical, **drops)
-    return replace(examples, target=target, blocks=_blocks(table, roles, examples)), features
+    blocks = blocks_of(table, roles.group, roles.time, positions_of(examples))
+    return replace(examples, target=target, blocks=blocks), features
 
 
 def _check_size(table: Table, n_features: int) -> None:
@@ -137,23 +138,6 @@ def _check_size(table: Table, n_features: int) -> None:
     require_at_most(MAX_ROWS, n_rows, "The table has", "rows", "Train on a sample.")
     advice = "Train on fewer rows or features. A sparse matrix's zeros count too."
     require_at_most(MAX_CELLS, n_rows * n_features, "The features have", "cells", advice)
-
-
-def _blocks(table: Table, roles: Roles, examples: Examples) -> Blocks | None:
-    role, given = ("group", roles.group) if roles.time is None else ("time", roles.time)
-    if given is None:
-        return None
-    cells = table.beside(given, role).take(positions_of(examples))
-    if cells.n_missing:
-        raise ClearwoodError(f"The {role} is missing in {counted(cells.n_missing, 'row')}.")
-    if role == "time" and cells.kind is Kind.CATEGORY:
-        raise ClearwoodError(
-            f"The time must hold dates or numbers, not text such as {listing(cells.labels, 3)}."
-        )
-    distinct, of_row = np.unique(cells.values, return_inverse=True)
-    if len(distinct) < 2:
-        raise ClearwoodError(f"Every row has the same {role}, so no rows can be held out.")
-    return Blocks(of_row, in_time_order=role == "time")
 
 
 def _passed_as_series(table: Table, roles: Roles) -> set[str]:

@@ -29,6 +29,7 @@ class Column:
     # The decimal mark or date order of the training file, for new files that leave it open.
     # It ends in % if the column held percentages.
     convention: str = ""
+    is_ordered: bool = False  # the labels rise in their declared order, as sizes do
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from clearwood.data.dataset import Dataset, described
+from clearwood.data.column_schema import described
+from clearwood.data.dataset import Dataset
 from clearwood.data.file_columns import FileColumn
 from clearwood.data.folders import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files
 from clearwood.data.frames import library_of
