@@ -268,9 +268,9 @@ def test_times_in_any_zone_are_compared_as_instants():
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("n", np.arange(300)),
-        ("n", np.random.default_rng(0).permutation(300) + 5000),
-        ("n", np.flatnonzero(np.arange(400) % 4)),
+        ("No", np.arange(300)),
+        ("RowNumber", np.random.default_rng(0).permutation(300) + 5000),
+        ("Unnamed: 0", np.flatnonzero(np.arange(400) % 4)),
         ("CustomerID", np.random.default_rng(0).integers(2**62, size=300)),
         ("userid", np.random.default_rng(0).choice(10**6, 300, replace=False)),
         ("客户ID", np.random.default_rng(0).choice(10**6, 300, replace=False)),
@@ -282,7 +282,7 @@ def test_times_in_any_zone_are_compared_as_instants():
 )
 def test_identifiers_are_left_out_unless_asked_for(name, values):
     table = random_table(0, gaps=0).with_columns(pl.Series(name, values))
-    with pytest.warns(cw.ClearwoodWarning, match=f"IDs: '{name}'"):
+    with pytest.warns(cw.ClearwoodWarning, match=f"IDs: '{name}'|'{name}' repeats"):
         assert name not in cw.train(table, "y").features
     assert cw.train(table, "y", cw.C45(), features=["x0", name]).features == ["x0", name]
     assert name in cw.gains(table, "y").table["feature"]

@@ -141,7 +141,6 @@ def test_leaks_are_pointed_out(n_classes):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"group": "x0", "time": "x1"}, "only one"),
         ({"group": [1] * 300}, "same group"),
         ({"time": ["May", "June"] * 150}, "dates or numbers"),
         ({"time": [None, *range(299)]}, "missing in 1 row"),

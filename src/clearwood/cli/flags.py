@@ -80,6 +80,8 @@ class ColumnFlags:
     """The column to predict."""
     features: ListFlag = None
     """The columns to use, in the order that settles ties."""
+    exclude: ListFlag = None
+    """Columns to leave out."""
     categorical: ListFlag = None
     """Columns of numbers or dates to treat as categories."""
     weight: str | None = None
@@ -104,6 +106,7 @@ class ColumnFlags:
             return replace(
                 Roles(**vars(self)),
                 features=self.features and names_in(self.features),
+                exclude=self.exclude and names_in(self.exclude),
                 categorical=self.categorical and names_in(self.categorical),
                 classes=classes,
             )

@@ -1,6 +1,6 @@
 """Deciding what each column of a table is for: target, weight, feature or nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from clearwood.data.cells import Cells
 from clearwood.data.dataset import Examples, positions_of
-from clearwood.data.features import feature_cells
+from clearwood.data.features import FeatureReader, Kept
+from clearwood.data.files.names import folded
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.grouping import blocks_of
+from clearwood.data.identifiers import Identifier
+from clearwood.data.labels import positions_in
 from clearwood.data.schema import Kind, Label, Schema
 from clearwood.data.table import Table, TableLike, open_table
 from clearwood.data.target import LARGEST, SMALLEST, Task, typed_target
@@ -25,6 +28,7 @@ class Roles:
 
     target: Any
     features: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
     weight: Any = None
     task: Task | None = None
@@ -33,15 +37,13 @@ class Roles:
     time: Any = None
 
     def __post_init__(self) -> None:
-        if self.group is not None and self.time is not None:
-            raise ClearwoodError("Rows are held out by group or by time, so set only one of them.")
         if self.task not in (None, "classification", "regression"):
             raise ClearwoodError(
                 f"task must be 'classification' or 'regression', not {self.task!r}."
             )
         if self.task == "regression" and self.classes is not None:
             raise ClearwoodError("classes has no meaning in regression.")
-        for name in ("features", "categorical", "classes"):
+        for name in ("features", "exclude", "categorical", "classes"):
             if (given := getattr(self, name)) is not None:
                 if not isinstance(given, Iterable):
                     raise ClearwoodError(f"{name} must be a list, not {given!r}.")
@@ -56,11 +58,8 @@ class Roles:
 
     @property
     def named(self) -> list[str]:
-        return _names_among(self.target, self.weight)
-
-    @property
-    def splitting(self) -> list[str]:
-        return _names_among(self.group, self.time)
+        """The columns that have a role other than feature, or are excluded."""
+        return _names_among(self.target, self.weight, self.group, self.time, *self.exclude or ())
 
     def open(
         self,
@@ -72,6 +71,8 @@ class Roles:
         """Unless `whole`, a file's other columns are not read when the features are named.
         If `lazily`, no column is read until it is asked for."""
         only, categorical = self._columns_asked
+        if not whole:
+            categorical += self._unparsed
         if lazily:
             from clearwood.data.scanning import scan
 
@@ -82,11 +83,17 @@ class Roles:
     @property
     def _columns_asked(self) -> tuple[list[str] | None, list[str]]:
         """Those to read, unless all, and those that hold categories."""
-        needed = [*map(str, self.features or ()), *self.named, *self.splitting]
+        needed = [*map(str, self.features or ()), *self.named]
         categorical = [str(name) for name in self.categorical or ()]
         if isinstance(self.target, str) and (self.task == "classification" or self.classes):
             categorical.append(self.target)
         return None if self.features is None else needed, categorical
+
+    @property
+    def _unparsed(self) -> list[str]:
+        """Excluded columns are read as categories, so that their numbers and dates cannot fail."""
+        in_use = set(map(folded, _names_among(self.target, self.weight, self.time)))
+        return [str(name) for name in self.exclude or () if folded(str(name)) not in in_use]
 
 
 def _names_among(*given: Any) -> list[str]:
@@ -97,39 +104,74 @@ def training_examples(
     table: Table, roles: Roles, likely_task: Task | None = None, keeps_identifiers: bool = False
 ) -> Examples:
     """The usable rows and columns. `likely_task` settles a numeric target when the user has not."""
-    rows, features = roles_in(table, roles, likely_task, keeps_identifiers)
-    return replace(rows, features=dict(features))
+    rows, features = roles_in(table, roles, likely_task, lambda _, cells: cells, keeps_identifiers)
+    return replace(rows, features=features)
 
 
 def roles_in(
-    table: Table, roles: Roles, likely_task: Task | None, keeps_identifiers: bool = False
-) -> tuple[Examples, Iterator[tuple[str, Cells]]]:
-    """The usable rows without their features, and those features as they are read."""
-    reserved = {table.require(name) for name in roles.named}
-    categorical = {table.require(name) for name in roles.categorical or ()}
-    if roles.features is None:
-        reserved |= _passed_as_series(table, roles) | set(map(table.require, roles.splitting))
-        names = [name for name in table.names if name not in reserved]
-    else:
-        names = [table.require(name) for name in roles.features]
-        if clashes := reserved.intersection(names):
-            raise ClearwoodError(f"{clashes.pop()!r} is the target or weight, so not a feature.")
-        if len(set(names)) < len(names):
-            raise ClearwoodError("features names a column twice.")
+    table: Table,
+    roles: Roles,
+    likely_task: Task | None,
+    keep: Callable[[str, Cells], Kept],
+    keeps_identifiers: bool = False,
+) -> tuple[Examples, dict[str, Kept]]:
+    """The usable rows without their features, and what `keep` makes of each feature."""
+    named = set(map(table.require, roles.named))
+    categorical = set(map(table.require, roles.categorical or ()))
+    excluded = list(map(table.require, roles.exclude or ()))
+    names = _feature_names(table, roles, excluded)
     _check_size(table, len(names))
     examples = _usable_rows(table, names, roles.target, roles.weight)
-    if idle := categorical.difference(names, [examples.target_name], roles.splitting):
+    if idle := categorical.difference(names, [examples.target_name], named):
         raise ClearwoodError(f"categorical names {listing(sorted(idle))}, which is not a feature.")
 
     task = roles.task or ("classification" if examples.target_name in categorical else None)
     target = typed_target(
         examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
     )
-    is_free = roles.features is None
-    drops = {"drops_empty": is_free, "drops_identifiers": is_free and not keeps_identifiers}
-    features = feature_cells(table, names, examples.source_rows, categorical, **drops)
-    blocks = blocks_of(table, roles.group, roles.time, positions_of(examples))
+    drops_identifiers = roles.features is None and not keeps_identifiers
+    reader = FeatureReader(
+        table=table,
+        rows=examples.source_rows,
+        categorical=categorical,
+        drops_empty=roles.features is None,
+        possible_identifiers=set(names) - categorical - named if drops_identifiers else (),
+    )
+    features, identifiers = reader.read(names, keep)
+    group = roles.group
+    if group is None and not keeps_identifiers:
+        unused = [name for name in excluded if name != examples.target_name]
+        group = _default_group(identifiers | reader.identifiers_among(unused))
+    blocks = blocks_of(table, group, roles.time, positions_of(examples))
     return replace(examples, target=target, blocks=blocks), features
+
+
+def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:
+    if roles.features is None:
+        others = [_column_of(table, each) for each in (roles.target, roles.weight, roles.group)]
+        left_out = {*others, *excluded}
+        return [name for name in table.names if name not in left_out]
+    names = [table.require(name) for name in roles.features]
+    if len(set(names)) < len(names):
+        raise ClearwoodError("features names a column twice.")
+    names = [name for name in names if name not in excluded]
+    for name in map(table.require, _names_among(roles.target, roles.weight)):
+        if name in names:
+            raise ClearwoodError(f"{name!r} is the target or weight, so not a feature.")
+    return names
+
+
+def _default_group(identifiers: dict[str, Identifier]) -> str | None:
+    """The ID with the largest groups, since orders lie within customers and not the reverse."""
+    sizes = {name: each.n_groups for name, each in identifiers.items() if each.n_groups}
+    if not sizes:
+        return None
+    name = min(sizes, key=sizes.__getitem__)
+    notice(
+        f"{name!r} repeats, so it is the group: rows that share it are held out together. "
+        "To use another column, set group (--group)."
+    )
+    return name
 
 
 def _check_size(table: Table, n_features: int) -> None:
@@ -140,16 +182,29 @@ def _check_size(table: Table, n_features: int) -> None:
     require_at_most(MAX_CELLS, n_rows * n_features, "The features have", "cells", advice)
 
 
-def _passed_as_series(table: Table, roles: Roles) -> set[str]:
-    """The columns from which table["y"] or table["w"] was taken, which must not be features."""
-    names = {getattr(roles.target, "name", None)} & set(table.names)
-    for given in (roles.weight, roles.group, roles.time):
-        name = getattr(given, "name", None)
-        if name in table.names and len(given) == table.n_rows:
-            own, passed = table.cells(name), table.beside(given, "column")
-            if own.labels == passed.labels and np.array_equal(own.values, passed.values):
-                names.add(name)
-    return {str(name) for name in names}
+def _column_of(table: Table, given: Any) -> str | None:
+    """The column that is named, or that was passed as table["y"] and has the same values."""
+    if isinstance(given, str | int):
+        return table.require(given)
+    name = getattr(given, "name", None)
+    if name is None or str(name) not in table.names or len(given) != table.n_rows:
+        return None
+    is_same = _hold_the_same(table.cells(name), table.beside(given, "column"))
+    return str(name) if is_same else None
+
+
+def _hold_the_same(first: Cells, second: Cells) -> bool:
+    """Whether they agree wherever both are known, whatever types they are stored in."""
+    known = ~first.missing() & ~second.missing()
+    if not known.any():
+        return False
+    first, second = first.take(known), second.take(known)
+    if Kind.CATEGORY not in (first.kind, second.kind):
+        is_narrow = np.float32 in (first.values.dtype, second.values.dtype)
+        dtype = np.float32 if is_narrow else np.float64
+        return np.array_equal(first.values.astype(dtype), second.values.astype(dtype))
+    first, second = first.as_categories(), second.as_categories()
+    return np.array_equal(first.values, second.recoded(positions_in(first.labels, second.labels)))
 
 
 def scored_examples(

@@ -30,11 +30,10 @@ def is_large(source: TableLike) -> bool:
 
 def streamed_dataset(table: Table, roles: Roles, likely_task: Task | None) -> Dataset:
     """One column at a time is read whole, to settle what it is, and then let go."""
-    rows, features = roles_in(table, roles, likely_task)
-    columns = []
-    for name, cells in features:
-        columns.append(described(name, cells, table.peers)[0])
-        del cells  # before the next is read
+    rows, features = roles_in(
+        table, roles, likely_task, lambda name, cells: described(name, cells, table.peers)[0]
+    )
+    columns = list(features.values())
     size = max(_CELLS_PER_BATCH // len(columns), 1024)
     dataset = rows.for_training()
     stored: Any = tuple(

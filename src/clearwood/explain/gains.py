@@ -94,7 +94,7 @@ def gains(table: TableLike, target: Any, *, where: Where | None = None, **roles:
         table: As for `train`.
         target: As for `train`.
         where: Conditions on the rows: "colour=green", ["size<=3", "shape!=round"] or a dict.
-        **roles: `train`'s features, categorical, weight, task and classes.
+        **roles: `train`'s features, exclude, categorical, weight, task and classes.
     """
     given = Roles.of(target, roles)
     return gains_of(given.open(table, whole=where is not None), given, where)
