@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.data.bin_edges import bin_edges
+from clearwood.data.bin_sample import BinSample
 from clearwood.data.codes import BYTE_CODES, Codes
 from clearwood.data.dataset import Dataset
 from clearwood.data.file_columns import FileColumn
-from clearwood.data.midpoints import midpoints
 from clearwood.data.schema import Kind
 from clearwood.runtime.intrinsics import opaque
 from clearwood.runtime.kernel import Floats, kernel, signed, unsigned
@@ -27,20 +27,14 @@ def binned(
     """Codes for the rows of all the datasets, one after another. The first decides the edges.
     A caller that reads them `by_row` gets no other copy of a streamed table's."""
     training, features = datasets[0], datasets[0].schema.features
-    sample = sampled_rows(training.n_rows_in_all, max_bins, seed) - training.first_row
-    sample = sample[(sample >= 0) & (sample < training.n_rows)]
-    peers, weights = training.peers, None
-    if training.is_weighted:
-        weights = np.concatenate(peers.gather(training.weight[sample]))
+    peers = training.peers
+    sample = BinSample(training, _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS), seed)
 
     def edges_of(index: int) -> Floats:
-        column = training.features[index]
-        if features[index].kind is Kind.CATEGORY:
+        kind = features[index].kind
+        if kind is Kind.CATEGORY:
             return np.empty(0)
-        values = column[:] if training.n_rows_in_all <= len(sample) else column[sample]
-        return bin_edges(
-            np.concatenate(peers.gather(values)), weights, max_bins, features[index].kind
-        )
+        return bin_edges(sample.tally(training.features[index]), max_bins, kind)
 
     is_streamed = isinstance(training.features[0], FileColumn)
     n_threads = 1 if is_streamed else n_threads  # a file is read in order, on polars' threads
@@ -69,54 +63,6 @@ def binned(
     ]
     list(map_on_threads(fill, jobs, n_threads))
     return codes
-
-
-def sampled_rows(n_rows: int, max_bins: int, seed: int) -> NDArray[np.int64]:
-    """Those that decide the edges: all, or one from each of many equal stretches."""
-    size = _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS)
-    if n_rows <= size:
-        return np.arange(n_rows)
-    places = (np.arange(size) + np.random.default_rng(seed).random(size)) * (n_rows / size)
-    return places.astype(np.int64).clip(max=n_rows - 1)
-
-
-def bin_edges(sample: NDArray[Any], weights: Floats | None, max_bins: int, kind: Kind) -> Floats:
-    """A bin for each value if they fit, else bins of about equal weight. The last edge is inf."""
-    values = np.add(sample, 0.0, dtype=np.float64)  # a copy, in which -0 has become 0
-    if weights is None:
-        values.sort()
-    else:
-        order = values.argsort()
-        values, weights = values[order], weights[order]
-    values = values[: values.searchsorted(np.nan)]
-    half_bin = len(values) // max_bins // 2
-    if weights is None and half_bin and (values[half_bin:] != values[:-half_bin]).all():
-        ends = _even_ends(values, max_bins)
-    else:
-        ends = np.flatnonzero(values[1:] != values[:-1])  # of each run of equal values but the last
-        if len(ends) >= max_bins:
-            upto = np.cumsum(np.ones(len(values)) if weights is None else weights[: len(values)])
-            ends = ends[_even_cuts(np.diff(upto[ends], prepend=0, append=upto[-1]), max_bins)]
-    return np.append(midpoints(values[ends], values[ends + 1], kind), np.inf)
-
-
-def _even_ends(values: Floats, max_bins: int) -> NDArray[np.intp]:
-    """Where `_even_cuts` would cut if every run is short, found without listing the runs."""
-    wanted = np.arange(1, max_bins) * (len(values) / max_bins)
-    there = values[wanted.astype(np.intp)]
-    starts, ends = values.searchsorted(there, "left"), values.searchsorted(there, "right")
-    return np.unique(np.where((starts + ends) / 2 < wanted, ends, starts) - 1)
-
-
-def _even_cuts(runs: Floats, max_bins: int) -> NDArray[np.intp]:
-    """The runs after which to cut. A value that fills many bins' worth uses up only one."""
-    heaviest = np.sort(np.partition(runs, -max_bins)[-max_bins:])[::-1]
-    # A bin's share if the first 0, 1, 2, ... of these have bins of their own.
-    shares = (runs.sum() - np.cumsum(heaviest) + heaviest) / np.arange(max_bins, 0, -1)
-    runs = np.minimum(runs, shares[np.argmax(np.append(heaviest[:-1] <= shares[:-1], True))])
-    middles = np.cumsum(runs) - runs / 2
-    cuts = middles.searchsorted(np.arange(1, max_bins) * (runs.sum() / max_bins)) - 1
-    return np.unique(cuts.clip(0, len(runs) - 2))
 
 
 @kernel
