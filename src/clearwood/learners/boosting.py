@@ -1,6 +1,5 @@
 """Fitting a gradient-boosted ensemble: running its boosters side by side, and stopping them."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,12 +13,13 @@ from clearwood.data.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import Fit
 from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan, plan_for
+from clearwood.learners.checkpoint_key import checkpoint_key
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints, Progress
 from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.holding_out import rows_and_masks
+from clearwood.learners.loss_function import best_constant_of
 from clearwood.learners.model_size import ModelSize
-from clearwood.learners.options import spelled_options
 from clearwood.learners.rounds import Booster
 from clearwood.learners.weights import with_class_weights
 from clearwood.limits import MAX_TREES, require_at_most
@@ -102,6 +102,8 @@ class _Job:
             raw = loss.raw_of(float(learner.base_score))
             base[:] = 0
             base[-1] = raw if len(base) <= 2 else 0  # three or more classes start alike
+        elif callable(learner.loss):
+            base = best_constant_of(learner.loss, dataset, base)
         self.bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
         self._plan, self._tables = plan, [dataset] if validation is None else [dataset, validation]
         self._rows, self.masks = rows_and_masks(plan, dataset, validation)
@@ -110,9 +112,10 @@ class _Job:
         max_bins = int(learner.max_bins or DEFAULT_BINS)
         self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads, by_row=True)
 
-        described = repr((spelled_options(learner), self._rows.n_rows_in_all, base.tolist()))
-        key = hashlib.sha256(described.encode() + self._codes.values.tobytes()).hexdigest()
-        self._checkpoints, self._n_runs = CHECKPOINTS.get() or Checkpoints(), 0
+        checkpoints, key = CHECKPOINTS.get(), ""
+        if checkpoints is not None:
+            key = checkpoint_key(plan, self.bare, self._tables, self.masks, self._codes)
+        self._checkpoints, self._n_runs = checkpoints or Checkpoints(), 0
         self._progress = self._checkpoints.open(self.bare, key, len(self.masks))
 
     def boost(self, plan: Plan, masks: list[Flags]) -> _Run:

@@ -94,7 +94,7 @@ class Plan:
             max_leaves=self.most_leaves,
             is_best_first=learner.max_leaf_nodes is not None,
             min_gain=float(learner.gamma or 0),
-            max_step=math.inf if callable(learner.loss) else loss.max_step,
+            max_step=math.inf if callable(learner.loss) and learner.link is None else loss.max_step,
             row_share=self.row_share,
         )
 
@@ -174,10 +174,9 @@ def _affordable_trees(dataset: Dataset) -> int:
 def _styles(learner: GradientBoosting, splitter: str, is_small: bool) -> tuple[Style, ...]:
     mixed = _SMALL_TABLES_STYLES if is_small else _MIXED_STYLES
     styles = mixed if splitter == "mixed" else (Style(6, 1.0, float(splitter == "random")),)
-    depth = _given(learner.max_depth, UNLIMITED if learner.max_leaf_nodes else None)
     return tuple(
         style._replace(
-            depth=int(_given(depth, style.depth)),
+            depth=learner.depth_or(style.depth),
             node_share=float(learner.colsample_bynode or style.node_share),
         )
         for style in styles
@@ -186,10 +185,11 @@ def _styles(learner: GradientBoosting, splitter: str, is_small: bool) -> tuple[S
 
 def _suits_effects(learner: GradientBoosting, dataset: Dataset, loss: Loss) -> bool:
     """Effects are trees with a leaf for each category, which would break any limit on leaves."""
-    limits = ["max_depth", "max_leaf_nodes", "min_samples_leaf", "min_child_weight"]
+    limits = ["max_leaf_nodes", "min_samples_leaf", "min_child_weight"]
     limits += ["gamma", "reg_lambda", "reg_alpha"]
     return (
         any(len(feature.labels) > MANY_CATEGORIES for feature in dataset.schema.features)
+        and learner.max_depth in ("auto", None)
         and all(getattr(learner, name) is None for name in limits)
         and not loss.refits_leaves
     )

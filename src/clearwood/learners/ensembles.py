@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
 ClassLoss = Literal["log_loss", "logistic", "softmax"]
 _ADABOOST_LOSSES = ("linear", "square", "exponential")
+_ADABOOST_REGRESSION_DEPTH = 3
 _LOSSES = one_of(*get_args(RegressionLoss), *get_args(ClassLoss))
 _PORTION = share(closed=True)
 _POSITIVE = share(1e50, closed=True)._replace(wording="a number above 0")
@@ -55,6 +56,19 @@ def _splitter(*choices: str) -> Any:
         "random draws one split of each feature, for extremely randomised trees. In boosting, "
         "mixed takes turns at shapes and at both ways. [default: best; mixed if automatic]",
         one_of(*choices),
+    )
+
+
+def _max_depth() -> Any:
+    depths = whole_number(0)
+    return option(
+        "The most tests on the way to a leaf. [default: no limit in trees and forests; else auto, "
+        "which is 6 in plain boosting, and 1 or 3 in AdaBoost]",
+        Accepts(
+            lambda value: value is None or depths.test(value) or one_of("auto").test(value),
+            f"{depths.wording}, 'auto', or None for no limit",
+        ),
+        "auto",
     )
 
 
@@ -124,7 +138,30 @@ class RandomForest(BinaryLearner):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoost(BinaryLearner):
+class _BoostedLearner(Learner):
+    """One whose trees are shallow by default. As elsewhere, a max_depth of None is no limit."""
+
+    max_depth: int | Literal["auto"] | None = _max_depth()  # type: ignore[assignment]
+
+    def __init_subclass__(cls, **given: Any) -> None:
+        """A dataclass takes a field from its first base, which in an estimator has the trees'
+        default. So each subclass declares this one again."""
+        super().__init_subclass__(**given)
+        if "max_depth" not in vars(cls):
+            cls.__annotations__ = cls.__annotations__ | {"max_depth": int | Literal["auto"] | None}
+            cls.max_depth = _max_depth()
+
+    def depth_or(self, usual: int) -> int:
+        """The limit on depth. "auto" is the usual one, unless the leaves are limited instead."""
+        from clearwood.grow.rules import UNLIMITED
+
+        if self.max_depth == "auto":
+            return UNLIMITED if self.max_leaf_nodes else usual
+        return UNLIMITED if self.max_depth is None else int(self.max_depth)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdaBoost(_BoostedLearner, BinaryLearner):
     """Small trees, each fitted to rows reweighted by earlier mistakes: SAMME, or AdaBoost.R2."""
 
     title = "AdaBoost"
@@ -139,11 +176,12 @@ class AdaBoost(BinaryLearner):
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         from clearwood.learners.adaboost import fit_adaboost
 
-        return fit_adaboost(self, dataset)
+        depth = self.depth_or(1 if dataset.schema.is_classification else _ADABOOST_REGRESSION_DEPTH)
+        return fit_adaboost(replace(self, max_depth=depth), dataset)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoosting(Learner):
+class GradientBoosting(_BoostedLearner):
     """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
 
     title = "Gradient boosting"
@@ -156,6 +194,11 @@ class GradientBoosting(Learner):
         Accepts(
             lambda value: callable(value) or _LOSSES.test(value), f"a function or {_LOSSES.wording}"
         ),
+    )
+    link: Literal["identity", "log"] | None = option(
+        "For a regression loss given as a Python function. With log, the raw score is the "
+        "prediction's logarithm. [default: identity]",
+        one_of("identity", "log"),
     )
     quantile: float | None = option("The level of the quantile loss. [default: 0.5]", share())
     huber_delta: float | None = option(
@@ -225,6 +268,10 @@ class GradientBoosting(Learner):
         for name, loss in (("quantile", "quantile"), ("huber_delta", "huber")):
             if getattr(self, name) is not None and self.named_loss != loss:
                 raise ClearwoodError(f"{name} does nothing unless loss is {loss!r}.")
+        if self.link is not None and not callable(self.loss):
+            raise ClearwoodError(
+                "link does nothing unless loss is a function. The loss 'poisson' has a log link."
+            )
         for name in ("validation_fraction", "n_iter_no_change", "n_boosters"):
             if getattr(self, name) is not None and not self._may_stop_early():
                 raise ClearwoodError(f"{name} does nothing when early_stopping is off.")
@@ -238,7 +285,7 @@ class GradientBoosting(Learner):
 
     def likely_task(self) -> Task | None:
         if self.named_loss is None:
-            return super().likely_task()
+            return "regression" if self.link else super().likely_task()
         return "classification" if self.named_loss in get_args(ClassLoss) else "regression"
 
     def reads_validation(self) -> bool:

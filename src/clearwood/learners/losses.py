@@ -4,9 +4,7 @@ Raw scores have the shape (outputs, rows).
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -109,7 +107,9 @@ class Poisson(Loss):
 
     def raw_of(self, prediction: float) -> float:
         if prediction <= 0:
-            raise ClearwoodError("With the Poisson loss, base_score must be above 0.")
+            raise ClearwoodError(
+                "With a log link, as in the Poisson loss, base_score must be above 0."
+            )
         return math.log(prediction)
 
     def by_row(self, raw: Floats, target: Floats) -> Floats:
@@ -154,12 +154,14 @@ class Logistic(Softmax):
 
 
 def loss_for(learner: GradientBoosting, dataset: Dataset) -> Loss:
-    """With a function of the user's, this is the task's usual loss, for its link and start."""
+    """With a function of the user's, this is the usual loss for its link."""
     schema, name = dataset.schema, learner.named_loss
     if name is not None and (learner.likely_task() == "classification") != schema.is_classification:
         task = "classification" if schema.is_classification else "regression"
         raise ClearwoodError(f"The loss {name!r} does not suit {task}.")
     if schema.is_classification:
+        if learner.link is not None:
+            raise ClearwoodError("link is for regression. Classes take the logistic or softmax.")
         n_classes = schema.n_outputs
         if name == "logistic" and n_classes != 2:
             raise ClearwoodError(f"The logistic loss needs 2 classes, and there are {n_classes}.")
@@ -177,26 +179,4 @@ def loss_for(learner: GradientBoosting, dataset: Dataset) -> Loss:
         "huber": Huber(learner.huber_delta),
         "poisson": Poisson(),
     }
-    return losses.get(name, Loss())
-
-
-def call_users_loss(function: Callable[..., Any], raw: Floats, target: Floats) -> list[Floats]:
-    """Gradients and hessians shaped as `raw`, then each row's loss if the function gives it."""
-    scores = raw[0].copy() if len(raw) == 1 else raw.T.copy()
-    returned = function(target.copy(), scores)
-    try:
-        if not isinstance(returned, tuple | list) or len(returned) not in (2, 3):
-            raise ValueError
-        shapes = (scores.shape, scores.shape, target.shape)
-        parts = [
-            np.broadcast_to(np.asarray(part, float), shape)
-            for part, shape in zip(returned, shapes, strict=False)
-        ]
-    except (TypeError, ValueError):
-        raise ClearwoodError(
-            f"The loss function must return a gradient and a hessian of shape {scores.shape}, "
-            "and may add each row's loss."
-        ) from None
-    if not all(np.isfinite(part).all() for part in parts) or (parts[1] < 0).any():
-        raise ClearwoodError("The loss function's results must be finite, and no hessian below 0.")
-    return [parts[0].T.reshape(raw.shape), parts[1].T.reshape(raw.shape), *parts[2:]]
+    return Poisson() if learner.link == "log" else losses.get(name, Loss())

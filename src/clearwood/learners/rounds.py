@@ -14,7 +14,7 @@ from clearwood.grow.histogram import Chance, HistogramGrower
 from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan, Style
 from clearwood.learners.derivatives import fill_derivatives, scratch_shape
 from clearwood.learners.leaf_values import replace_leaf_values, set_weights
-from clearwood.learners.losses import call_users_loss
+from clearwood.learners.loss_function import call_loss
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, signed
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import stop_if_abandoned
@@ -102,7 +102,7 @@ class Booster:
         dataset, loss = self._dataset, self._loss
         if callable(self._learner.loss):
             rows, training = self._learning_rows, self._training
-            parts = call_users_loss(self._learner.loss, self.raw[:, rows], training.target)
+            parts = call_loss(self._learner.loss, self.raw[:, rows], training.target)
             for lane in range(2):
                 self._derivatives[:, 2 * rows + lane] = weighted = parts[lane] * training.weight
                 self._peaks[0, :, lane] = np.abs(weighted).max(axis=1, initial=0)
@@ -202,7 +202,7 @@ class Booster:
 
     def _mean_loss(self, part: "_Scored") -> float:
         raw, function = self.raw.take(part.rows, axis=1), self._learner.loss
-        own = call_users_loss(function, raw, part.target)[2:] if callable(function) else []
+        own = call_loss(function, raw, part.target)[2:] if callable(function) else []
         by_row = own[0] if own else self._loss.by_row(raw, part.target)
         total = self._peers.totals(by_row * part.weight, self._dataset.n_rows_in_all)
         return float(total) / part.total_weight
