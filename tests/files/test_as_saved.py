@@ -61,7 +61,8 @@ def american_text(path, rows):
 
 def stored_workbook(path, rows):
     band = ["Money", None, "Customer"]
-    save_workbook(path, [["Loans"], [], band, NAMES, *rows, ["Total", 6.5], [], ["Made by me"]])
+    total = ["Total", sum(row[1] for row in rows)]
+    save_workbook(path, [["Loans"], [], band, NAMES, *rows, total, [], ["Made by me"]])
 
 
 def mixed_workbook(path, rows):

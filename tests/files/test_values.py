@@ -246,8 +246,8 @@ def test_na_among_codes_is_reported(column, notices):
 
 @pytest.mark.parametrize("cell", ["13/05/65", "13-MAY-65", "5/13/65 10:00+0100"])
 def test_an_assumed_century_is_reported(column, notices, cell):
-    assert column([cell])[0].year == 2065
-    assert f"{cell!r} as 2065" in notices[0]
+    assert column([cell])[0].year == 1965
+    assert f"{cell!r} as 1965" in notices[0]
 
 
 @pytest.mark.parametrize("codes", [["M", "m"], ["yes", "yES"]])

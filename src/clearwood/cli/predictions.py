@@ -12,7 +12,7 @@ from clearwood.cli.output import print_file
 from clearwood.data.encoding import Surprises, encode_table
 from clearwood.data.files.batches import Batch
 from clearwood.data.table import open_table
-from clearwood.errors import ClearwoodError, listing
+from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.model import Model
 from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Floats
@@ -97,25 +97,34 @@ def _write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def _csv(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
+    n_marked = 0
     for index, frame in enumerate(frames):
         if index == 0:
-            names = _as_cells(pl.Series(frame.columns))
+            names, n_marked = _as_cells(pl.Series(frame.columns))
             yield pl.DataFrame([names.to_list()], orient="row").write_csv(include_header=False)
-        cells = {str(at): _as_cells(column) for at, column in enumerate(frame)}
+        columns, counts = zip(*map(_as_cells, frame), strict=True)
+        n_marked += sum(counts)
+        cells = {str(at): column for at, column in enumerate(columns)}
         yield pl.DataFrame(cells).write_csv(include_header=False)
+    if n_marked:
+        notice(
+            f"Put a ' before {counted(n_marked, 'cell')} that a spreadsheet would run as a "
+            "formula. To keep the text as it is, write a .parquet file with -o."
+        )
 
 
-def _as_cells(column: pl.Series) -> pl.Series:
+def _as_cells(column: pl.Series) -> tuple[pl.Series, int]:
+    """The column as CSV can hold it, and how many of its cells were marked as text."""
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise ClearwoodError(f"CSV cannot hold the column {column.name!r}. Write to .parquet.")
     column = column.alias("")  # polars takes a name such as ^a.*$ for a pattern
     if column.dtype == pl.Duration:
-        return column.dt.to_string("iso")
+        return column.dt.to_string("iso"), 0
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return column
+        return column, 0
     texts = column.cast(pl.String)
     runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_HARMLESS)
-    return ("'" + texts).zip_with(runs, texts)
+    return ("'" + texts).zip_with(runs, texts), int(runs.sum())
 
 
 def _levels(texts: list[str]) -> list[float]:

@@ -58,7 +58,9 @@ def read_batches(
 def _parquet_batches(
     content: IO[bytes], source: str, request: Request, keep: Sequence[str]
 ) -> Iterator[Batch]:
-    with parquet_columns(content, source, Request([*request.names, *keep])) as columns:
+    with parquet_columns(
+        content, source, Request([*request.names, *keep], (), request.expected)
+    ) as columns:
         names = columns.collect_schema().names()
         picks, kept = request.picks(names, source), _positions(keep, names, source)
         n_rows = columns.select(pl.len()).collect().item()

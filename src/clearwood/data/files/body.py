@@ -9,6 +9,7 @@ from clearwood.data.files.footer import MOST_FOOTER_ROWS, Footer
 from clearwood.data.files.header import Row
 from clearwood.data.files.names import Request
 from clearwood.data.files.options import option_and_flag
+from clearwood.data.files.stray_quotes import IF_QUOTE_IS_TEXT
 from clearwood.errors import ClearwoodError, counted, notice
 
 WIDTH = pl.col("cells").list.len()
@@ -31,7 +32,7 @@ class Body:
 
     def data_rows(self, pieces: Iterable[tuple[pl.DataFrame, bool]]) -> Iterator[pl.DataFrame]:
         """A piece's last rows wait to see if they end the table."""
-        footer, n_empty = Footer(self.place, self.request.categories), 0
+        footer, n_empty = Footer(self.place, self.width, self.request.categories), 0
         held: list[pl.DataFrame] = []
         for piece, is_last in pieces:
             rows = pl.concat([*held, piece])
@@ -67,11 +68,16 @@ class Body:
 
     def _refuse_misfits(self, rows: pl.DataFrame) -> None:
         ragged = rows.filter(IS_FILLED, self.width != WIDTH)
-        for line, found in ragged.select("line", WIDTH).head(1).rows():
-            raise ClearwoodError(
-                f"{self.place} {line} has {counted(found, 'cell')}, but line {self.first_line} has "
-                f"{self.width:,}. Correct the line, or set {option_and_flag('separator')} or "
+        for line, cells in ragged.select("line", "cells").head(1).rows():
+            advice = (
+                f"Correct the line, or set {option_and_flag('separator')} or "
                 f"{option_and_flag('skip_rows')} if the table is split or starts otherwise."
+            )
+            if any("\n" in cell for cell in cells):
+                advice = f"A quote there closes on a later line. {IF_QUOTE_IS_TEXT}"
+            raise ClearwoodError(
+                f"{self.place} {line} has {counted(len(cells), 'cell')}, but line "
+                f"{self.first_line} has {self.width:,}. {advice}"
             )
         if self.header is None or self.width == 1:
             return

@@ -1,15 +1,14 @@
 """Choose each column's type: the one a model or the file states, else the one its cells show."""
 
 import re
-from datetime import timedelta
 from typing import NamedTuple
 
 import polars as pl
 
-from clearwood.data.files import dates, numbers
+from clearwood.data.files import clocks, codes, dates, numbers
 from clearwood.data.files.columns import TextColumn
 from clearwood.data.files.conventions import Conventions, first
-from clearwood.data.files.names import Request
+from clearwood.data.files.names import Request, folded, require_names
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.text_table import TextTable
@@ -24,7 +23,7 @@ _FIX_COLUMN = (
 _FEW = 12
 # Such as 12 kg, '1.5, 1.2.24, 2024-01, 3. Mai 2024 and Jan 2024.
 _NEARLY_TYPED = (
-    r"^[-+'<>]?[0-9][-0-9.,/]*[- ]?[\p{L}°²³/]{0,9}\.?(?:[- ][0-9]{2,4})?$"
+    r"^[-+'<>]?[0-9][-0-9.,/:]*[- ]?[\p{L}°²³/]{0,9}\.?(?:[- ][0-9]{2,4})?$"
     r"|^\p{L}{3,9}[- ](?:19|20)[0-9]{2}$"
 )
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|datum)(?![a-z])|дата|日期")
@@ -42,6 +41,7 @@ def typed_table(
     """What is assumed is reported, unless it is being `gathered` over the pieces of a file."""
     notes, options = gathered or Notes(cells.source), ReadOptions() if cells.declared else options
     conventions = Conventions(cells, options, notes)
+    require_names(_numeric_names(options), cells.names, cells.source)
     frame = pl.DataFrame(
         {
             pick.name: _read(TextColumn(cells, pick, options, conventions, notes))
@@ -71,14 +71,19 @@ def _typed(column: TextColumn) -> pl.Series:
         return column.as_numbers("The file declares this column numeric.")
     if declared:
         return column.as_times(None, "The file declares this column as dates.")
+    if folded(column.pick.name) in _numeric_names(column.options):
+        return column.as_numbers(_FIX_CELL)
     return _inferred(column)
+
+
+def _numeric_names(options: ReadOptions) -> list[str]:
+    """An item such as "a,b" may be one name or two."""
+    return [folded(name) for item in options.numeric or () for name in (item, *item.split(","))]
 
 
 def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
     if expected.kind is Kind.NUMBER:
-        if column.python_numbers is None and (durations := column.as_durations()) is not None:
-            return durations.dt.total_microseconds() / 1e6
-        return column.as_numbers(f"The model expects numbers here. {_FIX_CELL}")
+        return _as_expected_numbers(column, expected.convention)
     if expected.kind.is_time:
         return column.as_times(expected.kind, f"The model expects dates here. {_FIX_CELL}")
     label_types = set(map(type, expected.labels))
@@ -98,6 +103,20 @@ def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
     return whole if whole.eq_missing(read).all() else read
 
 
+def _as_expected_numbers(column: TextColumn, trained: str) -> pl.Series:
+    # Where the training file had times of day, 0930 is no count of seconds.
+    must_be_clocks = trained == clocks.BARE or (
+        trained == clocks.HOURS and numbers.has_leading_zeros(column.texts)
+    )
+    if must_be_clocks:
+        for text in column.values.filter(clocks.sorts(column.values).is_null()).head(1):
+            raise column.error(text, "is not a time of day, such as 09:30 or 0930.")
+    may_be_clocks = must_be_clocks or (column.python_numbers is None and column.has_colons)
+    if may_be_clocks and (times := column.as_clocks(trained)) is not None:
+        return times.cast(pl.Duration("us")).dt.total_microseconds() / 1e6
+    return column.as_numbers(f"The model expects numbers here. {_FIX_CELL}")
+
+
 def _as_categories(column: TextColumn) -> pl.Series:
     texts = column.texts.str.replace(numbers.ZERO_FRACTION, "${1}")
     integers = texts.cast(pl.Int64, strict=False)
@@ -110,15 +129,13 @@ def _as_categories(column: TextColumn) -> pl.Series:
 def _inferred(column: TextColumn) -> pl.Series:
     plain = column.python_numbers
     if plain is not None and plain.dtype == pl.Int64:
-        if numbers.has_leading_zeros(column.texts):
-            # Codes have one length, unless a spreadsheet has stripped some of their zeros.
-            if len(column.distinct) > _FEW and column.distinct.str.len_bytes().n_unique() > 1:
-                zeros = column.distinct.filter(column.distinct.str.starts_with("0"))
-                column.note("read as codes, because of leading zeros", listing(zeros, 3))
+        if codes.are_padded_codes(column):
             return column.texts
         if _DATE_NAME.search(column.pick.name) and column.texts.str.contains(dates.SERIAL).all():
             column.note("read as numbers what may be dates", "if so, format the cells as dates")
         return plain
+    if plain is not None and codes.are_versions(column):
+        return column.texts
     if plain is not None and numbers.rounded_integers(column.texts, plain).is_empty():
         return plain
     values = column.values
@@ -127,9 +144,8 @@ def _inferred(column: TextColumn) -> pl.Series:
     if not values.str.contains(r"\d").any():
         booleans = column.as_booleans()
         return column.as_words() if booleans is None else booleans
-    if (durations := column.as_durations()) is not None:
-        fits_a_day = (durations < timedelta(days=1)).all()
-        return durations.dt.total_nanoseconds().cast(pl.Time) if fits_a_day else durations
+    if column.has_colons and (times := column.as_clocks()) is not None:
+        return times
     if _holds_times(column):
         return column.as_times(None, _FIX_COLUMN)
     if _holds_numbers(column):
@@ -157,7 +173,7 @@ def _holds_numbers(column: TextColumn) -> bool:
     has_fractions = plain.str.contains(".", literal=True).any()
     if not has_fractions:
         is_long = plain.str.contains("^[-+]?[0-9]+$") & plain.cast(pl.Int64, strict=False).is_null()
-        if numbers.has_leading_zeros(values) or is_long.any():
+        if is_long.any() or (numbers.has_leading_zeros(values) and not codes.is_measure(column)):
             return False
     # Numbers in the other decimal convention are mistakes to report, and never categories.
     is_number = plain.is_not_null()

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 import polars as pl
 
-from clearwood.data.files import dates, numbers, spellings
+from clearwood.data.files import clocks, dates, numbers, spellings
 from clearwood.data.files.conventions import Conventions, Readings, first
 from clearwood.data.files.names import Pick
 from clearwood.data.files.notes import Notes
@@ -110,17 +111,23 @@ class TextColumn:
             self._refuse(kinds == Kind.INSTANT, "has a time zone, unlike this column's times.")
         if kind is Kind.DATE and (times != times.dt.truncate("1d")).any():
             kind = Kind.DATETIME  # the model drops the time of day, as it does a frame's
-        for at in dates.lacks_century(self.values).arg_true().head(1):
-            example = f"{self.values[at]!r} as {times[at].year}"
-            self.note("took two-digit years to lie between 1969 and 2068", example)
-        return dates.as_kind(self._expand(times), kind)
+        return dates.as_kind(self._expand(self._in_their_century(times)), kind)
 
-    def as_durations(self) -> pl.Series | None:
-        """None unless every value is a time of day or a duration."""
-        if not self.texts.str.contains(":", literal=True).any():
+    @property
+    def has_colons(self) -> bool:
+        return self.texts.str.contains(":", literal=True).any()
+
+    def as_clocks(self, trained: str = "") -> pl.Series | None:
+        """Times of day or durations. None unless every value is one."""
+        if (reading := clocks.read_clocks(self.values, trained)) is None:
             return None
-        read = dates.read_clocks(self.values)
-        return None if read.has_nulls() else self._expand(read)
+        if reading.convention:
+            self.conventions.used[self.pick.name] = reading.convention
+        if reading.assumed:
+            self.note(*reading.assumed)
+        read = self._expand(reading.durations)
+        fits_a_day = reading.convention != clocks.MINUTES and (read < timedelta(days=1)).all()
+        return read.dt.total_nanoseconds().cast(pl.Time) if fits_a_day else read
 
     def as_booleans(self) -> pl.Series | None:
         """None unless every value is true or false."""
@@ -133,12 +140,9 @@ class TextColumn:
         if self.options.missing is None and self._has_na_among_codes():
             way_out = f"if it is a code, list the words for missing in {option_and_flag('missing')}"
             self.note("read 'NA' as missing", way_out)
-        changes: dict[str, str] = {}
-        for group in spellings.variants(self.texts, self.distinct):
-            if not any(map(spellings.is_code, group)):
-                changes.update(dict.fromkeys(group[1:], group[0]))
-            elif not self._case_has_meaning:
-                self.note("kept codes apart that differ only by case", listing(group))
+        changes, kept_apart = spellings.merged(self.texts, self.distinct)
+        if kept_apart:
+            self.note("kept codes apart that differ only by case", listing(kept_apart))
         return self._respelled(changes)
 
     def as_labels(self, labels: list[str]) -> pl.Series:
@@ -150,11 +154,16 @@ class TextColumn:
             raise self.error(text, f"is not one of the declared values {listing(labels)}.")
         return self.texts.cast(pl.Enum(labels))
 
-    @cached_property
-    def _case_has_meaning(self) -> bool:
-        """Aa in a column of codes shows that it has; M and m alone might be a slip."""
-        has_mixed = any(text.lower() != text != text.upper() for text in self.distinct)
-        return has_mixed and all(map(spellings.is_code, self.distinct))
+    def _in_their_century(self, times: pl.Series) -> pl.Series:
+        is_short, latest = dates.lacks_century(self.values), dates.latest_year(self.pick.name)
+        for at in is_short.arg_true().head(1):
+            is_too_late = is_short & (times.dt.year() > latest)
+            times = times.dt.offset_by("-100y").zip_with(is_too_late, times)
+            example = (
+                f"{self.values[at]!r} as {times[at].year}; if that is wrong, write four digits"
+            )
+            self.note(f"took two-digit years to lie between {latest - 99} and {latest}", example)
+        return times
 
     def _has_na_among_codes(self) -> bool:
         n_codes = self.distinct.str.contains("^[A-Z]{2,5}$").sum()

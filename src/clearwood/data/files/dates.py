@@ -1,7 +1,11 @@
 """Dates and times in the spellings that people and programs use."""
 
+import re
+from datetime import date
+
 import polars as pl
 
+from clearwood.data.files.names import spaced
 from clearwood.data.schema import Kind
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -26,9 +30,9 @@ _FORMS = (
     # With single digits too, this would match version numbers such as 3.1.10.
     (r"([0-9]{2})[-.]([0-9]{2})[-.]([0-9]{2})", None),
 )
-_AFTER_HOUR = r":(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?\s?(?P<half>am|pm)?"
+AFTER_HOUR = r":(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?\s?(?P<half>am|pm)?"
 _ZONE = "(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
-_TIME = rf"(?:t|,? +)(?P<hour>{_PART}){_AFTER_HOUR} ?{_ZONE}?$"
+_TIME = rf"(?:t|,? +)(?P<hour>{_PART}){AFTER_HOUR} ?{_ZONE}?$"
 # The start of a date that does not show which number is the day.
 OPEN_ORDER = rf"^{_PART}[-/.] ?{_PART}[-/.]"
 _HOUR = pl.col("hour").cast(pl.Int64).fill_null(0)
@@ -36,6 +40,10 @@ _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 DATE_LIKE = f"(?i)^(?:{_WEEKDAY})?(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
 # A spreadsheet's count of days, from 1954 to 2064, which is all that a date is without its format.
 SERIAL = r"^[2-5][0-9]{4}(?:[.,][0-9]+)?$"
+_BIRTH_NAME = re.compile(r"birth|\b(?:dob|born|bday)\b|geburt|naissance|nacimiento|рожд|出生|生日")
+_DEADLINE_NAME = re.compile(r"\b(?:due|end|until|exp)\b|expir|matur|retire|deadline")
+# Most tables record the past, and plan only a few years ahead.
+_YEARS_AHEAD, _YEARS_TO_DEADLINE = 10, 50
 _ISO = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%F",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9]$": "%F %T",
@@ -44,7 +52,8 @@ _ISO = {
 
 
 def read_times(texts: pl.Series, order: str) -> pl.Series:
-    """Each text as a time, in UTC if it names a zone; null if it is none."""
+    """Each text as a time, in UTC if it names a zone; null if it is none. A year of two digits
+    is put after 2000."""
     for pattern, form in _ISO.items():  # ten times as fast, and what most long files hold
         if texts.str.contains(pattern).all():
             return texts.str.to_datetime(form, time_unit="us", strict=False)
@@ -54,21 +63,21 @@ def read_times(texts: pl.Series, order: str) -> pl.Series:
     days = frame["text"].unique().to_frame()
     dates = days.select(pl.coalesce(_date(text, form, own or order) for form, own in _FORMS))
     midnight = text.replace_strict(days["text"], dates.to_series()).cast(pl.Datetime("us"))
-    time = pl.when(_HOUR < 24).then(midnight + _since_midnight() - _zone_offset())
+    time = pl.when(_HOUR < 24).then(midnight + since_midnight() - _zone_offset())
     return frame.unnest("clock").select(time).to_series()
-
-
-def read_clocks(texts: pl.Series) -> pl.Series:
-    """Each text such as 9:30 or 25:00:00 as a duration; null if it is none."""
-    parts = texts.str.to_lowercase().str.extract_groups(f"^(?P<hour>[0-9]{{1,6}}){_AFTER_HOUR}$")
-    # Without its seconds, 45:30 could as well be minutes, or a score.
-    is_clock = pl.col("hour").is_not_null() & ((_HOUR < 24) | pl.col("second").is_not_null())
-    return parts.struct.unnest().select(pl.when(is_clock).then(_since_midnight())).to_series()
 
 
 def lacks_century(texts: pl.Series) -> pl.Series:
     """For texts that are times, whether each has a year of two digits."""
     return ~texts.str.to_lowercase().str.replace(_TIME, "").str.contains("[0-9]{4}")
+
+
+def latest_year(name: str) -> int:
+    """The last year that two digits may stand for in a column of this name."""
+    words, this_year = spaced(name), date.today().year
+    if _BIRTH_NAME.search(words):
+        return this_year
+    return this_year + (_YEARS_TO_DEADLINE if _DEADLINE_NAME.search(words) else _YEARS_AHEAD)
 
 
 def kinds(texts: pl.Series) -> pl.Series:
@@ -94,14 +103,12 @@ def as_kind(times: pl.Series, kind: Kind) -> pl.Series:
 def _date(text: pl.Expr, form: str, order: str) -> pl.Expr:
     parts = text.str.extract_groups(f"^{form}$")
     year, month, day = (parts.struct[order.index(letter)] for letter in "ymd")
-    # Two-digit years follow POSIX: 69 to 99 are in the 1900s.
-    century = pl.when(year >= "69").then(pl.lit("19")).otherwise(pl.lit("20"))
-    year = pl.when(year.str.len_bytes() == 2).then(century + year).otherwise(year)
+    year = pl.when(year.str.len_bytes() == 2).then(pl.lit("20") + year).otherwise(year)
     iso = pl.concat_str(year, month.replace(_MONTH_NUMBERS), day, separator="-")
     return pl.when(year.str.len_bytes() == 4).then(iso.str.to_date("%Y-%m-%d", strict=False))
 
 
-def _since_midnight() -> pl.Expr:
+def since_midnight() -> pl.Expr:
     minute = pl.col("minute").cast(pl.Int64).fill_null(0)
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     half = pl.col("half")

@@ -11,10 +11,12 @@ from itertools import chain
 
 import polars as pl
 
+from clearwood.data.files.body import WIDTH
 from clearwood.data.files.layout import find_tables
 from clearwood.data.files.names import Request, folded
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import with_last
+from clearwood.data.files.stray_quotes import joined_by_mistake
 from clearwood.data.files.text_table import TextTable
 from clearwood.errors import notice
 
@@ -26,16 +28,16 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _SAMPLE_LINES = 100
 # In a file read in pieces, a quote that has not closed after this many characters is text.
 _LONGEST_CELL = 1 << 24
+_LINE, _RECORD = pl.col("line"), pl.col("record")
 
 
 def read_delimited(
     pieces: Iterator[str], source: str, options: ReadOptions, request: Request
 ) -> Iterator[TextTable]:
     """A table for each piece of the text, or for several where they must be seen together."""
-    skipped = options.skip_rows or 0
-    start = _start(pieces, skipped)
+    start = _start(pieces, options.skip_rows or 0)
     separator = options.separator_character or _likely_separator(start, request)
-    rows = _rows_by_piece(chain([start], pieces), separator, skipped)
+    rows = _rows_by_piece(chain([start], pieces), separator, source, options)
     for cells in find_tables(rows, source, options, request, separator):
         yield cells
     # "home town" above "New York" looks just like two columns.
@@ -58,17 +60,36 @@ def _start(pieces: Iterator[str], to_skip: int) -> str:
     return text
 
 
-def _rows_by_piece(pieces: Iterable[str], separator: str, above: int) -> Iterator[pl.DataFrame]:
+def _rows_by_piece(
+    pieces: Iterable[str], separator: str, source: str, options: ReadOptions
+) -> Iterator[pl.DataFrame]:
     """A record with a quote that may close in a later piece waits for that piece."""
-    held = ""
+    held, above = "", options.skip_rows or 0
     for piece, is_last in with_last(pieces):
         text, held = held + piece, ""
-        rows = split_rows(text.removesuffix("\n"), separator)
-        if not is_last and (line := _line_of_open_quote(text, separator)):
-            first = rows.filter(pl.col("line") <= line)["line"][-1]
-            rows, held = rows.filter(pl.col("line") < first), text.split("\n", first - 1)[-1]
-        yield rows.with_columns(pl.col("line") + above)
+        has_quotes = '"' in text
+        may_span = has_quotes and options.multiline is not False
+        records = _records(text.removesuffix("\n"), separator, may_span)
+        if may_span and not is_last and (line := _line_of_open_quote(text, separator)):
+            first = records.filter(line >= _LINE)["line"][-1]
+            records, held = records.filter(first > _LINE), text.split("\n", first - 1)[-1]
+        rows = _with_cells(records.with_columns(_LINE + above), separator, has_quotes)
+        if may_span and options.multiline is None:
+            rows = _with_stray_quotes_as_text(rows, separator, source)
+        yield rows.drop("record")
         above += text.count("\n") - held.count("\n")
+
+
+def _with_stray_quotes_as_text(rows: pl.DataFrame, separator: str, source: str) -> pl.DataFrame:
+    spans = rows.filter(_RECORD.str.contains("\n", literal=True))
+    if spans.is_empty():
+        return rows
+    lines = spans.select(_RECORD.str.split("\n"), start=_LINE, width=WIDTH).explode("record")
+    lines = lines.with_columns(line=pl.col("start") + pl.int_range(pl.len()).over("start"))
+    lines = _with_cells(lines, separator, has_quotes=True)
+    starts = joined_by_mistake(spans, lines, separator, source).implode()
+    parted = lines.filter(pl.col("start").is_in(starts)).select(rows.columns).cast(rows.schema)
+    return pl.concat([rows.filter(~_LINE.is_in(starts)), parted]).sort("line")
 
 
 def _line_of_open_quote(text: str, separator: str) -> int | None:
@@ -79,28 +100,25 @@ def _line_of_open_quote(text: str, separator: str) -> int | None:
     return before.count("\n") + 1 if quote and starts_cell and len(after) < _LONGEST_CELL else None
 
 
-def split_rows(text: str, separator: str) -> pl.DataFrame:
-    """A row per record: the `line` it starts on, and its `cells`. A blank line has none."""
-    has_quotes = '"' in text
-    record = pl.col("record")
-    if has_quotes:
+def _records(text: str, separator: str, may_span: bool) -> pl.DataFrame:
+    """Each `record`, and the `line` it starts on."""
+    if may_span:
         cell, between = _grammar(separator)
         edge = r"[ \t]*" if separator == _BLANKS else ""
         pattern = f"{edge}(?:{cell}(?:{between}{cell})*)?{edge}\n"
         records = pl.Series([text + "\n"]).str.extract_all(pattern).explode().str.strip_suffix("\n")
     else:
         records = pl.Series([text]).str.split("\n").explode()
-    height = record.str.count_matches("\n", literal=True) + 1
-    is_blank = record.str.strip_chars(" \t".replace(separator, "") + " ") == ""
+    height = _RECORD.str.count_matches("\n", literal=True) + 1
+    return records.to_frame("record").with_columns(line=height.cum_sum() - height + 1)
+
+
+def _with_cells(records: pl.DataFrame, separator: str, has_quotes: bool) -> pl.DataFrame:
+    """A blank line has no `cells`."""
+    is_blank = _RECORD.str.strip_chars(" \t".replace(separator, "") + " ") == ""
     cells = pl.when(is_blank).then(pl.lit([], pl.List(pl.String)))
-    return (
-        pl.LazyFrame({"record": records})
-        .select(
-            line=height.cum_sum() - height + 1,
-            cells=cells.otherwise(_cells(record, separator, has_quotes)),
-        )
-        .collect()
-    )
+    cells_of_each = cells.otherwise(_cells(_RECORD, separator, has_quotes))
+    return records.lazy().with_columns(cells=cells_of_each).collect()
 
 
 def _grammar(separator: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from clearwood.data.files.dates import DATE_LIKE
 from clearwood.data.files.names import Request, folded
@@ -36,6 +36,8 @@ def judge(row: Row, below: Sequence[Row], request: Request) -> Verdict:
         return Verdict.NAMES
     if expects_no_header(request):
         return Verdict.VALUES
+    if _is_saved_array(row, below):
+        return Verdict.NUMBERED
     numbered = [pair for pair in zip(row, columns, strict=True) if is_value(pair[0])]
     if not any(not column or any(map(is_value, column)) for _, column in numbered):
         return Verdict.WORDS
@@ -57,6 +59,16 @@ def _names_values(cell: str, column: list[str]) -> bool:
     if cell in GAPS or is_value(cell) or cell in column:
         return False
     return 2 * sum(map(is_value, column)) > len(column)
+
+
+def _is_saved_array(row: Row, below: Sequence[Row]) -> bool:
+    """pandas writes no name above an index, and 0, 1, 2 above columns that have none."""
+    n_levels = len(list(takewhile(lambda cell: not cell, row)))
+    figures = [cell for cell in row if is_value(cell)]
+    counts_up = bool(figures) and figures == [str(count) for count in range(len(figures))]
+    keys = {tuple(other[:n_levels]) for other in below}
+    is_index = len(keys) == len(below) > 1 and all(key and key[-1].isdigit() for key in keys)
+    return counts_up and is_index and all(row[n_levels:])
 
 
 def _judge_numbers(numbers: list[str], below: list[str]) -> Verdict:

@@ -8,6 +8,7 @@ import polars as pl
 
 from clearwood.data.files.header import GAPS, Row, Verdict, is_value, is_year, judge
 from clearwood.data.files.names import Request
+from clearwood.data.files.units import is_unit
 
 
 def is_second_row(upper: Row, lower: Row, below: Sequence[Row], request: Request) -> bool:
@@ -21,21 +22,21 @@ def is_second_row(upper: Row, lower: Row, below: Sequence[Row], request: Request
     recurs = any(cell in column for cell, column in words)
     if not words or recurs or request.categories.intersection(lower):
         return False
-    is_band = _is_band(upper, lower)
+    names = [name for name in joined_names(upper, lower) if name]
+    is_band = _is_band(upper, lower) and len(set(names)) == len(names)
     if figures := [pair for pair in words if is_value(pair[0])]:
         are_years = all(is_year(cell) and not any(map(is_year, rest)) for cell, rest in figures)
         return is_band and are_years and len(figures) > 1
-    n_above_values = sum(2 * sum(map(is_value, column)) > len(column) for _, column in words)
-    if is_band:
-        return n_above_values > 0 or all(0 < 2 * len(set(each)) <= len(each) for _, each in words)
-    if any(len(set(each)) == len(each) > 0 and not any(map(is_value, each)) for _, each in words):
-        return False  # a row with a name or an ID of its own is data, whatever else it holds
-    if any(re.match(r"[<>≤≥]? ?\d", cell) for cell, _ in words):
-        return False  # measurements, such as <5 or 12 kg
-    # One word above numbers is a stray, unless the row is bare where no other is.
-    pairs = zip(lower, columns, strict=True)
-    is_bare = any(not cell and len(column) == len(below) for cell, column in pairs)
-    return n_above_values + is_bare > 1
+    above_values = [cell for cell, column in words if 2 * sum(map(is_value, column)) > len(column)]
+    if 2 * sum(map(is_unit, above_values)) >= len(above_values) > 0:
+        return True
+    # Below a band, every column of values has its name in one row or the other.
+    leaves_none_unnamed = all(
+        name or above or at == 0 or not column
+        for at, (above, name, column) in enumerate(zip(upper, lower, columns, strict=True))
+    )
+    are_categories = all(0 < 2 * len(set(each)) <= len(each) for _, each in words)
+    return is_band and leaves_none_unnamed and (bool(above_values) or are_categories)
 
 
 def joined_names(upper: Row, lower: Row) -> Row:

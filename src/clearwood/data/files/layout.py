@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, dropwhile
 
 import polars as pl
 
@@ -101,7 +101,10 @@ def _filled(row: Row) -> int:
 
 
 def _is_sparse(row: Row, width: int) -> bool:
-    # pandas leaves the first name empty, which is half the header of a two-column file.
+    # pandas leaves the names of an index empty, which may be most of the header.
+    after_index = list(dropwhile(lambda cell: not cell, row))
+    if len(row) >= width > 1 and after_index and all(after_index):
+        return False
     return 2 * (_filled(row) + (not any(row[:1]))) <= width
 
 

@@ -1,12 +1,16 @@
 """Column names: matching the ones a caller asks for to the ones a file holds."""
 
+import difflib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from clearwood.data.schema import Column, Label
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, listing
+
+_MOST_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,9 @@ class Request:
         by_name = {column.name: column for column in self.expected}
         expected = {found: by_name[asked] for found, asked in _claims(by_name, names).items()}
         categorical = _claims(self.categorical, names)
-        wanted = set(names) if self.only is None else _claims(self.only, names)
+        wanted = set(names) if self.only is None else {*_claims(self.only, names), *categorical}
+        if self.only is not None and not self.expected:
+            require_names(self.names, names, source)
         picks = []
         for position, name in enumerate(names):
             if name in wanted:
@@ -60,6 +66,30 @@ class Request:
 def match_name(name: str, names: Sequence[str]) -> str | None:
     """`name` itself if it is there, else the one match ignoring case and spacing."""
     return name if name in names else next(iter(_claims([name], names)), None)
+
+
+def require_names(asked: Sequence[str], names: Sequence[str], source: str) -> None:
+    """Only the reader knows all of a file's names, since it returns just the columns asked for.
+
+    The command cannot tell whether "a,b" is one name or two, and so asks for all three.
+    """
+    known = set(map(folded, names))
+    lists = [name for name in asked if "," in name and folded(name) in known]
+    known.update(folded(part) for name in lists for part in name.split(","))
+    for name in asked:
+        if folded(name) not in known and not re.search('[,"]', name):
+            raise ClearwoodError(no_column(name, names, source))
+
+
+def no_column(name: str, names: Sequence[str], owner: str) -> str:
+    nearest = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"{owner} has no column {name!r}.{hint} It has {listing(names, _MOST_LISTED)}."
+
+
+def spaced(name: str) -> str:
+    """The words of a name such as dateOfBirth or dep_time, in lower case and between blanks."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
 
 
 def unnamed(position: int) -> str:

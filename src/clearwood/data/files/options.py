@@ -37,6 +37,13 @@ class ReadOptions:
         default=None,
         metadata={"help": "The words that mean missing, in place of NA, N/A, NULL, ? and so on."},
     )
+    numeric: list[str] | None = field(
+        default=None,
+        metadata={"help": "Columns to read as numbers, though they look like codes such as 007."},
+    )
+    multiline: bool | None = field(
+        default=None, metadata={"help": "Whether a quoted cell may run over several lines."}
+    )
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
@@ -89,4 +96,6 @@ _CHECKS = {
     "date_order": (lambda value: value in ("dmy", "mdy", "ymd"), "'dmy', 'mdy' or 'ymd'"),
     "sheet": (lambda value: isinstance(value, str), "the name of a sheet"),
     "missing": (_is_word_list, "a list of words"),
+    "numeric": (_is_word_list, "a list of column names"),
+    "multiline": (lambda value: isinstance(value, bool), "True or False"),
 }

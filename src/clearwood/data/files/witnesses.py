@@ -4,14 +4,16 @@ A column's decimal mark, date order and type depend on which sorts of text it ho
 piece of the file that is typed together with the first cell of each sort reads as the whole would.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import polars as pl
 
-from clearwood.data.files import dates, numbers
+from clearwood.data.files import clocks, codes, dates, numbers
 from clearwood.data.files.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
 
 # The first rows are kept too. They show whether a column is mostly numbers, or mostly dates.
@@ -19,6 +21,8 @@ _FIRST_CELLS = 20_000
 # Most cells are of these two sorts, which one search each can tell.
 _WHOLE = r"^-?[1-9][0-9]{0,14}$"
 _DECIMAL = r"^-?(?:0|[1-9][0-9]{0,8})\.(?:[0-9]{0,1}|[0-9]{3,5})[1-9]$|^-?0\.[0-9]{2,20}[1-9]$"
+# These types need every value of a column to have their shape.
+_SHAPES = (codes.VERSION, clocks.CLOCK_LIKE)
 
 
 class Witnesses:
@@ -26,6 +30,8 @@ class Witnesses:
         self._words = ["", *MISSING_WORDS, *PLACEHOLDERS, *(missing or ())]
         self._seen: set[tuple[object, ...]] = set()
         self._found: list[TextTable] = []
+        # The columns whose every value so far has one of the shapes, and the values that they have.
+        self._shaped: dict[tuple[int, str], Counter[str]] = {}
 
     def add(self, cells: TextTable) -> None:
         n_first = 0 if self._found else min(len(cells.lines), _FIRST_CELLS // len(cells.names))
@@ -35,6 +41,9 @@ class Witnesses:
             if tuple(traits) not in self._seen:
                 self._seen.add(tuple(traits))
                 rows.add(place % len(cells.lines))
+        if not self._found:
+            self._shaped = {each: Counter() for each in product(range(len(cells.names)), _SHAPES)}
+        rows.update(self._rows_that_show_shapes(cells))
         if places := sorted(rows):
             columns = [column.gather(places) for column in cells.columns]
             new = replace(cells, columns=columns, lines=cells.lines.gather(places))
@@ -42,6 +51,26 @@ class Witnesses:
 
     def above(self, cells: TextTable) -> TextTable:
         return replace(_joined(*self._found, cells), n_witnesses=len(self._found[0].lines))
+
+    def _rows_that_show_shapes(self, cells: TextTable) -> Iterator[int]:
+        """A column's first value of another shape, or its first few values, twice each."""
+        for (at, shape), seen in list(self._shaped.items()):
+            column = cells.columns[at]
+            if column[0] not in (None, *self._words) and not re.match(shape, column[0]):
+                others = pl.Series([0])  # One cell settles most columns of a wide table.
+            else:
+                others = (~column.is_in(self._words) & ~column.str.contains(shape)).arg_true()
+            if len(others):
+                del self._shaped[at, shape]
+                yield others[0]
+            elif len(seen) <= codes.MOST_VERSIONS:
+                text = pl.col("text")
+                values = column.to_frame("text").with_row_index().filter(~text.is_in(self._words))
+                firsts = values.filter(pl.int_range(pl.len()).over(text) < 2)
+                for row, value in firsts.head(2 * codes.MOST_VERSIONS + 2).rows():
+                    seen[value] += 1
+                    if seen[value] <= 2:
+                        yield row
 
     def _first_of_each_sort(self, texts: pl.Series, height: int) -> Iterator[tuple[Any, ...]]:
         """The place among the texts, and then the column and the traits that make the sort."""
@@ -86,6 +115,7 @@ def _plain_traits(texts: pl.Series) -> list[pl.Series]:
         texts.str.contains(numbers.SURE_POINT),
         texts.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}(?:[eE].+)?$"),  # perhaps thousands
         texts.str.contains(r"^0[0-9]+$"),  # a code
+        texts.str.contains(r"^0[0-9]{3}$"),  # perhaps a time of day
         texts.str.contains(r"^(?:0|-?[1-9][0-9]*)(?:\.(?:0|00|0000+))?$"),  # a whole number's label
         floats == floats.floor(),
         floats.abs() >= 1,  # too much for a percentage that has no sign
@@ -102,7 +132,7 @@ def _number_traits(texts: pl.Series) -> list[pl.Series]:
         *map(texts.str.contains, patterns),
         texts.str.normalize("NFKC").str.extract(f"({numbers.UNIT})"),
         texts.cast(pl.Float64, strict=False).is_null(),
-        dates.read_clocks(texts).is_null(),
+        clocks.sorts(texts),
     ]
 
 
