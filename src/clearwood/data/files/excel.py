@@ -1,6 +1,5 @@
 """A workbook's sheet as cells of text, so that it is tidied as a delimited file is."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -8,6 +7,7 @@ import polars as pl
 from clearwood.data.files.layout import find_tables
 from clearwood.data.files.names import Request, folded, match_name
 from clearwood.data.files.numbers import MARKS, plain_numbers
+from clearwood.data.files.opendocument import with_times_as_text
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.text_table import WORKBOOK, TextTable
 from clearwood.errors import ClearwoodError, listing, notice
@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from fastexcel import ExcelReader, ExcelSheet
 
 _NOTES_ROWS = 50  # a sheet this short, beside a far larger one, is a cover or a list of fields
+_NEAR_THE_START = "^(?:1899|1900|1903|1904)-"  # of a workbook's calendar: 1900, or 1904
 
 
 def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> TextTable:
     fastexcel = require("fastexcel", extra="excel", purpose=f"Reading {source}")
     try:
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(with_times_as_text(data))
         rows = _rows(book, _sheet_name(book, options.sheet, source, request), options.decimal)
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
@@ -70,7 +71,14 @@ def _rows(book: "ExcelReader", name: str, mark: str | None) -> pl.DataFrame:
     )
     if not texts.width or not texts.height:
         return pl.DataFrame()
-    readings = zip(texts.to_polars(), floats.to_polars(), booleans.to_polars(), strict=True)
+    spelled = texts.to_polars().get_columns()
+    if early := [at for at, each in enumerate(spelled) if each.str.contains(_NEAR_THE_START).any()]:
+        lengths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration").to_polars()
+        for at in early:
+            spelled[at] = _with_durations(spelled[at], lengths.to_series(at)).alias(
+                spelled[at].name
+            )
+    readings = zip(spelled, floats.to_polars(), booleans.to_polars(), strict=True)
     columns = pl.DataFrame([_cell_texts(*reading, mark) for reading in readings])
     margin = [pl.lit("")] * texts.selected_columns[0].absolute_index
     return columns.select(cells=pl.concat_list(*margin, pl.all()))
@@ -86,20 +94,19 @@ def _cell_texts(
         mark = "," if (with_comma & ~with_point).any() else "."
     numbers = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
     # Excel stores a date as its midnight.
-    others = _with_durations(texts).str.strip_suffix(" 00:00:00")
+    others = texts.str.strip_suffix(" 00:00:00")
     others = others.str.strip_chars().str.normalize("NFC")
     return numbers.zip_with(is_number, others).fill_null("").alias(texts.name)
 
 
-def _with_durations(texts: pl.Series) -> pl.Series:
-    """Times of day and durations as 25:00:00. Excel stores them as times since the end of 1899."""
-    if not texts.str.contains("^(?:1899|1900)-").any():
-        return texts
-    times = texts.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-    # Beside later dates, or with no time of day, 1900-01-01 is a date.
-    if (times.dt.year() > 1900).any() or (times == times.dt.truncate("1d")).all():
-        return texts.str.strip_prefix("1899-12-31 ")
-    # Excel counts a 29 February 1900.
-    leap_day = (times >= datetime(1900, 3, 1)).cast(pl.Int64)
-    hours = (times - datetime(1899, 12, 31)).dt.total_hours() + 24 * leap_day
-    return (hours.cast(pl.String) + times.dt.to_string(":%M:%S%.f")).fill_null(texts)
+def _with_durations(texts: pl.Series, since_start: pl.Series) -> pl.Series:
+    """Times of day and durations as 25:00:00. A workbook stores them as times since the start of
+    its calendar, and fastexcel gives them as those dates."""
+    lengths = since_start.cast(pl.Duration("ms")).dt.total_milliseconds()
+    sizes, day = lengths.abs(), 86_400_000
+    # Beside later dates, or with no time of day, a cell beyond the first day is a date.
+    has_dates = (sizes > 366 * day).any() or (sizes % day == 0).all()
+    hours = (sizes // 3_600_000).cast(pl.String).str.zfill(2)
+    clocks = hours + sizes.cast(pl.Datetime("ms")).dt.to_string(":%M:%S%.f")
+    clocks = ("-" + clocks).zip_with(lengths < 0, clocks)
+    return clocks.zip_with(((sizes < day) | (not has_dates)).fill_null(False), texts)
