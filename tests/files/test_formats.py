@@ -10,6 +10,7 @@ import xlsxwriter
 from shared_data import SHARED, needs_shared
 
 from clearwood.data.files.read import read_table
+from clearwood.data.frames import cells_of
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError
 
@@ -172,7 +173,7 @@ def test_excel_without_its_extra(read, monkeypatch):
 def test_arff(read, notices, name):
     table = read(ARFF, name)
     assert table.columns == ["the size", "colour", "note", "day", "at"]
-    assert table["colour"].dtype == pl.Enum(["red", "NA", "light blue"])
+    assert cells_of(table["colour"]).labels == ("red", "NA", "light blue")
     assert table.rows() == [
         (2.5, "light blue", "007", date(2024, 2, 1), datetime(2024, 1, 2, 3, 4, 5)),
         (0, "NA", "a, b", None, None),
@@ -211,7 +212,7 @@ def test_c45_by_any_of_its_paths(read, tmp_path, notices):
     table = read(DATA, "t.data")
     assert table.columns == ["size: cm", "shape", "maker", "class"]
     assert table.rows() == [(7, "a,b", "NA", "bad"), (None, "v1.5", "Acme Co", "good")]
-    assert table["class"].dtype == pl.Enum(["good", "bad", "never seen"])
+    assert cells_of(table["class"]).labels == ("good", "bad", "never seen")
     assert read(DATA, "t.test").equals(table)
     assert read_table(tmp_path / "t.names").equals(table)
     assert notices == []
@@ -239,7 +240,7 @@ def test_a_prose_names_file_declares_nothing(read, tmp_path, prose):
 def test_classic_files(notices):
     tables = {path.stem: read_table(path) for path in CLASSIC.glob("*.arff")}
     assert (len(tables), sum(map(len, tables.values()))) == (16, 21801)
-    assert tables["glass"]["Type"].dtype.categories.len() == tables["glass"]["Type"].n_unique() + 1
+    assert len(cells_of(tables["glass"]["Type"]).labels) == tables["glass"]["Type"].n_unique() + 1
     assert read_table(CLASSIC / "c45" / "golf.names").row(0)[1:] == (85, 85, "false", "Don't Play")
     assert read_table(CLASSIC / "c45" / "crx.data").shape == (490, 16)
     assert read_table(CLASSIC / "c45" / "crx.test")["A14"][0] == 333

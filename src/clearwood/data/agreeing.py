@@ -1,7 +1,9 @@
 """Making the parts of a column, one on each peer, mean what the whole column would."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from clearwood.data.cells import Cells, categories
 from clearwood.data.schema import Kind
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.peers import Peers
+
+Item = TypeVar("Item")
 
 
 def with_shared_kind(name: str, cells: Cells, peers: Peers) -> Cells:
@@ -34,11 +38,25 @@ def as_shared_categories(cells: Cells, peers: Peers) -> Cells:
     own = cells.as_categories()
     if peers.size == 1:
         return own
-    parts, are_declared = zip(*peers.gather((own.labels, own.is_declared)), strict=True)
-    labels = list(dict.fromkeys(chain(*parts)))
+    parts, are_declared, are_ordered, unused = zip(
+        *peers.gather((own.labels, own.is_declared, own.is_ordered, own.unused)), strict=True
+    )
+    labels, agree = shared_order(parts)
     if len({isinstance(label, str) for label in labels}) > 1:
         raise ClearwoodError("A column holds text in some partitions, and numbers in others.")
     places = {
         label: place for place, label in enumerate(labels if any(are_declared) else sorted(labels))
     }
-    return categories(own.recoded([places[label] for label in own.labels]), list(places), True)
+    shared = categories(own.recoded([places[label] for label in own.labels]), list(places), True)
+    return replace(shared, is_ordered=any(are_ordered) and agree, unused=max(unused))
+
+
+def shared_order(parts: Sequence[Sequence[Item]]) -> tuple[list[Item], bool]:
+    """The labels of all the parts, and whether one part settles their order and none differs."""
+    places = {label: place for place, label in enumerate(max(parts, key=len))}
+    if all(
+        places.keys() >= set(part) and all(places[a] < places[b] for a, b in pairwise(part))
+        for part in parts
+    ):
+        return list(places), True
+    return list(dict.fromkeys(chain(*parts))), False

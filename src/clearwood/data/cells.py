@@ -1,9 +1,10 @@
 """One column of a user's table, in NumPy arrays whatever library it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import IntEnum
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,8 +15,17 @@ from clearwood.data.labels import exact_array
 from clearwood.data.schema import Kind, Label
 from clearwood.data.sparse import taken
 from clearwood.data.times import DAY, microseconds, time_text
+from clearwood.errors import notice
 
 _TYPES_OF_LABELS = ({str}, {bool}, {int}, {float}, {int, float})
+
+
+class Unused(IntEnum):
+    """What becomes of a declared label that no training row has, if the type is not ordered."""
+
+    UNSEEN = 0  # like any other label that training lacked
+    KEPT = 1  # a class, or one of ARFF's values, for which ID3 and C4.5 keep an empty branch
+    NEAREST = 2  # as the nearest label that they have, in a polars Enum
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,8 @@ class Cells:
     )
     convention: str = ""  # see Column
     is_ordered: bool = False  # likewise
+    unused: Unused = Unused.UNSEEN
+    period_names: Mapping[int, str] | None = None  # for times that are the starts of periods
 
     @property
     def n_missing(self) -> int:
@@ -80,6 +92,8 @@ class Cells:
             return categories(self.recoded(new_codes), [self.labels[code] for code in used])
         codes = np.full(len(self), -1)
         distinct, codes[~self.missing()] = np.unique(self.known(), return_inverse=True)
+        if self.period_names:
+            return categories(codes, [self.period_names[value] for value in distinct.tolist()])
         if self.kind.is_time:
             return categories(codes, [_time_label(value, self.kind) for value in distinct])
         if distinct.dtype.kind == "O":
@@ -95,6 +109,22 @@ def _time_label(value: int, kind: Kind) -> str:
 def categories(codes: NDArray[Any], labels: Sequence[Label], is_declared: bool = False) -> Cells:
     """From positions in `labels`, negative where missing."""
     return Cells(Kind.CATEGORY, codes, codes < 0, tuple(labels), is_declared)
+
+
+def moments(array: NDArray[np.datetime64], has_zone: bool) -> Cells:
+    """From NumPy's times of any unit."""
+    coarse, gaps = array.astype("datetime64[us]"), np.isnat(array)
+    if np.datetime_data(array.dtype)[0] in ("ns", "ps", "fs", "as"):
+        _note_merged_times(array[~gaps], coarse[~gaps])
+    return times(coarse.view(np.int64), gaps, has_zone)
+
+
+def _note_merged_times(fine: NDArray[np.datetime64], coarse: NDArray[np.datetime64]) -> None:
+    if (fine != coarse).any() and len(np.unique(coarse)) < len(np.unique(fine)):
+        notice(
+            "Times less than a microsecond apart count as equal. To tell them apart, give the "
+            "column as nanoseconds since its start."
+        )
 
 
 def times(values: NDArray[np.int64], gaps: NDArray[np.bool_], has_zone: bool) -> Cells:
@@ -114,7 +144,7 @@ def from_array(array: NDArray[Any]) -> Cells:
         case "b":
             return categories(array.astype(np.int8), (False, True))
         case "M":
-            return times(array.astype("datetime64[us]").view(np.int64), np.isnat(array), False)
+            return moments(array, has_zone=False)
         case "m":
             if np.datetime_data(array.dtype)[0] in "YM":  # of their mean length
                 array = array.astype("timedelta64[s]")
@@ -145,17 +175,39 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
         if all(isinstance(each, date) for each in known):
             has_zone = any(isinstance(each, datetime) and each.tzinfo for each in known)
             return times(np.array(list(map(microseconds, known)))[codes], codes < 0, has_zone)
+        if all(type(each).__name__ == "Period" for each in known):
+            return _periods(codes, known)
     return _labelled(codes, known, is_declared)
+
+
+def _periods(codes: NDArray[Any], periods: list[Any]) -> Cells:
+    """pandas' periods, as the times at which they start."""
+    starts = [microseconds(each.start_time) for each in periods]
+    names = dict(zip(starts, map(str, periods), strict=True))
+    return replace(times(np.array(starts)[codes], codes < 0, False), period_names=names)
 
 
 def _labelled(codes: NDArray[Any], known: list[Any], is_declared: bool) -> Cells:
     """Values that a model file cannot hold side by side become text."""
     fits_a_file = all(-(2**63) <= each < 2**64 for each in known if type(each) is int)
     if not fits_a_file or set(map(type, known)) not in _TYPES_OF_LABELS:
-        known = [_text(each) for each in known]
+        texts = {each for each in known if isinstance(each, str)}
+        spelled = [_text(each) for each in known]
+        _note_merged_labels(texts, known, spelled)
+        known = spelled
     places: dict[Label, int] = {}
     new_codes = [places.setdefault(each, len(places)) for each in known]
     return categories(categories(codes, ()).recoded(new_codes), list(places), is_declared)
+
+
+def _note_merged_labels(texts: set[str], values: list[Any], spelled: list[str]) -> None:
+    for value, text in zip(values, spelled, strict=True):
+        if text in texts and not isinstance(value, str):
+            notice(
+                f"A column holds both {value!r} and the text {text!r}, which count as one "
+                "category. To tell them apart, respell one of them."
+            )
+            return
 
 
 def _text(value: Any) -> str:

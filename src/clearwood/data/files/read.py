@@ -10,12 +10,14 @@ from typing import IO, Any
 
 import polars as pl
 
+from clearwood.data.declared import with_nominals
 from clearwood.data.files import c45
 from clearwood.data.files.choose import FileTable, typed_table
 from clearwood.data.files.delimited import read_delimited
 from clearwood.data.files.excel import read_excel
 from clearwood.data.files.names import Request, match_name
 from clearwood.data.files.options import ReadOptions, option_and_flag
+from clearwood.data.files.parquet import with_categories
 from clearwood.data.files.source import WHOLE, opened, start_of, text_pieces
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.files.weka import is_arff, read_arff
@@ -79,10 +81,11 @@ def read_file(
     file, request = data_path(path), Request(only, categorical, expected)
     with opened(file) as content:
         if is_parquet(content, file, options):
-            with parquet_columns(content, str(file), request) as columns:
+            with parquet_columns(content, str(file), request, as_declared=not expected) as columns:
                 return FileTable(columns.collect(), {})
         (cells,) = read_cells(content, file, options, request, WHOLE)
-    return typed_table(cells, options, request)
+    table = typed_table(cells, options, request)
+    return table._replace(frame=with_nominals(table.frame))
 
 
 def data_path(path: str | os.PathLike[str]) -> Path:
@@ -125,14 +128,21 @@ def read_cells(
 
 
 @contextmanager
-def parquet_columns(content: IO[bytes], source: str, request: Request) -> Iterator[pl.LazyFrame]:
+def parquet_columns(
+    content: IO[bytes], source: str, request: Request, as_declared: bool = False
+) -> Iterator[pl.LazyFrame]:
     """The columns asked for. Damage that shows only when they are collected is reported too."""
     try:
         content.seek(0)
         table = pl.scan_parquet(content)
         picks = request.picks(table.collect_schema().names(), source)
         # By position, since polars takes a name such as ^a.*$ for a pattern.
-        yield table.select(pl.nth(pick.position).alias(pick.name) for pick in picks)
+        columns = [pl.nth(pick.position).alias(pick.name) for pick in picks]
+        if as_declared:
+            # Given a handle, as for a pipe, polars reads the whole file to find its metadata.
+            file = Path(source).resolve() if content.name == source else content
+            columns = with_categories(picks, table, [file])
+        yield table.select(columns)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise ClearwoodError(f"{source} is damaged, or is not Parquet: {reason}") from error
