@@ -1,8 +1,11 @@
 """The command's entry point, which turns mistakes into messages."""
 
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -47,10 +50,37 @@ def _usage_message(error: CycloptsError) -> str:
     return message
 
 
+class _Stopped(KeyboardInterrupt):
+    """By a signal, whose number is the argument."""
+
+
+def _stop(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # so that a second signal ends the process at once
+    raise _Stopped(number)
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """SIGTERM and SIGHUP act as Ctrl-C does, so that no half-written file is left behind."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for name in ("SIGTERM", "SIGHUP"):
+                # Windows has no SIGHUP, and under nohup it must stay ignored.
+                if (number := getattr(signal, name, 0)) and signal.getsignal(
+                    number
+                ) == signal.SIG_DFL:
+                    signal.signal(number, _stop)
+                    stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     prepare_streams()
     try:
-        with warnings.catch_warnings(action="always", category=ClearwoodWarning):
+        with (
+            _stopping_cleanly(),
+            warnings.catch_warnings(action="always", category=ClearwoodWarning),
+        ):
             warnings.showwarning = _show_notice
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -77,6 +107,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         remark("error: There is not enough memory for this table.")
         return 1
+    except _Stopped as stop:
+        return 128 + int(stop.args[0])
     except KeyboardInterrupt:
         return 130
     return 0

@@ -1,9 +1,6 @@
 """Large tables as LazyFrames: a big file, a folder or pattern of files, or the user's own."""
 
 import contextlib
-import shutil
-import tempfile
-import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,20 +13,24 @@ import numpy as np
 import polars as pl
 
 from clearwood.data.cells import Cells
-from clearwood.data.files.batches import CHARACTERS_PER_BATCH, text_batches
+from clearwood.data.declared import with_nominals
+from clearwood.data.files.batches import CHARACTERS_PER_BATCH, Batch, text_batches
 from clearwood.data.files.body import NoRows
 from clearwood.data.files.columns import TextColumn
 from clearwood.data.files.conventions import Conventions
 from clearwood.data.files.names import Pick, Request
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions
+from clearwood.data.files.parquet import with_categories
 from clearwood.data.files.read import is_parquet, read_cells
 from clearwood.data.files.source import opened
 from clearwood.data.files.text_table import TextTable
 from clearwood.data.folders import files_of, keys_of
 from clearwood.data.frames import cells_of
 from clearwood.data.schema import Column, Kind
+from clearwood.data.spooling import spooled, spooled_parts
 from clearwood.errors import ClearwoodError
+from clearwood.runtime.forks import require_polars_threads
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _PLAIN_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
@@ -37,19 +38,11 @@ _FEWEST_ROWS_TO_ESTIMATE = 1_000_000
 _ROWS_PER_READ = 1 << 20
 
 
-class _Spool:
-    """A temporary folder that lasts as long as some column refers to it."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="clearwood-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
-
-
 @dataclass(frozen=True, eq=False)
 class Scan:
     parts: list[pl.LazyFrame]  # one on each Parquet file, all with the same columns and types
     conventions: dict[str, str] | None  # as `Table` has them
-    spool: _Spool | None = None
+    spool: bool = False  # the files are temporary, and no other process can open them
 
     @property
     def frame(self) -> pl.LazyFrame:
@@ -129,21 +122,23 @@ def scan(
     categorical: Collection[str],
     expected: Sequence[Column] = (),
 ) -> Scan:
+    require_polars_threads("Reading a large table")
     try:
         if isinstance(source, pl.LazyFrame):  # run once, as its query may be slow or unordered
-            spool, names = _Spool(), source.collect_schema().names()
+            names = source.collect_schema().names()
             is_named = only is not None and set(only) <= set(names)  # else all, for the message
             wanted = [
                 pl.nth(at) for at, name in enumerate(names) if not is_named or name in (only or ())
             ]
-            source.select(wanted).sink_parquet(spool.path / "rows.parquet")
-            return Scan([_on_file(spool.path / "rows.parquet")], None, spool)
+            return Scan([spooled(source.select(wanted))], None, spool=True)
         files, request = files_of(source), Request(only, categorical, expected)
         with opened(files[0]) as content:
             if not is_parquet(content, files[0], options):
                 return _spooled_text(source, files, options, request)
         whole = Scan(_matched_parquet(source, files), {})
         picks = request.picks(whole.columns()[0], str(source))
+        if not expected:
+            return whole.selecting(with_categories(picks, whole.frame, files))
         return whole.selecting([pl.nth(pick.position).alias(pick.name) for pick in picks])
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _unreadable(error) from None
@@ -193,31 +188,30 @@ def _sort_of(dtype: pl.DataType) -> object:
     """Types of one sort can share a column. polars would also turn dates into counts of days."""
     if dtype.is_numeric() or dtype == pl.Boolean:
         return pl.Float64
-    if dtype in _TEXT:
+    if dtype.base_type() in _TEXT:
         return pl.String
     return pl.Datetime if dtype == pl.Date else dtype.base_type()
 
 
 def _spooled_text(source: Any, files: list[Path], options: ReadOptions, request: Request) -> Scan:
     """The typed rows in temporary files, just as reading them all at once would give them."""
-    spool, pieces = _Spool(), _pieces(source, files, options, request)
+    pieces = _pieces(source, files, options, request)
     first = next(pieces)
     picks = request.picks(first.names, first.source)
     conventions: dict[str, str] = {}
-    parts: list[Path] = []
-    for batch in text_batches(
-        chain([first], pieces), options, request, [each.name for each in picks]
-    ):
+
+    def stored(batch: Batch) -> pl.DataFrame:
         # Text stays as spelled: unless a model has, the whole column decides which spelling wins.
         pairs = zip(batch.features.get_columns(), batch.kept.get_columns(), strict=True)
         columns = {
             str(at): text if typed.dtype == pl.String and not picks[at].expected else typed
             for at, (typed, text) in enumerate(pairs)
         }
-        parts.append(spool.path / f"{len(parts)}.parquet")
-        pl.DataFrame(columns).write_parquet(parts[-1], compression="lz4")
-        conventions |= batch.conventions
-    raw = Scan(list(map(_on_file, parts)), conventions, spool)
+        conventions.update(batch.conventions)
+        return with_nominals(pl.DataFrame(columns))
+
+    batches = text_batches(chain([first], pieces), options, request, [each.name for each in picks])
+    raw = Scan(spooled_parts(map(stored, batches)), conventions, spool=True)
     tidied = [
         _tidied(column, pick, options) for column, pick in zip(raw.columns()[1], picks, strict=True)
     ]

@@ -12,6 +12,7 @@ from typing import IO, TypeVar
 
 from clearwood.data.files.options import option_and_flag
 from clearwood.errors import ClearwoodError, notice
+from clearwood.runtime.forks import require_polars_threads
 
 WHOLE = -1  # as the size of a piece
 _BLOCK_BYTES = 1 << 20
@@ -23,6 +24,7 @@ Item = TypeVar("Item")
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """A file that can be read twice. A pipe, or `-` for standard input, is copied to disk."""
+    require_polars_threads("Reading a file")
     with ExitStack() as stack:
         try:
             file: IO[bytes] = (
