@@ -1,6 +1,7 @@
 """The learners as scikit-learn estimators. They take raw frames: text, dates and gaps included."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from clearwood.data.alignment import index_of, refuse_reordered
 from clearwood.data.cells import Cells
 from clearwood.data.frames import cells_of, library_of
 from clearwood.data.labels import positions_in
@@ -55,10 +57,25 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The number of threads changes no answer, so a fitted model follows it."""
+        super().__setattr__(name, value)
+        if name == "n_jobs" and hasattr(self, "model_"):
+            self.model_.n_jobs = value
+
     def _train(
-        self, X: Any, y: Any, sample_weight: Any, validation: Any, task: Task, classes: Any = None
+        self,
+        X: Any,
+        y: Any,
+        task: Task,
+        *,
+        sample_weight: Any,
+        validation: Any,
+        groups: Any,
+        classes: Any = None,
     ) -> None:
         self.check()
+        _check_order(X, sample_weight=sample_weight, groups=groups)
         table = open_table(_checked(X))
         if sample_weight is not None:
             sample_weight = np.asarray(sample_weight, np.float64)
@@ -74,6 +91,7 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
             validation=None if validation is None else _with_target(table, y, validation),
             task=task,
             classes=classes,
+            group=groups,
         )
         self.n_features_in_ = len(table.names)
         if _has_names(X):
@@ -91,9 +109,14 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
     def _model_and_table(self, X: Any) -> tuple[Model, Table]:
         check_is_fitted(self)
         X, features = _checked(X), self.model_.features
-        if _has_names(X) and hasattr(self, "feature_names_in_"):
-            return self.model_, open_table(X)
-        table = open_table(X)
+        table, had_names = open_table(X), hasattr(self, "feature_names_in_")
+        if _has_names(X) != had_names:
+            # These are scikit-learn's words, which programs filter warnings by.
+            has = "does not have valid" if had_names else "has"
+            fitted = f"{type(self).__name__} was fitted {'with' if had_names else 'without'}"
+            warnings.warn(f"X {has} feature names, but {fitted} feature names", stacklevel=3)
+        elif had_names:
+            return self.model_, table
         if library_of(X) and set(features) <= set(table.names):  # such as pandas' 0, 1, 2
             return self.model_, table
         if len(table.names) != len(features):
@@ -105,16 +128,25 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
 
 
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
-        """`validation` is a pair (X, y), for pruning or early stopping."""
-        y, cells = _target(self, y)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None, groups: Any = None
+    ) -> Self:
+        """`validation` is a pair (X, y), for pruning or early stopping. Otherwise rows are held
+        out for those, and rows with the same value in `groups` stay together."""
+        y, cells = _target(self, X, y)
         if cells.values.dtype.kind == "f":
             check_classification_targets(cells.values)
         # A declared order settles ties in the model, but scikit-learn needs sorted classes.
         used = cells.as_categories(keeps_declared=False)
         labels = used.labels
         self._train(
-            X, y, sample_weight, validation, "classification", None if cells.is_declared else labels
+            X,
+            y,
+            "classification",
+            sample_weight=sample_weight,
+            validation=validation,
+            groups=groups,
+            classes=None if cells.is_declared else labels,
         )
         # The model holds dates, intervals and the like as text. These are the user's own values.
         given = np.asarray(y)[np.unique(used.values, return_index=True)[1]]
@@ -141,16 +173,32 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         return self._likeliest(self.predict_proba(X))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        _check_order(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
 
 class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
-        """`validation` is a pair (X, y), for pruning or early stopping."""
-        self._train(X, _target(self, y)[0], sample_weight, validation, "regression")
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None, groups: Any = None
+    ) -> Self:
+        """`validation` is a pair (X, y), for pruning or early stopping. Otherwise rows are held
+        out for those, and rows with the same value in `groups` stay together."""
+        y = _target(self, X, y)[0]
+        self._train(
+            X, y, "regression", sample_weight=sample_weight, validation=validation, groups=groups
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         model, table = self._model_and_table(X)
         return model.predict(table)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        _check_order(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
 
 
 def _has_names(X: Any) -> bool:
@@ -171,7 +219,14 @@ def _checked(X: Any) -> Any:
     return check_array(X, accept_sparse=["csc", "csr"], dtype=None, ensure_all_finite=False)
 
 
-def _target(estimator: _Estimator, y: Any) -> tuple[Any, Cells]:
+def _check_order(X: Any, **by_row: Any) -> None:
+    """scikit-learn's tools pair rows by position and pandas by index, so the two must agree."""
+    for name, values in by_row.items():
+        refuse_reordered(values, index_of(X), name)
+
+
+def _target(estimator: _Estimator, X: Any, y: Any) -> tuple[Any, Cells]:
+    _check_order(X, y=y)
     if y is None:
         raise ClearwoodError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
@@ -199,6 +254,7 @@ def _with_target(training: Table, training_y: Any, pair: Any) -> Table:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ClearwoodError("An estimator's validation must be a pair (X, y).")
     X, y = pair
+    _check_order(X, y=y)
     table = open_table(_checked(X), array_names=training.names)
     return table.with_column(training.name_for(training_y, training.names), y)
 

@@ -12,7 +12,6 @@ from clearwood.data.schema import Label
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.layout import count_text, grid
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.percentages import check_percentages
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Predictor
 
@@ -63,8 +62,6 @@ def figure_text(name: str, value: float | None) -> str:
 
 def scores_on(predictor: Predictor, examples: Examples, n_jobs: int | None) -> Scores:
     schema, surprises = predictor.ensemble.schema, Surprises()
-    conventions = {name: cells.convention for name, cells in examples.features.items()}
-    check_percentages(predictor.ensemble, conventions)
     dataset = examples.under(schema, surprises)
     surprises.report()
     outputs = predictor.outputs(dataset.features, n_jobs)

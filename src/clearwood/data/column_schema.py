@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from clearwood.data.agreeing import as_shared_categories
 from clearwood.data.cells import Cells
+from clearwood.data.ranges import exceeds_fractions, rough_range
 from clearwood.data.schema import Column, Kind
 from clearwood.errors import ClearwoodError
 from clearwood.limits import MAX_CATEGORIES, require_at_most
@@ -22,8 +23,16 @@ def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np
         require_at_most(MAX_CATEGORIES, len(cells.labels), subject, "categories", advice)
     elif cells.kind is Kind.NUMBER:
         _refuse_merged_integers(name, cells, peers)
-    has_gaps = peers.count(cells.n_missing) > 0
-    column = Column(name, cells.kind, cells.labels, has_gaps, cells.convention, cells.is_ordered)
+    column = Column(
+        name,
+        cells.kind,
+        cells.labels,
+        had_missing=peers.count(cells.n_missing) > 0,
+        convention=cells.convention,
+        is_ordered=cells.is_ordered,
+        rough_range=rough_range(cells, peers),
+        exceeds_fractions=exceeds_fractions(cells, peers),
+    )
     return column, cells.floats()
 
 

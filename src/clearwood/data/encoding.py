@@ -11,12 +11,18 @@ from numpy.typing import NDArray
 
 from clearwood.data.cells import Cells, from_distinct
 from clearwood.data.labels import UNMATCHED, positions_in
+from clearwood.data.ranges import count_far_outside, refuse_other_scale
 from clearwood.data.schema import Column, Kind, Label
 from clearwood.data.table import Table
 from clearwood.data.times import DAY
 from clearwood.errors import ClearwoodError, counted, listing, notice
 
 _LABELS_SHOWN = 3
+_FAR_DATES = (
+    "Dates far outside those of training were treated like the nearest of those, since trees do "
+    "not extend a trend: {}. To go by the season instead, train on the month or weekday and "
+    "exclude the date."
+)
 
 
 @dataclass
@@ -26,6 +32,7 @@ class Surprises:
     # Rows by column. Every column that is met has a count, so that they keep their order.
     unseen: Counter[str] = field(default_factory=Counter)
     gaps: Counter[str] = field(default_factory=Counter)
+    far_dates: Counter[str] = field(default_factory=Counter)
     _first_unseen: dict[str, list[Label]] = field(default_factory=dict)
 
     def add_unseen(self, name: str, n_rows: int, labels: Sequence[Label]) -> None:
@@ -41,19 +48,22 @@ class Surprises:
             for name, count in self.unseen.items()
             if count
         ]
-        gaps = [
-            f"{counted(count, 'row')} of {name!r}" for name, count in self.gaps.items() if count
-        ]
+        findings = (
+            ("Categories not seen in training were treated as missing: {}.", unseen),
+            ("Missing values in columns that had none in training: {}.", _rows_of(self.gaps)),
+            (_FAR_DATES, _rows_of(self.far_dates)),
+        )
         parts = [
-            f"{heading}: {'; '.join(found[:5])}{'; ...' if found[5:] else ''}."
-            for heading, found in (
-                ("Categories not seen in training were treated as missing", unseen),
-                ("Missing values in columns that had none in training", gaps),
-            )
+            sentence.format("; ".join(found[:5]) + ("; ..." if found[5:] else ""))
+            for sentence, found in findings
             if found
         ]
         if parts:
             notice(" ".join(parts))
+
+
+def _rows_of(counts: Counter[str]) -> list[str]:
+    return [f"{counted(count, 'row')} of {name!r}" for name, count in counts.items() if count]
 
 
 def encode_table(
@@ -62,12 +72,13 @@ def encode_table(
     if absent := [feature.name for feature in features if table.find(feature.name) is None]:
         raise ClearwoodError(
             f"The table lacks {counted(len(absent), 'column')} that the model needs: "
-            f"{listing(absent)}."
+            f"{listing(absent)}.{table.hint_for(absent[0])}"
         )
     return [encode(table.cells(feature.name), feature, surprises) for feature in features]
 
 
 def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
+    """The values that the trees test. All new rows pass through here, so every check is here."""
     n_missing = cells.n_missing
     surprises.gaps[column.name] += 0 if column.had_missing else n_missing
     surprises.unseen[column.name] += 0
@@ -87,7 +98,12 @@ def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.flo
             f"The times in column {column.name!r} must have a time zone both in training and "
             "here, or in neither."
         )
-    return np.floor(cells.floats() / DAY) * DAY if column.kind is Kind.DATE else cells.floats()
+    if not column.kind.is_time:
+        refuse_other_scale(cells, column)
+        return cells.floats()
+    times = cells.floats()
+    surprises.far_dates[column.name] += count_far_outside(times, column)
+    return np.floor(times / DAY) * DAY if column.kind is Kind.DATE else times
 
 
 def _encode_categories(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.float64]:

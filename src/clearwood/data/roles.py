@@ -14,12 +14,14 @@ from clearwood.data.files.names import folded
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.grouping import blocks_of
 from clearwood.data.identifiers import Identifier
-from clearwood.data.labels import positions_in
 from clearwood.data.schema import Kind, Label, Schema
-from clearwood.data.table import Table, TableLike, open_table
+from clearwood.data.series import column_of, in_row_order, name_of, weight_column
+from clearwood.data.table import Table, TableLike, open_lazily, open_table
 from clearwood.data.target import LARGEST, SMALLEST, Task, typed_target
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.limits import MAX_CELLS, MAX_ROWS, require_at_most
+
+_ROLES_BY_ROW = ("target", "weight", "group", "time")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +76,7 @@ class Roles:
         if not whole:
             categorical += self._unparsed
         if lazily:
-            from clearwood.data.scanning import scan
-
-            found = scan(source, options or ReadOptions(), only, categorical)
-            return Table(*found.columns(), found.conventions)
+            return open_lazily(source, options or ReadOptions(), only, categorical)
         return open_table(source, options, only=None if whole else only, categorical=categorical)
 
     @property
@@ -116,6 +115,8 @@ def roles_in(
     keeps_identifiers: bool = False,
 ) -> tuple[Examples, dict[str, Kept]]:
     """The usable rows without their features, and what `keep` makes of each feature."""
+    by_row = {role: in_row_order(table, getattr(roles, role), role) for role in _ROLES_BY_ROW}
+    roles = replace(roles, **by_row)
     named = set(map(table.require, roles.named))
     categorical = set(map(table.require, roles.categorical or ()))
     excluded = list(map(table.require, roles.exclude or ()))
@@ -130,12 +131,13 @@ def roles_in(
         examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
     )
     drops_identifiers = roles.features is None and not keeps_identifiers
+    asked_for = {*categorical, column_of(table, roles.time)}
     reader = FeatureReader(
         table=table,
         rows=examples.source_rows,
         categorical=categorical,
         drops_empty=roles.features is None,
-        possible_identifiers=set(names) - categorical - named if drops_identifiers else (),
+        possible_identifiers=set(names) - asked_for if drops_identifiers else (),
     )
     features, identifiers = reader.read(names, keep)
     group = roles.group
@@ -148,7 +150,7 @@ def roles_in(
 
 def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:
     if roles.features is None:
-        others = [_column_of(table, each) for each in (roles.target, roles.weight, roles.group)]
+        others = [column_of(table, each) for each in (roles.target, roles.weight, roles.group)]
         left_out = {*others, *excluded}
         return [name for name in table.names if name not in left_out]
     names = [table.require(name) for name in roles.features]
@@ -182,29 +184,36 @@ def _check_size(table: Table, n_features: int) -> None:
     require_at_most(MAX_CELLS, n_rows * n_features, "The features have", "cells", advice)
 
 
-def _column_of(table: Table, given: Any) -> str | None:
-    """The column that is named, or that was passed as table["y"] and has the same values."""
-    if isinstance(given, str | int):
-        return table.require(given)
-    name = getattr(given, "name", None)
-    if name is None or str(name) not in table.names or len(given) != table.n_rows:
-        return None
-    is_same = _hold_the_same(table.cells(name), table.beside(given, "column"))
-    return str(name) if is_same else None
+def validation_examples(
+    source: TableLike,
+    schema: Schema,
+    roles: Roles,
+    options: ReadOptions | None = None,
+    training: Table | None = None,
+) -> Examples:
+    """The rows of a validation table, weighted if it has the column that weighted `training`."""
+    weight = name_of(roles.weight)
+    if training is not None and roles.weight is not None:
+        weight = weight_column(training, roles.weight)
+    name = weight or name_of(roles.weight)
+    table = _open_for_scoring(source, schema, name, options)
+    if name is None or table.find(name) is None:
+        return scored_examples(table, schema)
+    if weight is None:
+        raise ClearwoodError(
+            f"The weights are named {name!r} but differ from that column, so it is unclear how to "
+            "weight these rows. Put the weights in a column of both tables, and give its name."
+        )
+    return scored_examples(table, schema, weight)
 
 
-def _hold_the_same(first: Cells, second: Cells) -> bool:
-    """Whether they agree wherever both are known, whatever types they are stored in."""
-    known = ~first.missing() & ~second.missing()
-    if not known.any():
-        return False
-    first, second = first.take(known), second.take(known)
-    if Kind.CATEGORY not in (first.kind, second.kind):
-        is_narrow = np.float32 in (first.values.dtype, second.values.dtype)
-        dtype = np.float32 if is_narrow else np.float64
-        return np.array_equal(first.values.astype(dtype), second.values.astype(dtype))
-    first, second = first.as_categories(), second.as_categories()
-    return np.array_equal(first.values, second.recoded(positions_in(first.labels, second.labels)))
+def _open_for_scoring(
+    source: TableLike, schema: Schema, weight: Any, options: ReadOptions | None
+) -> Table:
+    columns = (*schema.features, schema.target)
+    names = [column.name for column in columns]
+    only = [*names, *_names_among(weight)]
+    return open_table(source, options, only=only, expected=columns, array_names=names)
 
 
 def scored_examples(
@@ -215,14 +224,12 @@ def scored_examples(
     weight_is_optional: bool = False,
 ) -> Examples:
     """The rows of a table on which a model is to be scored."""
-    columns = (*schema.features, schema.target)
-    names = [column.name for column in columns]
-    only = [*names, weight] if isinstance(weight, str) else names
-    table = open_table(source, options, only=only, expected=columns, array_names=names)
+    table = _open_for_scoring(source, schema, weight, options)
     if weight_is_optional and table.find(weight) is None:
         weight = None
-    features = {name: table.cells(name) for name in names[:-1]}
-    rows = _usable_rows(table, names[:-1], schema.target.name, weight)
+    names = [column.name for column in schema.features]
+    features = {name: table.cells(name) for name in names}
+    rows = _usable_rows(table, names, schema.target.name, weight)
     if rows.source_rows is not None:
         features = {name: cells.take(rows.source_rows) for name, cells in features.items()}
     return replace(rows, features=features)

@@ -30,6 +30,9 @@ class Column:
     # It ends in % if the column held percentages.
     convention: str = ""
     is_ordered: bool = False  # the labels rise in their declared order, as sizes do
+    # These two serve only to check new rows; see ranges.py. The second is None in an older file.
+    rough_range: tuple[float, float] | None = None
+    exceeds_fractions: bool | None = None
 
 
 @dataclass(frozen=True)

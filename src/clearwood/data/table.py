@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from clearwood.data.agreeing import with_shared_kind
+from clearwood.data.alignment import aligned, index_of
 from clearwood.data.cells import Cells
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.folders import is_many_files
@@ -24,6 +25,7 @@ from clearwood.runtime.peers import ALONE
 TableLike = Any
 
 _ROWS_PER_COUNT = 4096
+_MOST_NAMES_LISTED = 100
 
 
 class Table:
@@ -42,6 +44,9 @@ class Table:
             raise ClearwoodError("The table's columns have different lengths.")
         self.peers = ALONE  # on a cluster, the other workers hold the rest of the rows
         self.matrix: Any = None  # the array of floats whose columns these are, if there is one
+        self.index: Any = None  # that of the pandas frame whose columns these are
+        # The file, its options and the names asked for, if its other columns were not read.
+        self.part_of: tuple[Any, ReadOptions, Collection[str]] | None = None
         self.n_rows = len(columns[0]) if len(columns) else 0
 
     @property
@@ -61,13 +66,22 @@ class Table:
     def require(self, name: object) -> str:
         found = self.find(name)
         if found is None:
-            close = difflib.get_close_matches(str(name), self.names, n=1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            others = f" It has {listing(self.names, 12)}." if self.names and not close else ""
-            raise ClearwoodError(f"The table has no column {name!r}.{hint}{others}")
+            raise ClearwoodError(f"The table has no column {name!r}.{self.hint_for(name)}")
         if found in self._doubled:
             raise ClearwoodError(f"The table has more than one column named {found!r}.")
         return found
+
+    def hint_for(self, absent: object) -> str:
+        """Sentences that give the nearest name, and all the names."""
+        names = self.names
+        if self.part_of:
+            from clearwood.data.file_names import names_in_file
+
+            names = list(dict.fromkeys([*names_in_file(*self.part_of), *names]))
+        by_folded = {name.casefold(): name for name in names}
+        close = difflib.get_close_matches(str(absent).casefold(), by_folded, n=1)
+        nearest = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+        return nearest + (f" It has {listing(names, _MOST_NAMES_LISTED)}." if names else "")
 
     def cells(self, name: object) -> Cells:
         name = self.require(name)
@@ -105,7 +119,7 @@ class Table:
             raise ClearwoodError(
                 f"The {role} has {counted(len(values), 'value')} for {counted(self.n_rows, 'row')}."
             )
-        return cells_of(values)
+        return cells_of(aligned(values, self.index, f"The {role}"))
 
 
 def open_table(
@@ -125,25 +139,10 @@ def open_table(
         raise ClearwoodError(
             "This needs all the rows on one machine, so compute() the Dask frame first."
         )
-    if isinstance(source, str | os.PathLike) and is_many_files(source):
-        from clearwood.data.scanning import scan
-
-        found = scan(source, options or ReadOptions(), only, categorical, expected)
-        frame = found.collect(found.frame)
-        return Table(frame.columns, frame.get_columns(), found.conventions)
     if isinstance(source, str | os.PathLike):
-        from clearwood.data.files.read import read_file
-
-        frame, conventions = read_file(
-            source, options or ReadOptions(), only=only, categorical=categorical, expected=expected
-        )
-        return Table(frame.columns, frame.get_columns(), conventions)
+        return _from_files(source, options or ReadOptions(), only, categorical, expected)
     if isinstance(source, Mapping) and not is_sparse(source):
-        if not all(
-            hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()
-        ):
-            raise ClearwoodError("A table given as a dict needs a list of values for each column.")
-        return Table(list(source), list(source.values()))
+        return _from_mapping(source)
     if hasattr(source, "collect") and library_of(source) == "polars":
         source = source.collect()
     if len(getattr(source, "shape", ())) == 2:
@@ -151,7 +150,9 @@ def open_table(
     if hasattr(source, "columns"):
         match library_of(source):
             case "pandas":
-                return Table(source.columns, [column for _, column in source.items()])
+                table = Table(source.columns, [column for _, column in source.items()])
+                table.index = source.index
+                return table
             case "polars":
                 return Table(source.columns, source.get_columns())
             case "pyarrow":
@@ -164,6 +165,56 @@ def open_table(
         names = list(dict.fromkeys(name for row in source for name in row))
         return Table(names, [[row.get(name) for row in source] for name in names])
     return _from_array(source, array_names)
+
+
+def open_lazily(
+    source: TableLike,
+    options: ReadOptions,
+    only: Collection[str] | None,
+    categorical: Collection[str],
+) -> Table:
+    """A table whose columns are read only when they are asked for."""
+    from clearwood.data.scanning import scan
+
+    found = scan(source, options, only, categorical)
+    table = Table(*found.columns(), found.conventions)
+    if only is not None and isinstance(source, str | os.PathLike):
+        table.part_of = source, options, only
+    return table
+
+
+def _from_files(
+    source: str | os.PathLike[str],
+    options: ReadOptions,
+    only: Collection[str] | None,
+    categorical: Collection[str],
+    expected: Sequence[Column],
+) -> Table:
+    if is_many_files(source):
+        from clearwood.data.scanning import scan
+
+        found = scan(source, options, only, categorical, expected)
+        frame, conventions = found.collect(found.frame), found.conventions
+    else:
+        from clearwood.data.files.read import read_file
+
+        frame, conventions = read_file(
+            source, options, only=only, categorical=categorical, expected=expected
+        )
+    table = Table(frame.columns, frame.get_columns(), conventions)
+    if only is not None:
+        table.part_of = source, options, only
+    return table
+
+
+def _from_mapping(source: Mapping[Any, Any]) -> Table:
+    if not all(hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()):
+        raise ClearwoodError("A table given as a dict needs a list of values for each column.")
+    index = next((found for found in map(index_of, source.values()) if found is not None), None)
+    columns = [aligned(values, index, f"Column {name!r}") for name, values in source.items()]
+    table = Table(list(source), columns)
+    table.index = index
+    return table
 
 
 def _check_width(n_columns: int) -> None:

@@ -18,6 +18,7 @@ from clearwood.runtime.peers import Peers
 Task = Literal["classification", "regression"]
 
 _MOST_NUMBERED_CLASSES = 10
+_MOST_DOUBTFUL_NUMBERS = 30  # A target with more whole numbers than this is plainly a quantity.
 _MOST_PLAIN_CLASSES = 20
 # Sums of squares of weights and targets must neither overflow nor vanish.
 LARGEST, SMALLEST = 1e50, 1e-50
@@ -68,15 +69,28 @@ def _check_number_of_classes(name: str, labels: Sequence[Label], n_rows: int, me
 def _task_for_numbers(
     name: str, numbers: NDArray[Any], likely_task: Task | None, peers: Peers
 ) -> Task:
-    distinct, n_rows = peers.distinct(numbers, _MOST_NUMBERED_CLASSES), peers.count(len(numbers))
+    distinct = peers.distinct(numbers, _MOST_DOUBTFUL_NUMBERS)
+    n_rows = peers.count(len(numbers))
     is_whole = not peers.count(numbers.dtype.kind == "f" and (numbers != np.floor(numbers)).any())
     if likely_task == "classification" and not is_whole and len(distinct) > _MOST_NUMBERED_CLASSES:
         raise ClearwoodError(
             f"The target {name!r} holds many different numbers, but this learner and "
             "its options predict classes. Use CART for regression, or set task to 'classification'."
         )
+    if likely_task or not is_whole:
+        return likely_task or "regression"
     has_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, max(3, n_rows // 2))
-    return likely_task or ("classification" if is_whole and has_few else "regression")
+    task: Task = "classification" if has_few else "regression"
+    is_yes_or_no = len(distinct) == 1 or distinct.tolist() in ([0, 1], [-1, 1])
+    could_be_classes = has_few or len(distinct) <= min(_MOST_DOUBTFUL_NUMBERS, n_rows // 2)
+    if could_be_classes and not is_yes_or_no:
+        taken, other = ("classes", "a quantity") if has_few else ("a quantity", "classes")
+        other_task = "regression" if has_few else "classification"
+        notice(
+            f"The target {name!r} has {len(distinct)} different whole numbers, which were taken "
+            f"as {taken}. If they are {other}, set task to {other_task!r} (--task {other_task})."
+        )
+    return task
 
 
 def _numeric_target(name: str, target: Cells, peers: Peers) -> Cells:

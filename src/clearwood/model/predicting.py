@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from clearwood.data.encoding import Surprises, encode_table
 from clearwood.data.labels import exact_array
+from clearwood.data.ranges import is_percentage
 from clearwood.data.schema import Kind, Label
 from clearwood.data.table import TableLike, open_table
 from clearwood.errors import ClearwoodError
 from clearwood.learners.options import whole_number
 from clearwood.model.lazy import by_partition
 from clearwood.tree.model_file import Origin
-from clearwood.tree.percentages import check_percentages
+from clearwood.tree.percentages import with_known_scales
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Encoded, Predictor
 from clearwood.tree.structure import Ensemble, Link, Tree
@@ -26,12 +27,15 @@ def _is_dask(table: TableLike) -> bool:
 
 class Predicting:
     def __init__(self, ensemble: Ensemble, origin: Origin, n_jobs: int | None = None) -> None:
+        ensemble = with_known_scales(ensemble)
         self.ensemble = ensemble
         self.origin = origin
         self.schema = ensemble.schema
         self.n_jobs = n_jobs  # the most threads for prediction; not saved
         self.predictor = Predictor(ensemble)
-        self._one_row = (1, len(self.schema.features))
+        # The shortcut for one row skips `encode`, which must check a column of percentages.
+        needs_checks = any(is_percentage(each.convention) for each in self.schema.features)
+        self._one_row = None if needs_checks else (1, len(self.schema.features))
         self._is_classification = self.schema.is_classification
 
     @property
@@ -146,7 +150,6 @@ class Predicting:
     def _encoded(self, source: TableLike) -> Encoded:
         features, names = self.schema.features, self.features
         table = open_table(source, only=names, expected=features, array_names=names)
-        check_percentages(self.ensemble, table.file_conventions)
         surprises = Surprises()
         columns = encode_table(table, features, surprises)
         surprises.report()

@@ -1,25 +1,33 @@
-"""A file's 12% is read as 0.12, which is almost nothing to a model that learned from 12."""
+"""Guarding models whose files do not say which columns held numbers too large to be fractions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from clearwood.data.ranges import is_percentage, refuse_percentages
 from clearwood.data.schema import Kind
-from clearwood.errors import ClearwoodError
 from clearwood.tree.structure import Ensemble
 
 
-def check_percentages(ensemble: Ensemble, conventions: Mapping[str, str] | None) -> None:
-    """Refuse a new file's percentages in a column whose splits show that it held no fractions."""
-    signed = {name for name, each in (conventions or {}).items() if each.endswith("%")}
-    for at, column in enumerate(ensemble.schema.features if signed else ()):
-        if column.name in signed and column.kind is Kind.NUMBER and "%" not in column.convention:
-            cuts = [tree.tests["threshold"][tree.tests["feature"] == at] for tree in ensemble.trees]
-            sizes = np.abs(np.concatenate([[], *cuts]))
-            sizes = sizes[np.isfinite(sizes)]
-            if len(sizes) and (typical := np.median(sizes)) > 1:
-                raise ClearwoodError(
-                    f"Column {column.name!r} has percentages, where 12% means 0.12, but in "
-                    f"training it had plain numbers of about {typical:.3g}. Write them as in "
-                    "training, without the % sign."
-                )
+def with_known_scales(ensemble: Ensemble) -> Ensemble:
+    """Where the schema lacks `exceeds_fractions`, the thresholds stand for the training values."""
+    columns = ensemble.schema.features
+    if all(column.exceeds_fractions is not None for column in columns):
+        return ensemble
+    votes = np.zeros(len(columns))
+    for tree in ensemble.trees:
+        cuts = tree.tests[np.isfinite(tree.tests["threshold"])]
+        np.add.at(votes, cuts["feature"], np.where(np.abs(cuts["threshold"]) > 1, 1, -1))
+    features = tuple(
+        replace(column, exceeds_fractions=column.kind is Kind.NUMBER and vote > 0)
+        for column, vote in zip(columns, votes.tolist(), strict=True)
+    )
+    return replace(ensemble, schema=replace(ensemble.schema, features=features))
+
+
+def check_percentages(ensemble: Ensemble, conventions: Mapping[str, str]) -> None:
+    """For a file's rows that reach `encode` without their conventions."""
+    for column in ensemble.schema.features:
+        if is_percentage(conventions.get(column.name, "")):
+            refuse_percentages(column)
