@@ -31,7 +31,7 @@ _ID_NAME = re.compile(
 # Such as RowNumber, "S.No" and "No". In capitals and without a dot, NO is nitric oxide.
 _ROW_NAME = re.compile(
     r"(?i:(?:row|record|serial)[\W_]*(?:id|n[or]|num|number|index|names)\.?|s[lr]?[\W_]+no\.?"
-    r"|row|index|idx|level_0|no\.|nr\.?|номер|序号|№|#)|S?No"
+    r"|row|serial|index|idx|level_0|no\.|nr\.?|номер|序号|№|#)|S?No"
 )
 # What pandas and polars call an index that had no name when it was saved.
 _INDEX_NAME = re.compile(r"|Unnamed: 0(?:\.\d+)?|__index_level_\d+__")
