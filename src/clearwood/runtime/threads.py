@@ -6,6 +6,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import TypeVar
 
+from clearwood.runtime.thread_limits import thread_limit
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -16,14 +18,16 @@ _worker = threading.local()
 
 
 def thread_count(n_jobs: int | None, cells: int) -> int:
-    """Threads for work on `cells` table cells. None and -1 mean every CPU, -2 all but one."""
+    """Threads for work on `cells` table cells. -1 means every CPU, and -2 all but one.
+    None means every CPU that the limits set on numerical libraries allow."""
     if cells < _CELLS_WORTH_THREADS:
         return 1
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     from joblib import cpu_count  # follows the affinity mask and a container's quota
 
-    return max(1, int(cpu_count()) + 1 + (n_jobs or -1))
+    n_cpus = int(cpu_count())
+    return max(1, n_cpus + 1 + n_jobs) if n_jobs else min(n_cpus, thread_limit() or n_cpus)
 
 
 def map_on_threads(
