@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.data.schema import Kind
+from clearwood.data.single_precision import past_rounding, were_rounded
 from clearwood.data.times import DAY, SECOND
 
 Floats = NDArray[np.float64]
@@ -11,11 +12,12 @@ Floats = NDArray[np.float64]
 _EXACT_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
-def midpoints(low: Floats, high: Floats, kind: Kind) -> Floats:
+def midpoints(low: Floats, high: Floats, kind: Kind, column: Floats | None = None) -> Floats:
     """Thresholds with low <= threshold < high, half way and easy to print exactly.
 
     What is printed must route as the model does, so it is the model's threshold that is rounded:
     0.15 for 0.1 and 0.2, where arithmetic gives 0.15000000000000002; a whole day for dates.
+    `column` is the column's distinct values, where `high` holds only a few of them.
     """
     with np.errstate(all="ignore"):  # infinite values fail the final comparisons
         middle = low / 2 + high / 2
@@ -30,4 +32,6 @@ def midpoints(low: Floats, high: Floats, kind: Kind) -> Floats:
     thresholds = low
     for choice in choices:
         thresholds = np.where((low <= choice) & (choice < high), choice, thresholds)
+    if were_rounded(high if column is None else column):
+        return past_rounding(thresholds, high)
     return thresholds

@@ -5,6 +5,7 @@ import numpy as np
 from clearwood.data.codes import Codes
 from clearwood.data.midpoints import midpoints
 from clearwood.data.schema import Schema
+from clearwood.data.single_precision import past_rounding, were_rounded
 from clearwood.runtime.kernel import Floats, Ints, Records
 
 
@@ -27,11 +28,12 @@ def place_thresholds(
     for feature, own in zip(used, np.split(order, starts)[1:], strict=True):
         distinct = codes.values[codes.first_values[feature] :][: codes.n_codes[feature]]
         low, high = distinct[below[own]], distinct[above[own]]
-        thresholds = midpoints(low, high, schema.features[feature].kind)
+        thresholds = midpoints(low, high, schema.features[feature].kind, distinct)
         if snaps_to_data:
-            thresholds = distinct[
-                np.minimum(_snapped(distinct, thresholds, low, high), above[own] - 1)
-            ]
+            places = np.minimum(_snapped(distinct, thresholds, low, high), above[own] - 1)
+            thresholds = distinct[places]
+            if were_rounded(distinct):
+                thresholds = past_rounding(thresholds, distinct[places + 1])
         tests["threshold"][chosen[own]] = thresholds
 
 
