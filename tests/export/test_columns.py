@@ -63,7 +63,7 @@ def test_classes_keep_their_type(classes, agrees):
 
 
 CATEGORIES = {
-    "booleans": ([True, False], [[True, None, False], [0, 1, 2], ["TRUE", "false", "t", "1"]]),
+    "booleans": ([True, False], [[True, None, False], [0, 1], ["TRUE", "false", "", "1"]]),
     "whole numbers": ([3, 1, 20], [[1, 3, 4, None], [1.0, 1.5, float("nan")], ["03", "20.0", "x"]]),
     "decimals": (
         [0.1, 1 / 3, 0.0],

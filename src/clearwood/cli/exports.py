@@ -1,13 +1,15 @@
 """An export that the command makes, and its check on the user's rows."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clearwood.data.files.options import ReadOptions
-from clearwood.errors import NOTICES, ClearwoodError, notice
+from clearwood.errors import ClearwoodError, notice
 from clearwood.model import Model
 
 if TYPE_CHECKING:
@@ -45,10 +47,11 @@ class Export:
         ).encode()
 
     def check(self, data: Path, options: ReadOptions) -> tuple[str, "Agreement"]:
-        """Runs the very bytes that are written. Gives the engine's name too."""
-        from clearwood.data.encoding import Surprises, encode_table
-        from clearwood.data.table import open_table
+        """Runs the very bytes that are written on the file as it stands, while the model gets the
+        file as `predict` reads it. Gives the engine's name too."""
+        from clearwood.data.files.read import read_file
         from clearwood.export.checking import agreement
+        from clearwood.export.stored import untidied
 
         engine = self.query.dialect if self.form == "sql" else self.form
         if engine not in _ENGINES:
@@ -56,15 +59,20 @@ class Export:
                 "--check cannot run PostgreSQL, which needs a server. Leave it out, and compare "
                 "the query's results on your server with those of clearwood predict."
             )
-        schema, surprises = self.model.schema, Surprises()
-        names = [*self.model.features, *self.query.keep]
-        frame = self._tidied(data, options)
-        columns = encode_table(open_table(frame), schema.features, surprises)
-        surprises.report()
+        schema, names = self.model.schema, [*self.model.features, *self.query.keep]
+        with _rereadable(data) as path:
+            frame = read_file(
+                path, options, only=self.model.features, expected=schema.features
+            ).frame
+            texts = untidied(path, options, schema.features)
         if frame.is_empty():
             raise ClearwoodError(f"{data} has no rows to check.")
+        predict = self.model.predict_proba if schema.is_classification else self.model.predict
+        expected, agrees = predict(frame).reshape(frame.height, -1), False
         try:
-            answers = self._run(engine, _as_stored(frame, names))
+            answers = self._run(engine, _as_stored(frame.with_columns(texts), names))
+            found = agreement(answers, expected, schema)
+            agrees = not found.rows_that_differ
         except ClearwoodError:
             raise
         except Exception as error:  # each engine has errors of its own
@@ -72,26 +80,13 @@ class Export:
             raise ClearwoodError(
                 f"{_ENGINES[engine]} could not run the export: {reason}"
             ) from error
-        return _ENGINES[engine], agreement(answers, self.model.predictor.outputs(columns), schema)
-
-    def _tidied(self, data: Path, options: ReadOptions) -> "pl.DataFrame":
-        """A check that passes must not suggest that the export would take the untidy file."""
-        from clearwood.data.files.read import read_file
-
-        changes: list[str] = []
-        token, features = NOTICES.set(changes), self.model.schema.features
-        try:
-            frame = read_file(data, options, only=self.model.features, expected=features).frame
         finally:
-            NOTICES.reset(token)
-            for change in changes:
-                notice(change)
-        if changes:
-            notice(
-                f"The export does not tidy its input as {data} was tidied for this check. For a "
-                f"table that it takes: clearwood.read_table({str(data)!r}).write_csv('tidy.csv')"
-            )
-        return frame
+            if texts and not agrees:
+                notice(
+                    f"The export does not tidy its input as predict tidies {data}. For a table "
+                    f"that it takes: clearwood.read_table({str(data)!r}).write_csv('tidy.csv')"
+                )
+        return _ENGINES[engine], found
 
     def _run(self, engine: str, frame: "pl.DataFrame") -> "Answers":
         from clearwood.export import running
@@ -103,6 +98,20 @@ class Export:
             return running.in_python(self.content.decode(), frame, schema)
         run = running.in_sqlite if engine == "sqlite" else running.in_duckdb
         return run(self.content.decode(), self.query.table, frame, schema)
+
+
+@contextmanager
+def _rereadable(path: Path) -> Iterator[Path]:
+    """The file itself, or a copy of what a pipe gives."""
+    from clearwood.data.files.source import opened
+
+    if path.expanduser().is_file():
+        yield path
+        return
+    with opened(path) as content, tempfile.TemporaryDirectory(prefix="clearwood-") as folder:
+        copy = Path(folder, path.name)
+        copy.write_bytes(content.read())
+        yield copy
 
 
 def _as_stored(frame: "pl.DataFrame", names: list[str]) -> "pl.DataFrame":

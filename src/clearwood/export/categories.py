@@ -15,6 +15,10 @@ def holds_text(column: Column) -> bool:
     return all(isinstance(label, str) for label in column.labels)
 
 
+def holds_booleans(column: Column) -> bool:
+    return set(map(type, column.labels)) == {bool}
+
+
 def needs_text(column: Column) -> bool:
     """Whether doubles cannot stand for the labels. They would merge long codes."""
     is_long = (isinstance(label, int) and abs(label) >= EXACT_INTEGERS for label in column.labels)

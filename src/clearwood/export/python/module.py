@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from clearwood.data.schema import Column, Kind
-from clearwood.export.categories import holds_text, spelled_numbers
+from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
 from clearwood.export.python import pieces
 from clearwood.export.python.branches import Branches, literal, variable_names
 from clearwood.export.steps import Steps
@@ -98,12 +98,16 @@ def _constants(terms: Terms, is_readable: bool) -> Iterator[str]:
 
 
 def _reader(column: Column) -> str:
+    if holds_booleans(column):
+        return "_boolean"
     return "_time" if column.kind.is_time else f"_{column.kind}"
 
 
 def _reading(feature: int, column: Column) -> str:
     arguments = ["row", repr(column.name)]
-    if column.kind is Kind.CATEGORY:
+    if holds_booleans(column):
+        arguments.append(f"_KNOWN_{feature}")
+    elif column.kind is Kind.CATEGORY:
         arguments += [f"_KNOWN_{feature}", f"of_text={holds_text(column)}"]
     elif column.kind.is_time:
         arguments.append(repr(column.kind.value))

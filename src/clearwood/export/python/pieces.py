@@ -71,6 +71,16 @@ def _category(row: Mapping[str, Any], name: str, known: Mapping[Any, Any], of_te
     return known.get(value, math.nan)
 
 
+def _boolean(row: Mapping[str, Any], name: str, known: Mapping[Any, Any]) -> Any:
+    """Databases also write booleans as t and f, or -1, which the model does not know."""
+    value = _spelled(row[name]) if isinstance(row[name], str) else row[name]
+    if _is_missing(value) or value == "":
+        return math.nan
+    if value not in (0, 1):
+        raise ValueError(f"{row[name]!r} in column {name!r} is not true, false, 1 or 0.")
+    return known.get(bool(value), math.nan)
+
+
 def _spelled(text: str) -> Any:
     """The boolean or number that a text spells, else the text."""
     for parse in (int, float):

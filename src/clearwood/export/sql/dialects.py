@@ -15,6 +15,7 @@ from clearwood.export.categories import EXACT_INTEGERS
 _MOST_ARGUMENTS = 100
 # A sum is as deep as it is long, and databases limit depth, so long ones are bracketed in groups.
 _TERMS_PER_GROUP = 64
+_ENDS_WITH_ZONE = "[T ][0-9:.]+ *([-+][0-9:]+|[Zz]|UTC) *$"
 
 
 class Dialect:
@@ -29,6 +30,7 @@ class Dialect:
     most_case_nodes: int  # beyond this many, tables are the quicker layout
     most_nesting = 100
     ignores_case = True
+    has_booleans = True
     barrier = ""  # stops the planner from copying a subquery's expressions into every use of them
     greatest, least = "GREATEST", "LEAST"
 
@@ -95,8 +97,29 @@ class Dialect:
         return f"NULLIF(CAST({value} AS {self.double}), {self.number(math.nan)})"
 
     def as_time(self, value: str, kind: Kind) -> str:
-        """Microseconds since 1970, as a double. Text that is no time is an error."""
+        """Microseconds since 1970, as a double. Text that is no time is an error.
+
+        So is a zone where training had none, or the reverse: the database would make up the
+        difference from its own setting.
+        """
+        has_zone = self._has_zone(value)
+        if kind is Kind.INSTANT:
+            problem = "The times need a time zone, as in training."
+            return self.unless(f"NOT ({has_zone})", problem, value, self._time(value, kind))
+        problem = "The times must have no time zone, as in training."
+        return self.unless(has_zone, problem, value, self._time(value, kind))
+
+    def _time(self, value: str, kind: Kind) -> str:
         raise NotImplementedError
+
+    def _has_zone(self, value: str) -> str:
+        raise NotImplementedError
+
+    def as_boolean(self, value: str) -> str:
+        """1 or 0. Databases also write booleans as t and f, or -1, which the model never saw."""
+        number = self.spelled_number(value)
+        problem = "A boolean must be true, false, 1 or 0."
+        return self.unless(f"COALESCE({number}, -1) NOT IN (0, 1)", problem, value, number)
 
     def as_text(self, value: str) -> str:
         """Text that equals only itself, whatever the column's collation."""
@@ -105,8 +128,18 @@ class Dialect:
     def is_text(self, value: str) -> str:
         raise NotImplementedError
 
-    def unless_boolean(self, value: str, read: str, problem: str) -> str:
-        """`read`, but an error if the value is stored as a boolean."""
+    def is_boolean(self, value: str) -> str:
+        raise NotImplementedError
+
+    def unless(self, is_wrong: str, problem: str, value: str, read: str) -> str:
+        """`read`, or NULL if the value is missing. A wrong one stops the query, and is quoted."""
+        text = f"CAST({value} AS TEXT)"
+        error = self._error(f"{self.text(f'{problem} {value} holds ')} || {text}")
+        stop = f"CASE WHEN LOWER({text}) NOT IN ('', 'nan') THEN {error} END"
+        return f"CASE WHEN {is_wrong} THEN {stop} ELSE {read} END"
+
+    def _error(self, message: str) -> str:
+        """Raises an error, though its type is a number."""
         raise NotImplementedError
 
     def spelled_number(self, value: str) -> str:
@@ -129,6 +162,7 @@ class SQLite(Dialect):
     title, sqlglot, double = "SQLite", "sqlite", "REAL"
     most_columns, most_case_nodes = 2000, 500_000
     most_nesting = 11  # until release 3.46 the parser's stack had 100 places
+    has_booleans = False
     barrier = "LIMIT -1 OFFSET 0"
     greatest, least = "MAX", "MIN"
 
@@ -155,8 +189,11 @@ class SQLite(Dialect):
     def as_number(self, value: str) -> str:
         return self._or_error(value, self._if_number(value), "a number")
 
-    def as_time(self, value: str, kind: Kind) -> str:
+    def _time(self, value: str, kind: Kind) -> str:
         return self._or_error(value, self.spelled_time(value, kind), "an ISO 8601 date")
+
+    def _has_zone(self, value: str) -> str:
+        return f"SUBSTR({value}, 12) GLOB '*[-+Zz]*'"
 
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS TEXT) COLLATE BINARY"
@@ -164,8 +201,9 @@ class SQLite(Dialect):
     def is_text(self, value: str) -> str:
         return f"TYPEOF({value}) = 'text'"
 
-    def unless_boolean(self, value: str, read: str, problem: str) -> str:
-        return read  # it has no such type
+    def _error(self, message: str) -> str:
+        """A SELECT cannot raise an error, but a bad JSON path does, and is quoted in it."""
+        return f"JSON_EXTRACT('0', {message})"
 
     def spelled_time(self, value: str, kind: Kind) -> str:
         """Times are text here. STRFTIME would round to milliseconds, so it gets whole seconds."""
@@ -185,8 +223,7 @@ class SQLite(Dialect):
         return f"CASE WHEN CAST({value} AS NUMERIC) = {value} THEN CAST({value} AS REAL) END"
 
     def _or_error(self, value: str, read: str, wanted: str) -> str:
-        """A SELECT cannot raise an error, but a bad JSON path does, and is quoted in it."""
-        error = f"JSON_EXTRACT('0', 'not {wanted}: ' || {value})"
+        error = self._error(f"'not {wanted}: ' || {value}")
         return f"COALESCE({read}, CASE WHEN LOWER({value}) NOT IN ('', 'nan') THEN {error} END)"
 
 
@@ -200,15 +237,22 @@ class DuckDB(Dialect):
         text = super().number(value)
         return text if "e" in text or not math.isfinite(value) else f"{text.removesuffix('.0')}e0"
 
-    def as_time(self, value: str, kind: Kind) -> str:
+    def _time(self, value: str, kind: Kind) -> str:
         return f"CAST(EPOCH_US(CAST({value} AS {_TIME_TYPES[kind]})) AS DOUBLE)"
+
+    def _has_zone(self, value: str) -> str:
+        spells_one = f"REGEXP_MATCHES(CAST({value} AS TEXT), '{_ENDS_WITH_ZONE}')"
+        is_typed = f"TYPEOF({value}) = 'TIMESTAMP WITH TIME ZONE'"
+        return f"{is_typed} OR ({self.is_text(value)} AND {spells_one})"
 
     def is_text(self, value: str) -> str:
         return f"TYPEOF({value}) SIMILAR TO '(VARCHAR|ENUM).*'"
 
-    def unless_boolean(self, value: str, read: str, problem: str) -> str:
-        is_boolean = f"TYPEOF({value}) = 'BOOLEAN' AND {value} IS NOT NULL"
-        return f"CASE WHEN {is_boolean} THEN ERROR({self.text(problem)}) ELSE {read} END"
+    def is_boolean(self, value: str) -> str:
+        return f"TYPEOF({value}) = 'BOOLEAN'"
+
+    def _error(self, message: str) -> str:
+        return f"CAST(ERROR({message}) AS INTEGER)"
 
     def _if_number(self, value: str) -> str:
         return f"TRY_CAST({value} AS DOUBLE)"
@@ -248,9 +292,13 @@ class PostgreSQL(Dialect):
         zero = "CAST(0 IN (SELECT 1) AS INTEGER)"
         return f"(SELECT SUM(part) FROM (VALUES (0), ({zero} + {total})) AS parts (part))"
 
-    def as_time(self, value: str, kind: Kind) -> str:
+    def _time(self, value: str, kind: Kind) -> str:
         seconds = f"EXTRACT(EPOCH FROM CAST({value} AS {_TIME_TYPES[kind]}))"
         return f"CAST({seconds} * 1000000 AS DOUBLE PRECISION)"
+
+    def _has_zone(self, value: str) -> str:
+        is_typed = f"PG_TYPEOF({value}) = PG_TYPEOF(NOW())"
+        return f"{is_typed} OR CAST({value} AS TEXT) COLLATE \"C\" ~ '{_ENDS_WITH_ZONE}'"
 
     def is_text(self, value: str) -> str:
         others = (
@@ -258,17 +306,20 @@ class PostgreSQL(Dialect):
         )
         return f"CAST(PG_TYPEOF({value}) AS TEXT) !~ '{others}'"
 
-    def unless_boolean(self, value: str, read: str, problem: str) -> str:
-        """A SELECT cannot raise an error, but a bad cast does, and its text is quoted in it."""
-        text = f"{self.text(f'{problem} It holds ')} || CAST({value} AS TEXT)"
-        error = f"CAST(CAST({text} AS INTEGER) AS TEXT)"
-        return f"CASE WHEN PG_TYPEOF({value}) = PG_TYPEOF(TRUE) THEN {error} ELSE {read} END"
+    def is_boolean(self, value: str) -> str:
+        return f"PG_TYPEOF({value}) = PG_TYPEOF(TRUE)"
+
+    def _error(self, message: str) -> str:
+        """A SELECT cannot raise an error, but a bad cast does, and its text is quoted in it.
+        CONCAT keeps the planner from trying the cast ahead of time, on a view's constant."""
+        return f"CAST(CONCAT({message}) AS INTEGER)"
 
     def _if_number(self, value: str) -> str:
         text = f"CAST({value} AS TEXT)"
         number = "^ *[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?|inf|infinity) *$"
+        real = f"CAST(NULLIF(CONCAT({value}), '') AS REAL)"  # see `_error` for why CONCAT
         return (
-            f"CASE WHEN CAST(PG_TYPEOF({value}) AS TEXT) = 'real' THEN CAST({text} AS REAL)"
+            f"CASE WHEN CAST(PG_TYPEOF({value}) AS TEXT) = 'real' THEN {real}"
             f" WHEN {text} ~* '{number}' THEN CAST({text} AS DOUBLE PRECISION) END"
         )
 

@@ -5,6 +5,7 @@ import math
 from clearwood.data.schema import Column, Kind
 from clearwood.export.categories import (
     EXACT_INTEGERS,
+    holds_booleans,
     holds_text,
     needs_text,
     spelled_numbers,
@@ -35,6 +36,8 @@ class Input:
             return self.dialect.as_number(value)
         if kind.is_time:
             return self.dialect.as_time(value, kind)
+        if holds_booleans(self.column):
+            return self.dialect.as_boolean(value)
         return self._as_label(value) if self._is_text else self.dialect.spelled_number(value)
 
     def code(self) -> str:
@@ -53,9 +56,14 @@ class Input:
         if "nan" in words:  # the number is missing, though the word is a label
             is_label = f"{dialect.is_text(value)} OR LOWER({text}) <> 'nan'"
             read = f"CASE WHEN {is_label} THEN {read} END"
-        if words & _BOOLEAN_WORDS and not words & {"true", "false", "1", "0"}:
-            problem = f"Column {self.name} is boolean, but was text in training. Load it as text."
-            read = dialect.unless_boolean(value, dialect.as_text(read), problem)
+        if (
+            dialect.has_booleans
+            and words & _BOOLEAN_WORDS
+            and not words & {"true", "false", "1", "0"}
+        ):
+            problem = "The column is boolean, but was text in training. Load it as text."
+            stop = dialect.unless(dialect.is_boolean(value), problem, value, "NULL")
+            read = f"COALESCE(CAST({stop} AS TEXT), {dialect.as_text(read)})"
         return dialect.as_text(read)
 
     def _spelled(self, value: str) -> str | None:

@@ -1,0 +1,69 @@
+"""A file's columns as a database would hold them, which is without the reader's tidying."""
+
+import csv
+import io
+from collections.abc import Sequence
+from contextvars import copy_context
+from pathlib import Path
+
+import polars as pl
+
+from clearwood.data.files.names import Request
+from clearwood.data.files.options import ReadOptions
+from clearwood.data.files.read import data_path, is_parquet, read_cells
+from clearwood.data.files.source import WHOLE, opened, text_pieces
+from clearwood.data.files.text_table import WORKBOOK, TextTable
+from clearwood.data.schema import Column, Kind
+from clearwood.errors import NOTICES
+from clearwood.export.categories import holds_text
+
+
+def untidied(path: Path, options: ReadOptions, features: Sequence[Column]) -> list[pl.Series]:
+    """Each column that would be loaded as text. Only empty cells and stated words are missing."""
+    context = copy_context()
+    context.run(NOTICES.set, [])  # the first reading of the file has given them
+    texts = context.run(_texts, data_path(path), options, features)
+    return [each.set(each.is_in(["", *(options.missing or ())]), None) for each in texts]
+
+
+def _texts(path: Path, options: ReadOptions, features: Sequence[Column]) -> list[pl.Series]:
+    request = Request([column.name for column in features], expected=features)
+    with opened(path) as content:
+        if is_parquet(content, path, options):
+            return []
+        (cells,) = read_cells(content, path, options, request, WHOLE)
+    picks = request.picks(cells.names, cells.source)
+    if cells.declared or cells.separator == WORKBOOK:
+        # These formats have types of their own for everything but words.
+        worded = {each.name for each in features if each.kind is Kind.CATEGORY and holds_text(each)}
+        picks = [pick for pick in picks if pick.name in worded]
+    elif cells.separator != " ":
+        with opened(path) as content:
+            text = "".join(text_pieces(content, options.encoding, str(path), WHOLE))
+        records = _records(text, cells)
+        return [
+            _with_blanks(cells.columns[pick.position], records, pick.position).alias(pick.name)
+            for pick in picks
+        ]
+    return [cells.columns[pick.position].alias(pick.name) for pick in picks]
+
+
+def _records(text: str, cells: TextTable) -> list[list[str]]:
+    """Each row as a plain CSV loader splits it, or nothing where such a loader loses its way."""
+    reader = csv.reader(io.StringIO(text), delimiter=cells.separator)
+    by_line, line = {}, 1
+    try:
+        for record in reader:
+            by_line[line], line = record, reader.line_num + 1
+    except csv.Error:  # a cell is longer than the module allows
+        pass
+    return [by_line.get(line, []) for line in cells.lines]
+
+
+def _with_blanks(stripped: pl.Series, records: list[list[str]], position: int) -> pl.Series:
+    """The reader strips the blanks round a cell, and a database keeps them."""
+    whole = pl.Series(
+        [each[position] if each[position:] else None for each in records], dtype=pl.String
+    )
+    has_blanks = (whole != whole.str.strip_chars()).fill_null(False)
+    return whole.zip_with(has_blanks, stripped)
