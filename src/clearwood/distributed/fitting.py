@@ -127,11 +127,19 @@ def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: Table
 
 
 def _workers(client: Any) -> list[str]:
-    try:
-        client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT_FOR_A_WORKER)
-    except TimeoutError:
-        raise ClearwoodError("The cluster has no workers.") from None
-    return sorted(client.nthreads())
+    while not (workers := client.nthreads()):
+        # An adaptive cluster starts a worker only when a task waits for one.
+        call = client.submit(int, pure=False)
+        try:
+            call.result(_SECONDS_TO_WAIT_FOR_A_WORKER)
+        except TimeoutError:
+            raise ClearwoodError(
+                f"The cluster has no workers, and none came in {_SECONDS_TO_WAIT_FOR_A_WORKER} "
+                "seconds. If yours are slow to start, call client.wait_for_workers first."
+            ) from None
+        finally:
+            call.cancel()
+    return sorted(workers)
 
 
 class _Attempt:
