@@ -75,6 +75,7 @@ _LOSSES = {
 
 
 def values_of(learner):
-    """By option. One that has no values here yet is a KeyError."""
+    """By option. One that has no values here yet is a KeyError.
+    `link` acts only beside a loss function, so it is tested with those."""
     values = _VALUES | {"loss": _LOSSES.get(learner)}
-    return {each.name: values[each.name] for each in options_of(learner)}
+    return {each.name: values[each.name] for each in options_of(learner) if each.name != "link"}

@@ -9,13 +9,16 @@ from clearwood.data.encoding import Surprises
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.fingerprint import fingerprint_of
 from clearwood.data.labels import UNMATCHED
+from clearwood.data.leaks import leak_notice, likely_leaks
 from clearwood.data.roles import Roles, scored_examples, training_examples
 from clearwood.data.schema import Schema
 from clearwood.data.table import TableLike
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.learners.base import TRACE, Learner
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints
+from clearwood.learners.notices import notices_on
 from clearwood.learners.options import spelled_options, whole_number
+from clearwood.learners.preparation import learned
 from clearwood.learners.trees import CART
 from clearwood.model import Model
 from clearwood.tree.model_file import Origin
@@ -99,8 +102,10 @@ def fit(
 
 
 def _fit(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Model:
-    fitted = learner.learn(dataset, validation)
-    for message in fitted.notices:
+    for name, share in likely_leaks(dataset).items():
+        notice(leak_notice(name, share))
+    fitted = learned(learner, dataset, validation)
+    for message in notices_on(learner, dataset, fitted):
         notice(message)
     origin = Origin(
         learner.title,
@@ -110,5 +115,6 @@ def _fit(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Mode
         fitted.curves,
         dataset.n_rows_in_all,
         fingerprint_of(dataset),
+        fitted.held_out,
     )
     return Model(fitted.ensemble, origin, learner.n_jobs)

@@ -25,6 +25,7 @@ def train(
     learner: Learner | None = None,
     *,
     features: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
     categorical: Sequence[str] | None = None,
     weight: Any = None,
     validation: TableLike = None,
@@ -44,6 +45,7 @@ def train(
         learner: Such as C45() or GradientBoosting(). The default is CART().
         features: The columns to learn from, in the order that settles ties. By default all,
             except empty columns and IDs.
+        exclude: Columns to leave out.
         categorical: Columns of numbers or dates to treat as categories.
         weight: The name of a column of row weights, or a weight for each row.
         validation: A table with the same columns, for the pruning methods that use one.
@@ -58,6 +60,7 @@ def train(
     roles = Roles(
         target=target,
         features=features,
+        exclude=exclude,
         categorical=categorical,
         weight=weight,
         task=task,

@@ -66,6 +66,8 @@ def model_figures(
         "leaves": model.n_leaves,
         "chosen": model.chosen,
     }
+    if model.origin.held_out:
+        figures["held_out"] = dict(model.origin.held_out)
     if model.out_of_bag:
         figures["out_of_bag"] = model.out_of_bag
     if by_round := model.origin.curves_by_round:
@@ -95,3 +97,25 @@ def model_line(figures: dict[str, Any]) -> str:
     if figures["trees"] > 1:
         size = f"{counted(figures['trees'], 'tree')}, {size}"
     return " ".join([f"{figures['learner']}: {size}{chosen}.", *scores])
+
+
+def held_out_line(figures: dict[str, float]) -> str:
+    """`figures` are those of `held_out_figures`."""
+    if not figures:
+        return "No rows could be held out, so there is no score for new rows."
+    if "rmse" in figures:
+        loss, scores, guess = "rmse", "RMSE {rmse:.4g}", "the mean"
+    else:
+        loss, scores = "log_loss", "accuracy {accuracy:.4g}, log loss {log_loss:.4g}"
+        guess = "the classes' shares"
+    prefix = "baseline_"
+    baseline = {name.removeprefix(prefix): each for name, each in figures.items() if prefix in name}
+    is_better = figures[loss] < baseline[loss] or (
+        figures.get("accuracy", 0) > baseline.get("accuracy", 0)
+    )
+    return (
+        f"On {counted(int(figures['rows']), 'held-out row')}: {scores.format(**figures)}. "
+        f"A baseline that predicts {guess}: {scores.format(**baseline)}."
+        + " The model is no better."
+        * (not is_better)
+    )

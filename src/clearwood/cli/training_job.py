@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clearwood.cli import summary
 from clearwood.cli.flags import ColumnFlags
 from clearwood.cli.output import remark
+from clearwood.data.dataset import Dataset
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.streaming import is_large, streamed_dataset
 from clearwood.evaluation.cross_validation import cross_validate_examples
+from clearwood.evaluation.trial import trial_figures
 from clearwood.fitting import examples_for, fit, validation_set
 from clearwood.learners.base import Learner
 from clearwood.learners.checkpoints import Checkpoints
+from clearwood.learners.held_out import HeldOut, held_out_figures
 from clearwood.metrics import Scores
 from clearwood.model import Model
 
@@ -47,7 +52,9 @@ class TrainingJob:
         if examples and folds is not None:
             scores = cross_validate_examples(learner, examples, folds, held_examples)
         model = fit(learner, dataset, held_out, most_steps, self.checkpoints)
-        return model, summary.model_figures(model, dataset, held_out), scores
+        figures = summary.model_figures(model, dataset, held_out)
+        figures["held_out"] = _held_out_figures(model, learner, dataset, held_out)
+        return model, figures, scores
 
     def on_cluster(self, address: str) -> tuple[Model, Figures]:
         from clearwood.distributed.fitting import connected, fit_on_cluster
@@ -59,3 +66,15 @@ class TrainingJob:
         for line in outcome.description:
             remark(line)
         return outcome.model, summary.model_figures(outcome.model, None, None) | outcome.traffic
+
+
+def _held_out_figures(
+    model: Model, learner: Learner, dataset: Dataset, validation: Dataset | None
+) -> dict[str, float]:
+    """The learner's own, else the validation table's, else those of a second, smaller fit."""
+    if model.origin.held_out:
+        return dict(model.origin.held_out)
+    if validation is None:
+        return trial_figures(learner, dataset)
+    scored = HeldOut.of(model.ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)
+    return held_out_figures(dataset, [scored])

@@ -1,7 +1,6 @@
 """Rows with known targets: as the user gave them (Examples), and encoded (Dataset)."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from clearwood.data.folds import Blocks
 from clearwood.data.labels import positions_in
 from clearwood.data.schema import Kind, Schema
 from clearwood.data.sparse import SparseColumn, taken
+from clearwood.runtime.caching import cached
 from clearwood.runtime.peers import ALONE, Peers
 
 
@@ -31,7 +31,7 @@ class Dataset:
     def n_rows(self) -> int:
         return len(self.target)
 
-    @cached_property
+    @cached
     def _rows_by_peer(self) -> list[int]:
         return self.peers.gather(self.n_rows)
 
@@ -43,11 +43,11 @@ class Dataset:
     def first_row(self) -> int:
         return sum(self._rows_by_peer[: self.peers.rank])
 
-    @cached_property
+    @cached
     def is_weighted(self) -> bool:
         return any(self.peers.gather(bool((self.weight != 1).any())))
 
-    @cached_property
+    @cached
     def heaviest(self) -> float:
         return float(self.peers.max(self.weight.max(initial=0)))
 
@@ -61,7 +61,7 @@ class Dataset:
             return self.peers.sum(np.bincount(classes, minlength=n_classes)).astype(np.float64)
         return self.peers.totals_by(classes, self.weight, n_classes, self.n_rows_in_all)
 
-    @cached_property
+    @cached
     def mean_weight(self) -> float:
         return self.total(self.weight) / self.n_rows_in_all if self.is_weighted else 1.0
 
@@ -70,10 +70,19 @@ class Dataset:
         """The weight that counts as a row. Weights count rows, unless they are too small to."""
         return min(1.0, self.mean_weight)
 
-    @cached_property
+    @cached
     def n_separable(self) -> int:
         """The rows, groups or times that a split could part."""
-        return len(np.unique(self.blocks.of_row)) if self.blocks else self.n_rows_in_all
+        given = [each for each in self.blocks or () if each is not None]
+        return min((len(self.peers.distinct(each)) for each in given), default=self.n_rows_in_all)
+
+    @property
+    def groups(self) -> NDArray[np.int64] | None:
+        return self.blocks.groups if self.blocks else None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.blocks is not None and self.blocks.times is not None
 
     @property
     def strata(self) -> NDArray[np.float64] | None:

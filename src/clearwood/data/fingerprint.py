@@ -1,6 +1,7 @@
 """Recognising the training rows later, from sums of their hashes that single out no row."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,13 +65,27 @@ def _keys(dataset: Dataset, n_training_rows: int) -> Keys:
     for start in range(0, dataset.n_rows, _BLOCK):
         block = keys[start : start + _BLOCK]
         for column in columns:
-            values = np.add(column[start : start + _BLOCK], 0.0, dtype=np.float64)  # -0 becomes 0
-            values[np.isnan(values)] = np.nan  # which has many spellings
-            block ^= values.view(np.uint64)
+            block ^= _bits(column[start : start + _BLOCK])
             _stir(block)
         _stir(block)
         _stir(block)
     return keys
+
+
+def hashed(values: NDArray[Any], salt: int) -> Keys:
+    """A hash of each value. Those of different salts are unrelated."""
+    keys = _bits(values)
+    _stir(keys)
+    keys += np.uint64(salt + 1)
+    _stir(keys)
+    _stir(keys)
+    return keys
+
+
+def _bits(values: NDArray[Any]) -> Keys:
+    floats = np.add(values, 0.0, dtype=np.float64)  # -0 becomes 0
+    floats[np.isnan(floats)] = np.nan  # which has many spellings
+    return floats.view(np.uint64)
 
 
 def _stir(keys: Keys) -> None:

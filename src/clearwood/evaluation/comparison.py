@@ -11,12 +11,12 @@ import numpy as np
 from clearwood.data.dataset import Examples
 from clearwood.data.folds import Split
 from clearwood.data.frames import library_of
+from clearwood.data.leaks import likely_leaks
 from clearwood.data.roles import Roles, training_examples
 from clearwood.data.schema import Kind
 from clearwood.data.table import Table, TableLike
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
-from clearwood.evaluation.leaks import likely_leaks
 from clearwood.evaluation.ranking import Comparison, Entry
 from clearwood.fitting import checked
 from clearwood.learners.base import Learner
@@ -83,7 +83,7 @@ def compare_on(
             raise ClearwoodError(f"This is regression, and {listing(unfit)} predicts classes only.")
         named = {name: each for name, each in named.items() if name not in unfit}
     splits = splits_of(examples, n_folds, common.seed)
-    leaks = likely_leaks(examples.for_training(), common.seed)
+    leaks = likely_leaks(examples.for_training())
 
     results = {_BASELINE: [_baseline(examples, split) for split in splits]}
     pending = _started(named, common, examples, splits, client)

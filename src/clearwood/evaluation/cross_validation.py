@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearwood.data.copies import with_copies_grouped
 from clearwood.data.dataset import Examples
 from clearwood.data.encoding import Surprises
 from clearwood.data.folds import Split
@@ -16,6 +17,7 @@ from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.fitting import checked, examples_for
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
+from clearwood.learners.preparation import learned
 from clearwood.limits import MAX_FOLDS, require_at_most
 from clearwood.metrics import Scores, scores_of
 from clearwood.runtime.kernel import Floats
@@ -59,7 +61,7 @@ def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:
             f"folds must be from 2 to the {examples.n_rows:,} rows, not {n_folds!r}."
         )
     require_at_most(MAX_FOLDS, n_folds, "There would be", "folds")
-    splits = split_into_folds(examples, n_folds, seed)
+    splits = split_into_folds(with_copies_grouped(examples.for_training()), n_folds, seed)
     if len(splits) < 2:
         raise ClearwoodError("Cross-validation needs more different times: they fill one fold.")
     if len(splits) < n_folds:
@@ -74,7 +76,7 @@ def run_fold(
     start, unreported = time.perf_counter(), Surprises()
     dataset = examples.take(split[0]).for_training()
     for_pruning = validation.under(dataset.schema, unreported) if validation else None
-    ensemble = learner.learn(dataset, for_pruning).ensemble
+    ensemble = learned(learner, dataset, for_pruning).ensemble
     seconds = time.perf_counter() - start
     columns = examples.take(split[1]).under(dataset.schema, unreported).features
     outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)

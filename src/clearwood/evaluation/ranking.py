@@ -8,6 +8,7 @@ import numpy as np
 
 from clearwood.data.dataset import Examples
 from clearwood.data.folds import Split
+from clearwood.data.leaks import leak_notice
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.evaluation.cross_validation import Fold
 from clearwood.layout import grid, printable
@@ -41,7 +42,8 @@ class Comparison:
         metric = "rmse" if examples.strata is None else "log_loss"
         folding = "shuffled" if examples.strata is None else "stratified"
         if examples.blocks:
-            folding = "in time order" if examples.blocks.in_time_order else "by group"
+            ways = zip(("by group", "in time order"), examples.blocks, strict=True)
+            folding = " and ".join(way for way, given in ways if given is not None)
         entries = sorted(entries, key=lambda entry: _by_fold(entry.scores, metric).mean())
         sizes = {}
         for entry in entries:
@@ -116,11 +118,7 @@ class Comparison:
         verdict += (
             f", but it is too close to call with: {', '.join(close)}." if close else ", clearly."
         )
-        warnings = [
-            f"Likely leak: {name!r} alone explains {share:.1%} of the target. Unless it is known "
-            "when you predict, leave it out with features (--features)."
-            for name, share in self.leaks.items()
-        ]
+        warnings = [leak_notice(name, share) for name, share in self.leaks.items()]
         title = f"{counted(self._n_folds, 'fold')}, {self.folding}: mean ± standard deviation"
         remarks = "\n".join(textwrap.fill(printable(each), 100) for each in (verdict, *warnings))
         return f"{title}\n{grid(lines, '<' + '>' * (len(lines[0]) - 1))}\n\n{remarks}"

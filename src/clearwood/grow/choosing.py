@@ -5,7 +5,7 @@ from typing import Any
 
 from clearwood.grow.branches import write_branches
 from clearwood.grow.draft import Draft, add_test, add_threshold_test
-from clearwood.grow.rating import TIE, UNDECIDED, rate, rate_bins
+from clearwood.grow.rating import TIE, UNDECIDED, rate, rate_bins, try_is_missing
 from clearwood.grow.rules import Rules
 from clearwood.grow.workspace import Search, Tallies, tally
 from clearwood.runtime.arithmetic import uniform
@@ -57,6 +57,8 @@ def choose_split(
             share, own_seed = node.weight / root_weight, seed + 1 + feature
             rate(rules, search, keys, n_known, candidate, node.weight, share, tolerance, own_seed)
             is_complete = first_missing == end
+            if rules.tries_is_missing and n_known and not is_complete:
+                try_is_missing(rules, search, keys, n_known, candidate, node.weight, tolerance)
         if is_settled:
             break
         # A split without gain lets later ones find an interaction, as in exclusive or. It is

@@ -180,6 +180,8 @@ def _grow_some(
             describe_numbers(tree, index, members, target)
         else:
             describe_classes(tree, index, portion.parent, members, target)
+        if rules.risk_is_brier:
+            node.risk = _brier_score(tree.values[index]) * node.weight
 
         if (
             node.risk <= max(rules.pure_risk, rules.cp * tree.nodes[0].risk)
@@ -209,6 +211,15 @@ def _grow_some(
             _route_the_rest(rules, tallies, search, draft, node, members, portion.start, branches)
             n_first = hand_out_two(portions, index, progress.node)
             split_sorted_keys(tallies, portion.start, len(members), n_first, portions.moved_to)
+
+
+@subkernel
+def _brier_score(shares: Floats) -> float:
+    """The mean squared error of class shares, on the rows that they came from."""
+    score = 0.0
+    for slot in range(len(shares)):
+        score += shares[slot] * (1 - shares[slot])
+    return score
 
 
 @subkernel
@@ -257,9 +268,11 @@ def _route_the_rest(
     start: int, branches: Ints,
 ) -> None:  # fmt: skip
     """Send what a binary split left unanswered by its surrogates, else down the heavier branch."""
-    about = tallies.features[draft.tree.tests[node.first_test].feature]
+    feature = draft.tree.tests[node.first_test].feature
+    about = tallies.features[feature]
     is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)
-    has_surrogates = rules.n_surrogates > 0 and not is_idle
+    is_on_missing = about.has_missing and search.candidates[feature].missing_branch != UNDECIDED
+    has_surrogates = rules.n_surrogates > 0 and not (is_idle or is_on_missing)
     weight = lead = 0.0
     for position in range(len(members) * (has_surrogates or node.fallback == UNDECIDED)):
         entry, is_routed = tallies.entries[position], branches[position] != NO_ANSWER

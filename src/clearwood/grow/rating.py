@@ -7,11 +7,11 @@ from clearwood.grow.workspace import Search, Tallies
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
 from clearwood.split.bin_cuts import Bins, best_cut_by_entropy, best_cut_by_mean, fill_bins
 from clearwood.split.criteria import ENTROPY, TWO_CLASS_GINI, x_log_x
-from clearwood.split.entries import CODE_SHIFT, totals
+from clearwood.split.entries import CODE_SHIFT, POSITION, totals
 from clearwood.split.gain_ratio import TOLERANCE, minimum_side, penalised, split_information
 from clearwood.split.random_cuts import draw_sides
 from clearwood.split.scans import NO_SPLIT, Limits, best_cut, multiway_gain
-from clearwood.split.subsets import best_subset
+from clearwood.split.subsets import best_subset, find_categories
 
 # Gains closer than this share of the node's weight (or squared error) differ by rounding alone.
 TIE = 1e-11
@@ -71,6 +71,28 @@ def rate(
             candidate.missing_branch = sets.sides[candidate.n_present - 1]
     if rules.by_gain_ratio:
         candidate.split_information = split_information(branch_terms, weight, node_weight, logs)
+
+
+@subkernel
+def try_is_missing(
+    rules: Rules, search: Search, keys: Ints, n_known: int, candidate: Any, weight: float,
+    tolerance: float,
+) -> None:  # fmt: skip
+    """Replace a candidate that was rated on the known values, if parting them from the missing
+    ones gains more."""
+    sets = search.subsets
+    for index in range(len(keys)):
+        sets.arranged[index] = int(index >= n_known) << CODE_SHIFT | keys[index] & POSITION
+    limits = Limits(rules.min_leaf_rows, rules.min_leaf_weight * (1 - TIE), tolerance)
+    gain = best_cut(search.scan, sets.arranged[: len(keys)], weight, 0.0, limits)[0]
+    if gain <= max(candidate.gain, 0.0) + tolerance:
+        return
+    candidate.gain, candidate.missing_branch = gain, 1
+    _note_cut(candidate, keys, n_known - 1)
+    if candidate.is_category:
+        candidate.n_present = find_categories(sets, keys)
+        for category in range(candidate.n_present):
+            sets.sides[category] = sets.starts[category] >= n_known
 
 
 @subkernel

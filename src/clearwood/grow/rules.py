@@ -22,7 +22,9 @@ class Rules(NamedTuple):
     max_features: int = UNLIMITED  # drawn at each node; more are drawn until one can split it
     cuts_at_random: bool = False
     learns_missing: bool = False  # a binary split sends missing values the way that gains most
+    tries_is_missing: bool = False  # with surrogates too, "is missing" may be a split
     splits_without_gain: bool = False
+    risk_is_brier: bool = False  # a node's risk is the squared error of its class shares
     n_surrogates: int = 0
     rpart_surrogates: bool = False
     # Leave out surrogates that no row of the dataset could need: those of a complete number column.

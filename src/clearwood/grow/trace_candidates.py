@@ -118,7 +118,7 @@ class NodeRows:
             return {}, []
         order, present = np.argsort(codes, kind="stable"), np.unique(codes[codes != missing])
         gains, candidate = {}, search.candidates[feature].copy()
-        if rules.learns_missing and n_known < len(codes):
+        if candidate.missing_branch != UNDECIDED and n_known < len(codes):
             return {}, []  # the rating would also try the missing values by themselves
         for below, above in pairwise(present):
             keys = (codes[order] > below).astype(np.int64) << CODE_SHIFT | order

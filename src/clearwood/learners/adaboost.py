@@ -1,6 +1,7 @@
 """Fitting AdaBoost: SAMME for classes, and AdaBoost.R2 for numbers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,10 +20,11 @@ from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import thread_count
 from clearwood.tree.leaves import leaves_by_codes
 from clearwood.tree.prediction import likeliest
+from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Ensemble, Link, Tree
 
 _DEFAULT_ROUNDS = 50
-_DEFAULT_REGRESSION_DEPTH = 3
+_PROBED_ROWS = 10_000
 _LEAST_ERROR = 1e-10  # keeps the weight of a perfect tree finite
 _LEAST_SHARE = 1e-100  # keeps a row that is always right from vanishing
 
@@ -34,8 +36,6 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
     if classifies and learner.loss is not None:
         raise ClearwoodError("AdaBoost's loss is for regression only.")
     rules = rules_for(learner, dataset)
-    if learner.max_depth is None and learner.max_leaf_nodes is None:
-        rules = rules._replace(max_depth=1 if classifies else _DEFAULT_REGRESSION_DEPTH)
     codes = rank(dataset, thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features)))
     grower = ExactGrower(dataset, codes, rules)
     # The odds against a guess. Regression counts as two classes: nearer and further than half.
@@ -84,7 +84,26 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
 
     link = Link.SOFTMAX if classifies else Link.MEDIAN
     ensemble = Ensemble(schema, tuple(trees), np.array(votes), np.zeros(schema.n_outputs), link)
-    return Fit(ensemble, notices=notices, curves={"error": errors, "weight": votes})
+    chosen = {}
+    if learner.n_estimators is None and (n_kept := _best_round(ensemble, dataset)) < len(trees):
+        ensemble = replace(ensemble, trees=tuple(trees[:n_kept]), weights=np.array(votes[:n_kept]))
+        errors, votes, chosen = errors[:n_kept], votes[:n_kept], {"rounds": float(n_kept)}
+        if trace:
+            trace.rounds, trace.dropped_error = trace.rounds[:n_kept], None
+    return Fit(ensemble, chosen, notices, curves={"error": errors, "weight": votes})
+
+
+def _best_round(ensemble: Ensemble, dataset: Dataset) -> int:
+    """The last round of least training error. Later rounds may chase rows that cannot be learned,
+    and spoil the others; small trees overfit too little to need held-out rows for seeing that."""
+    probed = dataset.take(np.arange(0, dataset.n_rows, -(-dataset.n_rows // _PROBED_ROWS)))
+    losses = []
+    for outputs in Predictor(ensemble).staged(probed.features, is_average=False):
+        if dataset.schema.is_classification:
+            losses.append(probed.weight @ (likeliest(outputs) != probed.target))
+        else:
+            losses.append(probed.weight @ (outputs[:, 0] - probed.target) ** 2)
+    return len(losses) - int(np.argmin(losses[::-1]))
 
 
 def _relative_losses(errors: Floats, loss: str | None) -> Floats:

@@ -43,6 +43,8 @@ class Fit:
     notices: list[str] = field(default_factory=list)
     out_of_bag: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    held_out: dict[str, float] = field(default_factory=dict)  # see `held_out_figures`
+    is_pruned_to_root: bool = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,7 +54,7 @@ class Learner:
     needs_only_bins: ClassVar[bool] = False  # so a large table can be streamed, or spread
 
     max_depth: int | None = option(
-        "The most tests on the way to a leaf. [default: 6 in boosting, 1 or 3 in AdaBoost]",
+        "The most tests on the way to a leaf.",
         whole_number(0),
     )
     max_leaf_nodes: int | None = option(
@@ -93,6 +95,19 @@ class Learner:
         """Whether a validation table would change the model."""
         return False
 
+    def follows_reference(self) -> bool:
+        """Whether these options promise the trees of a textbook or another program, so that the
+        rows must be taken exactly as they are."""
+        return False
+
+    def has_chosen_loss(self) -> bool:
+        """Whether the user named the loss or criterion, which must then see the very targets."""
+        return False
+
+    def encodes_categories(self) -> bool:
+        """Whether a column of many categories is learned by `target_encoding`."""
+        return False
+
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         raise NotImplementedError
 
@@ -120,6 +135,12 @@ class BinaryLearner(ExactLearner):
         "The impurity that splits reduce. [default: gini, or squared_error in regression]",
         one_of(*get_args(CriterionName)),
     )
+
+    def has_chosen_loss(self) -> bool:
+        return self.criterion is not None
+
+    def encodes_categories(self) -> bool:
+        return True
 
     def likely_task(self) -> Task | None:
         if self.criterion is None:

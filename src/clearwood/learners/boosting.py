@@ -17,13 +17,13 @@ from clearwood.learners.checkpoint_key import checkpoint_key
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints, Progress
 from clearwood.learners.effects import find_effects
 from clearwood.learners.ensembles import GradientBoosting
-from clearwood.learners.holding_out import rows_and_masks
+from clearwood.learners.held_out import HeldOut, held_out_figures
+from clearwood.learners.holding_out import Holdout, rows_and_holdouts
 from clearwood.learners.loss_function import best_constant_of
 from clearwood.learners.model_size import ModelSize
 from clearwood.learners.rounds import Booster
 from clearwood.learners.weights import with_class_weights
 from clearwood.limits import MAX_TREES, require_at_most
-from clearwood.runtime.kernel import Flags
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
@@ -43,6 +43,7 @@ class _Run(NamedTuple):
     curves: dict[str, list[float]]
     effects: Sequence[Tree] = ()
     loss: float = 0.0  # on the held-out rows, with the effects
+    held_out: Sequence[HeldOut] = ()  # likewise
 
 
 def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Dataset | None) -> Fit:
@@ -56,24 +57,27 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
         _refuse_what_cannot_spread(plan, dataset)
     job = _Job(plan, dataset, validation)
 
-    run = job.boost(plan, job.masks)
+    run = job.boost(plan, job.holdouts)
     if plan.has_effects:
         # Trees can learn how a column of many categories interacts with others, but they overfit
         # its rare ones. So they are tried without such columns too, and effects are added to both.
-        runs = run, job.boost(replace(plan, skips_many_categories=True), job.masks)
+        runs = run, job.boost(replace(plan, skips_many_categories=True), job.holdouts)
         run = min(map(job.with_effects, runs), key=lambda each: each.loss)
     n_rounds = len(run.trees[0]) // len(job.bare.base)
-    if validation is None and plan.is_automatic and dataset.blocks and dataset.blocks.in_time_order:
+    held_out = (
+        held_out_figures(dataset, run.held_out or job.held_out(run)) if plan.stops_early else {}
+    )
+    if validation is None and plan.is_automatic and dataset.is_timed:
         # The rows held out are the latest, which say the most about the future.
         again = replace(plan, stops_early=False, most_rounds=n_rounds)
-        run = run._replace(trees=job.boost(again, [np.zeros(dataset.n_rows, np.bool_)]).trees)
+        run = run._replace(trees=job.boost(again, [Holdout.none(dataset.n_rows)]).trees)
 
     chosen = {"rounds": float(n_rounds)} if plan.stops_early else {}
     if len(run.trees) > 1:
         chosen["boosters"] = float(len(run.trees))
     if plan.is_automatic and learner.learning_rate is None:
         chosen["learning_rate"] = plan.rate
-    return Fit(job.averaged(run.trees, run.effects), chosen, curves=run.curves)
+    return Fit(job.averaged(run.trees, run.effects), chosen, curves=run.curves, held_out=held_out)
 
 
 def _refuse_what_cannot_spread(plan: Plan, dataset: Dataset) -> None:
@@ -106,35 +110,36 @@ class _Job:
             base = best_constant_of(learner.loss, dataset, base)
         self.bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
         self._plan, self._tables = plan, [dataset] if validation is None else [dataset, validation]
-        self._rows, self.masks = rows_and_masks(plan, dataset, validation)
+        self._rows, self.holdouts = rows_and_holdouts(plan, dataset, validation)
+        self._masks = [each.is_held for each in self.holdouts]
         self._cells = dataset.n_rows * len(dataset.features)
-        self._n_threads = thread_count(learner.n_jobs, self._cells * len(self.masks))
+        self._n_threads = thread_count(learner.n_jobs, self._cells * len(self._masks))
         max_bins = int(learner.max_bins or DEFAULT_BINS)
         self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads, by_row=True)
 
         checkpoints, key = CHECKPOINTS.get(), ""
         if checkpoints is not None:
-            key = checkpoint_key(plan, self.bare, self._tables, self.masks, self._codes)
+            key = checkpoint_key(plan, self.bare, self._tables, self._masks, self._codes)
         self._checkpoints, self._n_runs = checkpoints or Checkpoints(), 0
-        self._progress = self._checkpoints.open(self.bare, key, len(self.masks))
+        self._progress = self._checkpoints.open(self.bare, key, len(self._masks))
 
-    def boost(self, plan: Plan, masks: list[Flags]) -> _Run:
-        """A booster for each mask, all taking the same number of rounds."""
+    def boost(self, plan: Plan, holdouts: list[Holdout]) -> _Run:
+        """A booster for each holdout, all taking the same number of rounds."""
         self._n_runs += 1
         if len(self._progress) < self._n_runs:
-            self._progress.append(Progress([[] for _ in masks]))
+            self._progress.append(Progress([[] for _ in holdouts]))
         state, rows = self._progress[self._n_runs - 1], self._rows
         most_leaves = min(plan.most_leaves, rows.n_rows // 4)
         is_long = self._cells + 4 * most_leaves * self._codes.n_codes.sum() > _CELLS_OF_A_LONG_TREE
-        n_at_once = 1 if is_long or rows.peers.size > 1 else min(self._n_threads, len(masks))
+        n_at_once = 1 if is_long or rows.peers.size > 1 else min(self._n_threads, len(holdouts))
         team_size = min(self._n_threads // n_at_once, max(3, self._cells // _CELLS_PER_THREAD))
         with ExitStack() as stack:
             stack.callback(self._checkpoints.save)  # also after Ctrl-C
             boosters = []
-            for number, (is_held, trees) in enumerate(zip(masks, state.trees, strict=True)):
+            for number, (holdout, trees) in enumerate(zip(holdouts, state.trees, strict=True)):
                 team = stack.enter_context(Team(team_size, bool(is_long)))
                 boosters.append(
-                    Booster(plan, number, self.bare.base, rows, self._codes, is_held, team)
+                    Booster(plan, number, self.bare.base, rows, self._codes, holdout, team)
                 )
                 boosters[-1].trees = trees
             if state.n_rounds:
@@ -170,8 +175,17 @@ class _Job:
 
     def with_effects(self, run: _Run) -> _Run:
         boosters = [Predictor(self.averaged([trees])) for trees in run.trees]
-        effects, loss = find_effects(self._plan, boosters, self._tables, self.masks)
-        return run._replace(effects=effects, loss=loss)
+        effects, loss, held_out = find_effects(self._plan, boosters, self._tables, self._masks)
+        return run._replace(effects=effects, loss=loss, held_out=held_out)
+
+    def held_out(self, run: _Run) -> list[HeldOut]:
+        """Each booster's predictions for the rows that it held out."""
+        table, n_jobs = self._tables[-1], self._plan.learner.n_jobs
+        first_row = self._rows.n_rows - table.n_rows
+        return [
+            HeldOut.of(self.averaged([trees]), table, holdout.scored - first_row, n_jobs)
+            for trees, holdout in zip(run.trees, self.holdouts, strict=True)
+        ]
 
     def averaged(self, boosters: list[list[Tree]], effects: Sequence[Tree] = ()) -> Ensemble:
         """The trees go round by round, so that the first of them make an earlier stage."""

@@ -121,7 +121,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         and dataset.n_rows_in_all >= _FEWEST_AUTOMATIC_ROWS
         and dataset.n_separable > 1
     )
-    is_timed = dataset.blocks is not None and dataset.blocks.in_time_order
+    is_timed = dataset.is_timed
     if (has_own_split or is_timed) and (learner.n_boosters or 1) > 1:
         raise ClearwoodError(
             "n_boosters needs folds of its own, so it cannot go with a validation table, "

@@ -31,8 +31,9 @@ def checkpoint_key(
     digests += [_digest(training, mask[: training.n_rows]) for mask in masks]
     if callable(learner.loss):
         digests += [_digest(training, each) for each in _probed(learner.loss, bare, training)]
-    is_timed = training.blocks is not None and training.blocks.in_time_order
-    described = repr((options, plan.directions.tolist(), bare.base.tolist(), is_timed, digests))
+    described = repr(
+        (options, plan.directions.tolist(), bare.base.tolist(), training.is_timed, digests)
+    )
     return hashlib.sha256(described.encode() + codes.values.tobytes()).hexdigest()
 
 

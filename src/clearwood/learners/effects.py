@@ -14,6 +14,7 @@ from clearwood.data.dataset import Dataset
 from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan
 from clearwood.learners.derivatives import fill_derivatives, scratch_shape
 from clearwood.learners.effect_trees import Grouping, effect_trees
+from clearwood.learners.held_out import HeldOut
 from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.tree.predictor import Predictor
 from clearwood.tree.structure import Tree
@@ -37,8 +38,8 @@ class _Part:
 
 def find_effects(
     plan: Plan, boosters: Sequence[Predictor], tables: Sequence[Dataset], masks: Sequence[Flags]
-) -> tuple[list[Tree], float]:
-    """The effects, averaged over the boosters, and the held-out loss with them."""
+) -> tuple[list[Tree], float, list[HeldOut]]:
+    """The effects, averaged over the boosters, and the held-out loss and rows with them."""
     dataset, n_outputs = tables[0], len(boosters[0].ensemble.base)
     target, weight = (
         np.concatenate([getattr(t, name) for t in tables]) for name in ("target", "weight")
@@ -68,7 +69,11 @@ def find_effects(
                 sums += steps
                 helped.append((grouping, sums))
         active = helped
-    return effect_trees(found, dataset.weight), stepper.mean_loss
+    held_out = [
+        HeldOut(boosters[0].outputs_from(part.raw.T.copy()), part.target, part.weight)
+        for _, part in parts
+    ]
+    return effect_trees(found, dataset.weight), stepper.mean_loss, held_out
 
 
 def _groupings(tables: Sequence[Dataset]) -> Iterator[Grouping]:

@@ -291,6 +291,13 @@ class GradientBoosting(_BoostedLearner):
     def reads_validation(self) -> bool:
         return True
 
+    def follows_reference(self) -> bool:
+        is_plain = self.n_estimators is not None or not self._may_stop_early()
+        return is_plain and not self.stops_early(has_validation=False)
+
+    def has_chosen_loss(self) -> bool:
+        return self.named_loss is not None or self.loss is not None
+
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         from clearwood.learners.boosting import fit_boosting
 

@@ -15,12 +15,15 @@ from numpy.typing import NDArray
 from clearwood.data.bins import DEFAULT_BINS, binned
 from clearwood.data.codes import Codes, Columns
 from clearwood.data.dataset import Dataset
+from clearwood.data.folds import Blocks
 from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import RandomForest
+from clearwood.learners.held_out import HeldOut, held_out_figures
 from clearwood.learners.model_size import ModelSize
 from clearwood.learners.presets import rules_for, shrinkage_weight
+from clearwood.learners.resampling import Resampler
 from clearwood.learners.weights import with_class_weights
 from clearwood.prune.shrinkage import shrunk
 from clearwood.prune.size import limit_leaves
@@ -29,7 +32,6 @@ from clearwood.runtime.peers import Peers
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.tree.leaves import leaves_by_codes
-from clearwood.tree.prediction import likeliest
 from clearwood.tree.structure import Ensemble, Tree
 
 _DEFAULT_TREES = 100
@@ -58,16 +60,17 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     )
     scores_unseen = learner.resamples and (learner.oob_score is None or bool(learner.oob_score))
     shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
+    resampler = Resampler(
+        dataset, learner.resamples, learner.resamples or learner.bootstrap is None
+    )
     own, trace = threading.local(), TRACE.get()
 
     def grow(number: int) -> _Grown:
         if not hasattr(own, "grower"):
             own.grower = ExactGrower(dataset, codes, rules)
-        random, draws = np.random.default_rng([learner.seed, number]), np.ones(n_rows, np.int64)
-        if learner.resamples:
-            draws = np.bincount(random.integers(n_rows, size=n_rows), minlength=n_rows)
-        rows, unseen = np.flatnonzero(draws > 0), np.flatnonzero((draws == 0) & scores_unseen)
-        weights = draws[rows] * dataset.weight[rows]
+        random = np.random.default_rng([learner.seed, number])
+        rows, weights, unseen = resampler.draw(random)
+        unseen = unseen[: len(unseen) * scores_unseen]
         seed = int(random.integers(2**53))
         tree = own.grower.grow(rows, weights, seed)
         if trace and number == 0:
@@ -114,7 +117,17 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     never = int(np.count_nonzero(votes == 0))
     message = f"The out-of-bag score leaves out {counted(never, 'row')} that every tree saw."
     notices = [message] if never and learner.oob_score else []
-    return Fit(ensemble, notices=notices, out_of_bag=_out_of_bag(dataset, sums, votes))
+    scored = votes > 0
+    unseen = HeldOut(
+        sums[scored] / votes[scored, None], dataset.target[scored], dataset.weight[scored]
+    )
+    held_out = held_out_figures(dataset, [unseen])
+    return Fit(
+        ensemble,
+        notices=notices,
+        out_of_bag=_out_of_bag(unseen, held_out, never),
+        held_out=held_out if resampler.respects_blocks else {},
+    )
 
 
 def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
@@ -129,7 +142,11 @@ def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
     )
     for column, part in zip(chain(*columns), chain(*codes.columns), strict=True):
         column[:] = whole(part)
-    rows = Dataset(dataset.schema, dataset.features, whole(dataset.target), whole(dataset.weight))
+    blocks = dataset.blocks and Blocks(
+        *(None if own is None else whole(own) for own in dataset.blocks)
+    )
+    target, weight = whole(dataset.target), whole(dataset.weight)
+    rows = Dataset(dataset.schema, dataset.features, target, weight, blocks=blocks)
     return rows, replace(codes, columns=columns)
 
 
@@ -157,26 +174,31 @@ def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
 def _draw_samples(
     samples: Floats, leaves: Ints, target: Floats, weights: Floats, random: np.random.Generator
 ) -> None:
-    """One target from each leaf, by weight: the winner of a race at speeds equal to the weights."""
-    with np.errstate(over="ignore"):  # a weight of next to nothing never arrives
+    """A likely target for each leaf: that of a row drawn by weight, moved part of the way to the
+    next target on one side. So the model file gives away no target that a leaf's mean hides."""
+    with np.errstate(over="ignore"):  # a race at speeds equal to the weights, which some never end
         times = random.standard_exponential(len(leaves)) / weights
     best = np.full(len(samples), np.inf)
     np.minimum.at(best, leaves, times)
-    winners = times == best[leaves]
-    samples[leaves[winners]] = target[winners]
+    is_winner = times == best[leaves]
+    samples[leaves[is_winner]] = target[is_winner]
+
+    others = leaves[~is_winner]
+    gaps = target[~is_winner] - samples[others]
+    above, below = np.full((2, len(samples)), np.inf)
+    np.minimum.at(above, others, np.where(gaps >= 0, gaps, np.inf))
+    np.minimum.at(below, others, np.where(gaps <= 0, -gaps, np.inf))
+    shared = np.flatnonzero(np.minimum(above, below) < np.inf)
+    above, below = above[shared], below[shared]
+    goes_up = (below == np.inf) | ((above < np.inf) & (random.random(len(shared)) < 0.5))
+    samples[shared] += np.where(goes_up, above, -below) * random.uniform(0.1, 0.5, len(shared))
 
 
-def _out_of_bag(dataset: Dataset, sums: Floats, votes: Floats) -> dict[str, float]:
-    scored = votes > 0
-    figures = {"rows": float(scored.sum()), "rows_left_out": float((~scored).sum())}
-    if not scored.any():
-        return figures
-    outputs, target = sums[scored] / votes[scored, None], dataset.target[scored]
-
-    def mean(values: np.ndarray) -> float:
-        return float(np.average(values, weights=dataset.weight[scored]))
-
-    if dataset.schema.is_classification:
-        return figures | {"accuracy": mean(likeliest(outputs) == target)}
-    error, variance = mean((outputs[:, 0] - target) ** 2), mean((target - mean(target)) ** 2)
-    return figures | {"rmse": math.sqrt(error)} | ({"r2": 1 - error / variance} if variance else {})
+def _out_of_bag(unseen: HeldOut, scores: dict[str, float], n_left_out: int) -> dict[str, float]:
+    figures = {"rows": float(len(unseen.target)), "rows_left_out": float(n_left_out)}
+    figures |= {name: scores[name] for name in ("accuracy", "rmse") if name in scores}
+    if "rmse" in scores:
+        mean = np.average(unseen.target, weights=unseen.weight)
+        if variance := float(np.average((unseen.target - mean) ** 2, weights=unseen.weight)):
+            figures["r2"] = 1 - scores["rmse"] ** 2 / variance
+    return figures

@@ -13,6 +13,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.grow.histogram import Chance, HistogramGrower
 from clearwood.learners.boosting_plan import MANY_CATEGORIES, Plan, Style
 from clearwood.learners.derivatives import fill_derivatives, scratch_shape
+from clearwood.learners.holding_out import Holdout
 from clearwood.learners.leaf_values import replace_leaf_values, set_weights
 from clearwood.learners.loss_function import call_loss
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, signed
@@ -37,9 +38,10 @@ class Booster:
         base: Floats,
         dataset: Dataset,
         codes: Codes,
-        is_held: Flags,
+        holdout: Holdout,
         team: Team,
     ) -> None:
+        is_held = holdout.is_held
         self.trees: list[Tree] = []
         self.raw = np.repeat(base[:, None], dataset.n_rows, axis=1)
         self._plan, self._learner, self._number, self._team = plan, plan.learner, number, team
@@ -61,7 +63,7 @@ class Booster:
 
         step = -(-dataset.n_rows_in_all // _PROBED_ROWS)
         probed = np.arange(-dataset.first_row % step, dataset.n_rows, step)
-        scored = {"training": probed[~is_held[probed]], "validation": np.flatnonzero(is_held)}
+        scored = {"training": probed[~is_held[probed]], "validation": holdout.scored}
         self._scored = {name: _Scored(dataset, rows) for name, rows in scored.items()}
         self.validation_weight = self._scored["validation"].total_weight
         self._start_round()  # so that a loss which adapts has seen the start, even in a resumed fit

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.grow.rules import Rules
 from clearwood.learners.base import TRACE, Fit
+from clearwood.learners.held_out import HeldOut, held_out_figures
 from clearwood.learners.presets import rules_for, shrinkage_weight
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.learners.weights import with_class_weights
@@ -24,6 +25,7 @@ from clearwood.prune.cost_complexity import (
     choose_cp,
     loss_by_cp,
     prune_cost_complexity,
+    with_errors_as_risks,
 )
 from clearwood.prune.error_based import prune_error_based
 from clearwood.prune.shrinkage import shrunk
@@ -44,6 +46,14 @@ _DEFAULT_CONFIDENCE = 0.25
 _DEFAULT_SHRINKAGE = 2.0
 
 
+class _Trial(NamedTuple):
+    """A tree that was grown to choose cp."""
+
+    tree: Tree
+    held_out_rows: Rows
+    losses: Floats  # of those rows, at each of CP_CHOICES
+
+
 def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None) -> Fit:
     method = learner.pruning_method()
     if method == "error_based" and not dataset.schema.is_classification:
@@ -55,10 +65,10 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     notices: list[str] = []
     trace = TRACE.get()
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
-    if isinstance(learner, CART):
-        dataset = _without_blank_rows(dataset, notices)
-    else:
+    if not isinstance(learner, CART):
         dataset = _with_weights_as_counts(dataset, learner, notices)
+    elif learner.cp is not None:
+        dataset = _without_blank_rows(dataset, notices)
     if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
         share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
         kept, held = hold_out(dataset, share, learner.seed)
@@ -70,9 +80,10 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     rows = np.arange(dataset.n_rows)
     chosen: dict[str, float] = {}
     curves: dict[str, list[float]] = {}
+    trials: list[_Trial] = []
     if method == "cost_complexity":
         if learner.cp is None:
-            choice = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            choice, trials = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
             chosen["cp"] = choice.cp
             if choice.n_folds:
                 curves = dict(
@@ -82,28 +93,43 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
                 trace.cp_choice = choice
         rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
 
-    tree = _grow(learner, dataset, ranks, rules, rows, trace)
+    grown = _grow(learner, dataset, ranks, rules, rows, trace)
     if trace and validation is not None:
         trace.held_out = validation
-    tree = _prune(learner, tree, rules.cp, dataset, validation, trace)
-    if chosen and rules.max_depth > 0 and tree.n_leaves == 1 and tree.nodes["risk"][0] > 0:
-        notices.append(
-            "No split held up on held-out rows, so the tree is one leaf. "
-            "To see the splits all the same, set pruning to 'none' (--pruning none)."
-        )
+    strength = 0.0
     if isinstance(learner, CART):
-        usual = _DEFAULT_SHRINKAGE if "cp" in chosen else 0.0
+        usual = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
         strength = shrinkage_weight(learner.shrinkage, usual, dataset)
-        tree = shrunk(tree, strength)
-        if trace:
-            trace.shrinkage = strength
-    return Fit(Ensemble.of_one(dataset.schema, tree), chosen, notices, curves=curves)
+    if trace:
+        trace.shrinkage = strength
+
+    def finished(tree: Tree, trace: Trace | None = None) -> Ensemble:
+        pruned = _prune(learner, tree, rules, dataset, validation, trace)
+        return Ensemble.of_one(dataset.schema, shrunk(pruned, strength))
+
+    ensemble = finished(grown, trace)
+    if validation is None:
+        held_out = [
+            HeldOut.of(finished(each.tree), dataset, each.held_out_rows, learner.n_jobs)
+            for each in trials
+        ]
+    else:
+        held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
+    was_split = any(tree.n_leaves > 1 for tree in (grown, *(each.tree for each in trials)))
+    return Fit(
+        ensemble,
+        chosen,
+        notices,
+        curves=curves,
+        held_out=held_out_figures(dataset, held_out),
+        is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
+    )
 
 
 def _prune(
     learner: TreeLearner,
     tree: Tree,
-    cp: float,
+    rules: Rules,
     dataset: Dataset,
     validation: Dataset | None,
     trace: Trace | None,
@@ -111,8 +137,9 @@ def _prune(
     method = learner.pruning_method()
     if method == "cost_complexity":
         if trace:
-            trace.pruning.cost_complexity(tree, cp)
-        return prune_cost_complexity(tree, cp)
+            trace.pruning.cost_complexity(tree, rules.cp, rules.risk_is_brier)
+        tree = prune_cost_complexity(tree, rules.cp)
+        return with_errors_as_risks(tree) if rules.risk_is_brier else tree
     if method == "error_based":
         confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
         raises = learner.subtree_raising is None or bool(learner.subtree_raising)
@@ -133,7 +160,7 @@ def _prune(
 
 
 def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
-    """No test of CART's can place a row with every feature missing, so rpart leaves it out."""
+    """None of rpart's tests can place a row with every feature missing, so it leaves it out."""
     if not all(feature.had_missing for feature in dataset.schema.features):
         return dataset
     blank = np.logical_and.reduce([np.isnan(values) for values in dataset.features])
@@ -182,7 +209,7 @@ def _choose_cp(
     ranks: Codes,
     rules: Rules,
     n_threads: int,
-) -> CpChoice:
+) -> tuple[CpChoice, list[_Trial]]:
     rules = rules._replace(cp=CP_CHOICES[-1], skips_idle_surrogates=validation is None)
     held_out = validation or dataset
     if validation is None:
@@ -193,14 +220,16 @@ def _choose_cp(
     if not splits and learner.cv is not None:
         raise ClearwoodError("No item of cv has both training rows and held-out rows of the table.")
     if not splits:
-        return CpChoice(CP_CHOICES[0], np.empty(0))
+        return CpChoice(CP_CHOICES[0], np.empty(0)), []
 
-    def losses_of(split: tuple[Rows, Rows]) -> Floats:
+    def tried(split: tuple[Rows, Rows]) -> _Trial:
         tree = _grow(learner, dataset, ranks, rules, split[0])
-        return loss_by_cp(tree, leaf_losses(tree, held_out, split[1], by_shares=True))
+        losses = loss_by_cp(tree, leaf_losses(tree, held_out, split[1], by_shares=True))
+        return _Trial(tree, split[1], losses)
 
-    losses = np.array(list(map_on_threads(losses_of, splits, n_threads)))
-    return choose_cp(losses, np.array([held_out.weight[held].sum() for _, held in splits]))
+    trials = list(map_on_threads(tried, splits, n_threads))
+    weights = np.array([held_out.weight[held].sum() for _, held in splits])
+    return choose_cp(np.array([each.losses for each in trials]), weights), trials
 
 
 def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:

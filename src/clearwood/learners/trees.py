@@ -94,6 +94,9 @@ class TreeLearner(ExactLearner):
     def reads_validation(self) -> bool:
         return self.cp is None and self.pruning_method() not in ("none", "error_based")
 
+    def follows_reference(self) -> bool:
+        return not self.reads_validation() or isinstance(self.cv, list | tuple)
+
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
         from clearwood.learners.tree_fitting import fit_tree
 
@@ -134,6 +137,14 @@ class CART(TreeLearner, BinaryLearner):
         SWITCH,
     )
     shrinkage: float | None = option(SHRINKAGE_HELP, number(most=1e50))
+
+    @property
+    def chooses_cp(self) -> bool:
+        """The default CART, which is free to depart from rpart's rules."""
+        return self.cp is None and self.pruning_method() == "cost_complexity"
+
+    def encodes_categories(self) -> bool:
+        return self.chooses_cp
 
     def likely_task(self) -> Task | None:
         by_pruning: Task | None = (

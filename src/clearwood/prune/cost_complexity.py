@@ -6,7 +6,7 @@ import numpy as np
 
 from clearwood.runtime.kernel import Flags, Floats, Records, kernel, record
 from clearwood.tree.cutting import cut
-from clearwood.tree.structure import Tree
+from clearwood.tree.structure import Tree, copied
 
 # What a node's pruned subtree offers its parent: the risk that it removes, the leaves that it
 # adds, and the sum of its leaves' losses. The rated figures are those before it was itself pruned.
@@ -67,21 +67,28 @@ def prune_cost_complexity(tree: Tree, cp: float) -> Tree:
     return cut(tree, weak_links(tree, cp, np.zeros(len(tree.nodes)))[0])
 
 
+def with_errors_as_risks(tree: Tree) -> Tree:
+    """Once a tree is pruned by its Brier score, each risk is the misclassified weight again."""
+    nodes = copied(tree.nodes)
+    nodes["risk"] = nodes["weight"] * (1 - tree.values.max(axis=1))
+    return tree._replace(nodes=nodes)
+
+
 def loss_by_cp(tree: Tree, leaf_losses: Floats) -> Floats:
     """The held-out loss of the tree when pruned at each of CP_CHOICES."""
     return np.array([weak_links(tree, cp, leaf_losses)[1][0].loss for cp in CP_CHOICES])
 
 
 def choose_cp(losses: Floats, weights: Floats) -> CpChoice:
-    """The largest cp whose loss is within half a standard error of the least.
+    """The largest cp whose loss exceeds the least by at most half a standard error.
+    The excess is taken fold by fold, as some folds are harder than others for every tree.
 
-    Breiman's whole standard error cuts small tables down to their root.
     `losses` is (folds, CP_CHOICES) and `weights` holds each fold's held-out weight.
     """
     means = losses.sum(axis=0) / weights.sum()
     best = int(means.argmin())
-    deviations = losses[:, best] / weights - means[best]
-    variance = np.average(deviations**2, weights=weights) / max(len(weights) - 1, 1)
-    margin = float(np.sqrt(variance) / 2)
-    good_enough = means <= means[best] * (1 + 1e-9) + margin
-    return CpChoice(CP_CHOICES[int(good_enough.argmax())], means, margin, len(weights))
+    excesses = (losses - losses[:, [best]]) / weights[:, None]
+    variances = np.average((excesses - (means - means[best])) ** 2, axis=0, weights=weights)
+    margins = np.sqrt(variances / max(len(weights) - 1, 1)) / 2
+    chosen = int((means <= means[best] * (1 + 1e-9) + margins).argmax())
+    return CpChoice(CP_CHOICES[chosen], means, float(margins[chosen]), len(weights))

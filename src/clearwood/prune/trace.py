@@ -126,7 +126,7 @@ class PruningTrace:
 
         self._record("reduced_error", {"prune_ties": prune_ties}, tree, made(), cut(tree, to_leaf))
 
-    def cost_complexity(self, tree: Tree, cp: float) -> None:
+    def cost_complexity(self, tree: Tree, cp: float, by_brier: bool) -> None:
         risks = tree.nodes["risk"]
         to_leaf, offers = weak_links(tree, cp, np.zeros(len(risks)))
 
@@ -137,7 +137,7 @@ class PruningTrace:
                 figures |= {"leaves": leaves + 1, "alpha": max(saving / leaves, 0)}
                 yield index, depth, to_leaf[index], figures
 
-        settings = {"cp": cp, "root_risk": float(risks[0])}
+        settings = {"cp": cp, "root_risk": float(risks[0]), "by_brier": float(by_brier)}
         self._record("cost_complexity", settings, tree, made(), cut(tree, to_leaf))
 
     def error_based(self, tree: Tree, dataset: Dataset, confidence: float, raises: bool) -> Tree:

@@ -1,12 +1,15 @@
 """Pruning by the loss on rows that the tree did not learn from."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from clearwood.data.dataset import Dataset
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel
+from clearwood.tree.cutting import cut
 from clearwood.tree.prediction import ROWS_PER_CALL, likeliest
 from clearwood.tree.routing import visit
-from clearwood.tree.structure import Tree, on_used_features, parents_of
+from clearwood.tree.structure import Tree, copied, on_used_features, parents_of
 
 _TIE = 1e-11  # losses closer than this share of their size differ by rounding alone
 
@@ -46,6 +49,10 @@ def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = Fal
         class_losses = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
     else:
         class_losses = (np.arange(shares.shape[1]) != likeliest(shares)[:, None]).astype(np.float64)
+    return _summed_losses(tree, class_losses, held_out, rows)
+
+
+def _summed_losses(tree: Tree, class_losses: Floats, held_out: Dataset, rows: Ints) -> Floats:
     losses = np.zeros(len(tree.nodes))
     scratch = np.empty(len(losses), np.int64), np.empty(len(losses))
     used, tree = on_used_features(tree)
@@ -54,6 +61,19 @@ def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = Fal
         table = held_out.columns(used, some), held_out.target[some], held_out.weight[some]
         _add_losses(tree, class_losses, *table, losses, *scratch)
     return losses
+
+
+def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
+    """With the weights of the rows that reach each node. A split that leaves a branch empty, or
+    lighter than `least_weight`, is removed."""
+    ones = np.ones((len(tree.nodes), 1))
+    rows = replace(dataset, target=np.zeros(dataset.n_rows))
+    weights = _summed_losses(tree, ones, rows, np.arange(dataset.n_rows))
+    nodes = copied(tree.nodes)
+    nodes["risk"] *= weights / nodes["weight"]
+    nodes["weight"] = weights
+    is_light = (weights == 0) | (weights < least_weight * (1 - _TIE))
+    return cut(tree._replace(nodes=nodes), sums_over_children(tree, is_light * 1.0) > 0)
 
 
 def pre_pruning_cuts(tree: Tree, losses: Floats) -> tuple[Flags, Floats]:

@@ -38,10 +38,7 @@ def best_subset(
     scan: Scan, work: Subsets, keys: Ints, limits: Limits, share_of_root: float
 ) -> tuple[float, int]:
     """The best gain and the number of categories present, whose branches are in `work.sides`."""
-    n_present = work.starts[0] = 0
-    while work.starts[n_present] < len(keys):
-        work.starts[n_present + 1] = run_end(keys, work.starts[n_present])
-        n_present += 1
+    n_present = find_categories(work, keys)
     n_classes = len(work.direction)
     if n_present < 2:
         return NO_SPLIT, n_present
@@ -69,6 +66,16 @@ def best_subset(
         elif attempt >= n_starts:
             break
     return best, n_present
+
+
+@subkernel
+def find_categories(work: Subsets, keys: Ints) -> int:
+    """Fill `work.starts`. Returns the number of categories present."""
+    n_present = work.starts[0] = 0
+    while work.starts[n_present] < len(keys):
+        work.starts[n_present + 1] = run_end(keys, work.starts[n_present])
+        n_present += 1
+    return n_present
 
 
 @subkernel

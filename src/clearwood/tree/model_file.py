@@ -43,6 +43,7 @@ class Origin:
     curves: dict[str, list[float]] = field(default_factory=dict)  # by round, or PRUNING_CURVES
     rows: Annotated[int, msgspec.Meta(ge=0)] = 0  # of the training table
     fingerprint: Fingerprint = field(default_factory=Fingerprint)
+    held_out: dict[str, float] = field(default_factory=dict)  # scores, beside a baseline's
 
     @property
     def is_boosted(self) -> bool:

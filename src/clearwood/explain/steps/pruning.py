@@ -42,8 +42,9 @@ def cp_choice_blocks(choice: CpChoice, classifies: bool) -> Iterator[Block]:
 class PruningWording:
     def __init__(self, stage: Pruning, classifies: bool, held_out_weight: float) -> None:
         self.stage, self.classifies, self.held_out_weight = stage, classifies, held_out_weight
-        self.errors = "errors" if classifies else "squared error"
-        self.amount = count_text if classifies else significant
+        counts_errors = classifies and not stage.settings.get("by_brier")
+        self.errors = "errors" if counts_errors else "squared error"
+        self.amount = count_text if counts_errors else significant
 
     def blocks(self) -> Iterator[Block]:
         stage = self.stage
@@ -143,6 +144,8 @@ class PruningWording:
         cp, root = self.stage.settings["cp"], self.stage.settings["root_risk"]
         rule = [
             f"alpha = ({self.errors} as a leaf - as a subtree) / (leaves - 1), in training",
+            "The squared error is that of the class probabilities: rows * Gini."
+            * bool(self.stage.settings.get("by_brier")),
             "A subtree is counted without its links of lower alpha, which would go first.",
             f"It is kept if alpha is above cp * the root's {self.errors} = "
             f"{cp:g} * {self.amount(root)} = {significant(cp * root)}.",

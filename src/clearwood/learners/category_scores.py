@@ -1,0 +1,131 @@
+"""Trees that were grown on a score for each category, turned into trees on the categories."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from clearwood.data.schema import Schema
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.tree.cutting import cut
+from clearwood.tree.structure import (
+    LOOKUP,
+    Ensemble,
+    Tree,
+    concatenated_ranges,
+    copied,
+    parents_of,
+    starts_of,
+)
+
+_FEWEST_LISTED = 32
+_MOST_LOOKUPS = 2_000_000  # in a model that lists every category at every split
+
+
+@dataclass(frozen=True)
+class CategoryScores:
+    source: int  # the position of the column of categories
+    values: Floats  # for each category, and last for a missing value
+    sizes: Ints  # their rows
+
+    @cached_property
+    def _tiers(self) -> list[tuple[Ints, Floats]]:
+        """The commonest categories, then twice as many, up to all: by score, with their scores."""
+        by_size, tiers, count = np.argsort(-self.sizes[:-1], kind="stable"), [], _FEWEST_LISTED
+        while not tiers or len(tiers[-1][0]) < len(by_size):
+            codes = by_size[:count][np.argsort(self.values[by_size[:count]], kind="stable")]
+            tiers.append((codes, self.values[codes]))
+            count *= 2
+        return tiers
+
+    def listed(self, bounds: Floats, thresholds: Floats, most: Floats) -> tuple[Ints, Ints]:
+        """For some splits, pairs of a split and a category to list there: at `most` so many of the
+        commonest whose scores are within its bounds, and the two nearest its threshold."""
+        codes, scores = self._tiers[-1]
+        nearest = scores.searchsorted(thresholds, "right")[:, None] + (-1, 0)
+        splits = [np.repeat(np.arange(len(most)), 2)]
+        found = [codes[nearest.ravel().clip(0, len(codes) - 1)]]
+        pending = np.arange(len(most))
+        for codes, scores in reversed(self._tiers):
+            starts, ends = scores.searchsorted(bounds[:, pending], "right")
+            fits = ends - starts <= np.maximum(most[pending], _FEWEST_LISTED)
+            splits.append(np.repeat(pending[fits], (ends - starts)[fits]))
+            found.append(codes[concatenated_ranges(starts[fits], (ends - starts)[fits])])
+            pending = pending[~fits]
+        return np.concatenate(splits), np.concatenate(found)
+
+
+def on_categories(
+    ensemble: Ensemble, schema: Schema, scores: Mapping[int, CategoryScores]
+) -> Ensemble:
+    """`scores` is by the ensemble's features. A split lists the categories that can reach it or,
+    if the model would be too large, about as many of the commonest as it has rows."""
+    if not scores:
+        return ensemble
+    lengths = np.zeros(len(ensemble.schema.features))
+    lengths[list(scores)] = [len(each.values) for each in scores.values()]
+    is_large = sum(lengths[tree.tests["feature"]].sum() for tree in ensemble.trees) > _MOST_LOOKUPS
+    n_rows = float(next(iter(scores.values())).sizes.sum()) if is_large else np.inf
+    trees = tuple(_with_lookups(tree, scores, n_rows) for tree in ensemble.trees)
+    return replace(ensemble, schema=schema, trees=trees)
+
+
+def _with_lookups(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -> Tree:
+    tree = _without_surrogates(tree, list(scores))
+    nodes, tests = copied(tree.nodes), copied(tree.tests)
+    splits = np.flatnonzero(nodes["n_children"] > 0)
+    splits = splits[np.isin(tests["feature"][nodes["first_test"][splits]], list(scores))]
+    indices = nodes["first_test"][splits].astype(np.int64)
+    features, thresholds = tests["feature"][indices], tests["threshold"][indices]
+    bounds, most = _bounds(tree, splits), nodes["weight"][splits] / nodes["weight"][0] * n_rows
+
+    # Each lookup as one integer, to be sorted: its test, its category and its branch.
+    keys, is_old = [], np.ones(len(tests), np.bool_)
+    for feature in np.unique(features):
+        own, mine = scores[feature], np.flatnonzero(features == feature)
+        places, codes = own.listed(bounds[:, mine], thresholds[mine], most[mine])
+        branches = own.values[codes] > thresholds[mine][places]
+        keys.append(indices[mine][places] << 32 | codes << 1 | branches)
+        nodes["fallback"][splits[mine]] = own.values[-1] > thresholds[mine]
+        tests["feature"][indices[mine]] = own.source
+    tests["threshold"][indices], is_old[indices] = 0.0, False
+    added = np.unique(np.concatenate([np.empty(0, np.int64), *keys]))
+    tests["n_lookups"] += np.bincount(added >> 32, minlength=len(tests))
+    tests["first_lookup"] = starts_of(tests["n_lookups"])
+
+    lookups = np.zeros(len(tree.lookups) + len(added), LOOKUP)
+    is_added = np.repeat(~is_old, tests["n_lookups"])
+    lookups[~is_added] = tree.lookups
+    lookups["code"][is_added], lookups["branch"][is_added] = (added & 0xFFFFFFFF) >> 1, added & 1
+    return Tree(nodes, tree.values, tests, lookups)
+
+
+def _without_surrogates(tree: Tree, scored: list[int]) -> Tree:
+    """A score is never missing, so it needs none. As one, it would list every category again."""
+    nodes, is_scored = copied(tree.nodes), np.isin(tree.tests["feature"], scored)
+    if nodes["n_tests"].max() <= 1:
+        return tree
+    owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
+    owners = np.repeat(np.arange(len(nodes)), nodes["n_tests"])
+    splits = nodes["first_test"][owners]
+    is_kept = (owned == splits) | ~(is_scored[owned] | is_scored[splits])
+    nodes["n_tests"] = np.bincount(owners[is_kept], minlength=len(nodes))
+    nodes["first_test"] = starts_of(nodes["n_tests"])
+    return cut(tree._replace(nodes=nodes, tests=tree.tests[owned[is_kept]]))
+
+
+def _bounds(tree: Tree, splits: Ints) -> Floats:
+    """(2, splits): the splits above let through the scores above the first, up to the second."""
+    nodes, tests, parents = tree.nodes, tree.tests, parents_of(tree)
+    features, below = tests["feature"][nodes["first_test"][splits]], splits
+    lowest, highest = np.full(len(splits), -np.inf), np.full(len(splits), np.inf)
+    while below.any():
+        above = parents[below]
+        asked = nodes["first_test"][above]
+        narrows = (below > 0) & (tests["feature"][asked] == features)
+        is_low, thresholds = below == nodes["first_child"][above], tests["threshold"][asked]
+        highest = np.where(narrows & is_low, np.minimum(highest, thresholds), highest)
+        lowest = np.where(narrows & ~is_low, np.maximum(lowest, thresholds), lowest)
+        below = above
+    return np.array([lowest, highest])
