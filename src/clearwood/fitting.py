@@ -10,9 +10,9 @@ from clearwood.data.files.options import ReadOptions
 from clearwood.data.fingerprint import fingerprint_of
 from clearwood.data.labels import UNMATCHED
 from clearwood.data.leaks import leak_notice, likely_leaks
-from clearwood.data.roles import Roles, scored_examples, training_examples
+from clearwood.data.roles import Roles, training_examples, validation_examples
 from clearwood.data.schema import Schema
-from clearwood.data.table import TableLike
+from clearwood.data.table import Table, TableLike
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.learners.base import TRACE, Learner
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints
@@ -52,13 +52,16 @@ def examples_for(
 
 
 def validation_set(
-    source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None = None
+    source: TableLike,
+    schema: Schema,
+    roles: Roles,
+    options: ReadOptions | None = None,
+    training: Table | None = None,
 ) -> tuple[Examples, Dataset]:
-    """Its rows are weighted if it has the training table's weight column."""
+    """Its rows are weighted if it has the column that weighted the `training` table."""
     surprises = Surprises()
-    weight = roles.weight if isinstance(roles.weight, str) else None
     try:
-        examples = scored_examples(source, schema, weight, options, weight_is_optional=True)
+        examples = validation_examples(source, schema, roles, options, training)
         dataset = examples.under(schema, surprises)
     except ClearwoodError as error:
         raise ClearwoodError(f"In the validation table: {error}") from None

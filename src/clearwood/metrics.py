@@ -97,6 +97,12 @@ def headline(
     return {"rmse": math.sqrt(np.average((outputs[:, 0] - target) ** 2, weights=weight))}
 
 
+def log_loss(outputs: Floats, target: Floats, weight: Floats) -> float:
+    actual = target.astype(np.int64)
+    given = outputs[np.arange(len(actual)), actual] * (actual != UNMATCHED)
+    return float(np.average(-np.log(given.clip(LEAST_PROBABILITY, 1)), weights=weight)) + 0.0
+
+
 def scores_of(
     outputs: Floats, target: Floats, weight: Floats, classes: list[Label] | None
 ) -> Scores:
@@ -113,8 +119,7 @@ def scores_of(
         return scores
 
     actual = target.astype(np.int64)
-    given = np.clip(outputs[np.arange(len(actual)), actual], LEAST_PROBABILITY, 1)
-    scores["log_loss"] = float(np.average(-np.log(given), weights=weight)) + 0.0
+    scores["log_loss"] = log_loss(outputs, target, weight)
     present = np.unique(actual)
     areas = [
         metrics.roc_auc_score(actual == each, outputs[:, each], sample_weight=weight)

@@ -78,11 +78,15 @@ def train(
         if most_steps:
             raise ClearwoodError("steps cannot be recorded on a cluster.")
         return fit_on_cluster(active_client(), table, roles, learner, validation, checkpoints).model
-    if learner.needs_only_bins and is_large(table):
-        dataset = streamed_dataset(roles.open(table, lazily=True), roles, learner.likely_task())
+    is_streamed = learner.needs_only_bins and is_large(table)
+    opened = roles.open(table, lazily=is_streamed)
+    if is_streamed:
+        dataset = streamed_dataset(opened, roles, learner.likely_task())
     else:
-        dataset = examples_for(learner, table, roles).for_training()
-    held_out = None if validation is None else validation_set(validation, dataset.schema, roles)[1]
+        dataset = examples_for(learner, opened, roles).for_training()
+    held_out = None
+    if validation is not None:
+        held_out = validation_set(validation, dataset.schema, roles, training=opened)[1]
     return fit(learner, dataset, held_out, most_steps, checkpoints)
 
 

@@ -34,6 +34,7 @@ _FLAG_TYPES: dict[str, Any] = {
     "class_weight": list[str],
     "cv": int,
     "loss": str,
+    "max_depth": int | Literal["auto", "none"],
     "max_features": str,
     "monotonic_cst": list[str],
 }
@@ -169,6 +170,7 @@ def _max_features(text: str) -> Any:
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "class_weight": _class_weights,
+    "max_depth": lambda depth: None if depth == "none" else depth,
     "max_features": _max_features,
     "monotonic_cst": lambda texts: _numbers_by_name(
         texts, "--monotonic-cst takes COLUMN=1 or COLUMN=-1."

@@ -85,7 +85,7 @@ def hashed(values: NDArray[Any], salt: int) -> Keys:
 def _bits(values: NDArray[Any]) -> Keys:
     floats = np.add(values, 0.0, dtype=np.float64)  # -0 becomes 0
     floats[np.isnan(floats)] = np.nan  # which has many spellings
-    return floats.view(np.uint64)
+    return np.asarray(floats.view(np.uint64))
 
 
 def _stir(keys: Keys) -> None:

@@ -28,6 +28,10 @@ class Blocks(NamedTuple):
     def take(self, rows: NDArray[Any]) -> "Blocks":
         return Blocks(*(None if each is None else each[rows] for each in self))
 
+    def gathered(self, peers: Peers) -> "Blocks":
+        """Those of all the peers' rows."""
+        return Blocks(*(None if own is None else np.concatenate(peers.gather(own)) for own in self))
+
 
 class Splittable(Protocol):
     @property
@@ -86,10 +90,8 @@ class _WholeTable:
         self.n_rows = sum(sizes)
         self.own = slice(sum(sizes[: peers.rank]), sum(sizes[: peers.rank + 1]))
         strata = None if rows.strata is None else rows.strata.astype(np.int16)  # quick to sort
-        self.strata, self.groups, self.times = (
-            None if own is None else np.concatenate(peers.gather(own))
-            for own in (strata, *(rows.blocks or Blocks()))
-        )
+        self.strata = None if strata is None else np.concatenate(peers.gather(strata))
+        self.groups, self.times = (rows.blocks or Blocks()).gathered(peers)
         self.random = np.random.default_rng(seed)
 
     def own_split(self, is_kept: Mask, is_held: Mask) -> Split:

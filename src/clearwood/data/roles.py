@@ -221,12 +221,9 @@ def scored_examples(
     schema: Schema,
     weight: Any = None,
     options: ReadOptions | None = None,
-    weight_is_optional: bool = False,
 ) -> Examples:
     """The rows of a table on which a model is to be scored."""
     table = _open_for_scoring(source, schema, weight, options)
-    if weight_is_optional and table.find(weight) is None:
-        weight = None
     names = [column.name for column in schema.features]
     features = {name: table.cells(name) for name in names}
     rows = _usable_rows(table, names, schema.target.name, weight)

@@ -52,7 +52,7 @@ def compare(
         folds: How many. They are stratified, unless there is a group or time.
         random_state: The seed of the folds, and of learners that have none.
         n_jobs: The most threads, for learners that do not say.
-        roles: `train`'s features, categorical, weight, task, classes, group and time.
+        roles: `train`'s features, exclude, categorical, weight, task, classes, group and time.
     """
     parts = Roles.of(target, roles)
     client = None

@@ -39,8 +39,8 @@ def cross_validate(
     """The scores of `evaluate`, with each row predicted by a model trained on the other folds.
 
     `.folds` has each fold's own figures. Folds follow the learner's seed, and are stratified unless
-    there is a group or time. The other arguments are `train`'s: features, categorical, weight,
-    task, classes, group and time.
+    there is a group or time. The other arguments are `train`'s: features, exclude, categorical,
+    weight, task, classes, group and time.
     """
     learner = checked(learner)
     examples = examples_for(learner, table, Roles.of(target, roles))

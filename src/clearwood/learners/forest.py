@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from clearwood.data.bins import DEFAULT_BINS, binned
 from clearwood.data.codes import Codes, Columns
 from clearwood.data.dataset import Dataset
-from clearwood.data.folds import Blocks
 from clearwood.errors import ClearwoodError, counted
 from clearwood.grow.exact import ExactGrower
 from clearwood.learners.base import TRACE, Fit
@@ -142,9 +141,7 @@ def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
     )
     for column, part in zip(chain(*columns), chain(*codes.columns), strict=True):
         column[:] = whole(part)
-    blocks = dataset.blocks and Blocks(
-        *(None if own is None else whole(own) for own in dataset.blocks)
-    )
+    blocks = dataset.blocks and dataset.blocks.gathered(dataset.peers)
     target, weight = whole(dataset.target), whole(dataset.weight)
     rows = Dataset(dataset.schema, dataset.features, target, weight, blocks=blocks)
     return rows, replace(codes, columns=columns)

@@ -115,7 +115,7 @@ class _Categories:
 
         cells, shape = self._codes * _N_FOLDS + folds, (self._count, _N_FOLDS)
         weights, sums = (
-            self._sums(each, cells, np.prod(shape)).reshape(shape) for each in (1.0, errors)
+            self._sums(each, cells, self._count * _N_FOLDS).reshape(shape) for each in (1.0, errors)
         )
         other_weights = weights.sum(axis=1, keepdims=True) - weights
         other_sums = sums.sum(axis=1, keepdims=True) - sums
@@ -135,7 +135,7 @@ class _Categories:
     def _smoothing(self, errors: Floats, means: Floats) -> float:
         """The rows that it takes to trust a mean by half: the variance within categories over that
         between them (empirical Bayes)."""
-        n_rows, n_present = self._dataset.n_rows_in_all, np.count_nonzero(self.sizes)
+        n_rows, n_present = self._dataset.n_rows_in_all, int(np.count_nonzero(self.sizes))
         within = (
             self._mean((errors - means[self._codes]) ** 2) * n_rows / max(n_rows - n_present, 1)
         )

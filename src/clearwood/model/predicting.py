@@ -74,6 +74,11 @@ class Predicting:
         return dict(self.origin.out_of_bag)
 
     @property
+    def held_out(self) -> dict[str, float]:
+        """The scores on the rows that training held out, if any, and a baseline's on the same."""
+        return dict(self.origin.held_out)
+
+    @property
     def learning_curve(self) -> dict[str, list[float]]:
         """By round: a booster's training and validation loss, or AdaBoost's error and weight."""
         return self.origin.curves_by_round
