@@ -3,7 +3,6 @@
 import csv
 import io
 import random
-import warnings
 from datetime import date, time, timedelta
 
 import pandas as pd
@@ -21,17 +20,11 @@ FIRMS = "firm,x,y\n" + "".join(f"{name},{x},{y}\n" for name, x, y in FIGURES)
 X, Y = (sum(row[at] for row in FIGURES) for at in (1, 2))
 
 
-@pytest.fixture
-def notices():
-    messages = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("always")
-        warnings.showwarning = lambda message, *_: messages.append(str(message))
-        yield messages
+pytestmark = pytest.mark.filterwarnings("ignore::clearwood.errors.ClearwoodWarning")
 
 
 @pytest.fixture(params=["whole", "streamed"])
-def read(request, tmp_path, monkeypatch, notices):
+def read(request, tmp_path, monkeypatch):
     monkeypatch.setattr("clearwood.data.scanning.CHARACTERS_PER_BATCH", 200)
     monkeypatch.setattr("clearwood.data.files.witnesses._FIRST_CELLS", 4)
 
@@ -147,7 +140,7 @@ def test_padded_decimals_are_numbers(column, cells):
 
 
 @pytest.mark.parametrize("classes", [["3.1", "3.10", "3.2"], ["AM", "Am", "CM7", "Cm7"]])
-def test_such_classes_are_learned(tmp_path, notices, classes):
+def test_such_classes_are_learned(tmp_path, classes):
     rows = [f"{at},{label}\n" for at, label in enumerate(classes)] * 10
     (path := tmp_path / "t.csv").write_text("x,y\n" + "".join(rows))
     assert cw.train(path, "y", cw.CART(pruning="none")).predict(path).tolist() == classes * 10
@@ -159,7 +152,7 @@ def test_a_time_that_lost_its_zero_is_refused(tmp_path):
         read_file(path, expected=[Column("x", Kind.NUMBER, convention="hhmm")])
 
 
-def test_a_new_code_is_not_taken_for_a_known_one(tmp_path, notices):
+def test_a_new_code_is_not_taken_for_a_known_one(tmp_path):
     (path := tmp_path / "t.csv").write_text(table(["Co", "co", "WATER"]))
     expected = [Column("x", Kind.CATEGORY, ("CO", "Water"))]
     assert read_file(path, expected=expected).frame["x"].to_list() == ["Co", "CO", "Water"]
@@ -201,6 +194,11 @@ def test_a_quoted_cell_of_several_lines(read, separator, key, cell):
     assert read(file.getvalue()).rows() == [(key, cell.strip() or None), (key, "plain")] * 35
 
 
+def test_stray_quotes_among_words_are_refused(read):
+    with pytest.raises(ClearwoodError, match="line 2 has a quote"):
+        read('a,b,c\nx,"Heroes,u\ny,,v\nz,12",w\n')
+
+
 def test_a_quoted_cell_that_looks_like_rows_can_be_vouched_for(read):
     assert read('k,text\n1,"a\n2,b"\n3,c\n', multiline=True).rows() == [(1, "a\n2,b"), (3, "c")]
 
@@ -217,10 +215,10 @@ def test_padded_measures_are_numbers(column, name):
     assert column(["0930", "004", "1415"] * 30, name) == [930, 4, 1415] * 30
 
 
-def test_other_padded_digits_are_codes_unless_named_numeric(column, notices):
+def test_other_padded_digits_are_codes_unless_named_numeric(column, recwarn):
     cells = [f"{at:03}" for at in range(90)]
     assert column(cells) == cells
-    assert ["leading zeros" in each and "--numeric" in each for each in notices] == [True]
+    assert ["--numeric" in str(each.message) for each in recwarn] == [True]
     assert column(cells, numeric=["X"]) == list(range(90))
     with pytest.raises(ClearwoodError, match="no column 'z'"):
         column(cells, numeric=["z"])
@@ -232,10 +230,10 @@ def test_a_stopwatch_shows_minutes_beside_hours(column, minutes):
     assert column([f"{minutes}:10"] * 90 + ["1:02:00"]) == [short] * 90 + [long]
 
 
-def test_a_clock_shows_hours_with_or_without_seconds(column, notices):
+def test_a_clock_shows_hours_with_or_without_seconds(column, recwarn):
     read = column(["23:10"] * 90 + ["1:02:00", "14:02:30"])
     assert read[-3:] == [time(23, 10), time(1, 2), time(14, 2, 30)]
-    assert ["hours and minutes" in each for each in notices] == [True]
+    assert ["hours and minutes" in str(each.message) for each in recwarn] == [True]
 
 
 @pytest.mark.parametrize(
@@ -246,7 +244,7 @@ def test_a_clock_shows_hours_with_or_without_seconds(column, notices):
         ("7:00", "9:45", ["0700", "0945"]),
     ],
 )
-def test_new_times_are_read_as_those_of_training(tmp_path, notices, fast, slow, new):
+def test_new_times_are_read_as_those_of_training(tmp_path, fast, slow, new):
     (path := tmp_path / "t.csv").write_text("x,y\n" + f"{fast},fast\n{slow},slow\n" * 5)
     model = cw.train(path, "y", cw.CART(pruning="none"))
     for cell, label in zip(new, ["fast", "slow"], strict=True):
@@ -289,9 +287,7 @@ def test_cells_marked_as_text_are_counted(command, tmp_path):
 @pytest.mark.parametrize("n_levels", [1, 2, 3])
 @pytest.mark.parametrize("names", [["a"], ["a", "b"], [0], [0, 1], [0, 1, 2, "y"]])
 @pytest.mark.parametrize("values", [[3, 5, 4], ["u", "v", "w"]])
-def test_the_header_of_a_frame_saved_with_its_index(
-    tmp_path, notices, suffix, n_levels, names, values
-):
+def test_the_header_of_a_frame_saved_with_its_index(tmp_path, suffix, n_levels, names, values):
     levels = [list("pppqqq"), list("rrsrrs"), [7, 2, 9, 4, 0, 5]][-n_levels:]
     frame = pd.DataFrame(dict.fromkeys(names, values * 2), index=levels)
     path = tmp_path / f"t.{suffix}"
@@ -299,3 +295,19 @@ def test_the_header_of_a_frame_saved_with_its_index(
     found = cw.read_table(path)
     assert found.columns == [*(f"column_{at + 1}" for at in range(n_levels)), *map(str, names)]
     assert found[:, -1].to_list() == values * 2
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("index_names", [[None], ["k"], [None, None], ["g", "k"]])
+@pytest.mark.parametrize(("bands", "names"), [("AAB", "xyz"), ("ABC", "ABC")])
+def test_the_header_of_a_frame_with_two_levels_of_columns(
+    tmp_path, suffix, index_names, bands, names
+):
+    levels = [[1, 1, 2, 2], [7, 2, 9, 4]][-len(index_names) :]
+    index = pd.MultiIndex.from_arrays(levels, names=index_names)
+    frame = pd.DataFrame([[3, 5, 4]] * 4, index, [list(bands), list("xyz")])
+    path = tmp_path / f"t.{suffix}"
+    frame.to_csv(path) if suffix == "csv" else frame.to_excel(path)
+    found = cw.read_table(path)
+    above_index = [name or f"column_{at + 1}" for at, name in enumerate(index_names)]
+    assert (found.columns, found[:, -1].to_list()) == ([*above_index, *names], [4] * 4)

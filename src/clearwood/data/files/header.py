@@ -61,14 +61,20 @@ def _names_values(cell: str, column: list[str]) -> bool:
     return 2 * sum(map(is_value, column)) > len(column)
 
 
-def _is_saved_array(row: Row, below: Sequence[Row]) -> bool:
-    """pandas writes no name above an index, and 0, 1, 2 above columns that have none."""
+def n_index_levels(row: Row, below: Sequence[Row]) -> int:
+    """pandas writes no names above an index, whose last level has a value in every row."""
     n_levels = len(list(takewhile(lambda cell: not cell, row)))
-    figures = [cell for cell in row if is_value(cell)]
+    return n_levels if n_levels and below and all(other[n_levels - 1] for other in below) else 0
+
+
+def _is_saved_array(row: Row, below: Sequence[Row]) -> bool:
+    """pandas writes 0, 1, 2 above columns that have no names."""
+    n_levels, figures = n_index_levels(row, below), [cell for cell in row if is_value(cell)]
     counts_up = bool(figures) and figures == [str(count) for count in range(len(figures))]
     keys = {tuple(other[:n_levels]) for other in below}
-    is_index = len(keys) == len(below) > 1 and all(key and key[-1].isdigit() for key in keys)
-    return counts_up and is_index and all(row[n_levels:])
+    are_keys = len(keys) == len(below) > 1 and all(key and key[-1].isdigit() for key in keys)
+    is_telling = are_keys or n_levels + len(figures) > 2
+    return bool(n_levels) and counts_up and is_telling and all(row[n_levels:])
 
 
 def _judge_numbers(numbers: list[str], below: list[str]) -> Verdict:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from clearwood.data.files.header import GAPS, Row, Verdict, is_value, is_year, judge
+from clearwood.data.files.header import GAPS, Row, Verdict, is_value, is_year, judge, n_index_levels
 from clearwood.data.files.names import Request
 from clearwood.data.files.units import is_unit
 
@@ -30,11 +30,12 @@ def is_second_row(upper: Row, lower: Row, below: Sequence[Row], request: Request
     above_values = [cell for cell, column in words if 2 * sum(map(is_value, column)) > len(column)]
     if 2 * sum(map(is_unit, above_values)) >= len(above_values) > 0:
         return True
+    n_levels = n_index_levels(lower, below)
+    if above_values and n_levels and not any(upper[:n_levels]) and all(lower[n_levels:]):
+        return True  # This is how pandas saves columns of two levels.
     # Below a band, every column of values has its name in one row or the other.
-    leaves_none_unnamed = all(
-        name or above or at == 0 or not column
-        for at, (above, name, column) in enumerate(zip(upper, lower, columns, strict=True))
-    )
+    triples = list(zip(upper, lower, columns, strict=True))[1:]
+    leaves_none_unnamed = all(above or name or not column for above, name, column in triples)
     are_categories = all(0 < 2 * len(set(each)) <= len(each) for _, each in words)
     return is_band and leaves_none_unnamed and (bool(above_values) or are_categories)
 
@@ -48,6 +49,14 @@ def joined_names(upper: Row, lower: Row) -> Row:
         f"{band} {name}".strip() if name and counts[name] > 1 else name or above
         for above, band, name in zip(upper, bands, lower, strict=True)
     ]
+
+
+def with_index_names(header: Row, row: Row) -> Row | None:
+    """Below columns of two levels, pandas puts the names of the index in a row of their own."""
+    n_levels = sum(map(bool, row))
+    are_names = all(cell and not is_value(cell) for cell in row[:n_levels])
+    fills_gap = not any(header[:n_levels]) and all(header[n_levels:])
+    return [*row[:n_levels], *header[n_levels:]] if are_names and fills_gap else None
 
 
 def _is_band(upper: Row, lower: Row) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from clearwood.data.files.body import IS_FILLED, WIDTH, Body
 from clearwood.data.files.header import Row, Verdict, expects_no_header, is_value, judge
-from clearwood.data.files.header_rows import is_second_row, joined_names
+from clearwood.data.files.header_rows import is_second_row, joined_names, with_index_names
 from clearwood.data.files.names import Request, unnamed
 from clearwood.data.files.options import ReadOptions, option_and_flag
 from clearwood.data.files.source import with_last
@@ -53,6 +53,8 @@ def find_tables(
     header: Row | None = first
     if has_header is None and below[1:] and is_second_row(first, below[0], below[1:], request):
         header, end = joined_names(first, below[0]), lines[sample.index(below[0], start)]
+        if named := with_index_names(header, below[1]):
+            header, end = named, lines[sample.index(below[1], start)]
         notice(
             f"{place} {end} was taken for a second row of the header. "
             "If it holds values, set header=True (--header)."

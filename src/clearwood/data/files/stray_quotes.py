@@ -53,7 +53,8 @@ def _is_one_cell(separator: str) -> pl.Expr:
         return text.str.count_matches(f"{separator} ", literal=True)
 
     def n_numbers(name: str) -> pl.Expr:
-        return pl.col(name).list.eval(pl.element().str.contains(NUMBER_LIKE)).list.sum()
+        is_number = pl.element().str.contains(NUMBER_LIKE) & ~pl.element().str.contains('"')
+        return pl.col(name).list.eval(is_number).list.sum()
 
     n_separators = inside.str.count_matches(separator, literal=True)
     # A file that has a blank after every separator says nothing by having them in the text.

@@ -1,7 +1,6 @@
 """The sums of a table's columns, gathered a piece at a time, and the figures that equal them."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -68,7 +67,9 @@ class Sums:
 
     def _figure(self, text: str, place: tuple[int, int]) -> Figure:
         value, total, count = float(text), float(self._sum[place]), float(self._count[place])
-        rounding = float(f"0.5e{Decimal(text).as_tuple().exponent}") + 1e-9 * abs(value)
+        digits, _, exponent = text.lower().partition("e")
+        zeros = "0" * len(digits.partition(".")[2])
+        rounding = float(f"0.{zeros}5e{exponent or 0}") + 1e-9 * abs(value)
         exact = {"mean": total / count, "count": count}
         exact |= {"min": float(self._min[place]), "max": float(self._max[place])}
         equals = {name for name, each in exact.items() if abs(each - value) <= rounding}
