@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import polars as pl
 
 from clearwood.data.files.choose import typed_table
-from clearwood.data.files.names import Request, match_name
+from clearwood.data.files.names import Request, match_name, name_hint
 from clearwood.data.files.notes import Notes
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.files.read import data_path, is_parquet, parquet_columns, read_cells
@@ -110,6 +110,7 @@ def _with_witnesses(
 
 def _positions(keep: Sequence[str], names: Sequence[str], source: str) -> list[int]:
     if absent := [name for name in keep if match_name(name, names) is None]:
-        raise ClearwoodError(f"{source} has no column {listing(absent)} to keep.")
+        hint = name_hint(absent[0], names)
+        raise ClearwoodError(f"{source} has no column {listing(absent)} to keep.{hint}")
     picks = (Request([name]).picks(names, source)[0] for name in keep)
     return list(dict.fromkeys(pick.position for pick in picks))

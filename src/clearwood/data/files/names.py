@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from clearwood.data.schema import Column, Label
 from clearwood.errors import ClearwoodError, listing
 
-_MOST_LISTED = 30
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,15 @@ def require_names(asked: Sequence[str], names: Sequence[str], source: str) -> No
     known.update(folded(part) for name in lists for part in name.split(","))
     for name in asked:
         if folded(name) not in known and not re.search('[,"]', name):
-            raise ClearwoodError(no_column(name, names, source))
+            raise ClearwoodError(f"{source} has no column {name!r}.{name_hint(name, names)}")
 
 
-def no_column(name: str, names: Sequence[str], owner: str) -> str:
-    nearest = difflib.get_close_matches(name, names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"{owner} has no column {name!r}.{hint} It has {listing(names, _MOST_LISTED)}."
+def name_hint(absent: str, names: Sequence[str]) -> str:
+    """Sentences that give the nearest name, and all the names."""
+    spelled = {folded(name): name for name in names}
+    nearest = difflib.get_close_matches(folded(absent), spelled, n=1)
+    question = f" Did you mean {spelled[nearest[0]]!r}?" if nearest else ""
+    return question + (f" It has {listing(names, _MOST_LISTED)}." if names else "")
 
 
 def spaced(name: str) -> str:
