@@ -79,6 +79,35 @@ def test_validation_class_weights_and_declared_categories(cluster, awkward_table
     assert_same(*models)
 
 
+@pytest.mark.parametrize("name", ["sampled", "forest"])
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {},
+        {"group": "shop"},
+        {"time": "when"},
+        {"group": "shop", "time": "when", "features": ["x0", "x1", "word"]},
+        {"exclude": ["customer_id", "word"]},
+    ],
+    ids=lambda roles: "-".join(roles) or "a repeating ID",
+)
+def test_groups_times_and_exclusions(cluster, awkward_table, name, roles):
+    with_workers(cluster, 2)
+    table = awkward_table(2)
+    table["customer_id"] = [f"c{row % 300}" for row in range(len(table))]
+    table["shop"] = [f"s{row // 45}" if row % 97 else None for row in range(len(table))]
+    local = cw.train(table, "y", LEARNERS[name], **roles)
+    assert_same(cw.train(spread(table), "y", LEARNERS[name], **roles), local)
+
+
+@pytest.mark.parametrize("name", ["automatic", "forest"])
+def test_copies_that_lie_on_different_workers(cluster, awkward_table, name):
+    with_workers(cluster, 2)
+    table = awkward_table(2, 600).drop(columns=["order_no", "serial"])
+    table = table.iloc[np.tile(np.arange(600), 2)].reset_index(drop=True)
+    assert_same(*(cw.train(each, "y", LEARNERS[name]) for each in (table, spread(table))))
+
+
 def test_a_worker_with_no_usable_rows(cluster, awkward_table):
     with_workers(cluster, 2)
     table = awkward_table(0)
@@ -160,7 +189,7 @@ def test_compare_spreads_its_folds(cluster, awkward_table):
         (cw.CART(), {}, "one machine"),
         (cw.AdaBoost(), {}, "one machine"),
         (G(loss="huber"), {}, "one machine"),
-        (G(), {"group": "word"}, "group or time"),
+        (G(), {"group": [1, 2] * 600}, "group must be a column's name"),
         (G(), {"categorical": ["when"]}, "pairs of categories"),
         (G(), {"weight": "nothing"}, "no column 'nothing'"),
         (G(), {"weight": "minus"}, "Weights must be"),
@@ -184,6 +213,7 @@ def test_the_command(cluster, awkward_table, command, tmp_path, suffix):
     data, paths = tmp_path / f"table.{suffix}", [tmp_path / "here.cw", tmp_path / "there.cw"]
     getattr(awkward_table(2), f"to_{suffix}")(data, index=False)
     start = "train", data, "--target", "y", "--model", "boost", "--n-estimators", 4, "--json"
+    start += "--n-iter-no-change", 2, "--group", "word", "--time", "when", "--exclude", "late"
     _, _, here = command(*start, "-o", paths[0])
     status, out, there = command(*start, "-o", paths[1], "--scheduler", cluster.scheduler_address)
     assert (status, paths[0].read_bytes()) == (0, paths[1].read_bytes())

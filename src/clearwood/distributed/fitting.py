@@ -116,12 +116,11 @@ def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: Table
             f"{learner.title} sorts all the rows on one machine, so it cannot train on a cluster. "
             "Use gradient boosting or a random forest, or compute() the table first."
         )
-    if roles.group is not None or roles.time is not None:
-        raise ClearwoodError(
-            "On a cluster, rows cannot be held out by group or time. Give a validation table."
-        )
-    if not isinstance(roles.target, str | int) or not isinstance(roles.weight, str | int | None):
-        raise ClearwoodError("On a cluster, the target and the weight must be columns' names.")
+    for role in ("target", "weight", "group", "time"):
+        if not isinstance(
+            getattr(roles, role), str | int if role == "target" else str | int | None
+        ):
+            raise ClearwoodError(f"On a cluster, the {role} must be a column's name.")
     if library_of(validation) == "dask":
         raise ClearwoodError("One worker holds the validation table, so compute() it first.")
 
