@@ -1,6 +1,7 @@
 """The steps of a fit on one machine, or on one of a cluster's workers."""
 
 from contextvars import copy_context
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from clearwood.data.leaks import leak_notice, likely_leaks
 from clearwood.data.roles import Roles, training_examples, validation_examples
 from clearwood.data.schema import Schema
 from clearwood.data.table import Table, TableLike
+from clearwood.data.unused import without_empty_branches
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.learners.base import TRACE, Learner
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints
 from clearwood.learners.notices import notices_on
 from clearwood.learners.options import spelled_options, whole_number
+from clearwood.learners.ordered import as_ranks
 from clearwood.learners.preparation import learned
-from clearwood.learners.trees import CART
+from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
 from clearwood.tree.model_file import Origin
 
@@ -48,7 +51,11 @@ def examples_for(
 ) -> Examples:
     if roles.task == "regression" and not learner.can_regress:
         raise ClearwoodError(f"{learner.title} predicts classes only. Use CART for regression.")
-    return training_examples(roles.open(source, options), roles, learner.likely_task())
+    examples = training_examples(roles.open(source, options), roles, learner.likely_task())
+    if isinstance(learner, ID3 | C45):
+        return examples
+    features = {name: without_empty_branches(cells) for name, cells in examples.features.items()}
+    return replace(examples, features=features)
 
 
 def validation_set(
@@ -90,7 +97,7 @@ def fit(
     from clearwood.explain.steps import steps_of
     from clearwood.learners.trace import Trace
 
-    trace = Trace(dataset.schema, most_steps)
+    trace = Trace(as_ranks(dataset).schema, most_steps)
     token = TRACE.set(trace)
     try:
         model = _fit(learner, dataset, validation)

@@ -11,7 +11,10 @@ import pytest
 import clearwood as cw
 from clearwood.data.spooling import spooled_parts
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+pytestmark = [
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork"),
+    pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning"),
+]
 
 FORKED = """
 import os, signal, sys
@@ -36,6 +39,13 @@ for route in (model.predict, cw.read_table, lambda _: cw.train("*.csv", "y")):
         print("refused" if "forked" in str(error) else error)
 table = {"x": [1, 2, 3, 4], "y": list("aabb")}
 print(*model.predict(table))
+str(cw.gains(table, "y")), str(model.importance(table)), model.explain(table).table
+import polars as pl
+try:
+    model.predict(pl.LazyFrame(table))
+    print("works")
+except cw.ClearwoodError:
+    print("refused")
 """
 
 # Each stops at the moment when the temporary files are written, and says so.
@@ -75,7 +85,7 @@ def test_a_forked_child_works_or_says_why_not(parent):
         pytest.skip("only Linux tells of an earlier fork")
     run = subprocess.run([sys.executable, "-c", FORKED, parent], capture_output=True, text=True)
     outcome = "works" if parent == "unused" else "refused"
-    assert run.stdout.splitlines() == [outcome] * 3 + ["a a b b"], run.stderr
+    assert run.stdout.splitlines() == [outcome] * 3 + ["a a b b", outcome], run.stderr
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ def _as_cells(column: pl.Series) -> tuple[pl.Series, int]:
     column = column.alias("")  # polars takes a name such as ^a.*$ for a pattern
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso"), 0
-    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if column.dtype.base_type() not in (pl.String, pl.Categorical, pl.Enum):
         return column, 0
     texts = column.cast(pl.String)
     runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_HARMLESS)

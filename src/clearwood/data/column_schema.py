@@ -9,6 +9,7 @@ from clearwood.data.agreeing import as_shared_categories
 from clearwood.data.cells import Cells
 from clearwood.data.ranges import exceeds_fractions, rough_range
 from clearwood.data.schema import Column, Kind
+from clearwood.data.unused import settled
 from clearwood.errors import ClearwoodError
 from clearwood.limits import MAX_CATEGORIES, require_at_most
 from clearwood.runtime.peers import Peers
@@ -17,8 +18,9 @@ _EXACT_INTEGERS = 2**53
 
 
 def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np.floating[Any]]]:
+    stand_ins: tuple[int, ...] = ()
     if cells.kind is Kind.CATEGORY:
-        cells = as_shared_categories(cells, peers)
+        cells, stand_ins = settled(as_shared_categories(cells, peers), peers)
         subject, advice = f"Column {name!r} has", "Leave it out, or merge the rare ones."
         require_at_most(MAX_CATEGORIES, len(cells.labels), subject, "categories", advice)
     elif cells.kind is Kind.NUMBER:
@@ -32,6 +34,7 @@ def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np
         is_ordered=cells.is_ordered,
         rough_range=rough_range(cells, peers),
         exceeds_fractions=exceeds_fractions(cells, peers),
+        stand_ins=stand_ins,
     )
     return column, cells.floats()
 

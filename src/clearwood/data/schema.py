@@ -33,6 +33,9 @@ class Column:
     # These two serve only to check new rows; see ranges.py. The second is None in an older file.
     rough_range: tuple[float, float] | None = None
     exceeds_fractions: bool | None = None
+    # For each label of an Enum, the position of the nearest that training had, if it lacked any.
+    stand_ins: tuple[int, ...] = ()
+    rank_names: tuple[Label, ...] = ()  # while an ordered column is being learned as a number
 
 
 @dataclass(frozen=True)

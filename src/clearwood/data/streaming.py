@@ -13,6 +13,7 @@ from clearwood.data.frames import library_of
 from clearwood.data.roles import Roles, roles_in
 from clearwood.data.table import Table, TableLike
 from clearwood.data.target import Task
+from clearwood.data.unused import without_empty_branches
 
 LARGE_FILE_BYTES = 1 << 27
 _CELLS_PER_BATCH = 1 << 24
@@ -31,7 +32,10 @@ def is_large(source: TableLike) -> bool:
 def streamed_dataset(table: Table, roles: Roles, likely_task: Task | None) -> Dataset:
     """One column at a time is read whole, to settle what it is, and then let go."""
     rows, features = roles_in(
-        table, roles, likely_task, lambda name, cells: described(name, cells, table.peers)[0]
+        table,
+        roles,
+        likely_task,
+        lambda name, cells: described(name, without_empty_branches(cells), table.peers)[0],
     )
     columns = list(features.values())
     size = max(_CELLS_PER_BATCH // len(columns), 1024)

@@ -19,6 +19,7 @@ from clearwood.data.schema import Column, Kind
 from clearwood.data.sparse import is_sparse, sparse_columns
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.limits import MAX_COLUMNS, require_at_most
+from clearwood.runtime.forks import require_polars_threads
 from clearwood.runtime.peers import ALONE
 
 # A path, a pandas or polars frame, an Arrow table, a dict of columns or an array, dense or sparse.
@@ -144,6 +145,7 @@ def open_table(
     if isinstance(source, Mapping) and not is_sparse(source):
         return _from_mapping(source)
     if hasattr(source, "collect") and library_of(source) == "polars":
+        require_polars_threads("A LazyFrame")
         source = source.collect()
     if len(getattr(source, "shape", ())) == 2:
         _check_width(source.shape[1])  # before anything is made for each column

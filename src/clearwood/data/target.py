@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.data.agreeing import as_shared_categories
-from clearwood.data.cells import Cells, categories, from_objects
+from clearwood.data.cells import Cells, Unused, categories, from_objects
 from clearwood.data.labels import UNMATCHED, positions_in
 from clearwood.data.schema import Kind, Label
 from clearwood.errors import ClearwoodError, listing, notice
@@ -47,7 +47,7 @@ def typed_target(
     _check_number_of_classes(name, target.labels, n_rows, given_task is not None or bool(classes))
     if classes is not None:
         target = _in_class_order(name, target, classes, peers)
-    return replace(target, is_declared=True)  # so that every fold has every class
+    return replace(target, is_declared=True, unused=Unused.KEPT)  # every fold has every class
 
 
 def _check_number_of_classes(name: str, labels: Sequence[Label], n_rows: int, meant: bool) -> None:

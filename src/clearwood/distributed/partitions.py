@@ -101,7 +101,9 @@ class _Joined:
         from dask.dataframe.dispatch import concat
 
         columns = [part.iloc[:, self.position] for part in self.parts]
-        return cells_of(concat(columns, ignore_order=True))
+        # Only partitions of one type can keep an ordered categorical's order.
+        differ = any(column.dtype != columns[0].dtype for column in columns)
+        return cells_of(concat(columns, ignore_order=differ))
 
     def is_unique_text(self) -> bool:
         return False

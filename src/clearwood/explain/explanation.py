@@ -81,10 +81,10 @@ class Explanation:
     def table(self) -> pl.DataFrame:
         """`row`, `class` if there are classes, `base`, and `shap_<feature>` for each feature."""
         n_rows, _, n_outputs = self._values.shape
-        rows, outputs = np.divmod(np.arange(n_rows * n_outputs), n_outputs)
+        rows = np.arange(n_rows).repeat(n_outputs)
         columns: list[tuple[str, Any]] = [("row", rows)]
         if self.classes:
-            columns.append(("class", pl.Series(self.classes, strict=False).gather(outputs)))
+            columns.append(("class", pl.Series(list(self.classes) * n_rows, strict=False)))
         columns.append(("base", self._bases.flatten()))
         for place, name in enumerate(self.features):
             columns.append((f"shap_{name}", self._values[:, place].flatten()))

@@ -72,9 +72,10 @@ class Gains:
 def figures_text(table: pl.DataFrame) -> str:
     """Figures to three places, as the books print them. A column that says nothing is dropped."""
     idle = [name for name in table.columns if table[name].null_count() == table.height > 0]
-    if "known" in table.columns and (table["known"] == 1).all():
+    if "known" in table.columns and set(table["known"].to_list()) <= {1}:
         idle.append("known")
-    table = table.drop(idle)
+    # Unlike `drop`, this needs none of polars' threads, which a forked process lacks.
+    table = pl.DataFrame([column for column in table if column.name not in idle])
     places = ".3f" if "gini_index" in table.columns else ".6g"
 
     def text(name: str, value: Any) -> str:

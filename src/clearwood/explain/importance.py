@@ -38,8 +38,10 @@ class Importance:
     @property
     def table(self) -> pl.DataFrame:
         columns: dict[str, Any] = {"feature": self.features, "importance": self.values}
-        frame = pl.DataFrame(columns if self.sd is None else columns | {"sd": self.sd})
-        return frame.sort("importance", descending=True, maintain_order=True)
+        columns |= {} if self.sd is None else {"sd": self.sd}
+        # polars would sort on its threads, which a forked process lacks.
+        order = np.argsort(-self.values, kind="stable")
+        return pl.DataFrame({name: [each[at] for at in order] for name, each in columns.items()})
 
     def to_dict(self) -> dict[str, Any]:
         return {"method": self.method, "measure": self.measure, "features": self.table.to_dicts()}

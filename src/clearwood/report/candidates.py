@@ -17,6 +17,7 @@ from clearwood.data.schema import Kind, Schema
 from clearwood.grow.exact import ExactGrower
 from clearwood.grow.rules import Rules
 from clearwood.learners.base import ExactLearner
+from clearwood.learners.ordered import as_ranks
 from clearwood.learners.presets import rules_for
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.report.evidence import FEWEST_ROWS
@@ -110,14 +111,15 @@ def _candidates_of(
     values = np.asarray(dataset.features[feature], np.float64)
     is_known, column = ~np.isnan(values), dataset.schema.features[feature]
     schema = Schema((replace(column, had_missing=not is_known.all()),), dataset.schema.target)
-    alone = replace(dataset, schema=schema, features=(values,))
+    alone = as_ranks(replace(dataset, schema=schema, features=(values,)))
+    values = np.asarray(alone.features[0], np.float64)
     grower = ExactGrower(alone, rank(alone), rules)
     for node, (rows, weights) in members.items():
         if len((stump := grower.grow(rows, weights)).nodes) > 1:
             gain = float(stump.nodes[0].gain / stump.nodes[0].weight)
             known_share = weights[is_known[rows]].sum() / weights.sum()
             ratio = gain / _split_information(stump, known_share) if rules.by_gain_ratio else None
-            split = _wording(stump, schema, values[rows], rules.multiway)
+            split = _wording(stump, alone.schema, values[rows], rules.multiway)
             yield node, Candidate(feature, split, gain, ratio)
 
 

@@ -26,6 +26,8 @@ class Condition:
             return self.operator
         if self.column.kind.is_time:
             return f"{self.operator} {time_text(self.threshold, self.column.kind)}"
+        if self.column.rank_names:
+            return f"{self.operator} {self.column.rank_names[int(self.threshold)]}"
         if self.column.kind is Kind.NUMBER:
             return f"{self.operator} {self.threshold!r}".removesuffix(".0")
         if self.operator == "=":
