@@ -12,6 +12,7 @@ from scipy import stats
 import clearwood as cw
 from clearwood.data.dataset import positions_of
 from clearwood.data.folds import Blocks, folds, hold_out
+from clearwood.runtime.peers import ALONE
 
 QUICK = [cw.CART(), cw.RandomForest(n_estimators=30)]
 
@@ -64,7 +65,7 @@ def test_early_stopping_and_pruning_respect_groups():
     honest = cw.train(table, "y", booster, group="who")
     assert "who" not in honest.features
     assert honest.chosen["rounds"] * 5 < careless.chosen["rounds"]
-    with pytest.warns(cw.ClearwoodWarning, match="No split held up"):
+    with pytest.warns(cw.ClearwoodWarning, match="pruning kept no split"):
         cw.train(table, "y", group="who")
 
 
@@ -99,6 +100,7 @@ class Rows:
     n_rows: int
     strata: np.ndarray | None
     blocks: Blocks
+    peers = ALONE
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
@@ -106,13 +108,24 @@ class Rows:
 def test_no_split_parts_a_group_or_runs_backward(blocks, n_folds, is_timed, has_classes):
     blocks = np.array([*blocks, 13])
     classes = np.arange(len(blocks)) % 3 if has_classes else None
-    rows = Rows(len(blocks), classes, Blocks(blocks, is_timed))
+    rows = Rows(len(blocks), classes, Blocks(times=blocks) if is_timed else Blocks(blocks))
     splits = folds(rows, n_folds, 0)
     for kept, held in [*splits, hold_out(rows, 0.3, 0)]:
         assert set(blocks[kept]).isdisjoint(blocks[held])
         assert len(kept) * len(held) > 0
         assert not is_timed or blocks[kept].max() < blocks[held].min()
     assert is_timed or sorted(np.concatenate([held for _, held in splits])) == [*range(len(blocks))]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1))
+def test_with_group_and_time_no_split_parts_a_group_or_runs_backward(pairs):
+    groups, times = np.array([*pairs, (0, 7), (7, 7)]).T
+    rows = Rows(len(groups), None, Blocks(groups, times))
+    for kept, held in [*folds(rows, 3, 0), hold_out(rows, 0.3, 0)]:
+        assert set(groups[kept]).isdisjoint(groups[held])
+        assert len(kept) * len(held) > 0
+        assert times[kept].max() < times[held].min()
 
 
 def test_a_rare_class_breaks_nothing():
@@ -182,5 +195,5 @@ def test_a_group_given_as_the_tables_own_column_is_no_feature():
 
 def test_the_share_held_out_by_group_counts_rows():
     groups = np.repeat(np.arange(50), [1000] * 5 + [5] * 45)
-    _, held = hold_out(Rows(len(groups), None, Blocks(groups, False)), 0.1, 0)
+    _, held = hold_out(Rows(len(groups), None, Blocks(groups)), 0.1, 0)
     assert 0.1 <= len(held) / len(groups) < 0.3

@@ -113,7 +113,7 @@ def test_absurd_folds_and_repeats_are_refused():
 
 
 def test_too_many_categories_are_refused(monkeypatch):
-    monkeypatch.setattr("clearwood.data.dataset.MAX_CATEGORIES", 29)
+    monkeypatch.setattr("clearwood.data.column_schema.MAX_CATEGORIES", 29)
     with pytest.raises(cw.ClearwoodError, match="Column 'y' has 30 categories; the limit is 29"):
         cw.train(labelled(300, 30), "x")
 

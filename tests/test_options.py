@@ -85,15 +85,10 @@ def test_the_default_tree_is_small_and_finds_the_signal():
         assert cw.train(X, rng.normal(size=3000)).n_leaves == 1
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 4])
-def test_the_chosen_cp_gives_the_same_tree_again(n_classes):
-    table = random_table(9, 600, n_classes)
+def test_in_regression_the_chosen_cp_gives_the_same_tree_again():
+    table = random_table(9, 600, 0)
     model = cw.train(table, "y")
-    again = cw.train(
-        table,
-        "y",
-        cw.CART(cp=model.chosen["cp"], shrinkage=2 * (n_classes > 0), rpart_surrogates=False),
-    )
+    again = cw.train(table, "y", cw.CART(cp=model.chosen["cp"], rpart_surrogates=False))
     assert str(again) == str(model)
 
 

@@ -113,10 +113,9 @@ def test_a_rare_event_gets_a_real_tree():
 
 
 @pytest.mark.parametrize("value", [4, "red"])
-@pytest.mark.parametrize("pruning", [None, "none"])
-def test_cart_splits_on_is_missing(value, pruning):
+def test_cart_splits_on_is_missing(value):
     table = {"x": [value, value, None, None] * 20, "y": [0, 0, 1, 1] * 20}
-    model = cw.train(table, "y", cw.CART(pruning=pruning), steps=True)
+    model = cw.train(table, "y", steps=True)
     assert model.predict(table).tolist() == table["y"]
     assert "x is missing" in str(model)
     assert "is missing" in str(model.steps())

@@ -1,6 +1,5 @@
 """Any table that a user may pass, behind one face: named columns, converted when asked for."""
 
-import difflib
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from clearwood.data.agreeing import with_shared_kind
 from clearwood.data.alignment import aligned, index_of
 from clearwood.data.cells import Cells
+from clearwood.data.files.names import name_hint
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.folders import is_many_files
 from clearwood.data.frames import cells_of, library_of
@@ -26,7 +26,6 @@ from clearwood.runtime.peers import ALONE
 TableLike = Any
 
 _ROWS_PER_COUNT = 4096
-_MOST_NAMES_LISTED = 100
 
 
 class Table:
@@ -79,10 +78,7 @@ class Table:
             from clearwood.data.file_names import names_in_file
 
             names = list(dict.fromkeys([*names_in_file(*self.part_of), *names]))
-        by_folded = {name.casefold(): name for name in names}
-        close = difflib.get_close_matches(str(absent).casefold(), by_folded, n=1)
-        nearest = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
-        return nearest + (f" It has {listing(names, _MOST_NAMES_LISTED)}." if names else "")
+        return name_hint(str(absent), names)
 
     def cells(self, name: object) -> Cells:
         name = self.require(name)

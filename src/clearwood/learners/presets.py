@@ -32,10 +32,11 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
         if not isinstance(learner, CART):  # among many trees, surrogates would cost too much
             return rules._replace(learns_missing=True)
         if learner.chooses_cp:
-            rules = rules._replace(risk_is_brier=dataset.schema.is_classification)
+            rules = rules._replace(
+                risk_is_brier=dataset.schema.is_classification, tries_is_missing=True
+            )
         as_rpart = learner.rpart_surrogates
         return rules._replace(
-            tries_is_missing=learner.cp is None,
             splits_without_gain=learner.pruning_method() != "cost_complexity",
             n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
             rpart_surrogates=bool(learner.cp is not None if as_rpart is None else as_rpart),

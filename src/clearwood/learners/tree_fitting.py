@@ -67,7 +67,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
     if not isinstance(learner, CART):
         dataset = _with_weights_as_counts(dataset, learner, notices)
-    elif learner.cp is not None:
+    elif not learner.chooses_cp:
         dataset = _without_blank_rows(dataset, notices)
     if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
         share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE

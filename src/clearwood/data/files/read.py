@@ -39,7 +39,8 @@ def read_table(
 
     Columns named in `categorical` are never read as decimals or dates. The other options are
     the fields of `ReadOptions`: `encoding`, `separator`, `decimal`, `header`, `skip_rows`,
-    `date_order`, `sheet` and `missing`. Each is worked out from the file unless it is given.
+    `date_order`, `sheet`, `missing`, `numeric` and `multiline`. Each is worked out from the file
+    unless it is given.
     """
     if not isinstance(path, str | os.PathLike):
         raise ClearwoodError(
@@ -74,9 +75,9 @@ def read_file(
 ) -> FileTable:
     """Read a file for training or, with a model's columns as `expected`, for prediction.
 
-    `only` limits the columns that are typed and returned; those that the file lacks are left
-    out. `expected` columns get the model's type and its spelling of names and labels, and its
-    convention where the file leaves that open.
+    `only` limits the columns that are typed and returned; one that the file lacks is an error,
+    unless there are `expected` columns. Those get the model's type and its spelling of names and
+    labels, and its convention where the file leaves that open.
     """
     file, request = data_path(path), Request(only, categorical, expected)
     with opened(file) as content:
@@ -110,7 +111,9 @@ def read_cells(
     """Delimited text comes about `size` characters at a time. The other formats come whole."""
     source, suffix = str(file), file.suffix.lower()
     if start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
-        _report_idle(options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator"})
+        _report_idle(
+            options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator", "multiline"}
+        )
         return iter([read_excel(content.read(), source, options, request)])
     later = text_pieces(
         content, options.encoding, source, size, [*request.names, *request.categories]
