@@ -53,7 +53,7 @@ def in_bare_python(model, frame):
     """In a process that has only the standard library."""
     if zoned := [name for name, dtype in frame.schema.items() if getattr(dtype, "time_zone", None)]:
         frame = frame.with_columns(frame[name].dt.convert_time_zone("UTC") for name in zoned)
-    given = pickle.dumps((model.to_python(), frame.to_dicts()))
+    given = pickle.dumps((model.to_python(), running.with_decimals(frame, model.schema).to_dicts()))
     command = [sys.executable, "-I", "-S", "-c", _SCORER]
     done = subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True)
     return Answers.of_rows(pickle.loads(done.stdout), model.schema)

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+# Of the gap between two float32s. A threshold half way between them must still part them.
+NEARLY_HALF = 0.499999
 _VALUES_LOOKED_AT = 64
 
 
@@ -15,24 +17,32 @@ def as_decimals(singles: NDArray[np.float32]) -> Floats:
     return singles.astype(str).astype(np.float64)
 
 
+def least_meant(singles: NDArray[np.float32]) -> Floats:
+    """The least number that each stands for. It is below a threshold that rounds to the value."""
+    values = singles.astype(np.float64)
+    with np.errstate(all="ignore"):
+        gaps = values - np.nextafter(singles, -np.inf)
+    return np.where(np.isfinite(gaps), values - NEARLY_HALF * gaps, values)
+
+
 def were_rounded(values: Floats) -> bool:
     """Whether a column's values show that they are fractions that were stored as float32."""
     sample = values[:: len(values) // _VALUES_LOOKED_AT + 1]
-    if (_singles(sample) != sample).any():
+    if (singles_of(sample) != sample).any():
         return False
     fractions = sample[sample != np.floor(sample)]
-    return bool((as_decimals(_singles(fractions)) != fractions).any())
+    return bool((as_decimals(singles_of(fractions)) != fractions).any())
 
 
 def past_rounding(thresholds: Floats, below: Floats) -> Floats:
     """Each moved up until a number and its float32 are on one side of it, if it stays `below`."""
-    singles = _singles(thresholds)
+    singles = singles_of(thresholds)
     with np.errstate(all="ignore"):  # infinite values fail the final comparison
         edge = singles / np.float64(2) + np.nextafter(singles, np.inf) / np.float64(2)
-        edge = np.where(_singles(edge) == singles, edge, np.nextafter(edge, -np.inf))
+        edge = np.where(singles_of(edge) == singles, edge, np.nextafter(edge, -np.inf))
     return np.where((thresholds <= edge) & (edge < below), edge, thresholds)
 
 
-def _singles(values: NDArray[Any]) -> NDArray[np.float32]:
+def singles_of(values: NDArray[Any]) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):
         return values.astype(np.float32)

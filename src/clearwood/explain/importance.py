@@ -93,6 +93,7 @@ def permutation_importance(
     """
     schema = predictor.ensemble.schema
     wording, loss_of = _metric(metric, schema)
+    features = predictor.settled(dataset.features)
     used, predictor = narrowed(predictor)
     rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
     if n_repeats is None:
@@ -102,7 +103,7 @@ def permutation_importance(
     if max_rows == "auto":
         most = affordable(predictor, len(used) * n_repeats, (_FEWEST_ROWS, MOST_ROWS))
         rows = sampled_rows(dataset.n_rows, most, random_state)
-    shuffler = Shuffler(predictor, matrix_of(dataset.features, rows, used), n_jobs)
+    shuffler = Shuffler(predictor, matrix_of(features, rows, used), n_jobs)
     target, weight = dataset.target[rows], dataset.weight[rows]
 
     # Every feature gets the same shuffles, so its figure does not depend on its position.

@@ -11,7 +11,7 @@ import polars as pl
 from clearwood.data.encoding import Surprises, encode
 from clearwood.data.frames import cells_of
 from clearwood.data.labels import positions_in
-from clearwood.data.schema import Column, Schema
+from clearwood.data.schema import Column, Kind, Schema
 from clearwood.export.sql.dialects import Dialect, DuckDB, SQLite
 from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
@@ -31,6 +31,13 @@ class Answers(NamedTuple):
         return cls([row[first] for row in rows], outputs.reshape(len(rows), schema.n_outputs))
 
 
+def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """For an engine that has only doubles: float32 numbers as a CSV file would bring them."""
+    numbers = (frame[each.name] for each in schema.features if each.kind is Kind.NUMBER)
+    singles = (each for each in numbers if each.dtype == pl.Float32)
+    return frame.with_columns(each.cast(pl.String).cast(pl.Float64) for each in singles)
+
+
 def in_python(source: str, frame: pl.DataFrame, schema: Schema) -> Answers:
     module: dict[str, Any] = {"__name__": "exported"}
     exec(source, module)
@@ -39,7 +46,8 @@ def in_python(source: str, frame: pl.DataFrame, schema: Schema) -> Answers:
         shares = module["predict_proba"](row).values() if schema.is_classification else ()
         return [module["predict"](row), *shares]
 
-    return Answers.of_rows(list(map(answer, frame.iter_rows(named=True))), schema)
+    rows = with_decimals(frame, schema).iter_rows(named=True)
+    return Answers.of_rows(list(map(answer, rows)), schema)
 
 
 def in_sqlite(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> Answers:
@@ -52,7 +60,7 @@ def in_sqlite(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> An
         # With no declared types, each value keeps its own.
         database.execute(f"CREATE TABLE {'.'.join(names)} ({_names(frame, dialect)})")
         marks = ", ".join("?" * frame.width)
-        stored = pl.DataFrame([_for_sqlite(column) for column in frame])
+        stored = pl.DataFrame([_for_sqlite(column) for column in with_decimals(frame, schema)])
         database.executemany(f"INSERT INTO {'.'.join(names)} VALUES ({marks})", stored.iter_rows())
         return Answers.of_rows(database.execute(query).fetchall(), schema)
 
@@ -85,6 +93,7 @@ def _names(frame: pl.DataFrame, dialect: Dialect) -> str:
 def in_onnxruntime(content: bytes, frame: pl.DataFrame, schema: Schema) -> Answers:
     runtime = require("onnxruntime", extra="onnx", purpose="Checking an ONNX model")
     session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    frame = with_decimals(frame, schema)
     feeds = {
         column.name: _for_onnx(frame[column.name], column, wanted.type)
         for column, wanted in zip(schema.features, session.get_inputs(), strict=True)

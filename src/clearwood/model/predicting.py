@@ -144,7 +144,7 @@ class Predicting:
 
     def _outputs(self, table: TableLike) -> NDArray[np.float64]:
         if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
-            shortcut = self.predictor.one_row
+            shortcut = self.predictor.settled(table) is table and self.predictor.one_row
             if (
                 shortcut
                 and (outputs := shortcut(np.array(table, np.float64, order="C"))) is not None
@@ -159,7 +159,8 @@ class Predicting:
         columns = encode_table(table, features, surprises)
         surprises.report()
         is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in features)
-        return table.matrix if is_plain and table.names == names else columns
+        encoded = table.matrix if is_plain and table.names == names else columns
+        return self.predictor.settled(encoded)
 
     def _tree(self, index: int) -> Tree:
         if not whole_number(0).test(index) or index >= self.n_trees:

@@ -17,6 +17,7 @@ from clearwood.tree.packed import BLOCK, Packed, add_trees, pack, predict_row
 from clearwood.tree.prediction import ROWS_PER_CALL, add_tree
 from clearwood.tree.structure import Ensemble, Link
 from clearwood.tree.sweeping import Swept, sweep, swept_from
+from clearwood.tree.ties import Ties, has_singles
 
 # Encoded rows: an array of shape (rows, features), or a column for each feature.
 Encoded = Floats | Sequence[Any]
@@ -50,6 +51,14 @@ class Predictor:
     def _group_starts(self) -> list[int]:
         n_nodes = np.cumsum([len(tree.nodes) for tree in self.ensemble.trees])
         return [0, *(np.flatnonzero(np.diff(n_nodes // _NODES_PER_GROUP)) + 1).tolist()]
+
+    @cached_property
+    def _ties(self) -> Ties:
+        return Ties(self.ensemble)
+
+    def settled(self, encoded: Encoded) -> Encoded:
+        """Rows that keep their branches when they are widened to doubles."""
+        return self._ties.settled(encoded) if has_singles(encoded) else encoded
 
     def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, outputs), before the link."""
@@ -104,6 +113,7 @@ class Predictor:
     def _by_piece(
         self, encoded: Encoded, n_jobs: int | None, width: int, finish: Callable[[Floats], Floats]
     ) -> Floats:
+        encoded = self.settled(encoded)
         results, n_trees = np.empty((_n_rows(encoded), width)), len(self.ensemble.trees)
 
         def fill(piece: slice) -> None:

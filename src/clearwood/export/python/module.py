@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from clearwood.data.schema import Column, Kind
+from clearwood.data.single_precision import NEARLY_HALF
 from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
 from clearwood.export.python import pieces
 from clearwood.export.python.branches import Branches, literal, variable_names
@@ -84,6 +85,7 @@ def _constants(terms: Terms, is_readable: bool) -> Iterator[str]:
     if terms.schema.is_classification:
         yield f"CLASSES = [{', '.join(map(literal, terms.schema.target.labels))}]"
         yield f"TIED_SHARES = {TIED_SHARES}"
+    yield f"NEARLY_HALF = {NEARLY_HALF}  # of the gap between two float32s"
     if not is_readable:
         yield f"HALF = {HALF}" if terms.is_median else f"BASE = {terms.base}"
     for feature, column in terms.features.items():
@@ -100,7 +102,7 @@ def _constants(terms: Terms, is_readable: bool) -> Iterator[str]:
 def _reader(column: Column) -> str:
     if holds_booleans(column):
         return "_boolean"
-    return "_time" if column.kind.is_time else f"_{column.kind}"
+    return {Kind.NUMBER: "_measure", Kind.CATEGORY: "_category"}.get(column.kind, "_time")
 
 
 def _reading(feature: int, column: Column) -> str:

@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from typing import Any
 
 BASE: list[float] = []
-TIED_SHARES = HALF = math.nan
+TIED_SHARES = HALF = NEARLY_HALF = math.nan
 TREES: list[tuple[int, int, float]] = []
 STEPS: dict[str, Any] = {}
 LOOKUPS: dict[tuple[int, float], int] = {}
@@ -34,6 +34,15 @@ def _number(row: Mapping[str, Any], name: str) -> float:
         return value.total_seconds() if isinstance(value, timedelta) else float(value)
     except (TypeError, ValueError):
         raise ValueError(f"{value!r} in column {name!r} is not a number.") from None
+
+
+def _measure(row: Mapping[str, Any], name: str) -> float:
+    """A float32 counts as the least number that rounds to it, so 0.1 is still at most 0.1."""
+    number, stored_as = _number(row, name), type(row[name])
+    if stored_as.__name__ != "float32" or not abs(number) < 3e38:
+        return number
+    below = float(stored_as(number - abs(number) * 6e-8))
+    return number - NEARLY_HALF * (number - below)
 
 
 def _time(row: Mapping[str, Any], name: str, kind: str) -> float:

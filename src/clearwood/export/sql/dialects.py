@@ -9,6 +9,7 @@ from functools import cache
 from sqlglot import exp
 
 from clearwood.data.schema import Kind, Label
+from clearwood.data.single_precision import NEARLY_HALF
 from clearwood.errors import ClearwoodError
 from clearwood.export.categories import EXACT_INTEGERS
 
@@ -94,7 +95,16 @@ class Dialect:
 
     def as_number(self, value: str) -> str:
         """A double, or NULL for NULL and NaN. Text that is no number is an error."""
-        return f"NULLIF(CAST({value} AS {self.double}), {self.number(math.nan)})"
+        double = f"CAST({value} AS {self.double})"
+        # As `least_meant` does. The step is a little over half the gap to the float32 below.
+        below = f"CAST({double} - ABS({double}) * 6e-8 AS REAL)"
+        least = f"{double} - {self.number(NEARLY_HALF)} * ({double} - {below})"
+        is_single = f"{self._is_single(value)} AND ABS({double}) < 3e38"
+        read = f"CASE WHEN {is_single} THEN {least} ELSE {double} END"
+        return f"NULLIF({read}, {self.number(math.nan)})"
+
+    def _is_single(self, value: str) -> str:
+        raise NotImplementedError
 
     def as_time(self, value: str, kind: Kind) -> str:
         """Microseconds since 1970, as a double. Text that is no time is an error.
@@ -251,6 +261,9 @@ class DuckDB(Dialect):
     def is_boolean(self, value: str) -> str:
         return f"TYPEOF({value}) = 'BOOLEAN'"
 
+    def _is_single(self, value: str) -> str:
+        return f"TYPEOF({value}) = 'FLOAT'"
+
     def _error(self, message: str) -> str:
         return f"CAST(ERROR({message}) AS INTEGER)"
 
@@ -309,6 +322,9 @@ class PostgreSQL(Dialect):
     def is_boolean(self, value: str) -> str:
         return f"PG_TYPEOF({value}) = PG_TYPEOF(TRUE)"
 
+    def _is_single(self, value: str) -> str:
+        return f"PG_TYPEOF({value}) = PG_TYPEOF(CAST(0 AS REAL))"
+
     def _error(self, message: str) -> str:
         """A SELECT cannot raise an error, but a bad cast does, and its text is quoted in it.
         CONCAT keeps the planner from trying the cast ahead of time, on a view's constant."""
@@ -319,7 +335,7 @@ class PostgreSQL(Dialect):
         number = "^ *[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?|inf|infinity) *$"
         real = f"CAST(NULLIF(CONCAT({value}), '') AS REAL)"  # see `_error` for why CONCAT
         return (
-            f"CASE WHEN CAST(PG_TYPEOF({value}) AS TEXT) = 'real' THEN {real}"
+            f"CASE WHEN {self._is_single(value)} THEN {real}"
             f" WHEN {text} ~* '{number}' THEN CAST({text} AS DOUBLE PRECISION) END"
         )
 
