@@ -11,12 +11,11 @@ import polars as pl
 from clearwood.cli.output import print_file
 from clearwood.data.encoding import Surprises, encode_table
 from clearwood.data.files.batches import Batch
-from clearwood.data.table import open_table
+from clearwood.data.table import Table
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.model import Model
 from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.percentages import check_percentages
 from clearwood.tree.prediction import likeliest
 from clearwood.tree.predictor import Encoded
 
@@ -41,8 +40,8 @@ def predictions(
         model.predict_quantiles(no_rows, levels)
     size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
     for features, kept, conventions in batches:
-        check_percentages(model.ensemble, conventions)
-        columns = encode_table(open_table(features), model.schema.features, surprises)
+        table = Table(features.columns, features.get_columns(), conventions)
+        columns = encode_table(table, model.schema.features, surprises)
         for start in range(0, max(features.height, 1), size):
             found = _results(model, [each[start : start + size] for each in columns], proba, levels)
             if clashes := [each.name for each in found if each.name in kept.columns]:

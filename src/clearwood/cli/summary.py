@@ -66,8 +66,6 @@ def model_figures(
         "leaves": model.n_leaves,
         "chosen": model.chosen,
     }
-    if model.origin.held_out:
-        figures["held_out"] = dict(model.origin.held_out)
     if model.out_of_bag:
         figures["out_of_bag"] = model.out_of_bag
     if by_round := model.origin.curves_by_round:

@@ -1,10 +1,9 @@
 """What `clearwood train` does between its flags and its output."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from clearwood.cli import summary
 from clearwood.cli.flags import ColumnFlags
@@ -13,11 +12,10 @@ from clearwood.data.dataset import Dataset
 from clearwood.data.files.options import ReadOptions
 from clearwood.data.streaming import is_large, streamed_dataset
 from clearwood.evaluation.cross_validation import cross_validate_examples
-from clearwood.evaluation.trial import trial_figures
+from clearwood.evaluation.trial import scores_for_new_rows
 from clearwood.fitting import examples_for, fit, validation_set
 from clearwood.learners.base import Learner
 from clearwood.learners.checkpoints import Checkpoints
-from clearwood.learners.held_out import HeldOut, held_out_figures
 from clearwood.metrics import Scores
 from clearwood.model import Model
 
@@ -53,7 +51,7 @@ class TrainingJob:
             scores = cross_validate_examples(learner, examples, folds, held_examples)
         model = fit(learner, dataset, held_out, most_steps, self.checkpoints)
         figures = summary.model_figures(model, dataset, held_out)
-        figures["held_out"] = _held_out_figures(model, learner, dataset, held_out)
+        figures["held_out"] = scores_for_new_rows(learner, model, dataset, held_out)
         return model, figures, scores
 
     def on_cluster(self, address: str) -> tuple[Model, Figures]:
@@ -62,19 +60,17 @@ class TrainingJob:
         with connected(address) as client:
             table, roles = self.columns.open(self.data, self.options, lazily=True)
             given = self.learner, self.validation, self.checkpoints, self.options
-            outcome = fit_on_cluster(client, table, roles, *given, describe=summary.table_lines)
-        for line in outcome.description:
+            outcome = fit_on_cluster(
+                client, table, roles, *given, describe=partial(_described, self.learner)
+            )
+        lines, held_out = outcome.description
+        for line in lines:
             remark(line)
-        return outcome.model, summary.model_figures(outcome.model, None, None) | outcome.traffic
+        figures = summary.model_figures(outcome.model, None, None) | {"held_out": held_out}
+        return outcome.model, figures | outcome.traffic
 
 
-def _held_out_figures(
-    model: Model, learner: Learner, dataset: Dataset, validation: Dataset | None
-) -> dict[str, float]:
-    """The learner's own, else the validation table's, else those of a second, smaller fit."""
-    if model.origin.held_out:
-        return dict(model.origin.held_out)
-    if validation is None:
-        return trial_figures(learner, dataset)
-    scored = HeldOut.of(model.ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)
-    return held_out_figures(dataset, [scored])
+def _described(
+    learner: Learner, model: Model, dataset: Dataset, validation: Dataset | None
+) -> tuple[list[str], dict[str, float]]:
+    return summary.table_lines(dataset), scores_for_new_rows(learner, model, dataset, validation)

@@ -22,6 +22,7 @@ _LARGEST_SMALL_SET, _MOST_EXPECTED_IF_SMALL, _MOST_EXPECTED_IF_LARGE = 3, 0.5, 0
 # Copies never differ in their target. If more than this share of the unlikely sets do, then
 # equal features come naturally in this table.
 _MOST_DISAGREEING = 0.1
+_LEAST_EXCESS = 3.0  # of the rows that are repeated, over those that chance would repeat
 
 
 def originals_of(dataset: Dataset) -> Rows | None:
@@ -34,9 +35,7 @@ def originals_of(dataset: Dataset) -> Rows | None:
     _, firsts, set_of, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
-    repeated = np.flatnonzero(sizes > 1)
-    is_copied = np.zeros(len(sizes), np.bool_)
-    is_copied[repeated] = _are_beyond_chance(table, keys, firsts[repeated], sizes[repeated])
+    is_copied = _are_beyond_chance(table, keys, firsts, sizes)
     positions = np.arange(len(keys))
     originals = np.where(is_copied[set_of], firsts[set_of], positions)
     return originals if np.count_nonzero(originals != positions) >= table.fewest_repeats else None
@@ -71,6 +70,7 @@ class _Hashes:
         blocks = [each for each in dataset.blocks or () if each is not None]
         self._columns: list[Any] = [dataset.target, *blocks, *dataset.features]
         self.inputs = range(1, len(self._columns))
+        self.has_classes = dataset.schema.is_classification
         smallest_class = dataset.n_rows_in_all
         if dataset.strata is not None:
             counts = np.bincount(
@@ -97,7 +97,7 @@ class _Hashes:
 
 
 def _are_beyond_chance(table: _Hashes, keys: Keys, firsts: Rows, sizes: Rows) -> NDArray[np.bool_]:
-    """For each set of equal rows. The twins that chance would give it are estimated in two ways:
+    """For each distinct row, of which there are `sizes`. The twins that chance would give it are estimated in two ways:
     as if the columns were independent, and from the rows that differ from it in one column."""
     targets, n_rows = table.column(0), len(keys)
     inputs = keys - targets
@@ -113,12 +113,18 @@ def _are_beyond_chance(table: _Hashes, keys: Keys, firsts: Rows, sizes: Rows) ->
 
     is_small = sizes <= _LARGEST_SMALL_SET
     most = np.where(is_small, _MOST_EXPECTED_IF_SMALL, _MOST_EXPECTED_IF_LARGE)
-    is_unlikely = expected < most
+    is_unlikely = (expected < most) & (sizes > 1)
     n_disagreeing = np.count_nonzero(with_other_target[is_unlikely])
     if n_disagreeing > _MOST_DISAGREEING * np.count_nonzero(is_unlikely):
-        return np.zeros(len(firsts), np.bool_)
+        if table.has_classes:
+            return np.zeros(len(firsts), np.bool_)
+        expected = np.maximum(expected, sizes)  # only an equal number as target can then be proof
     target_share = np.where(is_small, _matches(targets, firsts) / n_rows, 1)
-    return np.asarray(np.maximum(expected, with_other_target) * target_share < most)
+    expected = np.maximum(expected, with_other_target) * target_share
+    is_copied = (expected < most) & (sizes > 1)
+    # Among many unlikely rows, chance still repeats some. Of two twins, only one is a repeat.
+    by_chance = expected[expected < most].sum() / 2
+    return np.asarray(is_copied & (is_copied.sum() > _LEAST_EXCESS * by_chance))
 
 
 def _matches(keys: Keys, rows: Rows) -> Rows:

@@ -32,7 +32,8 @@ _SECONDS_TO_WAIT_FOR_A_WORKER = 60
 _SECONDS_TO_CONNECT = 10
 _MOST_ATTEMPTS = 4
 
-Describe = Callable[[Dataset], Any]  # run by every worker, to say something about all the rows
+# Every worker runs it on the model, its rows and any validation rows, to speak of them all.
+Describe = Callable[[Model, Dataset, Dataset | None], Any]
 
 
 @dataclass(frozen=True)
@@ -242,6 +243,6 @@ def _fit_with_peers(
     checkpoints = Checkpoints(task.checkpoint, write, task.checkpoint_name)
     model = fit(replace(learner, n_jobs=threads), dataset, validation, checkpoints=checkpoints)
     model.n_jobs = learner.n_jobs
-    description = task.describe and task.describe(dataset)
+    description = task.describe and task.describe(model, dataset, validation)
     heard = peers.collect(notices)
     return None if peers.rank else (model, list(dict.fromkeys(chain(*heard))), description)

@@ -52,8 +52,10 @@ def _is_constant(ensemble: Ensemble) -> bool:
 
 def _why(learner: Learner, fitted: Fit) -> str:
     if fitted.is_pruned_to_root:
-        return ("pruning kept no split, so the tree is one leaf. To see the splits, set pruning to "
- "'none' (--pruning none)")
+        return (
+            "pruning kept no split, so the tree is one leaf. To see the splits, set pruning to "
+            "'none' (--pruning none)"
+        )
     if limits := [
         name for name in _SIZE_LIMITS if getattr(learner, name, None) not in (None, "auto")
     ]:

@@ -1,11 +1,9 @@
 """Guarding models whose files do not say which columns held numbers too large to be fractions."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from clearwood.data.ranges import is_percentage, refuse_percentages
 from clearwood.data.schema import Kind
 from clearwood.tree.structure import Ensemble
 
@@ -24,10 +22,3 @@ def with_known_scales(ensemble: Ensemble) -> Ensemble:
         for column, vote in zip(columns, votes.tolist(), strict=True)
     )
     return replace(ensemble, schema=replace(ensemble.schema, features=features))
-
-
-def check_percentages(ensemble: Ensemble, conventions: Mapping[str, str]) -> None:
-    """For a file's rows that reach `encode` without their conventions."""
-    for column in ensemble.schema.features:
-        if is_percentage(conventions.get(column.name, "")):
-            refuse_percentages(column)

@@ -78,7 +78,7 @@ def train(
     else:
         (trained, figures), scores = job.on_cluster(scheduler), None
     remark(summary.model_line(figures))
-    remark(summary.held_out_line(figures.get("held_out", {})))
+    remark(summary.held_out_line(figures["held_out"]))
     if output:
         trained.save(output)
         remark(f"Saved {output}")
