@@ -7,17 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from clearwood.data.schema import Schema
+from clearwood.learners.lookups import bounds_at, with_lookups
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.tree.cutting import cut
-from clearwood.tree.structure import (
-    LOOKUP,
-    Ensemble,
-    Tree,
-    concatenated_ranges,
-    copied,
-    parents_of,
-    starts_of,
-)
+from clearwood.tree.structure import Ensemble, Tree, concatenated_ranges, copied, starts_of
 
 _FEWEST_LISTED = 32
 _MOST_LOOKUPS = 2_000_000  # in a model that lists every category at every split
@@ -68,38 +61,30 @@ def on_categories(
     lengths[list(scores)] = [len(each.values) for each in scores.values()]
     is_large = sum(lengths[tree.tests["feature"]].sum() for tree in ensemble.trees) > _MOST_LOOKUPS
     n_rows = float(next(iter(scores.values())).sizes.sum()) if is_large else np.inf
-    trees = tuple(_with_lookups(tree, scores, n_rows) for tree in ensemble.trees)
+    trees = tuple(_on_codes(tree, scores, n_rows) for tree in ensemble.trees)
     return replace(ensemble, schema=schema, trees=trees)
 
 
-def _with_lookups(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -> Tree:
+def _on_codes(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -> Tree:
     tree = _without_surrogates(tree, list(scores))
     nodes, tests = copied(tree.nodes), copied(tree.tests)
     splits = np.flatnonzero(nodes["n_children"] > 0)
     splits = splits[np.isin(tests["feature"][nodes["first_test"][splits]], list(scores))]
     indices = nodes["first_test"][splits].astype(np.int64)
     features, thresholds = tests["feature"][indices], tests["threshold"][indices]
-    bounds, most = _bounds(tree, splits), nodes["weight"][splits] / nodes["weight"][0] * n_rows
+    bounds, most = bounds_at(tree, indices), nodes["weight"][splits] / nodes["weight"][0] * n_rows
 
-    # Each lookup as one integer, to be sorted: its test, its category and its branch.
-    keys, is_old = [], np.ones(len(tests), np.bool_)
+    listed = []
     for feature in np.unique(features):
         own, mine = scores[feature], np.flatnonzero(features == feature)
         places, codes = own.listed(bounds[:, mine], thresholds[mine], most[mine])
-        branches = own.values[codes] > thresholds[mine][places]
-        keys.append(indices[mine][places] << 32 | codes << 1 | branches)
+        listed.append((indices[mine][places], codes, own.values[codes]))
         nodes["fallback"][splits[mine]] = own.values[-1] > thresholds[mine]
         tests["feature"][indices[mine]] = own.source
-    tests["threshold"][indices], is_old[indices] = 0.0, False
-    added = np.unique(np.concatenate([np.empty(0, np.int64), *keys]))
-    tests["n_lookups"] += np.bincount(added >> 32, minlength=len(tests))
-    tests["first_lookup"] = starts_of(tests["n_lookups"])
-
-    lookups = np.zeros(len(tree.lookups) + len(added), LOOKUP)
-    is_added = np.repeat(~is_old, tests["n_lookups"])
-    lookups[~is_added] = tree.lookups
-    lookups["code"][is_added], lookups["branch"][is_added] = (added & 0xFFFFFFFF) >> 1, added & 1
-    return Tree(nodes, tree.values, tests, lookups)
+    if not listed:
+        return tree
+    owners, codes, numbers = map(np.concatenate, zip(*listed, strict=True))
+    return with_lookups(tree._replace(nodes=nodes, tests=tests), owners, codes, numbers)
 
 
 def _without_surrogates(tree: Tree, scored: list[int]) -> Tree:
@@ -114,19 +99,3 @@ def _without_surrogates(tree: Tree, scored: list[int]) -> Tree:
     nodes["n_tests"] = np.bincount(owners[is_kept], minlength=len(nodes))
     nodes["first_test"] = starts_of(nodes["n_tests"])
     return cut(tree._replace(nodes=nodes, tests=tree.tests[owned[is_kept]]))
-
-
-def _bounds(tree: Tree, splits: Ints) -> Floats:
-    """(2, splits): the splits above let through the scores above the first, up to the second."""
-    nodes, tests, parents = tree.nodes, tree.tests, parents_of(tree)
-    features, below = tests["feature"][nodes["first_test"][splits]], splits
-    lowest, highest = np.full(len(splits), -np.inf), np.full(len(splits), np.inf)
-    while below.any():
-        above = parents[below]
-        asked = nodes["first_test"][above]
-        narrows = (below > 0) & (tests["feature"][asked] == features)
-        is_low, thresholds = below == nodes["first_child"][above], tests["threshold"][asked]
-        highest = np.where(narrows & is_low, np.minimum(highest, thresholds), highest)
-        lowest = np.where(narrows & ~is_low, np.maximum(lowest, thresholds), lowest)
-        below = above
-    return np.array([lowest, highest])

@@ -11,16 +11,9 @@ import numpy as np
 from clearwood.data.dataset import Dataset
 from clearwood.data.file_columns import FileColumn
 from clearwood.data.schema import Column, Kind, Schema
+from clearwood.learners.lookups import bounds_at, with_lookups
 from clearwood.runtime.kernel import Ints
-from clearwood.tree.structure import (
-    LOOKUP,
-    Ensemble,
-    Tree,
-    concatenated_ranges,
-    copied,
-    parents_of,
-    starts_of,
-)
+from clearwood.tree.structure import Ensemble, Tree, concatenated_ranges, copied, starts_of
 
 
 def as_ranks(dataset: Dataset) -> Dataset:
@@ -55,7 +48,7 @@ def as_categories(ensemble: Ensemble, schema: Schema) -> Ensemble:
     }
     if not (n_ranks.any() or n_standing):
         return ensemble
-    trees = (_with_lookups(_with_unused(tree, n_standing), n_ranks) for tree in ensemble.trees)
+    trees = (_on_labels(_with_unused(tree, n_standing), n_ranks) for tree in ensemble.trees)
     return replace(ensemble, schema=schema, trees=tuple(trees))
 
 
@@ -77,46 +70,12 @@ def _with_unused(tree: Tree, n_standing: dict[int, Ints]) -> Tree:
     return tree._replace(tests=tests, lookups=lookups)
 
 
-def _with_lookups(tree: Tree, n_ranks: Ints) -> Tree:
+def _on_labels(tree: Tree, n_ranks: Ints) -> Tree:
     """Each threshold on a rank becomes a lookup for every label that can reach it, seen or not."""
-    tests = copied(tree.tests)
-    is_ranked = n_ranks[tests["feature"]] > 0
-    if not is_ranked.any():
+    n_labels = n_ranks[tree.tests["feature"]]
+    chosen = np.flatnonzero(n_labels)
+    if not len(chosen):
         return tree
-    chosen = np.flatnonzero(is_ranked)
-    firsts, ends = _ranks_reaching(tree, chosen, n_ranks)
-    tests["n_lookups"][chosen] = ends - firsts
-    tests["first_lookup"] = starts_of(tests["n_lookups"])
-
-    added = np.zeros((ends - firsts).sum(), LOOKUP)
-    owners = np.repeat(chosen, ends - firsts)
-    added["code"] = concatenated_ranges(firsts, ends - firsts)
-    added["branch"] = tests["low_branch"][owners] ^ (added["code"] > tests["threshold"][owners])
-    tests["threshold"][chosen], tests["low_branch"][chosen] = 0.0, 0
-
-    is_added = np.repeat(is_ranked, tests["n_lookups"])
-    lookups = np.zeros(len(is_added), LOOKUP)
-    lookups[is_added] = added
-    lookups[~is_added] = tree.lookups
-    return tree._replace(tests=tests, lookups=lookups)
-
-
-def _ranks_reaching(tree: Tree, chosen: Ints, n_ranks: Ints) -> tuple[Ints, Ints]:
-    """For each chosen test, the start and end of the ranks that the splits above let through."""
-    nodes, tests, parents = tree.nodes, tree.tests, parents_of(tree)
-    node_of = np.empty(len(tests), np.int64)
-    owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
-    node_of[owned] = np.repeat(np.arange(len(nodes)), nodes["n_tests"])
-
-    features, below = tests["feature"][chosen], node_of[chosen]
-    firsts, ends = np.zeros(len(chosen)), n_ranks[features].astype(np.float64)
-    while below.any():
-        above = parents[below]
-        splits = nodes["first_test"][above]
-        narrows = (below > 0) & (tests["feature"][splits] == features)
-        is_low = below == nodes["first_child"][above]
-        cuts = np.floor(tests["threshold"][splits]) + 1
-        ends = np.where(narrows & is_low, np.minimum(ends, cuts), ends)
-        firsts = np.where(narrows & ~is_low, np.maximum(firsts, cuts), firsts)
-        below = above
-    return firsts.astype(np.int64), ends.astype(np.int64)
+    firsts, ends = (np.floor(bounds_at(tree, chosen)) + 1).clip(0, n_labels[chosen]).astype(int)
+    codes = concatenated_ranges(firsts, ends - firsts)
+    return with_lookups(tree, np.repeat(chosen, ends - firsts), codes, codes)
