@@ -20,7 +20,6 @@ from clearwood.learners.base import TRACE, Learner
 from clearwood.learners.checkpoints import CHECKPOINTS, Checkpoints
 from clearwood.learners.notices import notices_on
 from clearwood.learners.options import spelled_options, whole_number
-from clearwood.learners.ordered import as_ranks
 from clearwood.learners.preparation import learned
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
@@ -97,7 +96,7 @@ def fit(
     from clearwood.explain.steps import steps_of
     from clearwood.learners.trace import Trace
 
-    trace = Trace(as_ranks(dataset).schema, most_steps)
+    trace = Trace(dataset.schema, most_steps)
     token = TRACE.set(trace)
     try:
         model = _fit(learner, dataset, validation)

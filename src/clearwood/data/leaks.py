@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from clearwood.data.copies import with_copies_grouped
 from clearwood.data.dataset import Dataset
-from clearwood.data.schema import Kind
+from clearwood.data.schema import Kind, Schema
 from clearwood.runtime.kernel import Floats, Ints
 
 _MOST_ROWS = 20_000
@@ -33,23 +34,38 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
         return {}
     if whole_table.strata is None:  # as ranks, or a few outliers would be all that counts
         target = _ranks(target).astype(float)
-    dataset = Dataset(whole_table.schema, (), target, np.broadcast_to(1.0, len(rows)))
-    suspects = _suspects(whole_table, rows, target, random)
-    whole = _error_left(dataset, np.zeros(dataset.n_rows, np.int64)) if suspects else 0.0
-    leaks = {}
-    most = _MOST_ERROR_LEFT_IN_NUMBERS if dataset.strata is None else _MOST_ERROR_LEFT_IN_CLASSES
-    for index in suspects:
-        column = dataset.schema.features[index]
+    most = (
+        _MOST_ERROR_LEFT_IN_NUMBERS if whole_table.strata is None else _MOST_ERROR_LEFT_IN_CLASSES
+    )
+    schema, candidates = whole_table.schema, {}
+    for index in _suspects(whole_table, rows, target, random):
         values = _values_at(whole_table, whole_table.features[index], rows)
-        ranks, is_missing = _ranks(values), np.isnan(values)
-        choices = [ranks]
-        if column.kind is not Kind.CATEGORY:
-            choices += [np.where(is_missing, n, ranks * n // len(ranks)) for n in _BIN_COUNTS]
-            choices.append(_runs_of_one_target(dataset, ranks))
-        share = min(_error_left(dataset, groups) for groups in choices) / whole
+        if (share := _share_left(schema, index, values, target)) <= most:
+            candidates[index] = values, share
+
+    # Any column predicts a row from its copy or its group, so each of those counts only once.
+    groups = with_copies_grouped(whole_table).groups if candidates else None
+    leaks = {}
+    for index, (values, share) in candidates.items():
+        if groups is not None:
+            keys = _values_at(whole_table, groups, rows), _ranks(values), target
+            kept = np.unique(np.array(keys), axis=1, return_index=True)[1]
+            share = _share_left(schema, index, values[kept], target[kept])
         if share <= most:
-            leaks[column.name] = 1 - share
+            leaks[schema.features[index].name] = 1 - share
     return leaks
+
+
+def _share_left(schema: Schema, feature: int, values: Floats, target: Floats) -> float:
+    """Of a constant's squared error, once the feature's values are known."""
+    dataset = Dataset(schema, (), target, np.broadcast_to(1.0, len(target)))
+    ranks, is_missing = _ranks(values), np.isnan(values)
+    choices = [ranks]
+    if schema.features[feature].kind is not Kind.CATEGORY:
+        choices += [np.where(is_missing, n, ranks * n // len(ranks)) for n in _BIN_COUNTS]
+        choices.append(_runs_of_one_target(dataset, ranks))
+    whole = _error_left(dataset, np.zeros(dataset.n_rows, np.int64))
+    return min(_error_left(dataset, groups) for groups in choices) / whole
 
 
 def _values_at(dataset: Dataset, column: Any, rows: Ints) -> Floats:

@@ -36,6 +36,7 @@ class Column:
     # For each label of an Enum, the position of the nearest that training had, if it lacked any.
     stand_ins: tuple[int, ...] = ()
     rank_names: tuple[Label, ...] = ()  # while an ordered column is being learned as a number
+    score_of: str = ""  # while the column of this name is being learned by `target_encoding`
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,9 @@ def choose_surrogates(
                     feature, to_beat = other, agreements[other]
             if feature < 0:
                 return
+        elif tallies.features[feature].is_score:
+            agreements[feature] = 0.0
+            continue
         first, first_missing, end = tally(tallies, feature, members, start, n_slots)
         keys = tallies.keys[first:first_missing]
         _, weight, amount = totals(tallies.keys[first_missing:end], entries)

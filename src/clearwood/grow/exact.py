@@ -272,7 +272,7 @@ def _route_the_rest(
     about = tallies.features[feature]
     is_idle = rules.skips_idle_surrogates and not (about.has_missing or about.is_category)
     is_on_missing = about.has_missing and search.candidates[feature].missing_branch != UNDECIDED
-    has_surrogates = rules.n_surrogates > 0 and not (is_idle or is_on_missing)
+    has_surrogates = rules.n_surrogates > 0 and not (is_idle or is_on_missing or about.is_score)
     weight = lead = 0.0
     for position in range(len(members) * (has_surrogates or node.fallback == UNDECIDED)):
         entry, is_routed = tallies.entries[position], branches[position] != NO_ANSWER

@@ -21,7 +21,15 @@ from clearwood.split.scans import Scan
 from clearwood.split.subsets import MOST_TRIED_IN_FULL, Subsets
 
 FEATURE = record(
-    n_codes="i8", place="i8", first_key="i8", is_category="i2", has_missing="i2", is_plain="i4"
+    n_codes="i8",
+    place="i8",
+    first_key="i8",
+    is_category="i2",
+    has_missing="i2",
+    is_plain="i2",
+    # A category's score is never missing, so it needs no surrogate. Nor is it one, as it would
+    # have to list every category again.
+    is_score="i2",
 )
 # One feature's best split at a node. Gain and split information are multiplied by its weight.
 CANDIDATE = record(
@@ -66,6 +74,7 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
     features["n_codes"], features["place"] = codes.n_codes, codes.places
     features["is_category"] = codes.is_category
     features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
+    features["is_score"] = [bool(feature.score_of) for feature in dataset.schema.features]
     # Keeping wide columns sorted pays if most features are read at each node.
     keeps_sorted = not (rules.multiway or dataset.is_sparse) and 2 * rules.max_features > len(
         features

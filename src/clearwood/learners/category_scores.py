@@ -9,8 +9,7 @@ import numpy as np
 from clearwood.data.schema import Schema
 from clearwood.learners.lookups import bounds_at, with_lookups
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.tree.cutting import cut
-from clearwood.tree.structure import Ensemble, Tree, concatenated_ranges, copied, starts_of
+from clearwood.tree.structure import Ensemble, Tree, concatenated_ranges, copied
 
 _FEWEST_LISTED = 32
 _MOST_LOOKUPS = 2_000_000  # in a model that lists every category at every split
@@ -66,7 +65,6 @@ def on_categories(
 
 
 def _on_codes(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -> Tree:
-    tree = _without_surrogates(tree, list(scores))
     nodes, tests = copied(tree.nodes), copied(tree.tests)
     splits = np.flatnonzero(nodes["n_children"] > 0)
     splits = splits[np.isin(tests["feature"][nodes["first_test"][splits]], list(scores))]
@@ -85,17 +83,3 @@ def _on_codes(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -
         return tree
     owners, codes, numbers = map(np.concatenate, zip(*listed, strict=True))
     return with_lookups(tree._replace(nodes=nodes, tests=tests), owners, codes, numbers)
-
-
-def _without_surrogates(tree: Tree, scored: list[int]) -> Tree:
-    """A score is never missing, so it needs none. As one, it would list every category again."""
-    nodes, is_scored = copied(tree.nodes), np.isin(tree.tests["feature"], scored)
-    if nodes["n_tests"].max() <= 1:
-        return tree
-    owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
-    owners = np.repeat(np.arange(len(nodes)), nodes["n_tests"])
-    splits = nodes["first_test"][owners]
-    is_kept = (owned == splits) | ~(is_scored[owned] | is_scored[splits])
-    nodes["n_tests"] = np.bincount(owners[is_kept], minlength=len(nodes))
-    nodes["first_test"] = starts_of(nodes["n_tests"])
-    return cut(tree._replace(nodes=nodes, tests=tree.tests[owned[is_kept]]))

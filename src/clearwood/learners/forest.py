@@ -161,9 +161,11 @@ def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
     if wanted == "auto":
         wanted = "sqrt" if dataset.schema.is_classification else 1 / 3
     if isinstance(wanted, Integral):
-        if int(wanted) > n_features:
-            raise ClearwoodError(f"max_features is {wanted}, but there are {n_features} features.")
-        return int(wanted)
+        # The user counts the table's columns, of which one may be learned as several scores.
+        n_given = len({column.score_of or column.name for column in dataset.schema.features})
+        if int(wanted) > n_given:
+            raise ClearwoodError(f"max_features is {wanted}, but there are {n_given} features.")
+        return int(wanted) * n_features // n_given
     named = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}
     return max(1, int((named[wanted] if wanted in named else wanted * n_features) + 1e-9))
 

@@ -62,7 +62,9 @@ def _without_outliers(
     for table, place in ((dataset, ""), (validation, "In the validation table, ")):
         if table is not None and (outliers := find_outliers(table)):
             advice = "Correct or remove what is wrong."
-            if may_cap:
+            if outliers.are_doubtful:
+                advice = "These rows were kept as they are. If they are wrong, correct them."
+            elif may_cap:
                 table = outliers.capped(table)
                 advice = (
                     "It was capped to that range. To keep it as it is, set "

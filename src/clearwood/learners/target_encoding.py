@@ -54,8 +54,10 @@ def target_encoding(dataset: Dataset, seed: int) -> TargetEncoding:
             continue
         for number, (of_category, of_row, _) in enumerate(found):
             position = len(columns) if number else index
-            name = f"score{f' {number + 1}' * (number > 0)} of {schema.features[index].name}"
-            columns[position], features[position] = Column(name, Kind.NUMBER), of_row
+            source = schema.features[index].name
+            name = f"score{f' {number + 1}' * (number > 0)} of {source}"
+            columns[position] = Column(name, Kind.NUMBER, score_of=source)
+            features[position] = of_row
             scores[position] = CategoryScores(index, of_category, categories.sizes)
     encoded = Schema(tuple(columns.values()), schema.target)
     return TargetEncoding(

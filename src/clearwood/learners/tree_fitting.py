@@ -63,7 +63,8 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     if validation is not None and (learner.validation_fraction or learner.cv) is not None:
         raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
     notices: list[str] = []
-    trace = TRACE.get()
+    if trace := TRACE.get():  # the tree tests ranks and scores, where the table has categories
+        trace.pruning.schema = dataset.schema
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
     if not isinstance(learner, CART):
         dataset = _with_weights_as_counts(dataset, learner, notices)
