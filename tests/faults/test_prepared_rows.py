@@ -27,7 +27,7 @@ def four_classes():
 
 
 def test_gaps_go_in_the_model_where_they_went_in_training():
-    """The city would be the best surrogate for x, and sends most of its gaps to the lighter side."""
+    """As a surrogate for x, the city would send most of the gaps to the lighter side."""
     random = np.random.default_rng(0)
     is_gap = np.arange(3000) >= 1000
     codes = np.where(is_gap, random.integers(10, size=3000), random.integers(40, size=3000))

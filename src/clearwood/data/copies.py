@@ -97,8 +97,9 @@ class _Hashes:
 
 
 def _are_beyond_chance(table: _Hashes, keys: Keys, firsts: Rows, sizes: Rows) -> NDArray[np.bool_]:
-    """For each distinct row, of which there are `sizes`. The twins that chance would give it are estimated in two ways:
-    as if the columns were independent, and from the rows that differ from it in one column."""
+    """For each distinct row, of which there are `sizes`. The twins that chance would give it are
+    estimated in two ways: as if the columns were independent, and from the rows that differ from it
+    in one column."""
     targets, n_rows = table.column(0), len(keys)
     inputs = keys - targets
     with_other_target = _matches(inputs, firsts) - sizes

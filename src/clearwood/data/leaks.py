@@ -34,10 +34,8 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
         return {}
     if whole_table.strata is None:  # as ranks, or a few outliers would be all that counts
         target = _ranks(target).astype(float)
-    most = (
-        _MOST_ERROR_LEFT_IN_NUMBERS if whole_table.strata is None else _MOST_ERROR_LEFT_IN_CLASSES
-    )
     schema, candidates = whole_table.schema, {}
+    most = _MOST_ERROR_LEFT_IN_CLASSES if schema.is_classification else _MOST_ERROR_LEFT_IN_NUMBERS
     for index in _suspects(whole_table, rows, target, random):
         values = _values_at(whole_table, whole_table.features[index], rows)
         if (share := _share_left(schema, index, values, target)) <= most:
