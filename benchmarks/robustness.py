@@ -1,7 +1,8 @@
 """Each learner at its defaults against a baseline, on tables as they are and made awkward.
 
 A figure is the loss on untouched test rows over that of predicting the training rows' mean or class
-shares: the Brier score for classes, and the squared error for numbers. The last column is the target.
+shares: the Brier score for classes, and the squared error for numbers.
+The last column is the target.
 """
 
 import argparse
@@ -17,11 +18,11 @@ LEARNERS = (cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBoosting, cw.C45, 
 _SUFFIXES = (".parquet", ".arff", ".csv", ".data")
 
 
-def variants(table, is_regression, random):
+def variants(table, is_regression):
     target = table.columns[-1]
-    noise = [f"c{code}" for code in random.integers(max(len(table) // 8, 2), size=len(table))]
+    yield "noise", table
+    table = table.drop("noise")
     yield "clean", table
-    yield "noise", table.select(pl.Series("noise", noise), pl.all())
     yield "copies", pl.concat([table, table])
     if is_regression:
         values = table[target].cast(pl.Float64)
@@ -42,13 +43,15 @@ def report(path, most_rows):
     target = table.columns[-1]
     table = table.drop_nulls(target).sample(fraction=1, shuffle=True, seed=0)
     n_training = min(len(table) * 3 // 4, most_rows)
+    codes = np.random.default_rng(0).integers(max(n_training // 8, 2), size=len(table))
+    table = table.insert_column(0, pl.Series("noise", [f"c{code}" for code in codes]))
     training, test = table[:n_training], table[n_training:][:most_rows]
     task = cw.train(table, target, cw.CART(cp=1)).task
     for learner in LEARNERS if task == "classification" else LEARNERS[:4]:
-        figures = [
-            f"{name} {relative_loss(cw.train(rows, target, learner(), task=task), training, test):.3f}"
-            for name, rows in variants(training, task == "regression", np.random.default_rng(0))
-        ]
+        figures = []
+        for name, rows in variants(training, task == "regression"):
+            model = cw.train(rows, target, learner(), task=task)
+            figures.append(f"{name} {relative_loss(model, training, test):.3f}")
         print(path.stem, learner.__name__, *figures, sep="\t", flush=True)
 
 
