@@ -331,3 +331,34 @@ def test_the_command_gives_a_held_out_score_beside_a_baseline(model, command, tm
     assert 0.6 < figures["accuracy"] < 0.85  # a fifth of the labels are noise
     assert figures["baseline_accuracy"] == pytest.approx(0.615, abs=0.03)
     assert f"held-out rows: accuracy {figures['accuracy']:.4g}" in remarks
+
+
+@pytest.mark.parametrize("learner", ENCODERS)
+def test_a_doubled_column_of_text_is_not_memorised(learner):
+    random = np.random.default_rng(15)
+    table = {"text": [f"t{at}" for at in range(600)] * 2, "y": list(random.random(600) < 0.2) * 2}
+    shares = cw.train(table, "y", learner()).predict_proba({"text": ["new"]})
+    assert shares[0, 1] == pytest.approx(0.2, abs=0.08)
+
+
+def test_cart_keeps_a_leaf_for_categories_that_training_lacked(tmp_path):
+    random = np.random.default_rng(16)
+    codes = np.append(np.repeat(np.arange(100), 10), np.arange(100, 700))
+    y = (random.random(700) < 0.3)[codes]
+    cw.train({"city": codes.astype(str), "y": y}, "y").save(tmp_path / "model.cw")
+    model, new = cw.load(tmp_path / "model.cw"), {"city": ["new"]}
+    assert model.predict_proba(new)[0, 1] == pytest.approx(0.3, abs=0.06)
+    explained = model.explain(new)
+    assert explained.values.sum(axis=1) + explained.base == pytest.approx(model.predict_raw(new))
+
+
+@pytest.mark.parametrize("wild", [99999999, 1.234e9])
+@pytest.mark.parametrize("n_rows", [15, 200])
+def test_a_wild_value_beside_a_heavy_tail_is_capped(wild, n_rows):
+    y = np.append(np.random.default_rng(17).lognormal(4, 2, n_rows), wild)
+    assert cw.train({"x": np.zeros(len(y)), "y": y}, "y").predict({"x": [0]})[0] < 2 * y[:-1].mean()
+
+
+@needs_shared
+def test_cart_is_a_real_tree_on_untouched_access_codes():
+    assert cw.train(SHARED / "data/bench/amazon-access.parquet", "ACTION").n_leaves > 3

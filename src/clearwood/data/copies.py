@@ -22,6 +22,7 @@ _LARGEST_SMALL_SET, _MOST_EXPECTED_IF_SMALL, _MOST_EXPECTED_IF_LARGE = 3, 0.5, 0
 # Copies never differ in their target. If more than this share of the unlikely sets do, then
 # equal features come naturally in this table.
 _MOST_DISAGREEING = 0.1
+_FEWEST_TILED_ROWS = 100
 _LEAST_EXCESS = 3.0  # of the rows that are repeated, over those that chance would repeat
 
 
@@ -35,7 +36,10 @@ def originals_of(dataset: Dataset) -> Rows | None:
     _, firsts, set_of, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
-    is_copied = _are_beyond_chance(table, keys, firsts, sizes)
+    is_copied = sizes > 1
+    # Chance never gives every one of many rows just as many twins, as a table joined twice has.
+    if len(sizes) < _FEWEST_TILED_ROWS or not 1 < np.gcd.reduce(sizes) <= _LARGEST_SMALL_SET:
+        is_copied = _are_beyond_chance(table, keys, firsts, sizes)
     positions = np.arange(len(keys))
     originals = np.where(is_copied[set_of], firsts[set_of], positions)
     return originals if np.count_nonzero(originals != positions) >= table.fewest_repeats else None
@@ -116,12 +120,10 @@ def _are_beyond_chance(table: _Hashes, keys: Keys, firsts: Rows, sizes: Rows) ->
     most = np.where(is_small, _MOST_EXPECTED_IF_SMALL, _MOST_EXPECTED_IF_LARGE)
     is_unlikely = (expected < most) & (sizes > 1)
     n_disagreeing = np.count_nonzero(with_other_target[is_unlikely])
-    if n_disagreeing > _MOST_DISAGREEING * np.count_nonzero(is_unlikely):
-        if table.has_classes:
-            return np.zeros(len(firsts), np.bool_)
-        expected = np.maximum(expected, sizes)  # only an equal number as target can then be proof
-    target_share = np.where(is_small, _matches(targets, firsts) / n_rows, 1)
-    expected = np.maximum(expected, with_other_target) * target_share
+    is_natural = n_disagreeing > _MOST_DISAGREEING * np.count_nonzero(is_unlikely)
+    expected = np.maximum(expected, sizes if is_natural else with_other_target)
+    if not table.has_classes:  # an equal number as target is further proof
+        expected *= np.where(is_small, _matches(targets, firsts) / n_rows, 1)
     is_copied = (expected < most) & (sizes > 1)
     # Among many unlikely rows, chance still repeats some. Of two twins, only one is a repeat.
     by_chance = expected[expected < most].sum() / 2

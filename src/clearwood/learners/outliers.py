@@ -11,10 +11,11 @@ from clearwood.data.dataset import Dataset, positions_of
 from clearwood.errors import listing
 from clearwood.runtime.kernel import Floats
 
-_FEWEST_ROWS = 50
+_FEWEST_TAIL_ROWS = 5
 _SAMPLED_ROWS = 10_000  # for the median
 _TAIL_ROWS = 20  # whose spacing says how heavy the tail is
 _LEAST_RATIO = 10.0  # of a wild value's distance from the median to that of every other
+_SURE_RATIO = 1000.0  # which needs no other proof
 _MEAN_SPACINGS = 12.0  # the tail leaves such a gap by itself with probability e^-12
 # More rows than this may be a population of their own, unless they all hold a code for "unknown".
 _MOST_ROWS, _MOST_CODED_SHARE = 3, 0.05
@@ -34,7 +35,7 @@ class Outliers(NamedTuple):
 
 def find_outliers(dataset: Dataset) -> Outliers | None:
     n_rows, target, peers = dataset.n_rows_in_all, dataset.target, dataset.peers
-    if dataset.schema.is_classification or n_rows < _FEWEST_ROWS:
+    if dataset.schema.is_classification or n_rows < _FEWEST_TAIL_ROWS:
         return None
     step = -(-n_rows // _SAMPLED_ROWS)
     sample = np.concatenate(peers.gather(target[-dataset.first_row % step :: step]))
@@ -79,13 +80,18 @@ def _counts_before_gaps(values: Floats, median: float) -> list[int]:
     counts = []
     for count in np.flatnonzero(gaps > np.log(_LEAST_RATIO)) + 1:
         tail = spacings[count : count + _TAIL_ROWS]
-        if len(tail) == _TAIL_ROWS and spacings[count - 1] > _MEAN_SPACINGS * tail.mean():
+        is_plain = gaps[count - 1] > np.log(_SURE_RATIO) or _are_codes(values[:count])
+        if len(tail) >= _FEWEST_TAIL_ROWS and (
+            is_plain
+            or (len(tail) == _TAIL_ROWS and spacings[count - 1] > _MEAN_SPACINGS * tail.mean())
+        ):
             counts.append(int(count))
     return counts
 
 
 def _are_errors(wild: Floats, n_rows: int) -> bool:
-    return len(wild) <= _MOST_ROWS or (
-        len(wild) <= _MOST_CODED_SHARE * n_rows
-        and all(_CODE.fullmatch(repr(value)) for value in set(wild.tolist()))
-    )
+    return len(wild) <= _MOST_ROWS or (len(wild) <= _MOST_CODED_SHARE * n_rows and _are_codes(wild))
+
+
+def _are_codes(values: Floats) -> bool:
+    return all(_CODE.fullmatch(repr(value)) for value in set(values.tolist()))

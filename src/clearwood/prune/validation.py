@@ -64,16 +64,17 @@ def _summed_losses(tree: Tree, class_losses: Floats, held_out: Dataset, rows: In
 
 
 def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
-    """With the weights of the rows that reach each node. A split that leaves a branch empty, or
-    lighter than `least_weight`, is removed."""
+    """With the weights of the rows that reach each node. A split that leaves a branch lighter than
+    `least_weight` is removed. An empty leaf may stay, for the categories that training lacked."""
     ones = np.ones((len(tree.nodes), 1))
     rows = replace(dataset, target=np.zeros(dataset.n_rows))
     weights = _summed_losses(tree, ones, rows, np.arange(dataset.n_rows))
     nodes = copied(tree.nodes)
     nodes["risk"] *= weights / nodes["weight"]
     nodes["weight"] = weights
-    is_light = (weights == 0) | (weights < least_weight * (1 - _TIE))
-    return cut(tree._replace(nodes=nodes), sums_over_children(tree, is_light * 1.0) > 0)
+    is_light = weights < least_weight * (1 - _TIE)
+    has_light_branch = sums_over_children(tree, is_light.astype(np.float64)) > 0
+    return cut(tree._replace(nodes=nodes), has_light_branch | (weights == 0))
 
 
 def pre_pruning_cuts(tree: Tree, losses: Floats) -> tuple[Flags, Floats]:
