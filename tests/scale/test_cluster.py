@@ -150,7 +150,7 @@ def test_a_cluster_resumes_what_one_machine_began(cluster, awkward_table, tmp_pa
     table, path = awkward_table(0), tmp_path / "progress"
 
     def interrupt(calls):
-        if calls == 15:
+        if calls == 17:
             raise KeyboardInterrupt
 
     def learner(interruption):
