@@ -59,7 +59,7 @@ def on_cluster(folder, test):
     import lightgbm
     import xgboost.dask
 
-    from clearwood.data.roles import Roles
+    from clearwood.dataset.roles.roles import Roles
     from clearwood.distributed.fitting import fit_on_cluster
 
     traffic = {}

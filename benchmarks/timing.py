@@ -4,7 +4,7 @@ import platform
 import time
 from importlib.metadata import version
 
-from clearwood.layout import grid
+from clearwood.formatting import grid
 
 
 def best_times(jobs, repeats):

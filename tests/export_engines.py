@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from psycopg import sql
 
-from clearwood.data.schema import Kind
 from clearwood.export import running
 from clearwood.export.running import Answers
+from clearwood.table.column import Kind
 
 DATABASES = ["sqlite", "duckdb", "postgres"]
 ENGINES = [*DATABASES, *(f"{name} tables" for name in DATABASES), "python", "onnx"]

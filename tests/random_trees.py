@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
-from clearwood.data.schema import Column, Kind, Schema
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.tree import LOOKUP, NODE, SPREAD, TEST, Tree
+from clearwood.ensemble.validation import check_ensemble
 from clearwood.model import Model
-from clearwood.tree.model_file import Origin
-from clearwood.tree.soundness import check_ensemble
-from clearwood.tree.structure import LOOKUP, NODE, SPREAD, TEST, Ensemble, Tree
+from clearwood.table.column import Column, Kind
 
 LABELS = tuple(f"c{code}" for code in range(40))
 COLUMNS = (

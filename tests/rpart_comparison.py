@@ -7,7 +7,7 @@ second and None for no answer. Ties are shown by scoring both rules here, from t
 import numpy as np
 import pytest
 
-from clearwood.tree.view import conditions_of
+from clearwood.ensemble.view import conditions_of
 
 
 def _our_rule(model, test):

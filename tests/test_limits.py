@@ -16,8 +16,8 @@ from shared_data import ROOT
 
 import clearwood as cw
 from clearwood import limits
-from clearwood.grow.exact import ExactGrower
-from clearwood.tree.soundness import check_ensemble
+from clearwood.ensemble.validation import check_ensemble
+from clearwood.trees.growth.grower import ExactGrower
 
 LEARNERS = [cw.ID3, cw.C45, cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBoosting]
 
@@ -113,20 +113,20 @@ def test_absurd_folds_and_repeats_are_refused():
 
 
 def test_too_many_categories_are_refused(monkeypatch):
-    monkeypatch.setattr("clearwood.data.column_schema.MAX_CATEGORIES", 29)
+    monkeypatch.setattr("clearwood.dataset.encoding.training_rows.MAX_CATEGORIES", 29)
     with pytest.raises(cw.ClearwoodError, match="Column 'y' has 30 categories; the limit is 29"):
         cw.train(labelled(300, 30), "x")
 
 
 @pytest.mark.parametrize("learner", [cw.AdaBoost, cw.GradientBoosting])
 def test_a_model_too_large_to_hold_is_refused(learner, monkeypatch):
-    monkeypatch.setattr("clearwood.learners.model_size.MAX_MODEL_BYTES", 1000)
+    monkeypatch.setattr("clearwood.ensemble.size.MAX_MODEL_BYTES", 1000)
     with pytest.raises(cw.ClearwoodError, match=r"The model would pass .* Lower n_estimators"):
         cw.train(labelled(200, 3), "y", learner(n_estimators=20, max_depth=3))
 
 
 def test_a_forest_too_large_to_hold_is_refused_after_a_few_trees(monkeypatch):
-    monkeypatch.setattr("clearwood.learners.model_size.MAX_MODEL_BYTES", 10**7)
+    monkeypatch.setattr("clearwood.ensemble.size.MAX_MODEL_BYTES", 10**7)
     grown, grow = [], ExactGrower.grow
     monkeypatch.setattr(ExactGrower, "grow", lambda *given: grown.append(1) or grow(*given))
     with pytest.raises(cw.ClearwoodError, match="The model would pass"):
@@ -213,7 +213,7 @@ def test_importance_in_a_wide_table_asks_only_the_trees_that_matter(kind, n_clas
     rises = np.mean(expected[:-1], axis=1) - np.mean(expected[-1])
 
     monkeypatch.setattr("clearwood.explain.shuffling._COST_OF_REROUTING", 0)
-    monkeypatch.delattr("clearwood.tree.predictor.Predictor.outputs")
+    monkeypatch.delattr("clearwood.predict.predictor.Predictor.outputs")
     found = model.importance(new, metric=None if n_classes else "mae", n_repeats=1)
     assert rises.any()
     np.testing.assert_allclose(found.values, rises, atol=1e-9)

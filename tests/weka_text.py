@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from clearwood.tree.view import walk
+from clearwood.ensemble.view import walk
 
 
 def weka_lines(text):

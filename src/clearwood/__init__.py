@@ -8,11 +8,11 @@ from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomFores
 from clearwood.learners.trees import C45, CART, ID3
 
 if TYPE_CHECKING:
-    from clearwood.data.files.read import read_table
     from clearwood.evaluation.comparison import compare
     from clearwood.evaluation.cross_validation import cross_validate
     from clearwood.evaluation.scores import evaluate
     from clearwood.explain.gains import gains
+    from clearwood.io.read import read_table
     from clearwood.model import Model, load
     from clearwood.training import train
 
@@ -44,7 +44,7 @@ _MODULES = {
     "evaluate": "evaluation.scores",
     "gains": "explain.gains",
     "load": "model",
-    "read_table": "data.files.read",
+    "read_table": "io.read",
     "train": "training",
 }
 

@@ -12,20 +12,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from clearwood.data.alignment import index_of, refuse_reordered
-from clearwood.data.cells import Cells
-from clearwood.data.frames import cells_of, library_of
-from clearwood.data.labels import positions_in
-from clearwood.data.table import Table, open_table
-from clearwood.data.target import Task
+from clearwood.dataset.roles.target import Task
+from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted
+from clearwood.io.tables import open_table
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import Accepts, option
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
+from clearwood.table.alignment import index_of, refuse_reordered
+from clearwood.table.cells import Cells
+from clearwood.table.frames import cells_of, library_of
+from clearwood.table.labels import positions_in
+from clearwood.table.table import Table
 from clearwood.training import train
-from clearwood.tree.prediction import likeliest
 
 __all__ = [
     "AdaBoostClassifier",

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from clearwood.data.frames import library_of
-from clearwood.data.roles import Roles
-from clearwood.data.schema import Label
-from clearwood.data.streaming import is_large, streamed_dataset
-from clearwood.data.table import TableLike
-from clearwood.data.target import Task
+from clearwood.boosting.checkpoints import Checkpoints
+from clearwood.dataset.roles.roles import Roles
+from clearwood.dataset.roles.target import Task
+from clearwood.dataset.streaming import is_large, streamed_dataset
 from clearwood.errors import ClearwoodError, notice
-from clearwood.fitting import checked, examples_for, fit, steps_wanted, validation_set
+from clearwood.fitting.fit import checked, examples_for, fit, steps_wanted, validation_set
 from clearwood.learners.base import Learner
-from clearwood.learners.checkpoints import Checkpoints
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.model import Model
+from clearwood.table.column import Label
+from clearwood.table.frames import library_of
+from clearwood.table.table import TableLike
 
 
 def train(
@@ -28,7 +28,7 @@ def train(
     exclude: Sequence[str] | None = None,
     categorical: Sequence[str] | None = None,
     weight: Any = None,
-    validation: TableLike = None,
+    validation: TableLike | None = None,
     task: Task | None = None,
     classes: Sequence[Label] | None = None,
     group: Any = None,

@@ -21,7 +21,7 @@ from damage.mutations import damaged_bytes, damaged_model, damaged_text
 
 import clearwood as cw
 
-SAVED = Path(__file__).with_name("format_1")
+SAVED = Path(__file__).parents[1] / "ensemble" / "format_1"
 _MOST_BYTES, _MOST_CPU_SECONDS_EACH = 4 << 30, 300  # time enough to compile the kernels
 _TEXTS = {
     ".csv": 'Loans;;\n\nsize;day;kind\n1,5;03/02/2020;"a;b"\n2.000,5;14/02/2020;c\nNA;;c\n',

@@ -6,7 +6,7 @@ import math
 import msgspec
 import numpy as np
 
-from clearwood.tree.structure import LOOKUP, NODE, TEST
+from clearwood.ensemble.tree import LOOKUP, NODE, TEST
 
 _RECORDS = {"nodes": NODE, "tests": TEST, "lookups": LOOKUP}
 _WHOLE = [0, 1, -1, -2, 2, 3, 7, 255, 2**31 - 1, -(2**31)]

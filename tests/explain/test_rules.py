@@ -9,8 +9,8 @@ from random_trees import random_model, random_rows
 from shared_data import EXAMPLES
 
 import clearwood as cw
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.model import Model
-from clearwood.tree.structure import Ensemble
 
 
 def share_in(text):

@@ -10,9 +10,10 @@ import pytest
 from random_trees import random_model, random_rows
 
 import clearwood as cw
-from clearwood.explain import shapley
+from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.tree import SPREAD
+from clearwood.explain.shap import shapley
 from clearwood.model import Model
-from clearwood.tree.structure import SPREAD, Link
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 

@@ -11,9 +11,9 @@ from random_tables import random_table
 from shared_data import SHARED, needs_shared
 
 import clearwood as cw
+from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.validation import check_ensemble
 from clearwood.export.terms import Terms
-from clearwood.tree.soundness import check_ensemble
-from clearwood.tree.structure import Tree
 
 
 @cache

@@ -2,7 +2,7 @@ import pytest
 from shared_data import SHARED, needs_shared, reference
 
 import clearwood as cw
-from clearwood.tree.view import walk
+from clearwood.ensemble.view import walk
 
 pytestmark = needs_shared
 TEXTBOOK = SHARED / "data/textbook"

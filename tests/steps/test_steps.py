@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from shared_data import EXAMPLES, ROOT
 
 import clearwood as cw
-from clearwood.tree.view import walk
+from clearwood.ensemble.view import walk
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 EVERYTHING = 10**6

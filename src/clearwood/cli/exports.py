@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clearwood.data.files.options import ReadOptions
 from clearwood.errors import ClearwoodError, notice
+from clearwood.io.options import ReadOptions
 from clearwood.model import Model
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ class Export:
     def check(self, data: Path, options: ReadOptions) -> tuple[str, "Agreement"]:
         """Runs the very bytes that are written on the file as it stands, while the model gets the
         file as `predict` reads it. Gives the engine's name too."""
-        from clearwood.data.files.read import read_file
         from clearwood.export.checking import agreement
         from clearwood.export.stored import untidied
+        from clearwood.io.read import read_file
 
         engine = self.query.dialect if self.form == "sql" else self.form
         if engine not in _ENGINES:
@@ -103,7 +103,7 @@ class Export:
 @contextmanager
 def _rereadable(path: Path) -> Iterator[Path]:
     """The file itself, or a copy of what a pipe gives."""
-    from clearwood.data.files.source import opened
+    from clearwood.io.source import opened
 
     if path.expanduser().is_file():
         yield path

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_type_h
 from cyclopts import Group, Parameter
 
 from clearwood.cli.lists import ListFlag, listed
-from clearwood.data.files.options import ReadOptions
 from clearwood.errors import ClearwoodError
+from clearwood.io.options import ReadOptions
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import C45, CART, ID3
 
 if TYPE_CHECKING:
-    from clearwood.data.roles import Roles
-    from clearwood.data.table import Table
+    from clearwood.dataset.roles.roles import Roles
+    from clearwood.table.table import Table
 
 LEARNERS: dict[str, type[Learner]] = {
     "id3": ID3,
@@ -99,7 +99,7 @@ class ColumnFlags:
     def open(
         self, path: Any, options: ReadOptions, whole: bool = False, lazily: bool = False
     ) -> tuple["Table", "Roles"]:
-        from clearwood.data.roles import Roles
+        from clearwood.dataset.roles.roles import Roles
 
         classes = listed(self.classes) if self.classes and len(self.classes) == 1 else self.classes
 

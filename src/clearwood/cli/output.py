@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from clearwood.errors import ClearwoodError
-from clearwood.layout import printable
+from clearwood.formatting import printable
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".arff", ".names", ".data", ".test")
 # What a saved model can be made into, and by which command.

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from clearwood.cli.output import print_file
-from clearwood.data.encoding import Surprises, encode_table
-from clearwood.data.files.batches import Batch
-from clearwood.data.table import Table
+from clearwood.dataset.encoding.new_rows import Surprises, encode_table
+from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.io.batches.reading import Batch
 from clearwood.model import Model
+from clearwood.predict.predictor import Encoded
 from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.prediction import likeliest
-from clearwood.tree.predictor import Encoded
+from clearwood.table.table import Table
 
 # Text that a spreadsheet would run. A lone sign or a signed number is harmless and is kept.
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"

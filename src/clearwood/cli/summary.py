@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.data.dataset import Dataset
-from clearwood.data.schema import Column, Kind
+from clearwood.dataset.dataset import Dataset
 from clearwood.errors import counted
-from clearwood.metrics import headline
+from clearwood.metrics.scores import headline
 from clearwood.model import Model
+from clearwood.table.column import Column, Kind
 
 _MOST_LISTED = 8
 

@@ -5,18 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from clearwood.boosting.checkpoints import Checkpoints
 from clearwood.cli import summary
 from clearwood.cli.flags import ColumnFlags
 from clearwood.cli.output import remark
-from clearwood.data.dataset import Dataset
-from clearwood.data.files.options import ReadOptions
-from clearwood.data.streaming import is_large, streamed_dataset
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.streaming import is_large, streamed_dataset
 from clearwood.evaluation.cross_validation import cross_validate_examples
-from clearwood.evaluation.trial import scores_for_new_rows
-from clearwood.fitting import examples_for, fit, validation_set
+from clearwood.fitting.fit import examples_for, fit, validation_set
+from clearwood.fitting.trial import scores_for_new_rows
+from clearwood.io.options import ReadOptions
 from clearwood.learners.base import Learner
-from clearwood.learners.checkpoints import Checkpoints
-from clearwood.metrics import Scores
+from clearwood.metrics.scores import Scores
 from clearwood.model import Model
 
 Figures = dict[str, Any]

@@ -14,18 +14,18 @@ from typing import Any
 import distributed
 import numpy as np
 
-from clearwood.data.dataset import Dataset
-from clearwood.data.files.options import ReadOptions
-from clearwood.data.frames import library_of
-from clearwood.data.roles import Roles
-from clearwood.data.table import TableLike
+from clearwood.boosting.checkpoints import Checkpoints
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.roles.roles import Roles
 from clearwood.distributed.hub import SECONDS_BETWEEN_LOOKS, Abandoned, Hub, Workers, abandon
 from clearwood.distributed.partitions import Partitions, joined, partitions_of
 from clearwood.errors import NOTICES, ClearwoodError, notice
-from clearwood.fitting import examples_for, fit, validation_set
+from clearwood.fitting.fit import examples_for, fit, validation_set
+from clearwood.io.options import ReadOptions
 from clearwood.learners.base import Learner
-from clearwood.learners.checkpoints import Checkpoints
 from clearwood.model import Model
+from clearwood.table.frames import library_of
+from clearwood.table.table import TableLike
 
 _SECONDS_TO_NOTICE_A_LOSS = 5
 _SECONDS_TO_WAIT_FOR_A_WORKER = 60
@@ -80,7 +80,7 @@ def fit_on_cluster(
     source: TableLike,
     roles: Roles,
     learner: Learner,
-    validation: TableLike = None,
+    validation: TableLike | None = None,
     checkpoints: Checkpoints | None = None,
     options: ReadOptions | None = None,
     describe: Describe | None = None,
@@ -111,7 +111,7 @@ def fit_on_cluster(
     )
 
 
-def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: TableLike) -> None:
+def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: TableLike | None) -> None:
     if not learner.needs_only_bins:
         raise ClearwoodError(
             f"{learner.title} sorts all the rows on one machine, so it cannot train on a cluster. "

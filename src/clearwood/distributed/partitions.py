@@ -9,11 +9,12 @@ from typing import Any
 import dask
 import numpy as np
 
-from clearwood.data.cells import Cells
-from clearwood.data.frames import cells_of, library_of
-from clearwood.data.roles import Roles
-from clearwood.data.table import Table, open_table
+from clearwood.dataset.roles.roles import Roles
 from clearwood.errors import ClearwoodError, listing
+from clearwood.io.tables import open_table
+from clearwood.table.cells import Cells
+from clearwood.table.frames import cells_of, library_of
+from clearwood.table.table import Table
 
 _CELLS_PER_PARTITION = 1 << 24
 

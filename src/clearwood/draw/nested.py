@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from clearwood.data.schema import Schema
-from clearwood.tree.structure import Tree
-from clearwood.tree.view import walk
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.view import walk
 
 
 def tree_dict(tree: Tree, schema: Schema, is_boosted: bool) -> Any:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import tostring
 
-from clearwood.draw.dot import dot_of
+from clearwood.draw.formats.dot import dot_of
+from clearwood.draw.formats.png import png_of
+from clearwood.draw.formats.svg import svg_of
 from clearwood.draw.placement import Direction
-from clearwood.draw.png import png_of
 from clearwood.draw.sketch import Sketch
-from clearwood.draw.svg import svg_of
 from clearwood.errors import ClearwoodError, counted
 from clearwood.runtime.atomic import write_atomically
 

@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from clearwood.ensemble.tree import SPREAD, Tree, copied, parents_of
+from clearwood.predict.routing import visit
 from clearwood.runtime.kernel import Flags, Floats, Ints
-from clearwood.tree.routing import visit
-from clearwood.tree.structure import SPREAD, Tree, concatenated_ranges, copied, parents_of
+from clearwood.runtime.ranges import concatenated_ranges
 
 MOST_NODES, MOST_DEPTH, MOST_BRANCHES = 600, 30, 60
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearwood.draw.faces import ClassMix, Faces, Segment, Spread, Steps, Votes
 from clearwood.draw.measure import text_width
+from clearwood.draw.node_labels import ClassMix, Faces, Segment, Spread, Steps, Votes
 from clearwood.draw.palette import tint
 from clearwood.draw.selection import hidden_leaves, trimmed
 from clearwood.draw.text import share_text
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.tree import SPREAD, Tree, parents_of
+from clearwood.ensemble.view import Condition, walk
 from clearwood.errors import counted
-from clearwood.layout import count_text, printable
+from clearwood.formatting import count_text, printable
 from clearwood.runtime.kernel import Flags
-from clearwood.tree.structure import SPREAD, Ensemble, Link, Tree, parents_of
-from clearwood.tree.view import Condition, walk
 
 _MOST_LABELS, _MOST_LABELS_IN_FULL = 8, 200
 _MOST_EMS = 44

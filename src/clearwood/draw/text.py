@@ -2,11 +2,11 @@
 
 import math
 
-from clearwood.data.schema import Schema
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.view import NodeView, walk
 from clearwood.errors import counted
-from clearwood.layout import count_text, grid
-from clearwood.tree.structure import Tree
-from clearwood.tree.view import NodeView, walk
+from clearwood.formatting import count_text, grid
 
 # ASCII, since box-drawing characters are twice as wide on some Chinese terminals.
 _GUIDE = "|  "

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.data.dataset import Examples
-from clearwood.data.folds import Split
-from clearwood.data.frames import library_of
-from clearwood.data.leaks import likely_leaks
-from clearwood.data.roles import Roles, training_examples
-from clearwood.data.schema import Kind
-from clearwood.data.table import Table, TableLike
+from clearwood.dataset.dataset import Examples
+from clearwood.dataset.folds import Split
+from clearwood.dataset.leaks import likely_leaks
+from clearwood.dataset.roles.roles import Roles, training_examples
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
 from clearwood.evaluation.ranking import Comparison, Entry
-from clearwood.fitting import checked
+from clearwood.fitting.fit import checked
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import options_set
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.runtime.progress import progress
+from clearwood.table.column import Kind
+from clearwood.table.frames import library_of
+from clearwood.table.table import Table, TableLike
 
 _LEARNERS = (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
 _BASELINE = "Baseline"

@@ -5,23 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.data.copies import with_copies_grouped
-from clearwood.data.dataset import Examples
-from clearwood.data.encoding import Surprises
-from clearwood.data.folds import Split
-from clearwood.data.folds import folds as split_into_folds
-from clearwood.data.roles import Roles
-from clearwood.data.schema import Kind
-from clearwood.data.table import TableLike
+from clearwood.dataset.copies import with_copies_grouped
+from clearwood.dataset.dataset import Examples
+from clearwood.dataset.encoding.new_rows import Surprises
+from clearwood.dataset.folds import Split
+from clearwood.dataset.folds import folds as split_into_folds
+from clearwood.dataset.roles.roles import Roles
 from clearwood.errors import ClearwoodError, counted, notice
-from clearwood.fitting import checked, examples_for
+from clearwood.fitting.fit import checked, examples_for
+from clearwood.fitting.preparation import learned
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
-from clearwood.learners.preparation import learned
 from clearwood.limits import MAX_FOLDS, require_at_most
-from clearwood.metrics import Scores, scores_of
+from clearwood.metrics.scores import Scores, scores_of
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.predictor import Predictor
+from clearwood.table.column import Kind
+from clearwood.table.table import TableLike
 
 
 class Fold(NamedTuple):

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from clearwood.data.dataset import Examples
-from clearwood.data.folds import Split
-from clearwood.data.leaks import leak_notice
+from clearwood.dataset.dataset import Examples
+from clearwood.dataset.folds import Split
+from clearwood.dataset.leaks import leak_notice
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.evaluation.cross_validation import Fold
-from clearwood.layout import grid, printable
-from clearwood.metrics import TITLES, Scores, figure_text
+from clearwood.formatting import grid, printable
+from clearwood.metrics.scores import TITLES, Scores, figure_text
 
 if TYPE_CHECKING:
     import polars as pl

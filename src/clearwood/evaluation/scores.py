@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from clearwood.data.files.options import ReadOptions
-from clearwood.data.roles import scored_examples
-from clearwood.data.table import TableLike
+from clearwood.dataset.roles.roles import scored_examples
 from clearwood.errors import ClearwoodError
-from clearwood.metrics import Scores, scores_on
+from clearwood.io.options import ReadOptions
+from clearwood.metrics.scores import Scores, scores_on
 from clearwood.model import Model
+from clearwood.table.table import TableLike
 
 
 def evaluate(model: Model, table: TableLike, *, weight: Any = None) -> Scores:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from clearwood.data.schema import Column, Kind, Label, Schema
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.ensemble.view import Condition, conditions_of
 from clearwood.runtime.kernel import Records
-from clearwood.tree.structure import SPREAD, Tree
-from clearwood.tree.view import Condition, conditions_of
+from clearwood.table.column import Column, Kind, Label
 
 
 @dataclass(frozen=True, eq=False, repr=False)

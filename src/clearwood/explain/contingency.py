@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.dataset import Dataset
+from clearwood.dataset.dataset import Dataset
 
 Floats = NDArray[np.float64]
 

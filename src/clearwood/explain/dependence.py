@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearwood.data.schema import Column, Kind, Label
 from clearwood.errors import counted
 from clearwood.explain.rows import (
     count_rows,
@@ -20,10 +19,11 @@ from clearwood.explain.rows import (
     sampled_rows,
     value_text,
 )
-from clearwood.layout import grid
+from clearwood.formatting import grid
+from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
-from clearwood.tree.predictor import Encoded, Predictor
+from clearwood.table.column import Column, Kind, Label
 
 MOST_ROWS = 2_000
 POINTS = 20

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearwood.data.schema import Label
+from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
 from clearwood.explain.importance import Importance
 from clearwood.explain.paths import Path, moves_of
 from clearwood.explain.rows import decoded, frame_of, require_index, value_text
 from clearwood.explain.rules import tree_title
-from clearwood.explain.shapley import Shapley
-from clearwood.layout import grid, printable
+from clearwood.explain.shap.shapley import Shapley
+from clearwood.formatting import grid, printable
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.prediction import likeliest
-from clearwood.tree.predictor import Predictor
-from clearwood.tree.structure import Link
+from clearwood.table.column import Label
 
 _ROUNDING = 1e-12
 _UNITS = {

@@ -10,16 +10,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood.data.dataset import Dataset, positions_of
-from clearwood.data.midpoints import midpoints
-from clearwood.data.roles import Roles, training_examples
-from clearwood.data.schema import Column, Kind, Label
-from clearwood.data.table import Table, TableLike
-from clearwood.data.times import time_text
-from clearwood.data.where import Where, rows_where
+from clearwood.dataset.dataset import Dataset, positions_of
+from clearwood.dataset.roles.roles import Roles, training_examples
+from clearwood.dataset.where import Where, rows_where
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.contingency import Splits, splits_of
-from clearwood.layout import count_text, grid
+from clearwood.features.midpoints import midpoints
+from clearwood.formatting import count_text, grid
+from clearwood.table.column import Column, Kind, Label
+from clearwood.table.table import Table, TableLike
+from clearwood.table.times import time_text
 
 _TIE = 1e-11
 _FIGURES = {

@@ -7,18 +7,18 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from clearwood.data.dataset import Dataset
-from clearwood.data.schema import Schema
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import affordable, matrix_of, narrowed, require_count, sampled_rows
 from clearwood.explain.shuffling import Shuffler
-from clearwood.layout import grid
+from clearwood.formatting import grid
 from clearwood.limits import MAX_REPEATS, require_at_most
-from clearwood.metrics import LEAST_PROBABILITY, headline
+from clearwood.metrics.scores import LEAST_PROBABILITY, headline
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
-from clearwood.tree.predictor import Predictor
-from clearwood.tree.structure import Ensemble
 
 MOST_ROWS = 10_000
 _FEWEST_ROWS, _REPEATS = 1_000, (2, 5)

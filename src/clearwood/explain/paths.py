@@ -5,15 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from clearwood.data.schema import Label, Schema
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.ensemble.view import conditions_of
+from clearwood.ensemble.winners import likeliest
 from clearwood.explain.clauses import percent
 from clearwood.explain.rows import decoded, value_text
-from clearwood.layout import count_text, grid
+from clearwood.formatting import count_text, grid
+from clearwood.predict.routing import NO_ANSWER, answer
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.prediction import likeliest
-from clearwood.tree.routing import NO_ANSWER, answer
-from clearwood.tree.structure import SPREAD, Tree
-from clearwood.tree.view import conditions_of
+from clearwood.table.column import Label
 
 _MOST_LABELS = 12
 _MOST_INDENTS = 30

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearwood.data.schema import Column, Kind
-from clearwood.data.times import time_text
+from clearwood.ensemble.tree import copied
 from clearwood.errors import ClearwoodError
 from clearwood.learners.options import whole_number
+from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.tree.predictor import Encoded, Predictor
-from clearwood.tree.structure import copied
+from clearwood.table.column import Column, Kind
+from clearwood.table.times import time_text
 
 _MOST_VISITS = 100_000_000  # of a row to a tree
 _OUTPUTS_PER_VISIT = 16  # adding this many of a leaf's values costs as much as finding the leaf
@@ -87,7 +87,7 @@ def narrowed(predictor: Predictor) -> tuple[Ints, Predictor]:
         tests = copied(tree.tests)
         tests["feature"] = np.searchsorted(used, tests["feature"])
         trees.append(tree._replace(tests=tests))
-    schema = replace(ensemble.schema, features=tuple(columns[feature] for feature in used))
+    schema = replace(ensemble.schema, inputs=tuple(columns[feature] for feature in used))
     return used, Predictor(replace(ensemble, schema=schema, trees=tuple(trees)))
 
 

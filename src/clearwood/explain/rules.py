@@ -7,12 +7,13 @@ from typing import Any, overload
 
 import polars as pl
 
-from clearwood.data.schema import Label
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.tree import SPREAD
+from clearwood.ensemble.view import NodeView, walk
 from clearwood.explain.clauses import Clause, Fork, clauses_below, percent
 from clearwood.explain.rows import frame_of
-from clearwood.layout import count_text, printable
-from clearwood.tree.structure import SPREAD, Ensemble
-from clearwood.tree.view import NodeView, walk
+from clearwood.formatting import count_text, printable
+from clearwood.table.column import Label
 
 _ON_SHARES = (
     "A row with a missing value can meet several rules in part. Multiply the percentages in\n"

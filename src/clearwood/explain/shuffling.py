@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.tree.predictor import Predictor
 
 # Routing a row through a tree twice costs as much as this many packed trees, or values loaded.
 _COST_OF_REROUTING = 20

@@ -3,9 +3,9 @@
 import re
 from datetime import datetime
 
-from clearwood.data.labels import UNMATCHED, positions_in, value_of
-from clearwood.data.schema import Column
-from clearwood.data.times import microseconds
+from clearwood.table.column import Column
+from clearwood.table.labels import UNMATCHED, positions_in, value_of
+from clearwood.table.times import microseconds
 
 EXACT_INTEGERS = 2**53  # a double holds every whole number up to this
 _TIME_LABEL = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{6})?Z?)?")

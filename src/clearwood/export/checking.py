@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearwood.data.schema import Schema
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.winners import likeliest
 from clearwood.export.running import Answers
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.prediction import likeliest
 
 TOLERANCE = 1e-9
 

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from clearwood.data.encoding import Surprises, encode
-from clearwood.data.frames import cells_of
-from clearwood.data.labels import positions_in
-from clearwood.data.schema import Column, Kind, Schema
+from clearwood.dataset.encoding.new_rows import Surprises, encode
+from clearwood.dataset.schema import Schema
 from clearwood.export.sql.dialects import Dialect, DuckDB, SQLite
 from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
+from clearwood.table.column import Column, Kind
+from clearwood.table.frames import cells_of
+from clearwood.table.labels import positions_in
 
 _ROWS_PER_ONNX_RUN = 1024
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
-from clearwood.data.files.names import Request
-from clearwood.data.files.options import ReadOptions
-from clearwood.data.files.read import data_path, is_parquet, read_cells
-from clearwood.data.files.source import WHOLE, opened, text_pieces
-from clearwood.data.files.text_table import WORKBOOK, TextTable
-from clearwood.data.schema import Column, Kind
 from clearwood.errors import NOTICES
 from clearwood.export.categories import holds_text
+from clearwood.io.options import ReadOptions
+from clearwood.io.read import data_path, is_parquet, read_cells
+from clearwood.io.request import Request
+from clearwood.io.source import WHOLE, opened, text_pieces
+from clearwood.io.text_table import WORKBOOK, TextTable
+from clearwood.table.column import Column, Kind
 
 
 def untidied(path: Path, options: ReadOptions, features: Sequence[Column]) -> list[pl.Series]:

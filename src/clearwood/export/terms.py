@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from clearwood.data.schema import Column, Schema
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.view import Fork, forks_of
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.structure import Ensemble, Link
-from clearwood.tree.view import Fork, forks_of
+from clearwood.table.column import Column
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""The learners, as presets of the grower and the pruners."""
+"""The learners as users see them: their options, and nothing that fits."""

@@ -18,10 +18,10 @@ from clearwood.learners.options import (
 )
 
 if TYPE_CHECKING:
-    from clearwood.data.dataset import Dataset
-    from clearwood.data.target import Task
-    from clearwood.learners.trace import Trace
-    from clearwood.tree.structure import Ensemble
+    from clearwood.dataset.dataset import Dataset
+    from clearwood.dataset.roles.target import Task
+    from clearwood.ensemble.ensemble import Ensemble
+    from clearwood.trees.trace import Trace
 
 # Set, on the calling thread alone, while a fit's worked steps are wanted.
 TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)

@@ -20,8 +20,8 @@ from clearwood.learners.options import (
 from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS
 
 if TYPE_CHECKING:
-    from clearwood.data.dataset import Dataset
-    from clearwood.data.target import Task
+    from clearwood.dataset.dataset import Dataset
+    from clearwood.dataset.roles.target import Task
 
 RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
 ClassLoss = Literal["log_loss", "logistic", "softmax"]
@@ -127,8 +127,8 @@ class RandomForest(BinaryLearner):
             raise ClearwoodError("oob_score needs bootstrap, or no row is ever out of bag.")
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.learners.forest import fit_forest
-        from clearwood.learners.model_size import affordable_leaf_rows
+        from clearwood.ensemble.size import affordable_leaf_rows
+        from clearwood.forests.random_forest import fit_forest
 
         leaf_rows = affordable_leaf_rows(dataset)
         if leaf_rows == 1 or self.min_samples_leaf or self.max_leaf_nodes:
@@ -153,7 +153,7 @@ class _BoostedLearner(Learner):
 
     def depth_or(self, usual: int) -> int:
         """The limit on depth. "auto" is the usual one, unless the leaves are limited instead."""
-        from clearwood.grow.rules import UNLIMITED
+        from clearwood.trees.growth.rules import UNLIMITED
 
         if self.max_depth == "auto":
             return UNLIMITED if self.max_leaf_nodes else usual
@@ -174,7 +174,7 @@ class AdaBoost(_BoostedLearner, BinaryLearner):
         return "regression" if self.loss else super().likely_task()
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.learners.adaboost import fit_adaboost
+        from clearwood.forests.adaboost import fit_adaboost
 
         depth = self.depth_or(1 if dataset.schema.is_classification else _ADABOOST_REGRESSION_DEPTH)
         return fit_adaboost(replace(self, max_depth=depth), dataset)
@@ -299,6 +299,6 @@ class GradientBoosting(_BoostedLearner):
         return self.named_loss is not None or self.loss is not None
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.learners.boosting import fit_boosting
+        from clearwood.boosting.fit import fit_boosting
 
         return fit_boosting(self, dataset, validation)

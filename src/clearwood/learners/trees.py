@@ -19,8 +19,8 @@ from clearwood.learners.options import (
 from clearwood.limits import MAX_FOLDS
 
 if TYPE_CHECKING:
-    from clearwood.data.dataset import Dataset
-    from clearwood.data.target import Task
+    from clearwood.dataset.dataset import Dataset
+    from clearwood.dataset.roles.target import Task
 
 Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity"]
 
@@ -98,7 +98,7 @@ class TreeLearner(ExactLearner):
         return not self.reads_validation() or isinstance(self.cv, list | tuple)
 
     def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.learners.tree_fitting import fit_tree
+        from clearwood.trees.fit import fit_tree
 
         return fit_tree(self, dataset, validation)
 

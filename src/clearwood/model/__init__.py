@@ -3,13 +3,13 @@
 import os
 from typing import Any
 
+from clearwood.ensemble.model_file import from_bytes, read_model, to_bytes, write_model
 from clearwood.errors import ClearwoodError, counted
 from clearwood.learners.options import THREADS
 from clearwood.model.explaining import Explaining
 from clearwood.model.exporting import Exporting
 from clearwood.model.showing import Showing
 from clearwood.model.stepping import Stepping
-from clearwood.tree.model_file import from_bytes, read_model, to_bytes, write_model
 
 
 class Model(Showing, Explaining, Exporting, Stepping):

@@ -4,21 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from clearwood.data.encoding import Surprises, encode
-from clearwood.data.fingerprint import overlaps_training_table
-from clearwood.data.frames import cells_of
-from clearwood.data.roles import scored_examples
-from clearwood.data.table import TableLike
+from clearwood.dataset.encoding.new_rows import Surprises, encode
+from clearwood.dataset.fingerprint import overlaps_training_table
+from clearwood.dataset.roles.roles import scored_examples
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.model.predicting import Predicting
 from clearwood.runtime.kernel import Floats, Ints
+from clearwood.table.frames import cells_of
+from clearwood.table.table import TableLike
 
 if TYPE_CHECKING:
     from clearwood.explain.dependence import Dependence
     from clearwood.explain.explanation import Explanation
     from clearwood.explain.importance import Importance
     from clearwood.explain.rules import Rules
-    from clearwood.explain.shapley import Shapley
+    from clearwood.explain.shap.shapley import Shapley
 
 
 class Explaining(Predicting):
@@ -42,7 +42,7 @@ class Explaining(Predicting):
 
     def importance(
         self,
-        table: TableLike = None,
+        table: TableLike | None = None,
         method: str = "permutation",
         *,
         metric: str | None = None,
@@ -139,7 +139,7 @@ class Explaining(Predicting):
 
     @cached_property
     def _shapley(self) -> "Shapley":
-        from clearwood.explain.shapley import Shapley
+        from clearwood.explain.shap.shapley import Shapley
 
         return Shapley(self.ensemble)
 

@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.data.encoding import Surprises, encode_table
-from clearwood.data.labels import exact_array
-from clearwood.data.ranges import is_percentage
-from clearwood.data.schema import Kind, Label
-from clearwood.data.table import TableLike, open_table
+from clearwood.dataset.encoding.new_rows import Surprises, encode_table
+from clearwood.dataset.encoding.ranges import is_percentage
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.format_1 import with_known_scales
+from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError
+from clearwood.io.tables import open_table
 from clearwood.learners.options import whole_number
 from clearwood.model.lazy import by_partition
-from clearwood.tree.model_file import Origin
-from clearwood.tree.percentages import with_known_scales
-from clearwood.tree.prediction import likeliest
-from clearwood.tree.predictor import Encoded, Predictor
-from clearwood.tree.structure import Ensemble, Link, Tree
+from clearwood.predict.predictor import Encoded, Predictor
+from clearwood.table.column import Kind, Label
+from clearwood.table.labels import exact_array
+from clearwood.table.table import TableLike
 
 
 def _is_dask(table: TableLike) -> bool:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clearwood.data.roles import scored_examples
-from clearwood.data.table import TableLike
+from clearwood.dataset.roles.roles import scored_examples
 from clearwood.draw.nested import tree_dict
 from clearwood.draw.text import tree_text
 from clearwood.errors import ClearwoodError, counted, notice
-from clearwood.layout import printable
+from clearwood.formatting import printable
 from clearwood.learners.options import whole_number
 from clearwood.model.predicting import Predicting
 from clearwood.runtime.atomic import write_atomically
+from clearwood.table.table import TableLike
 
 if TYPE_CHECKING:
     from clearwood.draw.picture import Picture

@@ -8,7 +8,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.model.predicting import Predicting
 
 if TYPE_CHECKING:
-    from clearwood.explain.steps import Steps
+    from clearwood.steps.steps import Steps
 
 
 class Stepping(Predicting):

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.data.dataset import Dataset
+from clearwood.dataset.class_weights import with_class_weights
+from clearwood.dataset.dataset import Dataset
 from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, top_of
 from clearwood.draw.sketch import Subject, sketch_of
+from clearwood.ensemble.tree import Tree
 from clearwood.explain.rows import sampled_rows
-from clearwood.layout import count_text, printable
+from clearwood.formatting import count_text, printable
 from clearwood.learners.base import BinaryLearner, ExactLearner
-from clearwood.learners.weights import with_class_weights
 from clearwood.report.candidates import Candidate, Members, candidates_at, members_of, rater_for
 from clearwood.report.evidence import Evidence
 from clearwood.runtime.kernel import Ints
-from clearwood.tree.structure import Tree
 
 _MOST_ROWS, _MOST_FEATURES, _MOST_LISTED = 50_000, 50, 12
 _IMPURITIES = {"gini": "Gini impurity", "entropy": "entropy", "error": "error rate"}

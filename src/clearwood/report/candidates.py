@@ -11,22 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.data.dataset import Dataset
-from clearwood.data.ranks import rank
-from clearwood.data.schema import Kind, Schema
-from clearwood.grow.exact import ExactGrower
-from clearwood.grow.rules import Rules
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.tree import SPREAD, Tree, on_used_features
+from clearwood.ensemble.view import conditions_of
+from clearwood.features.ordered import as_ranks
+from clearwood.features.ranks import rank
 from clearwood.learners.base import ExactLearner
-from clearwood.learners.ordered import as_ranks
-from clearwood.learners.presets import rules_for
 from clearwood.learners.trees import C45, CART, ID3
+from clearwood.predict.routing import branch_of
 from clearwood.report.evidence import FEWEST_ROWS
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
 from clearwood.runtime.progress import progress
-from clearwood.tree.model_file import Origin
-from clearwood.tree.routing import branch_of
-from clearwood.tree.structure import SPREAD, Tree, on_used_features
-from clearwood.tree.view import conditions_of
+from clearwood.table.column import Kind
+from clearwood.trees.growth.grower import ExactGrower
+from clearwood.trees.growth.rules import Rules
+from clearwood.trees.presets import rules_for
 
 # The options that decide which splits a node may consider, and how they are rated.
 _RATING_OPTIONS = ("criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight")

@@ -7,7 +7,7 @@ from typing import Any
 
 from clearwood.draw.measure import wrapped
 from clearwood.draw.palette import BLUE, INK, LINE, TRACK
-from clearwood.layout import printable
+from clearwood.formatting import printable
 
 Spec = dict[str, Any]
 

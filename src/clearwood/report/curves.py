@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from clearwood.draw.palette import LINE, SERIES
+from clearwood.ensemble.model_file import PRUNING_CURVES, Origin
 from clearwood.report.charts import Chart, Spec, axis, figure, line
-from clearwood.tree.model_file import PRUNING_CURVES, Origin
 
 _OWN_SCALE = {
     "error": ("Error by round", "The weighted error of each round's tree."),

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from clearwood.data.dataset import Dataset
-from clearwood.data.fingerprint import is_training_table, overlaps_training_table
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.fingerprint import is_training_table, overlaps_training_table
 from clearwood.draw.palette import class_colours
+from clearwood.ensemble.model_file import Origin
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
-from clearwood.tree.model_file import Origin
-from clearwood.tree.predictor import Predictor
 
 FEWEST_ROWS = 5  # a mean or a condition that describes fewer would describe single rows
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from clearwood.data.schema import Column, Kind
 from clearwood.draw.palette import BLUE
 from clearwood.errors import counted
 from clearwood.explain.dependence import Dependence, default_grid, partial_dependence
@@ -23,6 +22,7 @@ from clearwood.report.charts import (
 from clearwood.report.evidence import FEWEST_ROWS, Evidence, Rows
 from clearwood.report.quality import plotted_classes
 from clearwood.runtime.kernel import Floats, Ints
+from clearwood.table.column import Column, Kind
 
 _MOST_BARS, _MOST_DEPENDENCES = 15, 6
 _POINTS, _DEPENDENCE_ROWS = 20, (200, 2_000)

@@ -7,19 +7,19 @@ import msgspec
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from clearwood.data.dataset import Examples
-from clearwood.data.encoding import Surprises
+from clearwood.dataset.dataset import Examples
+from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.draw.sketch import Subject
+from clearwood.ensemble.model_file import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
-from clearwood.layout import printable
-from clearwood.metrics import TITLES, figure_text, scores_on
+from clearwood.formatting import printable
+from clearwood.metrics.scores import TITLES, figure_text, scores_on
+from clearwood.predict.predictor import Predictor
 from clearwood.report.browsing import browsable_tree
 from clearwood.report.curves import training_charts
 from clearwood.report.evidence import FEWEST_ROWS, Evidence, Rows
 from clearwood.report.influence import influence_charts
 from clearwood.report.quality import confusion, quality_charts
-from clearwood.tree.model_file import Origin
-from clearwood.tree.predictor import Predictor
 
 _NOTICES = {
     Rows.TRAINING: "These are the training rows, so the report flatters the model.",

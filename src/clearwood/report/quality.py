@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood.draw.palette import BLUE, ORANGE, OTHER, tint
-from clearwood.layout import count_text
-from clearwood.metrics import Scores
+from clearwood.ensemble.winners import likeliest
+from clearwood.formatting import count_text
+from clearwood.metrics.scores import Scores
 from clearwood.report.charts import Chart, axis, bars, figure, guide, line, name_text, spread
 from clearwood.report.evidence import FEWEST_ROWS, Evidence
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.tree.prediction import likeliest
 
 _MOST_CLASSES, _MOST_MISTAKES = 20, 15
 _ROC_POINTS, _GROUPS, _RESIDUAL_BINS = 201, 10, 30

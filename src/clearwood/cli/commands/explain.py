@@ -9,10 +9,10 @@ from clearwood.cli.output import check_destination, print_json
 from clearwood.errors import ClearwoodError, notice
 
 if TYPE_CHECKING:
-    from clearwood.data.table import Table
     from clearwood.explain.explanation import Explanation
     from clearwood.explain.importance import Importance
     from clearwood.model import Model
+    from clearwood.table.table import Table
 
 # What can be asked for, and the options of each.
 _OPTIONS = {
@@ -65,7 +65,7 @@ def explain(
         output: Write the figures to this .csv or .parquet file.
     """
     from clearwood.cli.predictions import check_suffix, write
-    from clearwood.data.table import open_table
+    from clearwood.io.tables import open_table
     from clearwood.model import load
 
     views = {"importance": importance, "row": row, "shap": shap or None, "dependence": dependence}
@@ -124,7 +124,7 @@ def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]
 
 
 def _names(texts: list[str], features: list[str]) -> list[str]:
-    from clearwood.data.files.read import match_name
+    from clearwood.table.names import match_name
 
     names = listed(texts, is_name=lambda text: match_name(text, features))
     return [match_name(name, features) or name for name in names]

@@ -13,7 +13,7 @@ from clearwood.cli.flags import (
     read_options,
 )
 from clearwood.cli.output import print_json
-from clearwood.layout import printable
+from clearwood.formatting import printable
 
 
 def gains(

@@ -30,7 +30,7 @@ def report(
         tree: Which of an ensemble's trees to show, counting from 0.
         n_jobs: The most threads to use. [default: every CPU]
     """
-    from clearwood.data.table import open_table
+    from clearwood.io.tables import open_table
     from clearwood.model import load
 
     check_destination(output, model, data)

@@ -72,8 +72,9 @@ def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any
     """The whole file is read, as one row may not show how its numbers and dates are written."""
     import numpy as np
 
-    from clearwood.data.table import Table, open_table
     from clearwood.explain.rows import require_index
+    from clearwood.io.tables import open_table
+    from clearwood.table.table import Table
 
     options, features = read_options(read_flags), model.schema.features
     table = open_table(data, options, only=model.features, expected=features)

@@ -66,7 +66,7 @@ def train(
 
     from clearwood.cli import summary
     from clearwood.cli.training_job import TrainingJob
-    from clearwood.fitting import steps_wanted
+    from clearwood.fitting.fit import steps_wanted
     from clearwood.training import checkpoints_at
 
     most_steps = steps_wanted(max_steps or steps or markdown)

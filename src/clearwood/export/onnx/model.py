@@ -5,15 +5,15 @@ import json
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from clearwood.data.schema import Column, Kind
-from clearwood.data.times import DAY
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.errors import ClearwoodError
 from clearwood.export.categories import needs_text
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
 from clearwood.export.terms import Terms
-from clearwood.tree.prediction import TIED_SHARES
-from clearwood.tree.structure import Ensemble, Link
+from clearwood.table.column import Column, Kind
+from clearwood.table.times import DAY
 
 NOT_A_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
 _OPSETS = {"": 21, "ai.onnx.ml": 5}

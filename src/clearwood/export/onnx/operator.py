@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearwood.ensemble.view import Question
 from clearwood.export.onnx.graph import Graph
-from clearwood.tree.view import Question
 
 _AT_MOST, _ABOVE, _MEMBER = 0, 3, 6
 

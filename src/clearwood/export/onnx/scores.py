@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto
 
+from clearwood.ensemble.view import Fork
 from clearwood.errors import ClearwoodError
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.operator import Operator, Place
 from clearwood.export.terms import Term, Terms
-from clearwood.tree.predictor import HALF
-from clearwood.tree.view import Fork
+from clearwood.predict.predictor import HALF
 
 # Each of these costs a double for every row of a batch.
 MOST_WORKED_COLUMNS = 10_000

@@ -4,10 +4,10 @@ import keyword
 import math
 from collections.abc import Iterable, Iterator
 
-from clearwood.data.schema import Column
-from clearwood.data.times import time_text
+from clearwood.ensemble.view import Fork, Question
 from clearwood.export.terms import Term
-from clearwood.tree.view import Fork, Question
+from clearwood.table.column import Column
+from clearwood.table.times import time_text
 
 _INDENT = "    "
 

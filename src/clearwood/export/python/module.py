@@ -6,16 +6,16 @@ import json
 from collections.abc import Iterator
 from functools import cache
 
-from clearwood.data.schema import Column, Kind
-from clearwood.data.single_precision import NEARLY_HALF
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
+from clearwood.export.flat_tables import Steps
 from clearwood.export.python import pieces
 from clearwood.export.python.branches import Branches, literal, variable_names
-from clearwood.export.steps import Steps
 from clearwood.export.terms import Terms
-from clearwood.tree.prediction import TIED_SHARES
-from clearwood.tree.predictor import HALF
-from clearwood.tree.structure import Ensemble, Link
+from clearwood.predict.predictor import HALF
+from clearwood.table.column import Column, Kind
+from clearwood.table.float32 import NEARLY_HALF
 
 # Python allows 100 levels of indentation, and a reader far fewer.
 _MOST_NODES, _MOST_DEPTH, _MOST_QUESTIONS = 500, 20, 20

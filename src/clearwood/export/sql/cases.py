@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable
 
-from clearwood.data.times import time_text
+from clearwood.ensemble.view import Fork, Question
 from clearwood.export.sql.dialects import Dialect, added
 from clearwood.export.sql.inputs import Input
 from clearwood.export.terms import Term, Terms
-from clearwood.tree.view import Fork, Question
+from clearwood.table.times import time_text
 
 # A tree that spreads rows is a sum of products, all of which are worked out for every row.
 _MOST_SPREADING_NODES, _MOST_SPREAD_BRANCHES = 1000, 50

@@ -8,10 +8,10 @@ from functools import cache
 
 from sqlglot import exp
 
-from clearwood.data.schema import Kind, Label
-from clearwood.data.single_precision import NEARLY_HALF
 from clearwood.errors import ClearwoodError
 from clearwood.export.categories import EXACT_INTEGERS
+from clearwood.table.column import Kind, Label
+from clearwood.table.float32 import NEARLY_HALF
 
 _MOST_ARGUMENTS = 100
 # A sum is as deep as it is long, and databases limit depth, so long ones are bracketed in groups.

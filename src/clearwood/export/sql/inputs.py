@@ -2,7 +2,6 @@
 
 import math
 
-from clearwood.data.schema import Column, Kind
 from clearwood.export.categories import (
     EXACT_INTEGERS,
     holds_booleans,
@@ -12,6 +11,7 @@ from clearwood.export.categories import (
     spelled_times,
 )
 from clearwood.export.sql.dialects import Dialect
+from clearwood.table.column import Column, Kind
 
 # Databases load these as booleans, or write booleans so, but the model takes them for words.
 _BOOLEAN_WORDS = {"yes", "no", "y", "n", "t", "f"}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.export.sql.cases import Cases, is_short, nesting
 from clearwood.export.sql.dialects import Dialect, dialect_named
@@ -10,7 +11,6 @@ from clearwood.export.sql.inputs import Input
 from clearwood.export.sql.results import link_parts, results, select
 from clearwood.export.sql.walks import JoinedWalk, walk_for
 from clearwood.export.terms import Terms, probability_names
-from clearwood.tree.structure import Ensemble
 
 _PARTS = (
     "inputs roots leaves steps lookups spreads rows walk sums scores shifts odds totals shares best"

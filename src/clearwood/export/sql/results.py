@@ -1,10 +1,10 @@
 """From each row's scores to its prediction and probabilities."""
 
+from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.export.sql.dialects import Dialect, added
 from clearwood.export.sql.walks import Part
 from clearwood.export.terms import Terms, probability_names
-from clearwood.tree.prediction import TIED_SHARES
-from clearwood.tree.structure import Link
 
 
 def select(columns: list[str], source: str) -> str:

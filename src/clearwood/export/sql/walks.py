@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from clearwood.export.flat_tables import NO_FEATURE, Steps
 from clearwood.export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
 from clearwood.export.sql.inputs import Input
-from clearwood.export.steps import NO_FEATURE, Steps
 from clearwood.export.terms import Terms
-from clearwood.tree.predictor import HALF
+from clearwood.predict.predictor import HALF
 
 _MOST_WRITTEN_LEVELS = 40
 

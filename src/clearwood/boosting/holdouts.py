@@ -1,0 +1,52 @@
+"""Which rows each booster holds out, to know when to stop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clearwood.boosting.plan import Plan
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.folds import folds, hold_out
+from clearwood.errors import ClearwoodError
+from clearwood.runtime.kernel import Flags, Ints
+
+_DEFAULT_SHARE = 0.1
+_MOST_ROWS = 100_000  # by default
+_FEWEST_FOLDS = 5
+
+
+class Holdout(NamedTuple):
+    is_held: Flags  # the rows that a booster does not learn from
+    scored: Ints  # all of those, unless both group and time leave some on neither side
+
+    @classmethod
+    def none(cls, n_rows: int) -> "Holdout":
+        return cls(np.zeros(n_rows, np.bool_), np.arange(0))
+
+
+def rows_and_holdouts(
+    plan: Plan, dataset: Dataset, validation: Dataset | None
+) -> tuple[Dataset, list[Holdout]]:
+    """The targets and weights of all the rows, and those that each booster holds out."""
+    if validation is not None:
+        target = np.append(dataset.target, validation.target)
+        weight = np.append(dataset.weight, validation.weight)
+        rows = Dataset(dataset.schema, (), target, weight, peers=dataset.peers)
+        is_held = np.arange(rows.n_rows) >= dataset.n_rows
+        return rows, [Holdout(is_held, np.flatnonzero(is_held))]
+    if not plan.stops_early:
+        return dataset, [Holdout.none(dataset.n_rows)]
+
+    n_rows, n_boosters, seed = dataset.n_rows_in_all, plan.n_boosters, plan.learner.seed
+    if dataset.n_separable < (needed := max(n_boosters, 2)):
+        units = "groups or times" if dataset.blocks else "rows"
+        raise ClearwoodError(f"Early stopping needs at least {needed} {units}.")
+    n_folds = max(n_boosters, _FEWEST_FOLDS)
+    share = float(plan.learner.validation_fraction or min(_DEFAULT_SHARE, _MOST_ROWS / n_rows))
+    splits = folds(dataset, n_folds, seed) if n_boosters > 1 else [hold_out(dataset, share, seed)]
+    holdouts = []
+    for kept, held in splits[:n_boosters]:
+        is_held = np.ones(dataset.n_rows, np.bool_)
+        is_held[kept] = False
+        holdouts.append(Holdout(is_held, held))
+    return dataset, holdouts

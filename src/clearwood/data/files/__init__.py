@@ -1,1 +1,0 @@
-"""Files to typed frames: each format yields cells of text, and one set of rules types them."""

@@ -1,0 +1,1 @@
+"""Rows with known targets, encoded for learning or scoring."""

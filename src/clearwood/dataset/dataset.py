@@ -1,0 +1,169 @@
+"""Rows with known targets: as the user gave them (Examples), and encoded (Dataset)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.dataset.encoding.new_rows import Surprises, encode
+from clearwood.dataset.encoding.training_rows import described
+from clearwood.dataset.folds import Blocks
+from clearwood.dataset.schema import Schema
+from clearwood.runtime.caching import cached
+from clearwood.runtime.peers import ALONE, Peers
+from clearwood.table.cells import Cells
+from clearwood.table.column import Kind
+from clearwood.table.labels import positions_in
+from clearwood.table.sparse import SparseColumn, taken
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    schema: Schema
+    features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
+    target: NDArray[np.float64]  # a number, or a class's position; -1 for a class the schema lacks
+    weight: NDArray[np.float64]  # may be a read-only view of a single 1
+    source_rows: NDArray[np.int64] | None = None  # positions in the user's table, if not all of it
+    blocks: Blocks | None = None
+    peers: Peers = ALONE  # on a cluster, the other workers hold the rest of the rows
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @cached
+    def _rows_by_peer(self) -> list[int]:
+        return self.peers.gather(self.n_rows)
+
+    @property
+    def n_rows_in_all(self) -> int:
+        return sum(self._rows_by_peer)
+
+    @property
+    def first_row(self) -> int:
+        return sum(self._rows_by_peer[: self.peers.rank])
+
+    @cached
+    def is_weighted(self) -> bool:
+        return any(self.peers.gather(bool((self.weight != 1).any())))
+
+    @cached
+    def heaviest(self) -> float:
+        return float(self.peers.max(self.weight.max(initial=0)))
+
+    def total(self, values: NDArray[np.float64]) -> float:
+        """Of a value for each row, over all the peers."""
+        return float(self.peers.totals(values, self.n_rows_in_all))
+
+    def class_weights(self) -> NDArray[np.float64]:
+        classes, n_classes = self.target.astype(np.int64), self.schema.n_outputs
+        if not self.is_weighted:
+            return self.peers.sum(np.bincount(classes, minlength=n_classes)).astype(np.float64)
+        return self.peers.totals_by(classes, self.weight, n_classes, self.n_rows_in_all)
+
+    @cached
+    def mean_weight(self) -> float:
+        return self.total(self.weight) / self.n_rows_in_all if self.is_weighted else 1.0
+
+    @property
+    def one_row(self) -> float:
+        """The weight that counts as a row. Weights count rows, unless they are too small to."""
+        return min(1.0, self.mean_weight)
+
+    @cached
+    def n_separable(self) -> int:
+        """The rows, groups or times that a split could part."""
+        given = [each for each in self.blocks or () if each is not None]
+        return min((len(self.peers.distinct(each)) for each in given), default=self.n_rows_in_all)
+
+    @property
+    def groups(self) -> NDArray[np.int64] | None:
+        return self.blocks.groups if self.blocks else None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.blocks is not None and self.blocks.times is not None
+
+    @property
+    def strata(self) -> NDArray[np.float64] | None:
+        """What a split of the rows should keep in proportion."""
+        return self.target if self.schema.is_classification else None
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.features[0], SparseColumn)
+
+    def columns(self, features: NDArray[np.int64], rows: Any = slice(None)) -> NDArray[np.float64]:
+        """Some features of some rows as one (features, rows) array, for routing."""
+        columns = np.empty((len(features), len(self.target[rows])))
+        for column, feature in zip(columns, features, strict=True):
+            column[:] = self.features[feature][rows]
+        return columns
+
+    def take(self, rows: NDArray[Any]) -> "Dataset":
+        features = tuple(taken(values, rows) for values in self.features)
+        about_rows = self.target[rows], self.weight[rows], positions_of(self)[rows]
+        blocks = self.blocks and self.blocks.take(rows)
+        return Dataset(self.schema, features, *about_rows, blocks, self.peers)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    features: dict[str, Cells]
+    target_name: str
+    target: Cells
+    weight: NDArray[np.float64]
+    source_rows: NDArray[np.int64] | None = None
+    blocks: Blocks | None = None
+    peers: Peers = ALONE
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def strata(self) -> NDArray[Any] | None:
+        return self.target.values if self.target.kind is Kind.CATEGORY else None
+
+    def take(self, rows: NDArray[Any]) -> "Examples":
+        return replace(
+            self,
+            features={name: cells.take(rows) for name, cells in self.features.items()},
+            target=self.target.take(rows),
+            weight=self.weight[rows],
+            source_rows=positions_of(self)[rows],
+            blocks=self.blocks and self.blocks.take(rows),
+        )
+
+    def for_training(self) -> Dataset:
+        """Encode the rows under a schema of their own."""
+        pairs = [described(name, cells, self.peers) for name, cells in self.features.items()]
+        target_column, target = described(self.target_name, self.target, self.peers)
+        schema = Schema(tuple(column for column, _ in pairs), target_column)
+        return self._dataset(schema, tuple(values for _, values in pairs), target)
+
+    def under(self, schema: Schema, surprises: Surprises) -> Dataset:
+        """Encode the rows under a model's schema."""
+        features = tuple(
+            encode(self.features[each.name], each, surprises) for each in schema.features
+        )
+        if schema.is_classification:
+            classes = self.target.as_categories()
+            target: NDArray[Any] = classes.recoded(
+                positions_in(schema.target.labels, classes.labels)
+            )
+        else:
+            target = encode(self.target, schema.target, surprises)
+        return self._dataset(schema, features, target)
+
+    def _dataset(self, schema: Schema, features: tuple[Any, ...], target: NDArray[Any]) -> Dataset:
+        target = np.require(target, np.float64, ("C", "W"))
+        return Dataset(
+            schema, features, target, self.weight, self.source_rows, self.blocks, self.peers
+        )
+
+
+def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
+    """Each row's position in the user's table."""
+    return np.arange(len(rows.target)) if rows.source_rows is None else rows.source_rows

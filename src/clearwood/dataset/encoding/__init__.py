@@ -1,0 +1,1 @@
+"""From a column's values to the numbers that trees test."""

@@ -1,0 +1,101 @@
+"""Reading a table's feature columns, and leaving out those that could only mislead."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.dataset.roles.identifiers import Identifier, Naming, identifier_in, namings_of
+from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.table.cells import Cells
+from clearwood.table.column import Kind
+from clearwood.table.partitions import as_shared_categories
+from clearwood.table.table import Table
+
+Kept = TypeVar("Kept")
+
+_MOST_PLAIN_CATEGORIES = 20
+_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureReader:
+    table: Table
+    rows: NDArray[np.int64] | None  # The usable rows, if not all are.
+    categorical: Collection[str]
+    drops_empty: bool
+    possible_identifiers: Collection[str]
+
+    def read(
+        self, names: Sequence[str], keep: Callable[[str, Cells], Kept]
+    ) -> tuple[dict[str, Kept], dict[str, Identifier]]:
+        """What `keep` makes of each feature, and the identifiers that were left out.
+
+        Columns are read one at a time, so that a large table is never held whole.
+        """
+        peers, namings = self.table.peers, namings_of(self.table.names)
+        features: dict[str, Kept] = {}
+        identifiers: dict[str, Identifier] = {}
+        empty = []
+        for name in names:
+            may_be_identifier = name in self.possible_identifiers
+            if may_be_identifier and getattr(self.table.stored(name), "is_unique_text", bool)():
+                identifiers[name] = Identifier()
+                continue
+            cells = self._cells(name)
+            if self.drops_empty and not peers.count(len(cells) - cells.n_missing):
+                empty.append(name)
+            elif may_be_identifier and (found := identifier_in(cells, namings[name], peers)):
+                identifiers[name] = found
+            else:
+                features[name] = keep(name, cells)
+            del cells
+        if empty:
+            notice(f"Left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
+        if not features and not identifiers:
+            raise ClearwoodError("The table has no feature columns to learn from.")
+        if not features:
+            return {name: keep(name, self._cells(name)) for name in identifiers}, {}
+        if identifiers:
+            notice(
+                f"Left out as row numbers, unique text or IDs: {listing(identifiers)}. "
+                "To use such a column, list it in features (--features)."
+            )
+        return features, identifiers
+
+    def identifiers_among(self, names: Sequence[str]) -> dict[str, Identifier]:
+        """Only the columns whose names say ID are read."""
+        namings = namings_of(self.table.names) if names else {}
+        return {
+            name: found
+            for name in names
+            if namings[name] is Naming.ID
+            and (found := identifier_in(self._cells(name), Naming.ID, self.table.peers))
+        }
+
+    def _cells(self, name: str) -> Cells:
+        cells, peers = self.table.cells(name), self.table.peers
+        if self.rows is not None:
+            cells = cells.take(self.rows)
+        if self.drops_empty and name not in self.categorical and not self.table.is_file:
+            _note_numbers_as_text(name, cells)
+        if name in self.categorical or (cells.kind is Kind.CATEGORY and peers.size > 1):
+            return as_shared_categories(cells, peers)
+        return cells
+
+
+def _note_numbers_as_text(name: str, cells: Cells) -> None:
+    """One stray word makes pandas keep a whole column as text."""
+    if cells.is_declared or len(cells.labels) <= _MOST_PLAIN_CATEGORIES:
+        return
+    labels = [label for label in cells.labels[:1000] if isinstance(label, str)]
+    words = [label for label in labels if not _NUMBER_OR_DATE.fullmatch(label)]
+    if len(words) < 0.1 * len(labels):
+        such_as = f", apart from {listing(words, 3)}" if words else ""
+        notice(
+            f"Column {name!r} holds numbers or dates as text{such_as}, so each value is a "
+            "category. Convert the column, or list it in categorical."
+        )

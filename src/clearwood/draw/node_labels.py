@@ -1,0 +1,123 @@
+"""What a node says of the target: its prediction, and a bar of the class mix or the spread."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from clearwood.dataset.schema import Schema
+from clearwood.draw.palette import BLUE, INK, ORANGE, OTHER, SKY_BLUE, class_colours
+from clearwood.draw.text import number_text, share_text
+from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.view import NodeView
+from clearwood.formatting import printable
+
+_TICK = 0.012  # half the width of a mark on a bar
+
+
+class Segment(NamedTuple):
+    """A part of a bar that runs from 0 to 1."""
+
+    start: float
+    stop: float
+    colour: str
+
+
+class Face(NamedTuple):
+    prediction: str
+    figure: str  # what goes beside it: the class's share, or the deviation
+    colour: str
+    bar: list[Segment]
+
+    @property
+    def summary(self) -> str:
+        return f"{self.prediction}{':' * self.figure.endswith('%')} {self.figure}".rstrip()
+
+
+class Faces(Protocol):
+    swatches: list[tuple[str, str]]  # a colour, and what it stands for
+    note: str
+
+    def of(self, node: NodeView) -> Face: ...
+
+
+class ClassMix:
+    note = "Bars: predicted class shares."
+
+    def __init__(self, tree: Tree, schema: Schema) -> None:
+        self._labels = schema.target.labels
+        self._colours = class_colours(tree.values[0])
+        named = zip(self._colours, map(printable, self._labels), strict=True)
+        self.swatches = [(colour, label) for colour, label in named if colour != OTHER]
+        if OTHER in self._colours:
+            self.swatches.append((OTHER, "other classes"))
+
+    def of(self, node: NodeView) -> Face:
+        winner = self._labels.index(node.prediction)
+        shares = self._shares(node, winner)
+        by_colour: dict[str, float] = defaultdict(float)
+        for colour, share in zip([*self._colours, OTHER], shares, strict=False):
+            by_colour[colour] += share
+        bar, start = [], 0.0
+        for colour in sorted(by_colour, key=OTHER.__eq__):
+            if by_colour[colour] > 0:
+                bar.append(Segment(start, start := start + by_colour[colour], colour))
+        figure = share_text(shares[winner])
+        return Face(printable(node.prediction), figure, self._colours[winner], bar)
+
+    def _shares(self, node: NodeView, winner: int) -> list[float]:
+        return list(node.shares)
+
+
+class Votes(ClassMix):
+    """AdaBoost's trees hold only a vote, so the mix comes from the weight that it gets wrong."""
+
+    note = "Bars: the weight that the vote gets right, and the rest."
+
+    def _shares(self, node: NodeView, winner: int) -> list[float]:
+        wrong = node.risk / node.weight if node.weight else 0.0
+        shares = [0.0] * (len(node.shares) + 1)
+        shares[winner], shares[1 - winner if len(node.shares) == 2 else -1] = 1 - wrong, wrong
+        return shares
+
+
+class Spread:
+    def __init__(self, tree: Tree) -> None:
+        weights, means = tree.nodes["weight"], tree.values[:, 0]
+        deviations = np.sqrt(tree.nodes["risk"] / np.where(weights > 0, weights, 1))
+        self._low, self._high = (means - deviations).min(), (means + deviations).max()
+        self.swatches: list[tuple[str, str]] = []
+        ends = f"{number_text(self._low, 4)} to {number_text(self._high, 4)}"
+        self.note = f"Bars: mean ± standard deviation, on a scale from {ends}."
+
+    def of(self, node: NodeView) -> Face:
+        mean = float(node.prediction)
+        deviation = math.sqrt(node.risk / node.weight) if node.weight else 0.0
+        band = Segment(self._place(mean - deviation), self._place(mean + deviation), SKY_BLUE)
+        bar = [band, _tick(self._place(mean))]
+        return Face(number_text(mean, 6), f"± {number_text(deviation, 3)}", BLUE, bar)
+
+    def _place(self, value: float) -> float:
+        return float((value - self._low) / span) if (span := self._high - self._low) else 0.5
+
+
+class Steps:
+    """A boosted tree's values are added to a score."""
+
+    note = "Bars: the step, from zero."
+
+    def __init__(self, tree: Tree) -> None:
+        self._largest = float(np.abs(tree.values).max()) or 1.0
+        self.swatches = [(BLUE, "lowers the score"), (ORANGE, "raises it")]
+
+    def of(self, node: NodeView) -> Face:
+        step = float(node.prediction)
+        colour, end = ORANGE if step > 0 else BLUE, 0.5 + step / self._largest / 2
+        bar = [Segment(min(end, 0.5), max(end, 0.5), colour), _tick(0.5)]
+        return Face("+" * (step > 0) + number_text(step, 4), "", colour, bar)
+
+
+def _tick(place: float) -> Segment:
+    centre = min(max(place, _TICK), 1 - _TICK)
+    return Segment(centre - _TICK, centre + _TICK, INK)

@@ -1,0 +1,1 @@
+"""Trees and ensembles as data: their arrays, their readable view and the model file."""

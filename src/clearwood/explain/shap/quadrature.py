@@ -1,0 +1,230 @@
+"""The kernels of exact TreeSHAP, as an integral.
+
+Let each feature be known with probability t. A feature's Shapley value is the integral, over t
+from 0 to 1, of the change in the expected output when that feature becomes known. The integrand
+is a polynomial, which Gauss-Legendre quadrature takes exactly.
+
+A branch has a `cover`, its share of the node's training weight, and is `taken` by a share of the
+row. A known feature follows `taken` and an unknown one `cover`, so a walk that has reached the
+node goes down the branch with probability
+
+    cover + known * (taken - cover)
+
+where `known` is the probability that the node's feature is known, given that the walk got here.
+That is t at the feature's first split on the path, and follows Bayes' rule at later ones. With
+`reach` the probability of getting here and `value` a child's expected value, the node adds
+
+    reach * known * (1 - known) / (t * (1 - t)) * sum of (taken - cover) * value
+
+to its feature's integrand. Every step is a product or an average of probabilities, so errors do
+not grow with depth. One walk over the tree serves LANES rows.
+"""
+
+from typing import Any, NamedTuple
+
+from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.explain.shap.lanes import LANES, Lanes, lanes_of, load, store
+from clearwood.predict.routing import branch_of
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel
+
+# A tree's splits, each before its subtree.
+SPLIT = record(
+    cover="f8",  # of the branch that leads here
+    feature_cover="f8",  # the product of the covers above that are on this node's feature
+    node="i4",
+    feature="i4",
+    depth="i4",
+    branch="i4",  # of its parent
+    earlier="i4",  # the depth of the last split above on the same feature, or -1
+    n_features="i4",  # the different ones from the root to here
+)
+
+_LEAST_COVER = 1e-300
+_MOST_LOOKUPS_COMPARED = 32  # beyond this, a binary search for each row is quicker
+
+
+class Walk(NamedTuple):
+    """The state of each split from the root to the current one. Each row is a vector of lanes."""
+
+    splits: Ints  # by depth, as are the next four
+    branch: Floats  # that the rows take, or SPREAD
+    lean: Floats  # taken - cover, of the branch that leads here
+    feature_taken: Floats  # the product of the shares taken above on this node's feature
+    taken_below: Floats  # the same, with the branch that the walk is in
+    reach: Floats  # by depth and point
+    known: Floats
+    by_cover: Floats  # by depth, output and point: the children's values times cover,
+    by_lean: Floats  # and times (taken - cover)
+
+
+@kernel
+def list_splits(tree: Tree, splits: Records, latest: Ints, path: Ints, expected: Floats) -> None:
+    """Fill in `splits`, and add up the tree's `expected` value.
+
+    `latest` is the depth of each feature's last split, so -1 before and after. `path` is scratch:
+    by depth, a split and the branch that the walk is in.
+    """
+    depth, count, node = -1, 0, 0
+    while True:
+        if tree.nodes[node].n_children:
+            depth += 1
+            _describe(tree, splits, count, node, depth, latest, path)
+            latest[splits[count].feature] = depth
+            path[depth, 0], path[depth, 1] = count, -1
+            count += 1
+        else:
+            share = tree.nodes[node].weight / tree.nodes[0].weight
+            for output in range(len(expected)):
+                expected[output] += share * tree.values[node, output]
+        while depth >= 0:
+            split = splits[path[depth, 0]]
+            path[depth, 1] += 1
+            if path[depth, 1] < tree.nodes[split.node].n_children:
+                node = tree.nodes[split.node].first_child + path[depth, 1]
+                break
+            latest[split.feature] = split.earlier
+            depth -= 1
+        if depth < 0:
+            return
+
+
+@subkernel
+def _describe(
+    tree: Tree, splits: Records, index: int, node: int, depth: int, latest: Ints, path: Ints
+) -> None:
+    split = splits[index]
+    split.node, split.depth = node, depth
+    split.feature = tree.tests[tree.nodes[node].first_test].feature
+    split.earlier = latest[split.feature]
+    split.cover, split.feature_cover, split.branch, split.n_features = 1.0, 1.0, 0, 1
+    if depth:
+        parent = splits[path[depth - 1, 0]]
+        split.cover = tree.nodes[node].weight / tree.nodes[parent.node].weight
+        split.branch = path[depth - 1, 1]
+        split.n_features = parent.n_features + (split.earlier < 0)
+    if split.earlier >= 0:
+        earlier = splits[path[split.earlier, 0]]
+        child = tree.nodes[earlier.node].first_child + path[split.earlier, 1]
+        cover = tree.nodes[child].weight / tree.nodes[earlier.node].weight
+        split.feature_cover = max(earlier.feature_cover * cover, _LEAST_COVER)
+
+
+@kernel
+def add_contributions(
+    tree: Tree,
+    splits: Records,
+    points: Floats,
+    weights: Floats,
+    first_output: int,
+    blocks: Floats,
+    totals: Floats,
+    walk: Walk,
+) -> None:
+    """`blocks` is (blocks, features, LANES), and `totals` is (blocks, features, outputs, LANES).
+    `weights` are those of the quadrature, times the tree's, over t * (1 - t)."""
+    n_points, n_outputs = len(points), tree.values.shape[1]
+    for block in range(len(blocks)):
+        for index in range(len(splits)):
+            split = splits[index]
+            node, walk.splits[split.depth] = tree.nodes[split.node], index
+            _find_reach(split, n_points, walk)
+            _find_known(split, points, walk)
+            _route(tree, node, blocks[block], walk.branch, split.depth)
+            _sum_leaves(tree, node, split.depth, n_points, walk)
+            next_depth = splits[index + 1].depth if index + 1 < len(splits) else 0
+            for depth in range(split.depth, next_depth - 1, -1):
+                done = splits[walk.splits[depth]]
+                _leave(done, weights, n_outputs, totals[block, done.feature], first_output, walk)
+
+
+@subkernel
+def _taken(branches: Lanes, branch: int, cover: float) -> Lanes:
+    return (branches == branch) + (branches == SPREAD) * cover
+
+
+@subkernel
+def _find_reach(split: Any, n_points: int, walk: Walk) -> None:
+    depth, cover = split.depth, split.cover
+    if depth == 0:
+        for point in range(n_points):
+            store(walk.reach, point, lanes_of(1.0))
+        return
+    taken = _taken(load(walk.branch, depth - 1), split.branch, cover)
+    store(walk.taken_below, depth - 1, load(walk.feature_taken, depth - 1) * taken)
+    lean = taken - cover
+    store(walk.lean, depth, lean)
+    for above in range((depth - 1) * n_points, depth * n_points):
+        chance = cover + load(walk.known, above) * lean
+        store(walk.reach, above + n_points, load(walk.reach, above) * chance)
+
+
+@subkernel
+def _find_known(split: Any, points: Floats, walk: Walk) -> None:
+    taken = lanes_of(1.0) if split.earlier < 0 else load(walk.taken_below, split.earlier)
+    store(walk.feature_taken, split.depth, taken)
+    for point in range(len(points)):
+        t = points[point]
+        known = lanes_of(t)
+        if split.earlier >= 0:
+            known = t * taken / (t * taken + (1 - t) * split.feature_cover)
+        store(walk.known, split.depth * len(points) + point, known)
+
+
+@subkernel
+def _route(tree: Tree, node: Any, columns: Floats, out: Floats, depth: int) -> None:
+    """The routing rule for every lane at once: each test overrules those after it."""
+    branches = lanes_of(node.fallback)
+    for index in range(node.first_test + node.n_tests - 1, node.first_test - 1, -1):
+        test = tree.tests[index]
+        if test.n_lookups > _MOST_LOOKUPS_COMPARED:
+            for lane in range(LANES):
+                out[depth, lane] = branch_of(tree, node, columns, lane)
+            return
+        values, unanswered = load(columns, test.feature), branches
+        if test.n_lookups == 0:
+            branches += (values <= test.threshold) * (test.low_branch - unanswered)
+            branches += (values > test.threshold) * (1 - test.low_branch - unanswered)
+        for place in range(test.first_lookup, test.first_lookup + test.n_lookups):
+            lookup = tree.lookups[place]
+            branches += (values == lookup.code) * (lookup.branch - unanswered)
+    store(out, depth, branches)
+
+
+@subkernel
+def _sum_leaves(tree: Tree, node: Any, depth: int, n_points: int, walk: Walk) -> None:
+    """Start a node's sums with the children whose values are the same at every point."""
+    branches, n_outputs = load(walk.branch, depth), tree.values.shape[1]
+    for output in range(n_outputs):
+        by_cover, by_lean = 0.0, lanes_of(0.0)
+        for branch in range(node.n_children):
+            child = node.first_child + branch
+            if tree.nodes[child].n_children == 0:
+                cover, value = tree.nodes[child].weight / node.weight, tree.values[child, output]
+                by_cover += cover * value
+                by_lean += (_taken(branches, branch, cover) - cover) * value
+        first = (depth * n_outputs + output) * n_points
+        for at in range(first, first + n_points):
+            store(walk.by_cover, at, lanes_of(by_cover))
+            store(walk.by_lean, at, by_lean)
+
+
+@subkernel
+def _leave(
+    split: Any, weights: Floats, n_outputs: int, totals: Floats, first_output: int, walk: Walk
+) -> None:
+    """Credit the split's feature, and hand the node's expected value to its parent."""
+    depth, cover, n_points = split.depth, split.cover, len(weights)
+    for output in range(n_outputs):
+        total = load(totals, first_output + output)
+        for point in range(n_points):
+            here, at = depth * n_points + point, (depth * n_outputs + output) * n_points + point
+            known = load(walk.known, here)
+            shift = known * load(walk.by_lean, at)
+            total += weights[point] * load(walk.reach, here) * (1 - known) * shift
+            if depth:
+                value, above = load(walk.by_cover, at) + shift, at - n_outputs * n_points
+                store(walk.by_cover, above, load(walk.by_cover, above) + cover * value)
+                store(
+                    walk.by_lean, above, load(walk.by_lean, above) + load(walk.lean, depth) * value
+                )
+        store(totals, first_output + output, total)

@@ -1,0 +1,1 @@
+"""What trees are grown on: features made from the inputs, and their ranks or bins."""

@@ -1,0 +1,87 @@
+"""Coarse codes: each number's bin. A value is in the first bin whose upper edge is not below it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.file_columns import FileColumn
+from clearwood.features.bin_edges import bin_edges
+from clearwood.features.bin_sample import BinSample
+from clearwood.features.codes import BYTE_CODES, Codes
+from clearwood.runtime.intrinsics import opaque
+from clearwood.runtime.kernel import Floats, kernel, signed, unsigned
+from clearwood.runtime.threads import map_on_threads
+from clearwood.table.column import Kind
+
+DEFAULT_BINS = 255  # with the code for a missing value, they fit a byte
+_SAMPLED_ROWS_PER_BIN = 500
+_CELLS_PER_BLOCK = 1 << 17  # a block of a row-major array stays in the cache for all its columns
+
+
+def binned(
+    datasets: Sequence[Dataset], max_bins: int, seed: int, n_threads: int, by_row: bool = False
+) -> Codes:
+    """Codes for the rows of all the datasets, one after another. The first decides the edges.
+    A caller that reads them `by_row` gets no other copy of a streamed table's."""
+    training, features = datasets[0], datasets[0].schema.features
+    peers = training.peers
+    sample = BinSample(training, _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS), seed)
+
+    def edges_of(index: int) -> Floats:
+        kind = features[index].kind
+        if kind is Kind.CATEGORY:
+            return np.empty(0)
+        return bin_edges(sample.tally(training.features[index]), max_bins, kind)
+
+    is_streamed = isinstance(training.features[0], FileColumn)
+    n_threads = 1 if is_streamed else n_threads  # a file is read in order, on polars' threads
+    edges = list(map_on_threads(edges_of, range(len(features)), 1 if peers.size > 1 else n_threads))
+    n_rows = sum(each.n_rows for each in datasets)
+    codes = Codes.unfilled(training.schema, edges, n_rows, True, by_row and is_streamed)
+    columns = [codes.of(index) for index in range(len(edges))]
+    block = max(4096, _CELLS_PER_BLOCK // len(edges))
+
+    edges = [_padded(each) for each in edges]
+
+    def fill(job: tuple[Dataset, int, int]) -> None:
+        dataset, offset, start = job
+        values = np.empty(min(block, dataset.n_rows - start))
+        found = np.empty(len(values), np.uint32)
+        for index, column in enumerate(columns):
+            values[:] = dataset.features[index][start : start + block]
+            _find_codes(values, edges[index], codes.n_codes[index], found)
+            column[offset + start : offset + start + len(found)] = found
+
+    offsets = np.cumsum([0, *(each.n_rows for each in datasets)]).tolist()
+    jobs = [
+        (dataset, offset, start)
+        for dataset, offset in zip(datasets, offsets, strict=False)
+        for start in range(0, dataset.n_rows, block)
+    ]
+    list(map_on_threads(fill, jobs, n_threads))
+    return codes
+
+
+@kernel
+def _find_codes(values: Floats, edges: Floats, missing: int, found: NDArray[np.uint32]) -> None:
+    """With no edges, the values are categories' codes already. Else the edges are padded to a
+    power of two, at least BYTE_CODES, so that a binary search needs no branch or bound."""
+    for row in range(len(values)):
+        value, code, step = values[row], 0, len(edges) >> 1
+        while step >= BYTE_CODES:
+            code += opaque(edges[unsigned(code + step - 1)] < value) * step
+            step >>= 1
+        if len(edges):
+            for bit in range(7, -1, -1):
+                code += opaque(edges[unsigned(code + (1 << bit) - 1)] < value) << bit
+        else:
+            code = signed(value)
+        found[row] = code + (missing - code) * opaque(math.isnan(value))
+
+
+def _padded(edges: Floats) -> Floats:
+    length = max(BYTE_CODES, 1 << (len(edges) - 1).bit_length()) if len(edges) else 0
+    return np.append(edges, np.full(length - len(edges), np.inf))

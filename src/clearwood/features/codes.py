@@ -1,0 +1,114 @@
+"""Each value as a small integer that keeps its order. Growing a tree needs nothing more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.dataset.schema import Schema
+from clearwood.runtime.kernel import kernel
+from clearwood.table.column import Kind
+
+Bytes = NDArray[np.uint8]
+
+BYTE_CODES = 256
+BLOCK_BITS = 5
+BLOCK = 1 << BLOCK_BITS  # narrow features whose codes may also be held side by side, for each row
+
+
+class Columns(NamedTuple):
+    """(features, rows) in two arrays: features whose codes fit a byte, and the rest."""
+
+    narrow: NDArray[np.uint8]
+    wide: NDArray[np.uint32]
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    columns: Columns
+    n_codes: NDArray[np.int64]  # per feature; this is also the code of a missing value
+    places: NDArray[np.int64]  # each feature's index in `narrow` or in `wide`
+    is_category: NDArray[np.bool_]  # such a feature keeps its own codes
+    # For each code of each number in turn: the value of a rank, or the upper edge of a bin.
+    values: NDArray[np.float64]
+    first_values: NDArray[np.int64]
+    are_bins: bool
+    only_by_row: Bytes | None = None  # to save memory; `narrow` is then empty
+
+    @classmethod
+    def unfilled(
+        cls,
+        schema: Schema,
+        values: Sequence[NDArray[np.float64]],
+        n_rows: int,
+        are_bins: bool,
+        only_by_row: bool = False,
+    ) -> "Codes":
+        """`values` has an array for each feature, empty for categories."""
+        lengths = np.array([len(each) for each in values], np.int64)
+        n_codes = lengths + np.array([len(feature.labels) for feature in schema.features], np.int64)
+        is_wide = n_codes >= BYTE_CODES
+        places = np.where(is_wide, np.cumsum(is_wide), np.cumsum(~is_wide)) - 1
+        n_narrow = int(np.count_nonzero(~is_wide))
+        columns = Columns(
+            np.empty((0 if only_by_row else n_narrow, n_rows), np.uint8),
+            np.empty((np.count_nonzero(is_wide), n_rows), np.uint32),
+        )
+        is_category = np.array([feature.kind is Kind.CATEGORY for feature in schema.features])
+        first_values = np.cumsum(lengths) - lengths
+        return cls(
+            columns,
+            n_codes,
+            places,
+            is_category,
+            np.concatenate(values),
+            first_values,
+            are_bins,
+            new_blocks(n_narrow, n_rows) if only_by_row else None,
+        )
+
+    def of(self, feature: int) -> NDArray[np.unsignedinteger]:
+        (narrow, wide), place = self.columns, self.places[feature]
+        if self.n_codes[feature] >= BYTE_CODES:
+            return np.asarray(wide[place])
+        if self.only_by_row is None:
+            return np.asarray(narrow[place])
+        return self.only_by_row[place // BLOCK, place % BLOCK :: BLOCK][: wide.shape[1]]
+
+    @cached_property
+    def by_row(self) -> Bytes:
+        """The narrow codes as (blocks, rows * BLOCK)."""
+        if self.only_by_row is not None:
+            return self.only_by_row
+        blocks = new_blocks(*self.columns.narrow.shape)
+        for index, block in enumerate(blocks):
+            _transpose(self.columns.narrow[index * BLOCK :][:BLOCK], block)
+        return blocks
+
+    @property
+    def most_categories(self) -> int:
+        return int(self.n_codes[self.is_category].max(initial=2))
+
+
+def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[Any]:
+    """Starting on a cache line, so that no row's codes or cell straddles two."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    padded = np.zeros(size + 64, np.uint8)
+    return padded[-padded.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def new_blocks(n_narrow: int, n_rows: int) -> Bytes:
+    """With two spare rows, as a group that starts within a block reads a whole block's length."""
+    return aligned_zeros((max(-(-n_narrow // BLOCK), 1), (n_rows + 2) * BLOCK), np.uint8)
+
+
+@kernel
+def _transpose(columns: Bytes, out: Bytes) -> None:
+    for start in range(0, columns.shape[1], 512):
+        for feature in range(len(columns)):
+            column, rows = columns[feature][start : start + 512], out[start * BLOCK + feature :]
+            for row in range(len(column)):
+                rows[row * BLOCK] = column[row]

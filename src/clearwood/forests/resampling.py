@@ -1,0 +1,57 @@
+"""Drawing the rows on which each of a forest's trees grows."""
+
+import numpy as np
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.runtime.kernel import Floats, Ints
+
+_FEWEST_GROUPS = 20  # with fewer, a tree would lack whole parts of the table
+# However uneven the weights, a tree draws this share of the rows, and more of a small table.
+_LEAST_SHARE, _ENOUGH_DRAWS = 0.1, 200
+
+
+class Resampler:
+    """A leaf of one row predicts the same whatever that row weighs, so weight has to act through
+    the draw. A light row is drawn less often, and each draw carries weight / rate."""
+
+    def __init__(self, dataset: Dataset, bootstraps: bool, thins: bool) -> None:
+        self._n_rows, self._bootstraps = dataset.n_rows, bootstraps
+        self._n_units, self._unit_of = dataset.n_rows, None
+        if dataset.groups is not None:
+            groups, group_of = np.unique(dataset.groups, return_inverse=True)
+            if len(groups) >= _FEWEST_GROUPS:
+                self._n_units, self._unit_of = len(groups), group_of
+        # Whether out-of-bag rows are as new to a tree as future rows will be.
+        self.respects_blocks = not dataset.is_timed and (
+            dataset.groups is None or self._unit_of is not None
+        )
+        is_uneven = dataset.weight.min() < dataset.weight.max()
+        self._rates = _rates(dataset) if thins and is_uneven else None
+        self._weight = dataset.weight
+
+    def draw(self, random: np.random.Generator) -> tuple[Ints, Floats, Ints]:
+        """The rows drawn, their weights, and the rows that are out of bag."""
+        counts = np.ones(self._n_rows, np.int64)
+        if self._bootstraps:
+            units = random.integers(self._n_units, size=self._n_units)
+            counts = np.bincount(units, minlength=self._n_units)
+            counts = counts if self._unit_of is None else counts[self._unit_of]
+        weights = counts * self._weight
+        if self._rates is not None and (thinned := random.binomial(counts, self._rates)).any():
+            weights = thinned * (self._weight / self._rates)
+            counts = thinned if self._unit_of is None else counts
+        return (rows := np.flatnonzero(weights)), weights[rows], np.flatnonzero(counts == 0)
+
+
+def _rates(dataset: Dataset) -> Floats:
+    """Each row's chance of keeping a draw: by its class's mean weight, and by its own if that is
+    below the mean. Classes are set apart so that a rare, heavy one gets its full share."""
+    n_rows, weight = dataset.n_rows, dataset.weight / dataset.weight.max()
+    classes = np.zeros(n_rows, np.int64) if dataset.strata is None else dataset.strata.astype(int)
+    sizes = np.bincount(classes)
+    means = np.maximum(np.bincount(classes, weight) / np.maximum(sizes, 1), 1e-300)
+    least_draws = max(_LEAST_SHARE * n_rows, min(n_rows / 2, _ENOUGH_DRAWS))
+    full_rate_at = means.max()
+    while sizes @ np.minimum(means / full_rate_at, 1) < least_draws:
+        full_rate_at /= 1.1
+    return np.asarray(np.clip(weight / np.maximum(means, full_rate_at)[classes], 1e-300, 1))

@@ -1,0 +1,1 @@
+"""Reading files that are too large to hold."""

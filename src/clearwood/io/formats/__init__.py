@@ -1,0 +1,1 @@
+"""Each file format, read as cells of text or typed columns."""

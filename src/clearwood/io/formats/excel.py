@@ -1,0 +1,113 @@
+"""A workbook's sheet as cells of text, so that it is tidied as a delimited file is."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.io.formats.opendocument import with_times_as_text
+from clearwood.io.layout.table_area import find_tables
+from clearwood.io.options import ReadOptions, option_and_flag
+from clearwood.io.request import Request
+from clearwood.io.text_table import WORKBOOK, TextTable
+from clearwood.io.types.numbers import MARKS, plain_numbers
+from clearwood.runtime.extras import require
+from clearwood.table.names import folded, match_name
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader, ExcelSheet
+
+_NOTES_ROWS = 50  # a sheet this short, beside a far larger one, is a cover or a list of fields
+_NEAR_THE_START = "^(?:1899|1900|1903|1904)-"  # of a workbook's calendar: 1900, or 1904
+
+
+def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> TextTable:
+    fastexcel = require("fastexcel", extra="excel", purpose=f"Reading {source}")
+    try:
+        book = fastexcel.read_excel(with_times_as_text(data))
+        rows = _rows(book, _sheet_name(book, options.sheet, source, request), options.decimal)
+    except fastexcel.FastExcelError as error:
+        reason = str(error).partition("\n")[0]
+        raise ClearwoodError(f"{source} is damaged, or is not a workbook: {reason}") from error
+    if rows.is_empty():
+        raise ClearwoodError(f"{source} is empty.")
+    rows = rows.with_row_index("line", offset=1).slice(min(options.skip_rows or 0, rows.height))
+    return next(find_tables([rows], source, options, request, WORKBOOK))
+
+
+def _sheet_name(book: "ExcelReader", asked: str | None, source: str, request: Request) -> str:
+    """The sheet asked for, else the first with the columns asked for that is not just notes."""
+    names = book.sheet_names
+    if asked is not None or not names:
+        name = match_name(asked or "", names)
+        if name is None:
+            raise ClearwoodError(f"{source} has no sheet {asked!r}. It has {listing(names)}.")
+        return name
+    if len(names) == 1:
+        return names[0]
+    sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
+    most_cells, wanted = max(s.width * s.height for s in sheets), set(map(folded, request.names))
+
+    def promise(sheet: "ExcelSheet") -> tuple[bool, int, bool, bool]:
+        top = sheet.to_polars().head(_NOTES_ROWS).fill_null("").rows() if wanted else []
+        n_names = max((len(wanted.intersection(map(folded, row))) for row in top), default=0)
+        is_notes = sheet.height <= _NOTES_ROWS and 4 * sheet.width * sheet.height < most_cells
+        is_table = min(sheet.width, sheet.height) > 1
+        return sheet.visible == "visible", n_names, is_table, n_names > 0 or not is_notes
+
+    name = max(sheets, key=promise).name
+    notice(
+        f"Read sheet {name!r} of {source}, which has {listing(names)}. "
+        f"Set {option_and_flag('sheet')} to read another."
+    )
+    return name
+
+
+def _rows(book: "ExcelReader", name: str, mark: str | None) -> pl.DataFrame:
+    # fastexcel's text rounds numbers to nine decimals, so they come from a second reading. A
+    # third tells them from digits stored as text, such as 007, which are null as booleans.
+    texts, floats, booleans = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+        for dtype in ("string", "float", "boolean")
+    )
+    if not texts.width or not texts.height:
+        return pl.DataFrame()
+    spelled = texts.to_polars().get_columns()
+    if early := [at for at, each in enumerate(spelled) if each.str.contains(_NEAR_THE_START).any()]:
+        lengths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration").to_polars()
+        for at in early:
+            spelled[at] = _with_durations(spelled[at], lengths.to_series(at)).alias(
+                spelled[at].name
+            )
+    readings = zip(spelled, floats.to_polars(), booleans.to_polars(), strict=True)
+    columns = pl.DataFrame([_cell_texts(*reading, mark) for reading in readings])
+    margin = [pl.lit("")] * texts.selected_columns[0].absolute_index
+    return columns.select(cells=pl.concat_list(*margin, pl.all()))
+
+
+def _cell_texts(
+    texts: pl.Series, floats: pl.Series, booleans: pl.Series, mark: str | None
+) -> pl.Series:
+    is_number = booleans.is_not_null() & texts.cast(pl.Float64, strict=False).is_not_null()
+    if mark is None:  # numbers are spelled as those typed as text beside them are
+        typed = texts.filter(~is_number & texts.str.contains(r"[0-9][.,][0-9]")).str.strip_chars()
+        with_point, with_comma = (plain_numbers(typed, each).is_not_null() for each in MARKS)
+        mark = "," if (with_comma & ~with_point).any() else "."
+    numbers = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
+    # Excel stores a date as its midnight.
+    others = texts.str.strip_suffix(" 00:00:00")
+    others = others.str.strip_chars().str.normalize("NFC")
+    return numbers.zip_with(is_number, others).fill_null("").alias(texts.name)
+
+
+def _with_durations(texts: pl.Series, since_start: pl.Series) -> pl.Series:
+    """Times of day and durations as 25:00:00. A workbook stores them as times since the start of
+    its calendar, and fastexcel gives them as those dates."""
+    lengths = since_start.cast(pl.Duration("ms")).dt.total_milliseconds()
+    sizes, day = lengths.abs(), 86_400_000
+    # Beside later dates, or with no time of day, a cell beyond the first day is a date.
+    has_dates = (sizes > 366 * day).any() or (sizes % day == 0).all()
+    hours = (sizes // 3_600_000).cast(pl.String).str.zfill(2)
+    clocks = hours + sizes.cast(pl.Datetime("ms")).dt.to_string(":%M:%S%.f")
+    clocks = ("-" + clocks).zip_with(lengths < 0, clocks)
+    return clocks.zip_with(((sizes < day) | (not has_dates)).fill_null(False), texts)

@@ -1,0 +1,1 @@
+"""Finding the table among a file's titles, headers and totals."""

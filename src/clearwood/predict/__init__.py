@@ -1,0 +1,1 @@
+"""Plain routing, and the fast paths that are tested against it."""

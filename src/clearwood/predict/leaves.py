@@ -1,0 +1,57 @@
+"""The leaf that each training row reaches in a binary tree, read from the rows' codes."""
+
+import math
+
+import numpy as np
+
+from clearwood.ensemble.tree import Tree
+from clearwood.features.codes import BYTE_CODES, Codes, Columns
+from clearwood.predict.routing import NO_ANSWER, answer
+from clearwood.runtime.kernel import Floats, Ints, kernel, signed, unsigned
+
+_BLOCK = 256  # rows that advance together, so that their loads overlap
+
+
+def leaves_by_codes(tree: Tree, codes: Codes, rows: Ints) -> Ints:
+    """The tree must come from these codes, with one test and a fallback branch at each split."""
+    leaves, active = np.zeros(len(rows), np.int64), np.empty(_BLOCK, np.int64)
+    features = np.array([codes.n_codes, codes.places, codes.first_values]).T.copy()
+    _descend(tree, codes.columns, features, codes.values, rows, leaves, active)
+    return leaves
+
+
+@kernel
+def _descend(
+    tree: Tree,
+    columns: Columns,
+    features: Ints,
+    values: Floats,
+    rows: Ints,
+    leaves: Ints,
+    active: Ints,
+) -> None:
+    """A number's code stands for its value, or for its bin's upper edge, which routes alike."""
+    for start in range(0, len(rows) if len(tree.nodes) > 1 else 0, _BLOCK):
+        n_active = min(_BLOCK, len(rows) - start)
+        for lane in range(n_active):
+            active[lane] = start + lane
+        while n_active:
+            n_moving = 0
+            for lane in range(n_active):
+                index = unsigned(active[lane])
+                node, row = tree.nodes[unsigned(leaves[index])], unsigned(rows[index])
+                test = tree.tests[unsigned(node.first_test)]
+                about = features[unsigned(test.feature)]
+                n_codes, place, first_value = about[0], unsigned(about[1]), about[2]
+                code = signed(
+                    columns.narrow[place, row] if n_codes < BYTE_CODES else columns.wide[place, row]
+                )
+                if test.n_lookups or code == n_codes:
+                    branch = answer(test, tree.lookups, math.nan if code == n_codes else code)
+                    branch = node.fallback if branch == NO_ANSWER else branch
+                else:
+                    branch = signed(values[unsigned(first_value + code)] > test.threshold)
+                leaves[index] = child = node.first_child + branch
+                active[unsigned(n_moving)] = index
+                n_moving += tree.nodes[unsigned(child)].n_children > 0
+            n_active = n_moving

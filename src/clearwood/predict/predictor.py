@@ -1,0 +1,202 @@
+"""Predicting with a whole ensemble, in pieces of rows and on threads."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.predict.float32_ties import Ties, has_singles
+from clearwood.predict.links import link_code, linked
+from clearwood.predict.packed import BLOCK, Packed, add_trees, pack, predict_row
+from clearwood.predict.plain import ROWS_PER_CALL, add_tree
+from clearwood.predict.vectorised import Swept, sweep, swept_from
+from clearwood.runtime.intrinsics import BYTE_LANES
+from clearwood.runtime.kernel import Floats
+from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
+from clearwood.table.column import Kind
+
+# Encoded rows: an array of shape (rows, features), or a column for each feature.
+Encoded = Floats | Sequence[Any]
+
+HALF = 0.5 - 1e-12  # of the weight, so that rounding does not settle a tie for the median
+_CELLS_PER_PIECE = 1 << 18
+# Trees are taken in groups with about this many nodes, which stay in the cache for a whole piece.
+_NODES_PER_GROUP = 1 << 15
+_TREES_PER_SWEEP = 2000
+
+
+class Predictor:
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble = ensemble
+        self._is_median = ensemble.link is Link.MEDIAN
+        self._weights = np.ones(len(ensemble.trees)) if self._is_median else ensemble.weights
+        # For a median, each tree has an output of its own.
+        self._base = np.zeros(len(ensemble.trees)) if self._is_median else ensemble.base
+
+    @cached_property
+    def _packed(self) -> Packed | None:
+        """The trees up to the first that is not binary. A single tree is not worth packing, or
+        the wait for another kernel to compile."""
+        return pack(self.ensemble, self._weights) if self.ensemble.trees[1:] else None
+
+    @cached_property
+    def _swept(self) -> Swept | None:
+        return swept_from(self._packed) if self._packed else None
+
+    @cached_property
+    def _group_starts(self) -> list[int]:
+        n_nodes = np.cumsum([len(tree.nodes) for tree in self.ensemble.trees])
+        return [0, *(np.flatnonzero(np.diff(n_nodes // _NODES_PER_GROUP)) + 1).tolist()]
+
+    @cached_property
+    def _ties(self) -> Ties:
+        return Ties(self.ensemble)
+
+    def settled(self, encoded: Encoded) -> Encoded:
+        """Rows that keep their branches when they are widened to doubles."""
+        return self._ties.settled(encoded) if has_singles(encoded) else encoded
+
+    def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """(rows, outputs), before the link."""
+        return self._by_piece(encoded, n_jobs, len(self.ensemble.base), self._raw_from_sums)
+
+    def outputs(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """(rows, classes) of probabilities, or (rows, 1) of numbers."""
+        return self._by_piece(encoded, n_jobs, self.ensemble.schema.n_outputs, self.outputs_from)
+
+    def sums(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """What the trees add up to, for `outputs_from`."""
+        return self._by_piece(encoded, n_jobs, len(self._base), lambda sums: sums)
+
+    def quantiles(self, encoded: Encoded, levels: Floats, n_jobs: int | None = None) -> Floats:
+        """(rows, levels), over the samples in the leaves that each row reaches."""
+        return self._of_samples._by_piece(
+            encoded, n_jobs, len(levels), lambda samples: np.quantile(samples, levels, axis=1).T
+        )
+
+    @cached_property
+    def _of_samples(self) -> "Predictor":
+        pairs = zip(self.ensemble.trees, self.ensemble.samples, strict=True)
+        trees = tuple(tree._replace(values=samples[:, None]) for tree, samples in pairs)
+        return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
+
+    def staged(self, encoded: Encoded, is_average: bool, n_boosters: int = 1) -> Iterator[Floats]:
+        """The outputs after each round. A forest's trees are averaged, not summed."""
+        ensemble, step = self.ensemble, self.ensemble.trees_per_round * n_boosters
+        sums, n_trees = np.tile(self._base, (_n_rows(encoded), 1)), len(ensemble.trees)
+        for first in range(0, n_trees, step):
+            last = min(first + step, n_trees)
+            for piece in self._pieces(encoded):
+                self._add(encoded, piece, sums[piece], first, last)
+            if self._is_median:
+                yield weighted_median(sums[:, :last], ensemble.weights[:last])[:, None]
+            else:
+                yield linked(ensemble, sums * (n_trees / last if is_average else 1))
+
+    def _raw_from_sums(self, sums: Floats) -> Floats:
+        return weighted_median(sums, self.ensemble.weights)[:, None] if self._is_median else sums
+
+    def outputs_from(self, sums: Floats) -> Floats:
+        return linked(self.ensemble, self._raw_from_sums(sums))
+
+    def _pieces(self, encoded: Encoded) -> list[slice]:
+        width = max(len(self.ensemble.schema.features), len(self._base))
+        size = min(
+            ROWS_PER_CALL, max(4 * BLOCK, _CELLS_PER_PIECE // width // BYTE_LANES * BYTE_LANES)
+        )
+        return [slice(start, start + size) for start in range(0, _n_rows(encoded), size)]
+
+    def _by_piece(
+        self, encoded: Encoded, n_jobs: int | None, width: int, finish: Callable[[Floats], Floats]
+    ) -> Floats:
+        encoded = self.settled(encoded)
+        results, n_trees = np.empty((_n_rows(encoded), width)), len(self.ensemble.trees)
+
+        def fill(piece: slice) -> None:
+            sums = np.tile(self._base, (len(results[piece]), 1))
+            self._add(encoded, piece, sums, 0, n_trees)
+            results[piece] = finish(sums)
+
+        n_threads = thread_count(n_jobs, len(results) * n_trees // 8)
+        if n_threads > 1:
+            _ = self._swept  # once, and not by each thread
+        list(map_on_threads(fill, self._pieces(encoded), n_threads))
+        return results
+
+    def _add(self, encoded: Encoded, piece: slice, sums: Floats, first: int, last: int) -> None:
+        packed = self._packed
+        rows, n_packed = self._rows(encoded, piece, len(sums)), len(packed.trees) if packed else 0
+        if packed and first < n_packed:
+            self._add_packed(packed, rows, sums, first, min(last, n_packed))
+        if last > n_packed:
+            self.add_routed(range(max(first, n_packed), last), np.ascontiguousarray(rows.T), sums)
+
+    def add_routed(self, trees: Iterable[int], columns: Floats, sums: Floats) -> None:
+        """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
+        for index in trees:
+            tree = self.ensemble.trees[index]
+            output = index * tree.values.shape[1] % sums.shape[1]
+            add_tree(tree, self._weights[index], columns, sums, output)
+
+    def _add_packed(
+        self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
+    ) -> None:
+        if len(rows) >= BYTE_LANES and (swept := self._swept):
+            for start in range(first, last, _TREES_PER_SWEEP):
+                stop_if_abandoned()
+                sweep(packed, swept, start, min(start + _TREES_PER_SWEEP, last), rows, sums)
+            return
+        size = 2 * BLOCK * len(packed.features)
+        scratch = np.empty(size), np.empty(size, np.uint32), np.empty(BLOCK, np.uint32)
+        bounds = [first, *(each for each in self._group_starts if first < each < last), last]
+        for start, stop in pairwise(bounds):
+            stop_if_abandoned()
+            add_trees(packed, start, stop, rows, sums, *scratch)
+
+    @cached_property
+    def _used_features(self) -> list[int]:
+        tested = (np.unique(tree.tests["feature"]) for tree in self.ensemble.trees)
+        return list(np.unique(np.concatenate([[0], *tested])).tolist())
+
+    def _rows(self, encoded: Encoded, piece: slice, n_rows: int) -> Floats:
+        if isinstance(encoded, np.ndarray):
+            return np.require(encoded[piece], np.float64, ("C", "W"))
+        rows = np.empty((n_rows, len(encoded)))
+        for feature in self._used_features:
+            rows[:, feature] = encoded[feature][piece]
+        return rows
+
+    @cached_property
+    def one_row(self) -> Callable[[Floats], Floats | None] | None:
+        """For a model of numbers, a quick way to the outputs for one row of them. That gives None
+        if the row has a gap to report."""
+        ensemble, n_outputs = self.ensemble, self.ensemble.schema.n_outputs
+        if any(feature.kind is not Kind.NUMBER for feature in ensemble.schema.features):
+            return None
+        packed = None if self._is_median else self._packed or pack(ensemble, self._weights)
+        if packed is None or len(packed.trees) < len(ensemble.trees):
+            return None
+        arguments = (*packed[:5], packed.values, ensemble.base, link_code(ensemble))
+        size = 3 * len(packed.features) + len(ensemble.base) + BLOCK
+
+        def outputs(row: Floats) -> Floats | None:
+            result = np.empty((1, n_outputs))
+            return None if predict_row(*arguments, row, np.empty(size), result) else result
+
+        return outputs
+
+
+def _n_rows(encoded: Encoded) -> int:
+    return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
+
+
+def weighted_median(values: Floats, weights: Floats) -> Floats:
+    """Of each row: its least value with at least half of the weight at or below it."""
+    order = np.argsort(values, axis=1, kind="stable")
+    below = np.cumsum(weights[order], axis=1)
+    rows = np.arange(len(values))
+    return np.asarray(values[rows, order[rows, (below >= below[:, -1:] * HALF).argmax(axis=1)]])

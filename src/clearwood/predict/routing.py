@@ -1,0 +1,59 @@
+"""The one routing rule: the first of a node's tests that answers picks the branch."""
+
+import math
+from typing import Any
+
+from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+
+NO_ANSWER = -1
+
+
+@subkernel
+def answer(test: Any, lookups: Records, value: float) -> int:
+    """The branch that one test gives a value, or NO_ANSWER."""
+    if math.isnan(value):
+        return NO_ANSWER
+    if test.n_lookups == 0:
+        return int(test.low_branch if value <= test.threshold else 1 - test.low_branch)
+    first, remaining = int(test.first_lookup), int(test.n_lookups)
+    while remaining > 1:
+        half = remaining >> 1
+        if lookups[first + half].code <= value:
+            first += half
+        remaining -= half
+    return int(lookups[first].branch) if lookups[first].code == value else NO_ANSWER
+
+
+@subkernel
+def branch_of(tree: Tree, node: Any, columns: Floats, row: int) -> int:
+    """The branch that a row takes at a node, or SPREAD."""
+    for index in range(node.first_test, node.first_test + node.n_tests):
+        test = tree.tests[index]
+        branch = answer(test, tree.lookups, columns[test.feature, row])
+        if branch != NO_ANSWER:
+            return branch
+    return int(node.fallback)
+
+
+@subkernel
+def visit(tree: Tree, columns: Floats, row: int, visited: Ints, shares: Floats) -> int:
+    """List every node that a row reaches, and the share of the row there. Returns how many."""
+    visited[0], shares[0] = 0, 1.0
+    done, count = 0, 1
+    while done < count:
+        node, share = tree.nodes[visited[done]], shares[done]
+        done += 1
+        if node.n_children == 0:
+            continue
+        branch = branch_of(tree, node, columns, row)
+        if branch != SPREAD:
+            visited[count], shares[count] = node.first_child + branch, share
+            count += 1
+            continue
+        for child in range(node.first_child, node.first_child + node.n_children):
+            if tree.nodes[child].weight > 0:
+                visited[count] = child
+                shares[count] = share * (tree.nodes[child].weight / node.weight)
+                count += 1
+    return count

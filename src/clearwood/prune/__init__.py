@@ -1,1 +1,0 @@
-"""Ways to cut a grown tree back."""

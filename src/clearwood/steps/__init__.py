@@ -1,0 +1,1 @@
+"""Worked steps: the arithmetic of a fit, in words."""

@@ -1,0 +1,37 @@
+"""Numbers and lists, as the steps write them."""
+
+from collections.abc import Iterable, Sequence
+
+from clearwood.formatting import count_text
+
+RAISE_THE_LIMIT = "To see more, use --max-steps N, or steps=N."
+
+
+def decimal(value: float) -> str:
+    """To three places, as the books print them, unless that would hide a small figure."""
+    if abs(value) < 1e-12:
+        return "0"
+    return f"{value:.3f}" if 0.001 <= abs(value) < 1e6 else f"{value:.2g}"
+
+
+def significant(value: float) -> str:
+    """For figures in the target's own units, which may be of any size."""
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+
+
+def fraction(part: float, whole: float) -> str:
+    return f"{count_text(part)}/{count_text(whole)}".replace(",", "")
+
+
+def listed(texts: Iterable[str], most: int, separator: str = ", ") -> str:
+    every = list(texts)
+    return separator.join(every[:most] + ["..."] * (len(every) > most))
+
+
+def joined(texts: Sequence[str]) -> str:
+    """'a, b and c'."""
+    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
+
+
+def place(path: Sequence[str]) -> str:
+    return " / ".join(path) or "all rows"

@@ -1,0 +1,159 @@
+"""The wording of the pruners' decisions, and of the choice of cp."""
+
+from collections.abc import Callable, Iterator
+
+from clearwood.errors import counted
+from clearwood.formatting import count_text
+from clearwood.steps.document import Block, Heading, Table, lines
+from clearwood.steps.figures import RAISE_THE_LIMIT, decimal, place, significant
+from clearwood.trees.pruning.cost_complexity import CP_CHOICES, CpChoice
+from clearwood.trees.pruning.trace import Pruning
+
+Columns = dict[str, Callable[[dict[str, float]], str]]
+
+
+def cp_choice_blocks(choice: CpChoice, classifies: bool) -> Iterator[Block]:
+    yield Heading(1, "Choosing cp")
+    if not choice.n_folds:
+        yield lines(f"No rows could be held out, so cp is {choice.cp:g}.")
+        return
+    losses, best = choice.losses, int(choice.losses.argmin())
+    trees = f"In each of {choice.n_folds} folds, a tree" if choice.n_folds > 1 else "A tree"
+    yield lines(
+        f"{trees} is pruned at each of {len(CP_CHOICES)} values of cp and scored on held-out rows.",
+        f"The loss is the mean squared error{' of the class probabilities' * classifies}.",
+        "A cp that scores the same as the one above it is not listed.",
+    )
+    rows = [["cp", "loss", ""]]
+    for index, cp in enumerate(CP_CHOICES):
+        if not index or losses[index] != losses[index - 1]:
+            marks = ["least"] * (index == best) + ["chosen"] * (cp == choice.cp)
+            rows.append([f"{cp:g}", significant(losses[index]), ", ".join(marks)])
+    yield Table(rows, "<><")
+    bar = " + ".join(map(significant, (losses[best], choice.margin)))
+    yield lines(
+        f"The least loss plus half its standard error is {bar} = "
+        f"{significant(losses[best] + choice.margin)}." * (choice.n_folds > 1),
+        f"The largest cp that does as well as {'that' if choice.n_folds > 1 else 'the best'} is "
+        f"{choice.cp:g}.",
+    )
+
+
+class PruningWording:
+    def __init__(self, stage: Pruning, classifies: bool, held_out_weight: float) -> None:
+        self.stage, self.classifies, self.held_out_weight = stage, classifies, held_out_weight
+        counts_errors = classifies and not stage.settings.get("by_brier")
+        self.errors = "errors" if counts_errors else "squared error"
+        self.amount = count_text if counts_errors else significant
+
+    def blocks(self) -> Iterator[Block]:
+        stage = self.stage
+        title, rule, columns = getattr(self, f"_{stage.method}")()
+        yield Heading(1, title)
+        if not stage.n_decisions:
+            yield lines("The tree is one leaf, so there is nothing to decide.")
+            return
+        yield lines(*rule)
+        rows = [["node", "split", *columns, "decision"]]
+        for each in stage.decisions:
+            figures = (text(each.figures) for text in columns.values())
+            rows.append([place(each.path), each.feature, *figures, each.outcome])
+        yield Table(rows, f"<<{'>' * len(columns)}<")
+        hidden = stage.n_decisions - len(stage.decisions)
+        yield lines(
+            f"Not shown: the deepest {counted(hidden, 'decision')}. {RAISE_THE_LIMIT}"
+            * bool(hidden),
+            f"Leaves: {stage.leaves_before:,} before, {stage.leaves_after:,} after.",
+        )
+
+    def _leaf_and_subtree(self, subtree: str = "as a subtree") -> Columns:
+        return {
+            f"{self.errors} as a leaf": lambda each: self.amount(each["as_leaf"]),
+            subtree: lambda each: self.amount(each["as_subtree"]),
+        }
+
+    def _whole_tree(self, change: str) -> Columns:
+        def score(loss: float) -> str:
+            mean = max(loss, 0) / self.held_out_weight
+            return f"{max(1 - mean, 0):.1%}" if self.classifies else significant(mean)
+
+        return {
+            f"tree's {'accuracy' if self.classifies else 'MSE'}": lambda each: score(
+                each["before"]
+            ),
+            change: lambda each: score(each["after"]),
+        }
+
+    def _leaf_limit(self) -> tuple[str, list[str], Columns]:
+        most = int(self.stage.settings["max_leaf_nodes"])
+        rule = f"Splits are kept in order of gain times share of the rows, up to {most:,} leaves."
+        columns: Columns = {
+            "gain * share": lambda each: significant(each["gain"]),
+            "leaves": lambda each: count_text(each["leaves"]),
+        }
+        return "Limiting the leaves", [rule], columns
+
+    def _collapse(self) -> tuple[str, list[str], Columns]:
+        rule = "C4.5 first removes each subtree that makes no fewer training errors than a leaf."
+        return "Collapsing", [rule], self._leaf_and_subtree()
+
+    def _pre(self) -> tuple[str, list[str], Columns]:
+        rule = [
+            f"From the root down, a split is kept only if it lowers the validation {self.errors}.",
+            "Its branches count as leaves, and what grew below a refused split is dropped.",
+        ]
+        return (
+            "Pre-pruning",
+            rule,
+            self._leaf_and_subtree("if split") | self._whole_tree("with the split"),
+        )
+
+    def _reduced_error(self) -> tuple[str, list[str], Columns]:
+        effect = "does not raise" if self.stage.settings["prune_ties"] else "lowers"
+        rule = f"From the leaves up, a subtree becomes a leaf if that {effect} the validation "
+        columns = self._leaf_and_subtree() | self._whole_tree("if pruned")
+        return "Reduced-error pruning", [f"{rule}{self.errors}."], columns
+
+    def _error_based(self) -> tuple[str, list[str], Columns]:
+        raises = any("as_raised" in each.figures for each in self.stage.decisions)
+        rule = [
+            "A leaf of N rows and E errors is estimated to make N * U errors, where U is the upper "
+            f"limit of E/N at confidence {self.stage.settings['confidence']:g}.",
+            "With no errors U = 1 - confidence^(1/N). From one error up, it is Wilson's limit for "
+            "(E + 0.5)/N.",
+            "A subtree's estimate is the sum of its leaves'.",
+            "Raising puts the largest branch in the node's place, where it is pruned afresh."
+            * raises,
+            "From the leaves up, the least estimate wins, and a simpler tree may be 0.1 worse.",
+        ]
+
+        def as_leaf(each: dict[str, float]) -> str:
+            limit = decimal(each["as_leaf"] / each["weight"]) if each["weight"] else "0"
+            return f"{count_text(each['weight'])} * {limit} = {decimal(each['as_leaf'])}"
+
+        columns: Columns = {
+            "E": lambda each: count_text(each["errors"]),
+            "as a leaf, N * U": as_leaf,
+            "as a subtree": lambda each: decimal(each["as_subtree"]),
+        }
+        if raises:
+            columns["raised"] = lambda each: decimal(each["as_raised"])
+        return "Error-based pruning", rule, columns
+
+    def _cost_complexity(self) -> tuple[str, list[str], Columns]:
+        cp, root = self.stage.settings["cp"], self.stage.settings["root_risk"]
+        rule = [
+            f"alpha = ({self.errors} as a leaf - as a subtree) / (leaves - 1), in training",
+            "The squared error is that of the class probabilities: rows * Gini."
+            * bool(self.stage.settings.get("by_brier")),
+            "A subtree is counted without its links of lower alpha, which would go first.",
+            f"It is kept if alpha is above cp * the root's {self.errors} = "
+            f"{cp:g} * {self.amount(root)} = {significant(cp * root)}.",
+        ]
+
+        def alpha(each: dict[str, float]) -> str:
+            saving = f"{self.amount(each['as_leaf'])} - {self.amount(each['as_subtree'])}"
+            return f"({saving}) / ({count_text(each['leaves'])} - 1)"
+
+        columns: Columns = {"working": alpha, "alpha": lambda each: significant(each["alpha"])}
+        return "Cost-complexity pruning", rule, columns

@@ -1,0 +1,112 @@
+"""A fit's worked steps."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.model_file import Origin
+from clearwood.errors import counted
+from clearwood.formatting import count_text
+from clearwood.learners.base import Learner
+from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
+from clearwood.steps.document import Block, Heading, Verbatim, as_markdown, as_text, lines
+from clearwood.steps.ensembles import EnsembleWording
+from clearwood.steps.growth import GrowthWording
+from clearwood.steps.pruning import PruningWording, cp_choice_blocks
+from clearwood.trees.growth.trace import MOST_LISTED_ROWS, NodeStep
+from clearwood.trees.pruning.trace import Pruning
+from clearwood.trees.trace import Trace
+
+_NUMBERING = "Rows are numbered from 1, as in the books: row 1 is --row 0, or table[0]."
+
+
+@dataclass(frozen=True, repr=False)
+class Steps:
+    """Print it, or read its figures in full precision."""
+
+    nodes: list[NodeStep]  # of a single tree, or of a forest's first
+    pruning: list[Pruning]
+    rounds: list[dict[str, Any]]
+    _blocks: list[Block]
+
+    def to_text(self) -> str:
+        return as_text(self._blocks)
+
+    def to_markdown(self) -> str:
+        return as_markdown(self._blocks)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "nodes": [asdict(each) for each in self.nodes],
+            "pruning": [asdict(each) for each in self.pruning],
+            "rounds": self.rounds,
+        }
+
+    __repr__ = to_text
+    _repr_markdown_ = to_markdown
+
+
+def steps_of(
+    trace: Trace, learner: Learner, dataset: Dataset, ensemble: Ensemble, origin: Origin,
+    result: str | None,
+) -> Steps:  # fmt: skip
+    """`result` is the finished model as text, or None for a tree that is too large to show."""
+    wording = EnsembleWording(trace, dataset, ensemble, origin)
+    if isinstance(learner, RandomForest):
+        body = wording.forest(learner)
+    elif isinstance(learner, AdaBoost):
+        body = wording.adaboost(learner)
+    elif isinstance(learner, GradientBoosting):
+        body = wording.boosting(learner)
+    else:
+        body = _one_tree(trace, dataset)
+    title = f"{origin.learner} for {dataset.schema.target.name}, on {counted(origin.rows, 'row')}."
+    too_large = f"The tree has {ensemble.trees[0].n_leaves:,} leaves, too many to show here."
+    ending = Heading(1, "Result"), lines(too_large) if result is None else Verbatim(result)
+    nodes = trace.grown.nodes if trace.grown else []
+    blocks = [lines(title, _NUMBERING * _numbers_rows(trace, dataset)), *body, *ending]
+    return Steps(nodes, trace.pruning.stages, _rounds(trace, origin), blocks)
+
+
+def _numbers_rows(trace: Trace, dataset: Dataset) -> bool:
+    growths = filter(None, (trace.grown, *(each.growth for each in trace.rounds)))
+    has_residuals = dataset.n_rows <= MOST_LISTED_ROWS and not dataset.schema.is_classification
+    return has_residuals or any(node.row_numbers for growth in growths for node in growth.nodes)
+
+
+def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
+    classifies, held_out = dataset.schema.is_classification, trace.held_out
+    if held_out is not None:
+        yield lines(f"Held out for validation: {counted(held_out.n_rows, 'row')}.")
+    if trace.cp_choice is not None:
+        yield from cp_choice_blocks(trace.cp_choice, classifies)
+    if trace.grown is not None:
+        wording = GrowthWording(trace.grown, dataset.schema)
+        yield Heading(1, "Growth")
+        yield wording.method()
+        yield from wording.nodes(2)
+    held_out_weight = 0.0 if held_out is None else float(held_out.weight.sum())
+    for stage in trace.pruning.stages:
+        yield from PruningWording(stage, classifies, held_out_weight).blocks()
+    if trace.shrinkage:
+        yield Heading(1, "Shrinkage")
+        yield lines(
+            "From the root down, the change from a node of N rows to its branch is multiplied by "
+            f"N / (N + {count_text(trace.shrinkage)}).",
+            f"So a leaf's {'shares differ' if classifies else 'value differs'} from its own rows'.",
+        )
+
+
+def _rounds(trace: Trace, origin: Origin) -> list[dict[str, Any]]:
+    """Every round's figures and, for AdaBoost's first rounds, their working."""
+    curves = origin.curves_by_round
+    rounds: list[dict[str, Any]] = [
+        dict(zip(curves, each, strict=True)) for each in zip(*curves.values(), strict=False)
+    ]
+    for figures, worked in zip(rounds, trace.rounds, strict=False):
+        figures["nodes"] = [asdict(node) for node in worked.growth.nodes]
+        for name in ("row_numbers", "shares", "losses", "next_shares"):
+            figures[name] = getattr(worked, name)
+    return rounds

@@ -1,0 +1,37 @@
+"""What a model knows about one column: its name, kind and labels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+Label = str | bool | int | float
+
+
+class Kind(StrEnum):
+    """How a column's values become the float64 that trees test. A missing value is NaN."""
+
+    NUMBER = "number"
+    CATEGORY = "category"  # the position in `Column.labels`; booleans are categories too
+    DATE = "date"  # microseconds since 1970, at midnight
+    DATETIME = "datetime"  # microseconds since 1970, on a clock with no time zone
+    INSTANT = "instant"  # microseconds since 1970 in UTC, from times that have a time zone
+
+    @property
+    def is_time(self) -> bool:
+        return self in (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    labels: tuple[Label, ...] = ()
+    had_missing: bool = False
+    # The decimal mark or date order of the training file, for new files that leave it open.
+    # It ends in % if the column held percentages.
+    convention: str = ""
+    is_ordered: bool = False  # the labels rise in their declared order, as sizes do
+    # These two serve only to check new rows; see ranges.py. The second is None in an older file.
+    rough_range: tuple[float, float] | None = None
+    exceeds_fractions: bool | None = None
+    # For each label of an Enum, the position of the nearest that training had, if it lacked any.
+    stand_ins: tuple[int, ...] = ()

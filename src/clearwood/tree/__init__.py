@@ -1,1 +1,0 @@
-"""The one tree structure: routing, the readable view and the model file."""

@@ -1,0 +1,252 @@
+"""Fitting one tree: grow it by the learner's rules, then prune it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from clearwood.dataset.class_weights import with_class_weights
+from clearwood.dataset.dataset import Dataset, positions_of
+from clearwood.dataset.folds import Rows, folds, hold_out
+from clearwood.ensemble.cutting import cut
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.model_file import PRUNING_CURVES
+from clearwood.ensemble.tree import Tree
+from clearwood.errors import ClearwoodError, counted
+from clearwood.features.codes import Codes
+from clearwood.features.ranks import rank
+from clearwood.learners.base import TRACE, Fit
+from clearwood.learners.trees import C45, CART, TreeLearner
+from clearwood.metrics.held_out import HeldOut, held_out_figures
+from clearwood.runtime.kernel import Floats
+from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.trees.growth.grower import ExactGrower
+from clearwood.trees.growth.rules import Rules
+from clearwood.trees.presets import rules_for, shrinkage_weight
+from clearwood.trees.pruning.cost_complexity import (
+    CP_CHOICES,
+    CpChoice,
+    choose_cp,
+    loss_by_cp,
+    prune_cost_complexity,
+    with_errors_as_risks,
+)
+from clearwood.trees.pruning.error_based import prune_error_based
+from clearwood.trees.pruning.shrinkage import shrunk
+from clearwood.trees.pruning.size import collapse, limit_leaves
+from clearwood.trees.pruning.validation import leaf_losses, pre_pruning_cuts, reduced_error_cuts
+
+if TYPE_CHECKING:
+    from clearwood.trees.trace import Trace
+
+_DEFAULT_FOLDS = 10
+_DEFAULT_HELD_OUT_SHARE = 1 / 3
+_DEFAULT_CONFIDENCE = 0.25
+_DEFAULT_SHRINKAGE = 2.0
+
+
+class _Trial(NamedTuple):
+    """A tree that was grown to choose cp."""
+
+    tree: Tree
+    held_out_rows: Rows
+    losses: Floats  # of those rows, at each of CP_CHOICES
+
+
+def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None) -> Fit:
+    method = learner.pruning_method()
+    if method == "error_based" and not dataset.schema.is_classification:
+        raise ClearwoodError(
+            "Error-based pruning counts wrong classes, so it cannot do regression."
+        )
+    if validation is not None and (learner.validation_fraction or learner.cv) is not None:
+        raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
+    notices: list[str] = []
+    if trace := TRACE.get():  # the tree tests ranks and scores, where the table has categories
+        trace.pruning.schema = dataset.schema
+    dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
+    if not isinstance(learner, CART):
+        dataset = _with_weights_as_counts(dataset, learner, notices)
+    elif not learner.chooses_cp:
+        dataset = _without_blank_rows(dataset, notices)
+    if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
+        share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
+        kept, held = hold_out(dataset, share, learner.seed)
+        dataset, validation = dataset.take(kept), dataset.take(held)
+
+    n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
+    ranks = rank(dataset, n_threads)
+    rules = rules_for(learner, dataset)
+    rows = np.arange(dataset.n_rows)
+    chosen: dict[str, float] = {}
+    curves: dict[str, list[float]] = {}
+    trials: list[_Trial] = []
+    if method == "cost_complexity":
+        if learner.cp is None:
+            choice, trials = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            chosen["cp"] = choice.cp
+            if choice.n_folds:
+                curves = dict(
+                    zip(PRUNING_CURVES, (list(CP_CHOICES), choice.losses.tolist()), strict=True)
+                )
+            if trace:
+                trace.cp_choice = choice
+        rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
+
+    grown = _grow(learner, dataset, ranks, rules, rows, trace)
+    if trace and validation is not None:
+        trace.held_out = validation
+    strength = 0.0
+    if isinstance(learner, CART):
+        usual = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
+        strength = shrinkage_weight(learner.shrinkage, usual, dataset)
+    if trace:
+        trace.shrinkage = strength
+
+    def finished(tree: Tree, trace: Trace | None = None) -> Ensemble:
+        pruned = _prune(learner, tree, rules, dataset, validation, trace)
+        return Ensemble.of_one(dataset.schema, shrunk(pruned, strength))
+
+    ensemble = finished(grown, trace)
+    if validation is None:
+        held_out = [
+            HeldOut.of(finished(each.tree), dataset, each.held_out_rows, learner.n_jobs)
+            for each in trials
+        ]
+    else:
+        held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
+    was_split = any(tree.n_leaves > 1 for tree in (grown, *(each.tree for each in trials)))
+    return Fit(
+        ensemble,
+        chosen,
+        notices,
+        curves=curves,
+        held_out=held_out_figures(dataset, held_out),
+        is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
+    )
+
+
+def _prune(
+    learner: TreeLearner,
+    tree: Tree,
+    rules: Rules,
+    dataset: Dataset,
+    validation: Dataset | None,
+    trace: Trace | None,
+) -> Tree:
+    method = learner.pruning_method()
+    if method == "cost_complexity":
+        if trace:
+            trace.pruning.cost_complexity(tree, rules.cp, rules.risk_is_brier)
+        tree = prune_cost_complexity(tree, rules.cp)
+        return with_errors_as_risks(tree) if rules.risk_is_brier else tree
+    if method == "error_based":
+        confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
+        raises = learner.subtree_raising is None or bool(learner.subtree_raising)
+        prune = trace.pruning.error_based if trace else prune_error_based
+        return prune(tree, dataset, confidence, raises)
+    if method == "none" or validation is None:
+        return tree
+    losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
+    if method == "pre":
+        to_leaf, below = pre_pruning_cuts(tree, losses)
+        if trace:
+            trace.pruning.pre(tree, to_leaf, losses, below)
+    else:
+        to_leaf, below = reduced_error_cuts(tree, losses, bool(learner.prune_ties))
+        if trace:
+            trace.pruning.reduced_error(tree, to_leaf, losses, below, bool(learner.prune_ties))
+    return cut(tree, to_leaf)
+
+
+def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
+    """None of rpart's tests can place a row with every feature missing, so it leaves it out."""
+    if not all(feature.had_missing for feature in dataset.schema.features):
+        return dataset
+    blank = np.logical_and.reduce([np.isnan(values) for values in dataset.features])
+    if blank.all() or not blank.any():
+        return dataset
+    notices.append(f"Left out {counted(int(blank.sum()), 'row')} with every feature missing.")
+    return dataset.take(~blank)
+
+
+def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: list[str]) -> Dataset:
+    """ID3 and C4.5 read a weight as a number of rows. Weights that sum to 1 allow no split."""
+    mean = float(dataset.weight.mean())
+    if mean >= 1 - 1e-9:
+        return dataset
+    notices.append(f"{learner.title} counts weight as rows, so the weights were scaled to mean 1.")
+    return replace(dataset, weight=dataset.weight / mean)
+
+
+def _grow(
+    learner: TreeLearner,
+    dataset: Dataset,
+    ranks: Codes,
+    rules: Rules,
+    rows: Rows,
+    trace: Trace | None = None,
+) -> Tree:
+    if learner.max_leaf_nodes is not None:
+        rules = rules._replace(cp=0.0)  # stopping early would change the splits that fill the quota
+    grower, weights = ExactGrower(dataset, ranks, rules), dataset.weight[rows]
+    tree = grower.grow(rows, weights)
+    if trace:
+        trace.growth(grower, tree, rows, weights)
+    if learner.max_leaf_nodes is not None:
+        if trace:
+            trace.pruning.leaf_limit(tree, int(learner.max_leaf_nodes))
+        tree = limit_leaves(tree, int(learner.max_leaf_nodes))
+    if trace and isinstance(learner, C45):
+        trace.pruning.collapse(tree)
+    return collapse(tree) if isinstance(learner, C45) else tree
+
+
+def _choose_cp(
+    learner: TreeLearner,
+    dataset: Dataset,
+    validation: Dataset | None,
+    ranks: Codes,
+    rules: Rules,
+    n_threads: int,
+) -> tuple[CpChoice, list[_Trial]]:
+    rules = rules._replace(cp=CP_CHOICES[-1], skips_idle_surrogates=validation is None)
+    held_out = validation or dataset
+    if validation is None:
+        splits = _splits(learner, dataset)
+    else:
+        splits = [(np.arange(dataset.n_rows), np.arange(validation.n_rows))]
+    splits = [(kept, held) for kept, held in splits if len(kept) and len(held)]
+    if not splits and learner.cv is not None:
+        raise ClearwoodError("No item of cv has both training rows and held-out rows of the table.")
+    if not splits:
+        return CpChoice(CP_CHOICES[0], np.empty(0)), []
+
+    def tried(split: tuple[Rows, Rows]) -> _Trial:
+        tree = _grow(learner, dataset, ranks, rules, split[0])
+        losses = loss_by_cp(tree, leaf_losses(tree, held_out, split[1], by_shares=True))
+        return _Trial(tree, split[1], losses)
+
+    trials = list(map_on_threads(tried, splits, n_threads))
+    weights = np.array([held_out.weight[held].sum() for _, held in splits])
+    return choose_cp(np.array([each.losses for each in trials]), weights), trials
+
+
+def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
+    if not isinstance(learner.cv, list | tuple):
+        if learner.cv is not None and learner.cv > dataset.n_rows:
+            raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
+        n_folds = int(learner.cv or _DEFAULT_FOLDS)
+        return folds(dataset, n_folds, learner.seed)
+
+    # The user's row numbers are those of the table, from which rows may have been left out.
+    def found(numbers: Rows) -> Rows:
+        if np.ndim(numbers) != 1 or np.asarray(numbers).dtype.kind not in "iu":
+            raise ClearwoodError("Each item of cv must be two lists of row numbers.")
+        return np.flatnonzero(np.isin(positions_of(dataset), numbers))
+
+    if not all(isinstance(split, list | tuple) and len(split) == 2 for split in learner.cv):
+        raise ClearwoodError("Each item of cv must be two lists of row numbers.")
+    return [(found(kept), found(held)) for kept, held in learner.cv]

@@ -1,0 +1,73 @@
+"""The grower's rules that each learner stands for."""
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.errors import ClearwoodError
+from clearwood.learners.base import BinaryLearner, ExactLearner
+from clearwood.learners.trees import C45, CART
+from clearwood.trees.growth.rules import UNLIMITED, Rules
+from clearwood.trees.splits.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.trees.splits.gain_ratio import TOLERANCE
+
+
+def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
+    if not (learner.can_regress or dataset.schema.is_classification):
+        # The grower would take the numbers for positions among the classes.
+        raise ClearwoodError(f"{learner.title} predicts classes, and the target holds numbers.")
+    depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
+    rules = Rules(
+        ENTROPY,
+        multiway=True,
+        max_depth=min(int(depth) for depth in depths if depth is not None),
+        min_leaf_weight=float((learner.min_weight_fraction_leaf or 0) * dataset.weight.sum()),
+        min_gain=float(learner.min_impurity_decrease or 0),
+    )
+    min_split, min_leaf = int(learner.min_samples_split or 0), int(learner.min_samples_leaf or 0)
+    if isinstance(learner, BinaryLearner):
+        rules = rules._replace(
+            criterion=_criterion(learner, dataset),
+            multiway=False,
+            min_split_rows=max(min_split, 2 * min_leaf),
+            min_leaf_rows=min_leaf,
+        )
+        if not isinstance(learner, CART):  # among many trees, surrogates would cost too much
+            return rules._replace(learns_missing=True)
+        if learner.chooses_cp:
+            rules = rules._replace(
+                risk_is_brier=dataset.schema.is_classification, tries_is_missing=True
+            )
+        as_rpart = learner.rpart_surrogates
+        return rules._replace(
+            splits_without_gain=learner.pruning_method() != "cost_complexity",
+            n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
+            rpart_surrogates=bool(learner.cp is not None if as_rpart is None else as_rpart),
+        )
+
+    # These learners cut rows into fractions, so their sizes are weights.
+    is_c45 = isinstance(learner, C45)
+    leaf_weight = max(rules.min_leaf_weight, float(min_leaf or 2 * is_c45))
+    # Without this, ID3 would split the scraps of rows with missing values without end.
+    one_row = min(1.0, float(dataset.weight.min())) * (1 + 1e-9)
+    return rules._replace(
+        by_gain_ratio=is_c45,
+        pure_risk=TOLERANCE * is_c45,
+        min_split_weight=max(one_row, max(min_split, 2 * leaf_weight) - TOLERANCE),
+        min_leaf_weight=leaf_weight,
+    )
+
+
+def shrinkage_weight(given: float | None, for_classes: float, dataset: Dataset) -> float:
+    """Unset, it leaves a mean as it is: only a probability is ruined by being extreme."""
+    rows = for_classes * dataset.schema.is_classification if given is None else given
+    return float(rows * dataset.one_row)
+
+
+def _criterion(learner: BinaryLearner, dataset: Dataset) -> int:
+    classifies = dataset.schema.is_classification
+    if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):
+        task = "classification" if classifies else "regression"
+        raise ClearwoodError(f"The criterion {learner.criterion!r} does not suit {task}.")
+    if not classifies:
+        return SQUARED_ERROR
+    if learner.criterion in ("entropy", "error"):
+        return ENTROPY if learner.criterion == "entropy" else ERROR
+    return TWO_CLASS_GINI if dataset.schema.n_outputs == 2 else GINI

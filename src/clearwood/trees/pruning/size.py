@@ -1,0 +1,54 @@
+"""Cutting by the training rows alone: a limit on leaves, and C4.5's collapse."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+
+from clearwood.ensemble.cutting import cut
+from clearwood.ensemble.tree import Tree
+from clearwood.runtime.kernel import Flags, Floats, Records, kernel
+
+_COLLAPSE_SLACK = 1e-3
+
+
+def limit_leaves(tree: Tree, most: int) -> Tree:
+    """The tree that best-first growth would reach: the split of greatest gain is kept first."""
+    to_leaf = np.ones(len(tree.nodes), np.bool_)
+    to_leaf[list(best_first(tree.nodes, most))] = False
+    return cut(tree, to_leaf)
+
+
+def best_first(nodes: Records, most: int) -> Iterator[int]:
+    """The nodes whose splits fill a quota of leaves, in turn."""
+    n_leaves, frontier = 1, [(0.0, 0)]
+    while frontier and n_leaves < most:
+        _, index = heapq.heappop(frontier)
+        first, n_children = int(nodes["first_child"][index]), int(nodes["n_children"][index])
+        if n_children and n_leaves + n_children - 1 <= most:
+            yield index
+            n_leaves += n_children - 1
+            for child in range(first, first + n_children):
+                heapq.heappush(frontier, (-nodes["gain"][child], child))
+
+
+@kernel
+def _sum_over_leaves(nodes: Records, figures: Floats) -> None:
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        if node.n_children:
+            figures[index] = 0.0
+            for child in range(node.first_child, node.first_child + node.n_children):
+                figures[index] += figures[child]
+
+
+def collapse(tree: Tree) -> Tree:
+    """Remove the subtrees that make no fewer training errors than one leaf would."""
+    return cut(tree, idle_subtrees(tree)[0])
+
+
+def idle_subtrees(tree: Tree) -> tuple[Flags, Floats]:
+    """The nodes to collapse, and each subtree's training errors."""
+    subtree_errors = tree.nodes["risk"].copy()
+    _sum_over_leaves(tree.nodes, subtree_errors)
+    return subtree_errors >= tree.nodes["risk"] - _COLLAPSE_SLACK, subtree_errors

@@ -1,0 +1,85 @@
+"""Impurity.
+
+All figures are weighted: a group's impurity is its weight times the textbook's figure, so the gain
+of a split is the parent's impurity less the sum of the children's.
+"""
+
+import math
+from typing import NamedTuple
+
+from clearwood.runtime.kernel import Floats, Ints, Records, signed, subkernel
+from clearwood.trees.splits.entries import POSITION
+
+SQUARED_ERROR = 0
+GINI = 1
+ENTROPY = 2
+# With two classes Gini is twice the variance of a 0/1 target, which needs one running sum.
+TWO_CLASS_GINI = 3
+ERROR = 4
+
+
+class Criterion(NamedTuple):
+    kind: int
+    class_weights: Floats  # scratch, one per class; all zero between calls
+    class_terms: Floats  # likewise
+    whole_x_log_x: Floats  # x * log2(x) for x = 0, 1, 2, ...
+
+
+@subkernel
+def counts_classes(kind: int) -> bool:
+    return (kind != SQUARED_ERROR) & (kind != TWO_CLASS_GINI)
+
+
+@subkernel
+def x_log_x(x: float, whole_x_log_x: Floats) -> float:
+    if 0 <= x < len(whole_x_log_x) and x == int(x):
+        return float(whole_x_log_x[int(x)])
+    return x * math.log2(x) if x > 0 else 0.0
+
+
+@subkernel
+def class_term(kind: int, class_weight: float, whole_x_log_x: Floats) -> float:
+    """One class's part in `impurity`."""
+    if kind == ENTROPY:
+        return x_log_x(class_weight, whole_x_log_x)
+    return class_weight * class_weight if kind == GINI else class_weight
+
+
+@subkernel
+def with_term(kind: int, terms: float, term: float, in_place_of: float) -> float:
+    """Terms are summed, except that the error needs the largest. A term never falls."""
+    return max(terms, term) if kind == ERROR else terms + (term - in_place_of)
+
+
+@subkernel
+def impurity(kind: int, weight: float, terms: float, whole_x_log_x: Floats) -> float:
+    """Gini is W - sum w^2 / W, entropy is W log W - sum w log w, and error is W - max w."""
+    if kind == ENTROPY:
+        return x_log_x(weight, whole_x_log_x) - terms
+    return weight - (terms / weight if kind == GINI else terms)
+
+
+@subkernel
+def running_impurity(
+    criterion: Criterion, keys: Ints, entries: Records, is_backward: bool, out: Floats
+) -> float:
+    """Set out[i] to the impurity of the entries from one end to key i. Returns that of them all.
+
+    Only one class changes at each step, so the cost does not grow with the number of classes.
+    """
+    kind, class_weights, class_terms, table = criterion
+    weight = terms = figure = 0.0
+    for taken in range(len(keys)):
+        index = (len(keys) - 1 - taken if is_backward else taken) & POSITION
+        entry = entries[keys[index] & POSITION]
+        class_weights[entry.slot] += entry.weight
+        term = class_term(kind, class_weights[entry.slot], table)
+        terms = with_term(kind, terms, term, class_terms[entry.slot])
+        class_terms[entry.slot] = term
+        weight += entry.weight
+        figure = out[index] = impurity(kind, weight, terms, table)
+    n_classes = len(class_weights)
+    for index in range(min(n_classes, len(keys))):
+        slot = index if n_classes <= len(keys) else signed(entries[keys[index] & POSITION].slot)
+        class_weights[slot] = class_terms[slot] = 0.0
+    return figure

@@ -1,0 +1,114 @@
+"""One feature's best threshold, or its split into a branch per category."""
+
+import math
+from typing import NamedTuple
+
+from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+from clearwood.trees.splits.criteria import (
+    TWO_CLASS_GINI,
+    Criterion,
+    counts_classes,
+    running_impurity,
+    x_log_x,
+)
+from clearwood.trees.splits.entries import POSITION, can_cut_after, run_end, totals
+
+NO_SPLIT = -math.inf  # the gain of a feature that has no admissible split
+
+
+class Scan(NamedTuple):
+    """What every scan reads, and its scratch."""
+
+    criterion: Criterion
+    entries: Records
+    left_impurities: Floats
+    right_impurities: Floats
+
+
+class Limits(NamedTuple):
+    rows: int  # the least in a branch
+    weight: float
+    tolerance: float  # a later split must gain this much more, so that ties go to the earliest
+
+
+@subkernel
+def cut_range(keys: Ints, entries: Records, limits: Limits) -> tuple[int, int]:
+    """The range of keys after which a cut leaves enough on both sides."""
+    first, rows, weight = -1, 0, 0.0
+    while first + 1 < len(keys) and (rows < max(limits.rows, 1) or weight < limits.weight):
+        first += 1
+        rows += entries[keys[first] & POSITION].rows
+        weight += entries[keys[first] & POSITION].weight
+    stop, rows, weight = len(keys), 0, 0.0
+    while stop > 0 and (rows < max(limits.rows, 1) or weight < limits.weight):
+        stop -= 1
+        rows += entries[keys[stop] & POSITION].rows
+        weight += entries[keys[stop] & POSITION].weight
+    return first, stop
+
+
+@subkernel
+def best_cut(
+    scan: Scan, keys: Ints, weight: float, amount: float, limits: Limits
+) -> tuple[float, int, int]:
+    """The best gain, the key after which to cut and, where the criterion counts classes, the
+    number of admissible cuts. `weight` and `amount` are the entries' totals."""
+    first, stop = cut_range(keys, scan.entries, limits)
+    if first >= stop:
+        return NO_SPLIT, -1, 0
+    if not counts_classes(scan.criterion.kind):
+        gain, best = _best_cut_by_mean(scan, keys, weight, amount, first, stop, limits.tolerance)
+        return gain, best, 0
+
+    # Each side is summed from its own end, as subtracting from the total loses small sides.
+    left, right = scan.left_impurities, scan.right_impurities
+    whole = running_impurity(scan.criterion, keys, scan.entries, False, left)
+    running_impurity(scan.criterion, keys, scan.entries, True, right)
+    best_gain, best, n_cuts = NO_SPLIT, -1, 0
+    for index in range(max(first, 0), stop):
+        gain = whole - left[index] - right[index + 1]
+        n_cuts += can_cut_after(keys, index)
+        if gain > best_gain + limits.tolerance and can_cut_after(keys, index):
+            best_gain, best = gain, index
+    return best_gain, best, n_cuts
+
+
+@subkernel
+def _best_cut_by_mean(
+    scan: Scan, keys: Ints, weight: float, amount: float, first: int, stop: int, tolerance: float
+) -> tuple[float, int]:
+    """A cut removes (S_left - W_left * mean)^2 * W / (W_left * W_right) of the squared error."""
+    scale = weight * (2.0 if scan.criterion.kind == TWO_CLASS_GINI else 1.0)
+    mean, least_weight = amount / weight, 1e-15 * weight  # rounding may leave the right nothing
+    best_gain, best, bar = NO_SPLIT, -1, -1.0
+    left_weight = left_amount = 0.0
+    for index in range(stop):
+        entry = scan.entries[keys[index] & POSITION]
+        left_weight += entry.weight
+        left_amount += entry.amount
+        excess = left_amount - left_weight * mean
+        weights = left_weight * max(weight - left_weight, least_weight)
+        # Multiplied out, since few cuts pass the bar and division is slow.
+        if excess * excess > bar * weights and index >= first and can_cut_after(keys, index):
+            best_gain, best = scale * excess * excess / weights, index
+            bar = (best_gain + tolerance) / scale
+    return best_gain, best
+
+
+@subkernel
+def multiway_gain(scan: Scan, keys: Ints, min_weight: float) -> tuple[float, float, int, int]:
+    """For a branch per category: the gain, the sum of w log w over the branches' weights, the
+    number of branches with rows, and the number with at least `min_weight`."""
+    criterion, entries, scratch, _ = scan
+    gain = running_impurity(criterion, keys, entries, False, scratch)
+    weight_terms, n_branches, n_large = 0.0, 0, 0
+    start = 0
+    while start < len(keys):
+        branch = keys[start : run_end(keys, start)]
+        weight = totals(branch, entries)[1]
+        gain -= running_impurity(criterion, branch, entries, False, scratch)
+        weight_terms += x_log_x(weight, criterion.whole_x_log_x)
+        n_branches += 1
+        n_large += weight >= min_weight
+        start += len(branch)
+    return gain, weight_terms, n_branches, n_large

@@ -1,0 +1,72 @@
+"""How well another feature can imitate a chosen binary split.
+
+Here an entry's amount is its weight if the split sends it down the first branch, and minus its
+weight if down the second. Rows that the split cannot route are in slot 1, without weight.
+"""
+
+from clearwood.runtime.kernel import Ints, Records, signed, subkernel
+from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, can_cut_after, run_end, totals
+
+MIN_ROWS = 2  # a surrogate must send this many of the routed rows each way
+
+
+@subkernel
+def _routed_rows(entries: Records, key: int) -> int:
+    return 0 if entries[key & POSITION].slot else signed(entries[key & POSITION].rows)
+
+
+@subkernel
+def threshold_agreement(
+    keys: Ints, entries: Records, weight: float, amount: float, tolerance: float
+) -> tuple[float, int, int]:
+    """The most weight that a cut routes as the split does, the key after which to cut, and the
+    branch that low values take. `weight` and `amount` are the entries' totals."""
+    first, stop, low_rows, high_rows = -1, len(keys), 0, 0
+    while first + 1 < len(keys) and low_rows < MIN_ROWS:
+        first += 1
+        low_rows += _routed_rows(entries, keys[first])
+    while stop > 0 and high_rows < MIN_ROWS:
+        stop -= 1
+        high_rows += _routed_rows(entries, keys[stop])
+
+    # The lead is the agreement above half, were low values to take the first branch. A cut
+    # whose lead is no more than at either end does no better than the heavier branch.
+    lead, bar = -amount / 2, abs(amount) / 2 + tolerance
+    agreement, best, low_branch = 0.0, -1, 0
+    for index in range(stop):
+        lead += entries[keys[index] & POSITION].amount
+        if abs(lead) > bar and index >= first and can_cut_after(keys, index):
+            agreement, best, low_branch = weight / 2 + abs(lead), index, int(lead < 0)
+            bar = abs(lead) + tolerance
+    return agreement, best, low_branch
+
+
+@subkernel
+def category_agreement(
+    keys: Ints, entries: Records, amount: float, tolerance: float, as_rpart: bool, lookups: Records
+) -> tuple[float, int]:
+    """Send each category the way most of its weight went. Returns the weight that agrees and the
+    number of lookups written.
+
+    rpart counts the rows that agree and disagree instead of those sent each way. So it drops a
+    perfect surrogate, and trees grown with gaps match its own only by doing likewise.
+    """
+    usual_branch = int(amount < -tolerance)
+    agreement = wrong_rows = 0.0
+    all_rows = second_rows = count = start = 0
+    while start < len(keys):
+        category = keys[start : run_end(keys, start)]
+        start += len(category)
+        _, weight, lead = totals(category, entries)
+        if weight > 0:
+            branch = usual_branch if abs(lead) <= tolerance else int(lead < 0)
+            lookups[count].code, lookups[count].branch = category[0] >> CODE_SHIFT, branch
+            count += 1
+            agreement += (weight + abs(lead)) / 2
+            for index in range(len(category)):
+                rows = _routed_rows(entries, category[index])
+                all_rows += rows
+                second_rows += rows * branch
+                wrong_rows += rows * (1 - abs(lead) / weight) / 2
+    fewest = wrong_rows if as_rpart else min(second_rows, all_rows - second_rows)
+    return (agreement if fewest > MIN_ROWS - 0.5 else 0.0), count

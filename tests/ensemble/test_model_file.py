@@ -1,0 +1,80 @@
+import contextlib
+import os
+import pickle
+import stat
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from random_tables import random_table
+
+import clearwood as cw
+from clearwood.ensemble.model_file import to_bytes
+
+pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+TABLE = random_table(0, n_classes=3)
+
+
+@pytest.fixture
+def model(tree_learner):
+    return cw.train(TABLE, "y", tree_learner(max_depth=3))
+
+
+def test_saving_and_pickling_change_nothing(model, tmp_path):
+    model.save(tmp_path / "model.cw")
+    for copy in (cw.load(tmp_path / "model.cw"), pickle.loads(pickle.dumps(model))):
+        assert (str(copy), copy.schema, copy.origin) == (str(model), model.schema, model.origin)
+        np.testing.assert_array_equal(copy.predict_proba(TABLE), model.predict_proba(TABLE))
+
+
+def test_a_file_cut_short_or_changed_is_refused(model, tmp_path):
+    whole, path = to_bytes(model.ensemble, model.origin), tmp_path / "model.cw"
+    for place in [*range(50), *range(50, len(whole), 97)]:
+        changed = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+        for content in (whole[:place], changed):
+            path.write_bytes(content)
+            with pytest.raises(cw.ClearwoodError, match=r"damaged|not a Clearwood model"):
+                cw.load(path)
+
+
+def test_a_wrong_tree_with_a_right_checksum_is_refused_or_harmless(model, tmp_path):
+    rng, path, refused = np.random.default_rng(0), tmp_path / "model.cw", 0
+    tree = model.ensemble.trees[0]
+    for _ in range(400):
+        part = rng.choice(["nodes", "tests", "lookups"])
+        array = getattr(tree, part).copy()
+        field = array[rng.choice(array.dtype.names)]
+        values = [-2, -1, 0, 1, 2, 3, len(tree.nodes), 2**31 - 1]
+        field[rng.integers(len(field))] = rng.choice(values + [np.nan] * (field.dtype.kind == "f"))
+        broken = replace(model.ensemble, trees=(tree._replace(**{part: array}),))
+        path.write_bytes(to_bytes(broken, model.origin))
+        refused += 1
+        with contextlib.suppress(cw.ClearwoodError):
+            loaded = cw.load(path)
+            refused -= 1
+            np.testing.assert_allclose(loaded.predict_proba(TABLE).sum(axis=1), 1)
+            assert str(loaded)
+    assert refused > 150
+
+
+def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
+    path = tmp_path / "model.cw"
+    path.write_bytes(b"old")
+
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(cw.ClearwoodError, match=r"model\.cw: No space left"):
+        model.save(path)
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("model.cw", b"old")]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+def test_saving_keeps_a_files_permissions_and_links(model, tmp_path):
+    real, link = tmp_path / "real.cw", tmp_path / "link.cw"
+    real.touch(0o600)
+    link.symlink_to(real)
+    model.save(link)
+    assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o600)
+    assert str(cw.load(real)) == str(model)
