@@ -60,13 +60,14 @@ def on_cluster(folder, test):
     import xgboost.dask
 
     from clearwood.dataset.roles.roles import Roles
-    from clearwood.distributed.fitting import fit_on_cluster
+    from clearwood.distributed.fitting import run_on_cluster
+    from clearwood.fitting.job import Job
 
     traffic = {}
 
     def clearwood(frame, trees):
-        outcome = fit_on_cluster(client, frame, Roles(target="y"), learner(trees))
-        traffic[trees] = outcome.traffic
+        job = Job(learner=learner(trees), roles=Roles(target="y"))
+        outcome, traffic[trees] = run_on_cluster(client, job, frame)
         return outcome.model.predict_proba
 
     def xgboost_dask(frame, trees):

@@ -5,7 +5,7 @@ import polars as pl
 
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import LOOKUP, NODE, SPREAD, TEST, Tree
 from clearwood.ensemble.validation import check_ensemble
 from clearwood.model import Model

@@ -4,16 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from clearwood.errors import ClearwoodError, ClearwoodWarning
+from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import C45, CART, ID3
 
 if TYPE_CHECKING:
+    from clearwood.draw.picture import Picture
     from clearwood.evaluation.comparison import compare
     from clearwood.evaluation.cross_validation import cross_validate
+    from clearwood.evaluation.ranking import Comparison
     from clearwood.evaluation.scores import evaluate
-    from clearwood.explain.gains import gains
+    from clearwood.explain.dependence import Dependence
+    from clearwood.explain.explanation import Explanation
+    from clearwood.explain.gains import Gains, gains
+    from clearwood.explain.importance import Importance
+    from clearwood.explain.rules import Rules
     from clearwood.io.read import read_table
+    from clearwood.metrics.scores import Scores
     from clearwood.model import Model, load
+    from clearwood.steps.steps import Steps
+    from clearwood.table.table import ColumnLike, TableLike
     from clearwood.training import train
 
 __version__ = "0.1.0"
@@ -24,9 +34,21 @@ __all__ = [
     "AdaBoost",
     "ClearwoodError",
     "ClearwoodWarning",
+    "ColumnLike",
+    "Comparison",
+    "Dependence",
+    "Explanation",
+    "Gains",
     "GradientBoosting",
+    "Importance",
+    "Learner",
     "Model",
+    "Picture",
     "RandomForest",
+    "Rules",
+    "Scores",
+    "Steps",
+    "TableLike",
     "compare",
     "cross_validate",
     "evaluate",
@@ -38,7 +60,18 @@ __all__ = [
 
 # Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
 _MODULES = {
+    "ColumnLike": "table.table",
+    "Comparison": "evaluation.ranking",
+    "Dependence": "explain.dependence",
+    "Explanation": "explain.explanation",
+    "Gains": "explain.gains",
+    "Importance": "explain.importance",
     "Model": "model",
+    "Picture": "draw.picture",
+    "Rules": "explain.rules",
+    "Scores": "metrics.scores",
+    "Steps": "steps.steps",
+    "TableLike": "table.table",
     "compare": "evaluation.comparison",
     "cross_validate": "evaluation.cross_validation",
     "evaluate": "evaluation.scores",

@@ -3,7 +3,6 @@
 import contextlib
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.options import Accepts, option
+from clearwood.learners.options import Accepts, option, with_options
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
 from clearwood.table.alignment import index_of, refuse_reordered
@@ -47,7 +46,7 @@ _COLUMNS = Accepts(
 )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
     """Every column of X is a feature. After `fit`, `model_` is the trained Model."""
 
@@ -260,22 +259,22 @@ def _with_target(training: Table, training_y: Any, pair: Any) -> Table:
     return table.with_column(training.name_for(training_y, training.names), y)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class ID3Classifier(_Classifier, ID3):
     """ID3: information gain and a branch per category."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class C45Classifier(_Classifier, C45):
     """C4.5: gain ratio, fractional rows for missing values and error-based pruning."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class CARTClassifier(_Classifier, CART):
     """CART for classes: binary splits, surrogates and cost-complexity pruning."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class CARTRegressor(_Regressor, CART):
     """CART for numbers: binary splits, surrogates and cost-complexity pruning."""
 
@@ -305,12 +304,12 @@ class _Forest(_Estimator):
         return figures.get("accuracy", figures.get("r2", float("nan")))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class RandomForestClassifier(_Classifier, _Forest, RandomForest):
     """A random forest for classes."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class RandomForestRegressor(_Regressor, _Forest, RandomForest):
     """A random forest for numbers."""
 
@@ -319,21 +318,21 @@ class RandomForestRegressor(_Regressor, _Forest, RandomForest):
         return model.predict_quantiles(table, quantiles)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class AdaBoostClassifier(_StagedClassifier, AdaBoost):
     """AdaBoost for classes: SAMME."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class AdaBoostRegressor(_StagedRegressor, AdaBoost):
     """AdaBoost for numbers: AdaBoost.R2."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class GradientBoostingClassifier(_StagedClassifier, GradientBoosting):
     """Gradient boosting for classes."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class GradientBoostingRegressor(_StagedRegressor, GradientBoosting):
     """Gradient boosting for numbers."""

@@ -2,6 +2,8 @@
 
 from clearwood.errors import ClearwoodError
 
+UNLIMITED = 2**62  # stands for no limit in a kernel, and leaves room to add to it
+
 MAX_ROWS = 2_000_000_000  # kernels number rows in 32 bits
 MAX_COLUMNS = 2_000_000  # hashed text has 2^20
 MAX_CELLS = 100_000_000_000  # training holds a byte or more for each, even of a sparse matrix

@@ -2,39 +2,40 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from clearwood.boosting.checkpoints import Checkpoints
 from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.roles.target import Task
-from clearwood.dataset.streaming import is_large, streamed_dataset
-from clearwood.errors import ClearwoodError, notice
-from clearwood.fitting.fit import checked, examples_for, fit, steps_wanted, validation_set
+from clearwood.errors import notice
+from clearwood.fitting.datasets import streams
+from clearwood.fitting.fit import checkpoints_at, steps_wanted
+from clearwood.fitting.job import Job
+from clearwood.io.options import ReadKeywords, options_for_files
 from clearwood.learners.base import Learner
-from clearwood.learners.ensembles import GradientBoosting
+from clearwood.learners.trees import checked
 from clearwood.model import Model
 from clearwood.table.column import Label
 from clearwood.table.frames import library_of
-from clearwood.table.table import TableLike
+from clearwood.table.table import ColumnLike, TableLike
 
 
 def train(
     table: TableLike,
-    target: Any,
+    target: ColumnLike,
     learner: Learner | None = None,
     *,
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     categorical: Sequence[str] | None = None,
-    weight: Any = None,
+    weight: ColumnLike | None = None,
     validation: TableLike | None = None,
     task: Task | None = None,
     classes: Sequence[Label] | None = None,
-    group: Any = None,
-    time: Any = None,
+    group: ColumnLike | None = None,
+    time: ColumnLike | None = None,
     steps: bool | int = False,
     checkpoint: str | os.PathLike[str] | None = None,
+    **read_options: Unpack[ReadKeywords],
 ) -> Model:
     """Learn to predict a table's target from its other columns.
 
@@ -56,6 +57,7 @@ def train(
         steps: Record the working, for `model.steps()`: True, or the most nodes, pruning
             decisions and rounds to record. True means 50 of each.
         checkpoint: A file in which boosting saves its progress, and from which it resumes.
+        read_options: Those of `read_table`, such as date_order, for a table that is a file.
     """
     roles = Roles(
         target=target,
@@ -68,33 +70,19 @@ def train(
         group=group,
         time=time,
     )
-    learner, most_steps = checked(learner), steps_wanted(steps)
-    checkpoints = checkpoints_at(checkpoint, learner)
+    learner = checked(learner)
+    job = Job(
+        learner=learner,
+        roles=roles,
+        validation=validation,
+        options=options_for_files(read_options, table, validation),
+        most_steps=steps_wanted(steps),
+        checkpoints=checkpoints_at(checkpoint, learner),
+    )
     if validation is not None and not learner.reads_validation():
         notice(f"{learner!r} does not read the validation table.")
     if library_of(table) == "dask":
-        from clearwood.distributed.fitting import active_client, fit_on_cluster
+        from clearwood.distributed.fitting import active_client, run_on_cluster
 
-        if most_steps:
-            raise ClearwoodError("steps cannot be recorded on a cluster.")
-        return fit_on_cluster(active_client(), table, roles, learner, validation, checkpoints).model
-    is_streamed = learner.needs_only_bins and is_large(table)
-    opened = roles.open(table, lazily=is_streamed)
-    if is_streamed:
-        dataset = streamed_dataset(opened, roles, learner.likely_task())
-    else:
-        dataset = examples_for(learner, opened, roles).for_training()
-    held_out = None
-    if validation is not None:
-        held_out = validation_set(validation, dataset.schema, roles, training=opened)[1]
-    return fit(learner, dataset, held_out, most_steps, checkpoints)
-
-
-def checkpoints_at(path: str | os.PathLike[str] | None, learner: Learner) -> Checkpoints | None:
-    if path is None:
-        return None
-    if not isinstance(learner, GradientBoosting):
-        raise ClearwoodError(f"Only gradient boosting keeps a checkpoint, not {learner.title}.")
-    if not isinstance(path, str | os.PathLike):
-        raise ClearwoodError(f"checkpoint must be a file's path, not {path!r}.")
-    return Checkpoints.in_file(Path(path).expanduser())
+        return run_on_cluster(active_client(), job, table)[0].model
+    return job.run(roles.open(table, job.options, lazily=streams(learner, table))).model

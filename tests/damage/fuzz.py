@@ -69,6 +69,9 @@ def _slow_uses(model, folder):
 
 def models(random, folder):
     saved, path = random.choice(sorted(SAVED.glob("*.cw"))), folder / "model.cw"
+    if random.random() < 0.5:  # in today's format
+        cw.load(saved).save(path)
+        saved = path
     path.write_bytes(damaged_model(saved.read_bytes(), random))
     model = cw.load(path, n_jobs=1)
     for use in (

@@ -59,8 +59,8 @@ def damaged_model(content, random):
     else:
         stored = msgspec.msgpack.decode(body)
         for _ in range(random.choice([1, 1, 2, 3])):
-            key = random.choice([*stored, *["origin", "schema", "trees"] * 4])
-            stored[key] = _changed(key, stored[key], random)
+            key = random.choice([*stored, *["origin", "inputs", "schema", "trees"] * 4])
+            stored[key] = _changed(key, stored.get(key), random)
         body = msgspec.msgpack.encode(stored)
     return content[:start] + hashlib.sha256(body).digest() + body
 

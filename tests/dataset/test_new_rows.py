@@ -1,7 +1,6 @@
 """Every route that takes new rows checks them against those of training."""
 
 import datetime as dt
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -66,14 +65,6 @@ def test_a_model_of_percentages_takes_fractions_but_not_their_hundredfold(tmp_pa
 def test_a_large_percentage_that_has_its_sign_is_taken(tmp_path):
     model = cw.train(saved(tmp_path / "old.csv", "{}%"), "y", STUMP)
     assert model.predict(saved(tmp_path / "new.csv", "{}%", [5, 500])).tolist() == ["low", "high"]
-
-
-def test_a_model_saved_without_its_scales_goes_by_its_thresholds(tmp_path):
-    model = cw.train(saved(tmp_path / "old.csv", "{}"), "y", STUMP)
-    features = tuple(replace(each, exceeds_fractions=None) for each in model.schema.features)
-    ensemble = replace(model.ensemble, schema=replace(model.schema, features=features))
-    with pytest.raises(cw.ClearwoodError, match="has percentages"):
-        cw.Model(ensemble, model.origin).predict(saved(tmp_path / "new.csv", "{}%"))
 
 
 def test_dates_far_beyond_training_are_pointed_out(recwarn):

@@ -61,3 +61,11 @@ def test_the_report_survives_an_option_too_deep_to_parse(changed, tmp_path, text
 def test_predictions_that_overflow_are_not_scored(changed):
     with pytest.raises(cw.ClearwoodError, match="overflow"):
         cw.evaluate(changed("boost-counts", "base.0", 1000.0), HERE / "new.csv")
+
+
+@pytest.mark.parametrize(
+    "name", ["cart-numbers", "forest-classes", "adaboost-classes", "boost-classes"]
+)
+def test_format_1_with_a_title_of_the_users_own_keeps_its_kind(changed, name):
+    model = changed(name, "origin.learner", "Mine")
+    assert model.ensemble.kind == cw.load(HERE / f"{name}.cw").ensemble.kind

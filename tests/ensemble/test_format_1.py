@@ -34,16 +34,24 @@ def test_it_opens_whole(name):
     model, saved = cw.load(HERE / f"{name}.cw"), (HERE / f"{name}.cw").read_bytes()
     assert saved.startswith(b"CLEARWOOD\n\1\0")
     again = to_bytes(model.ensemble, model.origin)
-    assert holds(*(msgspec.msgpack.decode(each[HEADER_SIZE:]) for each in (again, saved)))
+    new, old = (msgspec.msgpack.decode(each[HEADER_SIZE:]) for each in (again, saved))
+    assert again.startswith(b"CLEARWOOD\n\2\0")
+    schema = {"features": new["inputs"], "target": new["targets"][0]}
+    assert holds({"samples": [], "schema": schema} | new, old)
     target, learner = MODELS[name]
     assert (model.target, model.origin.learner) == (target, learner.title)
-    assert model.origin.is_boosted == name.startswith("boost")
-    assert model.origin.is_forest == name.startswith("forest")
+    assert model.origin.algorithm == learner.algorithm
+    kinds = {"forest": "forest", "adaboost": "vote", "boost": "boosted"}
+    assert model.ensemble.kind == kinds.get(learner.algorithm, "tree")
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_it_answers_the_same(name, new_rows):
-    found = answers_of(cw.load(HERE / f"{name}.cw"), new_rows)
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_it_answers_the_same(name, is_saved_again, new_rows, tmp_path):
+    path = HERE / f"{name}.cw"
+    if is_saved_again:
+        cw.load(path).save(path := tmp_path / "again.cw")
+    found = answers_of(cw.load(path), new_rows)
     expected = json.loads((HERE / f"{name}.json").read_bytes())
     assert found.keys() == expected.keys()
     for method, answers in expected.items():
@@ -73,3 +81,13 @@ def test_a_pickled_model_opens_too():
     size = len(content).to_bytes(4, "little")
     pickled = b"cclearwood.model\n_unpickle\n(B" + size + content + b"NtR."
     assert str(pickle.loads(pickled)) == str(cw.load(HERE / "id3.cw"))
+
+
+def test_its_thresholds_say_which_columns_held_more_than_fractions():
+    model, rows = cw.load(HERE / "boost-numbers.cw"), cw.read_table(HERE / "training.csv")
+    again = cw.train(rows, model.target, features=model.features)
+    found, expected = (
+        [each.exceeds_fractions for each in one.schema.inputs] for one in (model, again)
+    )
+    assert found == expected
+    assert any(found)

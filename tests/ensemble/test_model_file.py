@@ -1,9 +1,11 @@
 import contextlib
+import hashlib
 import os
 import pickle
 import stat
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 from random_tables import random_table
@@ -78,3 +80,24 @@ def test_saving_keeps_a_files_permissions_and_links(model, tmp_path):
     model.save(link)
     assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o600)
     assert str(cw.load(real)) == str(model)
+
+
+def test_a_learners_title_does_not_decide_how_its_trees_are_read(tmp_path):
+    class Mine(cw.GradientBoosting):
+        title = "Mine"
+
+    table = random_table(0, n_classes=3)
+    mine, usual = (
+        cw.train(table, "y", each(n_estimators=2)) for each in (Mine, cw.GradientBoosting)
+    )
+    mine.save(tmp_path / "mine.cw")
+    assert cw.load(tmp_path / "mine.cw").to_text(1) == usual.to_text(1)
+
+
+def test_a_model_that_needs_a_later_release_is_refused(tmp_path):
+    cw.train(random_table(0), "y").save(path := tmp_path / "model.cw")
+    content = path.read_bytes()
+    body = msgspec.msgpack.encode(msgspec.msgpack.decode(content[44:]) | {"offset": "exposure"})
+    path.write_bytes(content[:12] + hashlib.sha256(body).digest() + body)
+    with pytest.raises(cw.ClearwoodError, match="upgrade Clearwood"):
+        cw.load(path)

@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,9 @@ from random_tables import random_table
 from scipy import stats
 
 import clearwood as cw
-from clearwood.dataset.dataset import positions_of
-from clearwood.dataset.folds import Blocks, folds, hold_out
+from clearwood.dataset.folds import folds, hold_out
+from clearwood.dataset.row_data import RowData
+from clearwood.fitting.fitters import run_fitter
 from clearwood.runtime.peers import ALONE
 
 QUICK = [cw.CART(), cw.RandomForest(n_estimators=30)]
@@ -69,24 +70,21 @@ def test_early_stopping_and_pruning_respect_groups():
         cw.train(table, "y", group="who")
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class Spy(cw.CART):
-    seen: list = field(default_factory=list, metadata={})
-
-    def learn(self, dataset, validation):
-        self.seen.append(dataset)
-        return super().learn(dataset, validation)
-
-
-def test_in_time_order_a_learner_sees_only_the_past():
+def test_in_time_order_a_learner_sees_only_the_past(monkeypatch):
     table = random_table(0, 240)
     days = np.random.default_rng(0).permutation(240) // 4
     table = table.with_columns(day=pl.date(2024, 1, 1) + pl.duration(days=pl.Series(days)))
-    spy = Spy()
-    scores = cw.cross_validate(table, "y", spy, folds=3, time="day")
-    assert [days[positions_of(each)].max() for each in spy.seen] == [14, 29, 44]
+    seen = []
+
+    def spy(learner, dataset, context):
+        seen.append(dataset)
+        return run_fitter(learner, dataset, context)
+
+    monkeypatch.setattr("clearwood.fitting.preparation.run_fitter", spy)
+    scores = cw.cross_validate(table, "y", folds=3, time="day")
+    assert [days[each.rows.positions].max() for each in seen] == [14, 29, 44]
     assert [fold["rows"] for fold in scores.folds] == [60, 60, 60]
-    kept, held = (positions_of(spy.seen[-1])[rows] for rows in hold_out(spy.seen[-1], 0.2, 0))
+    kept, held = (seen[-1].rows.positions[rows] for rows in hold_out(seen[-1], 0.2, 0))
     assert days[kept].max() < days[held].min()
 
 
@@ -95,12 +93,10 @@ def test_a_booster_in_time_order_ends_by_learning_from_the_latest_rows():
     assert model.ensemble.trees[0].nodes["weight"][0] == 300
 
 
-@dataclass
-class Rows:
-    n_rows: int
-    strata: np.ndarray | None
-    blocks: Blocks
-    peers = ALONE
+def rows_of(classes=None, **by_row):
+    n_rows = len(next(iter(by_row.values())))
+    rows = RowData(target=np.zeros(n_rows), weight=np.ones(n_rows), **by_row)
+    return SimpleNamespace(n_rows=n_rows, strata=classes, rows=rows, peers=ALONE)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
@@ -108,7 +104,7 @@ class Rows:
 def test_no_split_parts_a_group_or_runs_backward(blocks, n_folds, is_timed, has_classes):
     blocks = np.array([*blocks, 13])
     classes = np.arange(len(blocks)) % 3 if has_classes else None
-    rows = Rows(len(blocks), classes, Blocks(times=blocks) if is_timed else Blocks(blocks))
+    rows = rows_of(classes, **{"times" if is_timed else "groups": blocks})
     splits = folds(rows, n_folds, 0)
     for kept, held in [*splits, hold_out(rows, 0.3, 0)]:
         assert set(blocks[kept]).isdisjoint(blocks[held])
@@ -121,7 +117,7 @@ def test_no_split_parts_a_group_or_runs_backward(blocks, n_folds, is_timed, has_
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1))
 def test_with_group_and_time_no_split_parts_a_group_or_runs_backward(pairs):
     groups, times = np.array([*pairs, (0, 7), (7, 7)]).T
-    rows = Rows(len(groups), None, Blocks(groups, times))
+    rows = rows_of(groups=groups, times=times)
     for kept, held in [*folds(rows, 3, 0), hold_out(rows, 0.3, 0)]:
         assert set(groups[kept]).isdisjoint(groups[held])
         assert len(kept) * len(held) > 0
@@ -195,5 +191,5 @@ def test_a_group_given_as_the_tables_own_column_is_no_feature():
 
 def test_the_share_held_out_by_group_counts_rows():
     groups = np.repeat(np.arange(50), [1000] * 5 + [5] * 45)
-    _, held = hold_out(Rows(len(groups), None, Blocks(groups)), 0.1, 0)
+    _, held = hold_out(rows_of(groups=groups), 0.1, 0)
     assert 0.1 <= len(held) / len(groups) < 0.3

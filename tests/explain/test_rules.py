@@ -1,6 +1,7 @@
 """Following the rules gives the model's answer. The follower reads nothing but their text."""
 
 import re
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -94,7 +95,7 @@ def test_a_tree_of_every_learner(trained):
     model, table = trained
     index, table = model.n_trees - 1, table[300:]
     rules, tree = model.rules(tree=index), model.ensemble.trees[index]
-    alone = Ensemble(model.schema, (tree,), np.ones(1), np.zeros(tree.values.shape[1]))
+    alone = replace(Ensemble.of_one(model.schema, tree), base=np.zeros(tree.values.shape[1]))
     follower, weights = check_following(rules, Model(alone, model.origin), table)
     assert len(rules) == len(rules.table) == tree.n_leaves
     assert rules.table["support"].sum() == pytest.approx(1)

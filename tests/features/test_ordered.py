@@ -11,10 +11,11 @@ from every_learner import every_learner, every_learner_and_task, outputs
 
 import clearwood as cw
 from clearwood.dataset.roles.roles import Roles
-from clearwood.ensemble.ordered import as_categories
+from clearwood.ensemble.categories.ordered import as_categories
 from clearwood.ensemble.validation import check_ensemble
 from clearwood.features.ordered import as_ranks
-from clearwood.fitting.fit import examples_for
+from clearwood.fitting.datasets import examples_for
+from clearwood.fitting.fitters import FitContext, run_fitter
 from clearwood.predict.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings(
@@ -38,9 +39,9 @@ def test_lookups_route_as_the_thresholds_on_ranks_did(learner, task):
     table["b"] = with_gaps(9 - ranks, True)  # a surrogate in the other direction
     table["y"] = (ranks + 2 * table["a"].isna() + random.integers(2, size=300)) % 3
     dataset = examples_for(learner(), table, Roles(target="y", task=task)).for_training()
-    on_ranks = learner().learn(as_ranks(dataset), None).ensemble
+    on_ranks = run_fitter(learner(), as_ranks(dataset), FitContext()).ensemble
     ensemble = as_categories(on_ranks, dataset.schema)
-    check_ensemble(ensemble, isinstance(learner(), cw.GradientBoosting))
+    check_ensemble(ensemble)
     sizes = [len(column.labels) for column in dataset.schema.features]
     rows = [random.choice([np.nan, *range(size)], 2000) for size in sizes]
     np.testing.assert_allclose(

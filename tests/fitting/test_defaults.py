@@ -12,7 +12,7 @@ import clearwood as cw
 from clearwood import ClearwoodWarning
 from clearwood.dataset.copies import originals_of
 from clearwood.dataset.roles.roles import Roles
-from clearwood.fitting.fit import examples_for
+from clearwood.fitting.datasets import examples_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 

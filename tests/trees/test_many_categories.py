@@ -65,7 +65,7 @@ def test_a_forest_is_packed_in_proportion_to_its_size_and_routes_alike():
     table, new = orders(12_000, 8000), orders(2000, 9000, seed=1)
     model = cw.train(table, "y", cw.RandomForest(n_estimators=3, max_features=1))
     ensemble = model.ensemble
-    packed = pack(ensemble, ensemble.weights)
+    packed = pack(ensemble, ensemble.weights, ensemble.first_outputs)
     assert (packed.first_bits < 0).any()
     assert (packed.first_bits > 0).any()
     assert packed.tables.nbytes < 8 * sum(tree.lookups.nbytes for tree in ensemble.trees)

@@ -6,18 +6,20 @@ model file is, behind a signature of their own.
 
 import time
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.model_file import BOOSTER, Origin, from_bytes, to_bytes
+from clearwood.ensemble.model_file import from_bytes, to_bytes
+from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.atomic import write_atomically
+from clearwood.table.column import Column
 
 _SIGNATURE = b"CLEARWOOD CHECKPOINT\n"
 _LEAST_SECONDS_APART = 2.0
@@ -65,6 +67,9 @@ class Checkpoints:
 
     def open(self, bare: Ensemble, key: str, n_boosters: int) -> list[Progress]:
         """The runs so far, to which the caller adds. `key` stands for the table and options."""
+        # A file holds no derived features, and these trees need only each one's kind and labels.
+        columns = tuple(Column(each.name, each.kind, each.labels) for each in bare.schema.features)
+        bare = replace(bare, schema=Schema(columns, bare.schema.target))
         self._bare, self._key, self._runs = bare, key, []
         if self.stored is None:
             return self._runs
@@ -106,10 +111,7 @@ class Checkpoints:
                 f"{number} {name}": each[: run.n_rounds] for name, each in run.curves.items()
             }
         ensemble = replace(self._bare, trees=tuple(trees), weights=np.ones(len(trees)))
-        origin = Origin(BOOSTER, {"key": self._key}, {}, curves=curves)
+        origin = Origin("Checkpoint", {"key": self._key}, {}, curves=curves)
         self.write(_SIGNATURE + to_bytes(ensemble, origin))
         now = time.monotonic()
         self._due = now + max(_LEAST_SECONDS_APART, (now - start) / _MOST_SHARE_OF_TIME)
-
-
-CHECKPOINTS: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)

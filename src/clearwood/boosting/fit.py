@@ -10,19 +10,19 @@ import numpy as np
 
 from clearwood.boosting.booster import Booster
 from clearwood.boosting.checkpoint_key import checkpoint_key
-from clearwood.boosting.checkpoints import CHECKPOINTS, Checkpoints, Progress
+from clearwood.boosting.checkpoints import Checkpoints, Progress
 from clearwood.boosting.effects import find_effects
 from clearwood.boosting.holdouts import Holdout, rows_and_holdouts
 from clearwood.boosting.losses.function import best_constant_of
 from clearwood.boosting.plan import MANY_CATEGORIES, Plan, plan_for
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
+from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.size import ModelSize
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
 from clearwood.features.bins import DEFAULT_BINS, binned
-from clearwood.learners.base import Fit
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.limits import MAX_TREES, require_at_most
 from clearwood.metrics.held_out import HeldOut, held_out_figures
@@ -47,7 +47,12 @@ class _Run(NamedTuple):
     held_out: Sequence[HeldOut] = ()  # likewise
 
 
-def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Dataset | None) -> Fit:
+def fit_boosting(
+    learner: GradientBoosting,
+    dataset: Dataset,
+    validation: Dataset | None,
+    checkpoints: Checkpoints | None,
+) -> Fit:
     if validation is not None and learner.validation_fraction is not None:
         raise ClearwoodError("With a validation table, validation_fraction does nothing.")
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
@@ -56,7 +61,7 @@ def fit_boosting(learner: GradientBoosting, dataset: Dataset, validation: Datase
     plan = plan_for(learner, dataset, validation is not None)
     if dataset.peers.is_cluster:
         _refuse_what_cannot_spread(plan, dataset)
-    job = _Job(plan, dataset, validation)
+    job = _Job(plan, dataset, validation, checkpoints)
 
     run = job.boost(plan, job.holdouts)
     if plan.has_effects:
@@ -97,7 +102,13 @@ def _refuse_what_cannot_spread(plan: Plan, dataset: Dataset) -> None:
 class _Job:
     """What a fit's runs share."""
 
-    def __init__(self, plan: Plan, dataset: Dataset, validation: Dataset | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        dataset: Dataset,
+        validation: Dataset | None,
+        checkpoints: Checkpoints | None,
+    ) -> None:
         learner, loss = plan.learner, plan.new_loss(dataset)
         base = loss.best_constant(dataset)
         n_trees = plan.most_rounds * plan.n_boosters * len(base)
@@ -109,7 +120,14 @@ class _Job:
             base[-1] = raw if len(base) <= 2 else 0  # three or more classes start alike
         elif callable(learner.loss):
             base = best_constant_of(learner.loss, dataset, base)
-        self.bare = Ensemble(dataset.schema, (), np.empty(0), base, loss.link)
+        self.bare = Ensemble(
+            kind=EnsembleKind.BOOSTED,
+            schema=dataset.schema,
+            trees=(),
+            weights=np.empty(0),
+            base=base,
+            link=loss.link,
+        )
         self._plan, self._tables = plan, [dataset] if validation is None else [dataset, validation]
         self._rows, self.holdouts = rows_and_holdouts(plan, dataset, validation)
         self._masks = [each.is_held for each in self.holdouts]
@@ -118,7 +136,7 @@ class _Job:
         max_bins = int(learner.max_bins or DEFAULT_BINS)
         self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads, by_row=True)
 
-        checkpoints, key = CHECKPOINTS.get(), ""
+        key = ""
         if checkpoints is not None:
             key = checkpoint_key(plan, self.bare, self._tables, self._masks, self._codes)
         self._checkpoints, self._n_runs = checkpoints or Checkpoints(), 0
@@ -199,7 +217,10 @@ class _Job:
         ]
         weights = np.full(len(trees), self._plan.rate / len(boosters))
         return replace(
-            self.bare, trees=(*trees, *effects), weights=np.append(weights, np.ones(len(effects)))
+            self.bare,
+            n_boosters=len(boosters),
+            trees=(*trees, *effects),
+            weights=np.append(weights, np.ones(len(effects))),
         )
 
 

@@ -1,5 +1,6 @@
 """Which rows each booster holds out, to know when to stop."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,7 @@ def rows_and_holdouts(
 ) -> tuple[Dataset, list[Holdout]]:
     """The targets and weights of all the rows, and those that each booster holds out."""
     if validation is not None:
-        target = np.append(dataset.target, validation.target)
-        weight = np.append(dataset.weight, validation.weight)
-        rows = Dataset(dataset.schema, (), target, weight, peers=dataset.peers)
+        rows = replace(dataset, features=(), rows=dataset.rows.followed_by(validation.rows))
         is_held = np.arange(rows.n_rows) >= dataset.n_rows
         return rows, [Holdout(is_held, np.flatnonzero(is_held))]
     if not plan.stops_early:
@@ -39,7 +38,7 @@ def rows_and_holdouts(
 
     n_rows, n_boosters, seed = dataset.n_rows_in_all, plan.n_boosters, plan.learner.seed
     if dataset.n_separable < (needed := max(n_boosters, 2)):
-        units = "groups or times" if dataset.blocks else "rows"
+        units = "groups or times" if dataset.is_timed or dataset.rows.groups is not None else "rows"
         raise ClearwoodError(f"Early stopping needs at least {needed} {units}.")
     n_folds = max(n_boosters, _FEWEST_FOLDS)
     share = float(plan.learner.validation_fraction or min(_DEFAULT_SHARE, _MOST_ROWS / n_rows))

@@ -18,9 +18,9 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.errors import ClearwoodError, listing
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
+from clearwood.limits import UNLIMITED
 from clearwood.runtime.kernel import Ints
 from clearwood.table.column import Kind
-from clearwood.trees.growth.rules import UNLIMITED
 
 MANY_CATEGORIES = 64
 _FEWEST_AUTOMATIC_ROWS = 50  # fewer cannot say when to stop

@@ -61,10 +61,8 @@ class Export:
             )
         schema, names = self.model.schema, [*self.model.features, *self.query.keep]
         with _rereadable(data) as path:
-            frame = read_file(
-                path, options, only=self.model.features, expected=schema.features
-            ).frame
-            texts = untidied(path, options, schema.features)
+            frame = read_file(path, options, only=self.model.features, expected=schema.inputs).frame
+            texts = untidied(path, options, schema.inputs)
         if frame.is_empty():
             raise ClearwoodError(f"{data} has no rows to check.")
         predict = self.model.predict_proba if schema.is_classification else self.model.predict

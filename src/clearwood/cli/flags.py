@@ -20,12 +20,7 @@ if TYPE_CHECKING:
     from clearwood.table.table import Table
 
 LEARNERS: dict[str, type[Learner]] = {
-    "id3": ID3,
-    "c45": C45,
-    "cart": CART,
-    "forest": RandomForest,
-    "adaboost": AdaBoost,
-    "boost": GradientBoosting,
+    each.algorithm: each for each in (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
 }
 ModelName = Literal["id3", "c45", "cart", "forest", "adaboost", "boost"]
 

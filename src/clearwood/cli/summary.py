@@ -44,11 +44,11 @@ def _table_lines(dataset: Dataset) -> Iterator[str]:
         below, highest = peers.max([-values.min(initial=np.inf), values.max(initial=-np.inf)])
         yield f"{start}Regression of {target.name}: {-below + 0:.6g} to {highest:.6g}"
     by_kind = defaultdict(list)
-    for column in dataset.schema.features:
+    for column in dataset.schema.inputs:
         by_kind[kind_of(column)].append(column.name)
     for kind, names in by_kind.items():
         yield f"{counted(len(names), f'{kind} column')}: {_listed(names)}"
-    if gappy := [column.name for column in dataset.schema.features if column.had_missing]:
+    if gappy := [column.name for column in dataset.schema.inputs if column.had_missing]:
         yield f"Missing values in: {_listed(gappy)}"
 
 
@@ -61,7 +61,7 @@ def model_figures(
         "target": model.target,
         "rows": model.origin.rows,
         "classes": model.classes,
-        "features": {column.name: kind_of(column) for column in model.schema.features},
+        "features": {column.name: kind_of(column) for column in model.schema.inputs},
         "trees": model.n_trees,
         "leaves": model.n_leaves,
         "chosen": model.chosen,

@@ -1,6 +1,5 @@
 """Class weights, as multipliers of the rows' own weights."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ def with_class_weights(
         multipliers[position] = multiplier
 
     def reweighted(table: Dataset) -> Dataset:
-        table = replace(table, weight=table.weight * multipliers[table.target.astype(np.int64)])
+        table = table.with_rows(weight=table.weight * multipliers[table.target.astype(np.int64)])
         if not table.heaviest:
             raise ClearwoodError("class_weight gives every row a weight of zero.")
         return table if multipliers.all() else table.take(table.weight > 0)

@@ -5,7 +5,6 @@ chance are honest evidence, as new rows will match them too. So repeated rows co
 if chance would seldom have repeated them.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import Keys, hashed
-from clearwood.dataset.folds import Blocks, Rows
+from clearwood.dataset.row_data import Rows
 
 _NEGLIGIBLE_SHARE = 0.01  # of a class's rows; fewer repeats cannot mislead a held-out score
 # The most twins that chance may be expected to give a row that counts as copied. A large set of
@@ -50,20 +49,19 @@ def merged(dataset: Dataset, originals: Rows) -> Dataset:
     own = dataset.first_row + np.arange(dataset.n_rows)
     weights = np.bincount(originals, np.concatenate(dataset.peers.gather(dataset.weight)))
     is_original = originals[own] == own
-    return replace(dataset.take(np.flatnonzero(is_original)), weight=weights[own[is_original]])
+    return dataset.take(np.flatnonzero(is_original)).with_rows(weight=weights[own[is_original]])
 
 
-def grouped(dataset: Dataset, originals: Rows) -> Blocks:
-    """The dataset's blocks, with each set of copies in one group."""
-    blocks = dataset.blocks or Blocks()
-    if blocks.groups is not None:  # copies are of one group already
-        return blocks
-    return blocks._replace(groups=originals[dataset.first_row :][: dataset.n_rows])
+def grouped(dataset: Dataset, originals: Rows) -> Dataset:
+    """With each set of copies in one group."""
+    if dataset.rows.groups is not None:  # copies are of one group already
+        return dataset
+    return dataset.with_rows(groups=originals[dataset.first_row :][: dataset.n_rows])
 
 
 def with_copies_grouped(dataset: Dataset) -> Dataset:
     originals = originals_of(dataset)
-    return dataset if originals is None else replace(dataset, blocks=grouped(dataset, originals))
+    return dataset if originals is None else grouped(dataset, originals)
 
 
 class _Hashes:
@@ -71,7 +69,7 @@ class _Hashes:
 
     def __init__(self, dataset: Dataset) -> None:
         self._peers = dataset.peers
-        blocks = [each for each in dataset.blocks or () if each is not None]
+        blocks = [each for each in (dataset.rows.groups, dataset.rows.times) if each is not None]
         self._columns: list[Any] = [dataset.target, *blocks, *dataset.features]
         self.inputs = range(1, len(self._columns))
         self.has_classes = dataset.schema.is_classification

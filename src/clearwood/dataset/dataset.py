@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.encoding.training_rows import described
-from clearwood.dataset.folds import Blocks
+from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.caching import cached
 from clearwood.runtime.peers import ALONE, Peers
@@ -22,15 +22,25 @@ from clearwood.table.sparse import SparseColumn, taken
 class Dataset:
     schema: Schema
     features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
-    target: NDArray[np.float64]  # a number, or a class's position; -1 for a class the schema lacks
-    weight: NDArray[np.float64]  # may be a read-only view of a single 1
-    source_rows: NDArray[np.int64] | None = None  # positions in the user's table, if not all of it
-    blocks: Blocks | None = None
+    rows: RowData[NDArray[np.float64]]
     peers: Peers = ALONE  # on a cluster, the other workers hold the rest of the rows
+
+    @property
+    def target(self) -> NDArray[np.float64]:
+        """A number, or a class's position; -1 for a class that the schema lacks."""
+        return self.rows.target
+
+    @property
+    def weight(self) -> NDArray[np.float64]:
+        return self.rows.weight
 
     @property
     def n_rows(self) -> int:
         return len(self.target)
+
+    def with_rows(self, **changes: NDArray[Any]) -> "Dataset":
+        """With some fields of its row data replaced."""
+        return replace(self, rows=replace(self.rows, **changes))
 
     @cached
     def _rows_by_peer(self) -> list[int]:
@@ -74,16 +84,12 @@ class Dataset:
     @cached
     def n_separable(self) -> int:
         """The rows, groups or times that a split could part."""
-        given = [each for each in self.blocks or () if each is not None]
+        given = [each for each in (self.rows.groups, self.rows.times) if each is not None]
         return min((len(self.peers.distinct(each)) for each in given), default=self.n_rows_in_all)
 
     @property
-    def groups(self) -> NDArray[np.int64] | None:
-        return self.blocks.groups if self.blocks else None
-
-    @property
     def is_timed(self) -> bool:
-        return self.blocks is not None and self.blocks.times is not None
+        return self.rows.times is not None
 
     @property
     def strata(self) -> NDArray[np.float64] | None:
@@ -103,20 +109,23 @@ class Dataset:
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
         features = tuple(taken(values, rows) for values in self.features)
-        about_rows = self.target[rows], self.weight[rows], positions_of(self)[rows]
-        blocks = self.blocks and self.blocks.take(rows)
-        return Dataset(self.schema, features, *about_rows, blocks, self.peers)
+        return replace(self, features=features, rows=self.rows.take(rows))
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    features: dict[str, Cells]
+    inputs: dict[str, Cells]
     target_name: str
-    target: Cells
-    weight: NDArray[np.float64]
-    source_rows: NDArray[np.int64] | None = None
-    blocks: Blocks | None = None
+    rows: RowData[Cells]
     peers: Peers = ALONE
+
+    @property
+    def target(self) -> Cells:
+        return self.rows.target
+
+    @property
+    def weight(self) -> NDArray[np.float64]:
+        return self.rows.weight
 
     @property
     def n_rows(self) -> int:
@@ -127,27 +136,19 @@ class Examples:
         return self.target.values if self.target.kind is Kind.CATEGORY else None
 
     def take(self, rows: NDArray[Any]) -> "Examples":
-        return replace(
-            self,
-            features={name: cells.take(rows) for name, cells in self.features.items()},
-            target=self.target.take(rows),
-            weight=self.weight[rows],
-            source_rows=positions_of(self)[rows],
-            blocks=self.blocks and self.blocks.take(rows),
-        )
+        inputs = {name: cells.take(rows) for name, cells in self.inputs.items()}
+        return replace(self, inputs=inputs, rows=self.rows.take(rows))
 
     def for_training(self) -> Dataset:
         """Encode the rows under a schema of their own."""
-        pairs = [described(name, cells, self.peers) for name, cells in self.features.items()]
+        pairs = [described(name, cells, self.peers) for name, cells in self.inputs.items()]
         target_column, target = described(self.target_name, self.target, self.peers)
         schema = Schema(tuple(column for column, _ in pairs), target_column)
         return self._dataset(schema, tuple(values for _, values in pairs), target)
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
         """Encode the rows under a model's schema."""
-        features = tuple(
-            encode(self.features[each.name], each, surprises) for each in schema.features
-        )
+        features = tuple(encode(self.inputs[each.name], each, surprises) for each in schema.inputs)
         if schema.is_classification:
             classes = self.target.as_categories()
             target: NDArray[Any] = classes.recoded(
@@ -158,12 +159,6 @@ class Examples:
         return self._dataset(schema, features, target)
 
     def _dataset(self, schema: Schema, features: tuple[Any, ...], target: NDArray[Any]) -> Dataset:
-        target = np.require(target, np.float64, ("C", "W"))
-        return Dataset(
-            schema, features, target, self.weight, self.source_rows, self.blocks, self.peers
-        )
-
-
-def positions_of(rows: Dataset | Examples) -> NDArray[np.int64]:
-    """Each row's position in the user's table."""
-    return np.arange(len(rows.target)) if rows.source_rows is None else rows.source_rows
+        rows: RowData[Any] = self.rows
+        rows = replace(rows, target=np.require(target, np.float64, ("C", "W")))
+        return Dataset(schema, features, rows, self.peers)

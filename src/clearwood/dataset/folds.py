@@ -5,32 +5,18 @@ whole table alike and keeps its own part. scikit-learn's splitters are not used,
 takes longer than training a default tree.
 """
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.dataset.row_data import RowData, Rows
 from clearwood.runtime.peers import Peers
 
-Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Split = tuple[Rows, Rows]  # the training rows and the held-out rows
 
 _HELD_OUT_SHARE_OF_SPANNING_GROUPS = 1 / 3
-
-
-class Blocks(NamedTuple):
-    """What restricts a split. Both hold a number from 0 for each row."""
-
-    groups: Rows | None = None  # no group has rows on both sides
-    times: Rows | None = None  # every held-out row is later than every training row
-
-    def take(self, rows: NDArray[Any]) -> "Blocks":
-        return Blocks(*(None if each is None else each[rows] for each in self))
-
-    def gathered(self, peers: Peers) -> "Blocks":
-        """Those of all the peers' rows."""
-        return Blocks(*(None if own is None else np.concatenate(peers.gather(own)) for own in self))
 
 
 class Splittable(Protocol):
@@ -39,14 +25,14 @@ class Splittable(Protocol):
     @property
     def strata(self) -> NDArray[Any] | None: ...
     @property
-    def blocks(self) -> Blocks | None: ...
+    def rows(self) -> RowData[Any]: ...
     @property
     def peers(self) -> Peers: ...
 
 
-def folds(rows: Splittable, n_folds: int, seed: int) -> list[Split]:
+def folds(table: Splittable, n_folds: int, seed: int) -> list[Split]:
     """There are fewer if the rows cannot fill them all. In time order, each trains on the past."""
-    whole = _WholeTable(rows, seed)
+    whole = _WholeTable(table, seed)
     if whole.times is not None:
         period = (_share_before(whole.times) * (n_folds + 1)).astype(np.int64)
         masks = (whole.without_shared_groups(period < k, period == k) for k in np.unique(period))
@@ -56,15 +42,15 @@ def folds(rows: Splittable, n_folds: int, seed: int) -> list[Split]:
     return [whole.own_split(fold_of != k, fold_of == k) for k in used] if len(used) > 1 else []
 
 
-def fold_numbers(rows: Splittable, n_folds: int, seed: int) -> Rows:
+def fold_numbers(table: Splittable, n_folds: int, seed: int) -> Rows:
     """Each row's fold, by class and group but whatever its time."""
-    whole = _WholeTable(rows, seed)
+    whole = _WholeTable(table, seed)
     return whole.dealt(n_folds)[whole.own]
 
 
-def hold_out(rows: Splittable, share: float, seed: int) -> Split:
+def hold_out(table: Splittable, share: float, seed: int) -> Split:
     """Neither part is empty, unless there is only one row, group or time."""
-    whole = _WholeTable(rows, seed)
+    whole = _WholeTable(table, seed)
     if whole.times is not None:
         before = _share_before(whole.times)
         is_held = (before >= min(1 - share, before.max())) & (before > 0)
@@ -84,14 +70,17 @@ def hold_out(rows: Splittable, share: float, seed: int) -> Split:
 class _WholeTable:
     """The classes, groups and times of all the peers' rows."""
 
-    def __init__(self, rows: Splittable, seed: int) -> None:
-        peers = rows.peers
-        sizes = peers.gather(rows.n_rows)
+    def __init__(self, table: Splittable, seed: int) -> None:
+        peers = table.peers
+        sizes = peers.gather(table.n_rows)
         self.n_rows = sum(sizes)
         self.own = slice(sum(sizes[: peers.rank]), sum(sizes[: peers.rank + 1]))
-        strata = None if rows.strata is None else rows.strata.astype(np.int16)  # quick to sort
+        strata = None if table.strata is None else table.strata.astype(np.int16)  # quick to sort
         self.strata = None if strata is None else np.concatenate(peers.gather(strata))
-        self.groups, self.times = (rows.blocks or Blocks()).gathered(peers)
+        self.groups, self.times = (
+            None if own is None else np.concatenate(peers.gather(own))
+            for own in (table.rows.groups, table.rows.times)
+        )
         self.random = np.random.default_rng(seed)
 
     def own_split(self, is_kept: Mask, is_held: Mask) -> Split:

@@ -6,6 +6,7 @@ import numpy as np
 
 from clearwood.dataset.copies import with_copies_grouped
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Kind
@@ -43,7 +44,7 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
             candidates[index] = values, share
 
     # Any column predicts a row from its copy or its group, so each of those counts only once.
-    groups = with_copies_grouped(whole_table).groups if candidates else None
+    groups = with_copies_grouped(whole_table).rows.groups if candidates else None
     leaks = {}
     for index, (values, share) in candidates.items():
         if groups is not None:
@@ -51,16 +52,16 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
             kept = np.unique(np.array(keys), axis=1, return_index=True)[1]
             share = _share_left(schema, index, values[kept], target[kept])
         if share <= most:
-            leaks[schema.features[index].name] = 1 - share
+            leaks[schema.inputs[index].name] = 1 - share
     return leaks
 
 
 def _share_left(schema: Schema, feature: int, values: Floats, target: Floats) -> float:
     """Of a constant's squared error, once the feature's values are known."""
-    dataset = Dataset(schema, (), target, np.broadcast_to(1.0, len(target)))
+    dataset = Dataset(schema, (), RowData(target=target, weight=np.broadcast_to(1.0, len(target))))
     ranks, is_missing = _ranks(values), np.isnan(values)
     choices = [ranks]
-    if schema.features[feature].kind is not Kind.CATEGORY:
+    if schema.inputs[feature].kind is not Kind.CATEGORY:
         choices += [np.where(is_missing, n, ranks * n // len(ranks)) for n in _BIN_COUNTS]
         choices.append(_runs_of_one_target(dataset, ranks))
     whole = _error_left(dataset, np.zeros(dataset.n_rows, np.int64))
@@ -91,7 +92,7 @@ def _suspects(
         return float(np.count_nonzero(steps) if is_classes else steps @ steps)
 
     most, suspects = _MOST_UNEVENNESS * unevenness(shuffled), []
-    for index, column in enumerate(dataset.schema.features):
+    for index, column in enumerate(dataset.schema.inputs):
         values = _values_at(dataset, dataset.features[index], rows)[shuffled]
         has_many = len(column.labels) > _SCREENED_ROWS // 5  # so neighbours seldom share one
         if has_many or unevenness(shuffled[np.argsort(values, kind="stable")]) <= most:

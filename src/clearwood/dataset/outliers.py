@@ -2,12 +2,11 @@
 outweighs all the other rows. A tail that is merely heavy is left alone, to keep its mean."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.dataset.dataset import Dataset, positions_of
+from clearwood.dataset.dataset import Dataset
 from clearwood.errors import listing
 from clearwood.runtime.kernel import Floats
 
@@ -30,7 +29,7 @@ class Outliers(NamedTuple):
     are_doubtful: bool  # they are many enough to be right
 
     def capped(self, dataset: Dataset) -> Dataset:
-        return replace(dataset, target=dataset.target.clip(self.lowest, self.highest))
+        return dataset.with_rows(target=dataset.target.clip(self.lowest, self.highest))
 
 
 def find_outliers(dataset: Dataset) -> Outliers | None:
@@ -56,7 +55,7 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
     below, highest = peers.max(
         [each.max(initial=-np.inf) for each in (-target[~is_wild], target[~is_wild])]
     )
-    rows = np.concatenate(peers.gather(positions_of(dataset)[is_wild] + dataset.first_row + 1))
+    rows = np.concatenate(peers.gather(dataset.rows.positions[is_wild] + dataset.first_row + 1))
     distinct = np.unique(values[:n_wild])
     shown = ", ".join(f"{value:.12g}" for value in distinct)
     if len(distinct) > _MOST_ROWS:

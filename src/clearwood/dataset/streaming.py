@@ -41,8 +41,6 @@ def streamed_dataset(table: Table, roles: Roles, likely_task: Task | None) -> Da
     size = max(_CELLS_PER_BATCH // len(columns), 1024)
     dataset = rows.for_training()
     stored: Any = tuple(
-        FileColumn(table.stored(each.name), each, rows.source_rows, size) for each in columns
+        FileColumn(table.stored(each.name), each, rows.rows.source_rows, size) for each in columns
     )
-    return replace(
-        dataset, schema=replace(dataset.schema, inputs=tuple(columns)), features=stored
-    )
+    return replace(dataset, schema=replace(dataset.schema, inputs=tuple(columns)), features=stored)

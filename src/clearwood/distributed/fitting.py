@@ -5,55 +5,34 @@ If a worker is lost, the fit starts again on those that are left, from its last 
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import distributed
-import numpy as np
 
 from clearwood.boosting.checkpoints import Checkpoints
-from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.roles.roles import Roles
 from clearwood.distributed.hub import SECONDS_BETWEEN_LOOKS, Abandoned, Hub, Workers, abandon
 from clearwood.distributed.partitions import Partitions, joined, partitions_of
 from clearwood.errors import NOTICES, ClearwoodError, notice
-from clearwood.fitting.fit import examples_for, fit, validation_set
-from clearwood.io.options import ReadOptions
-from clearwood.learners.base import Learner
-from clearwood.model import Model
+from clearwood.fitting.job import Job, Outcome
 from clearwood.table.frames import library_of
-from clearwood.table.table import TableLike
 
 _SECONDS_TO_NOTICE_A_LOSS = 5
 _SECONDS_TO_WAIT_FOR_A_WORKER = 60
 _SECONDS_TO_CONNECT = 10
 _MOST_ATTEMPTS = 4
 
-# Every worker runs it on the model, its rows and any validation rows, to speak of them all.
-Describe = Callable[[Model, Dataset, Dataset | None], Any]
-
 
 @dataclass(frozen=True)
 class _Task:
-    learner: Learner
-    roles: Roles
+    job: Job  # without its checkpoints and validation table, which travel apart
     conventions: dict[str, str] | None
     checkpoint: bytes | None
     checkpoint_name: str
-    describe: Describe | None
     n_workers: int
-    has_validation: bool
-
-
-@dataclass(frozen=True)
-class Outcome:
-    model: Model
-    notices: list[str]
-    description: Any
-    traffic: dict[str, int]
 
 
 @contextlib.contextmanager
@@ -75,43 +54,34 @@ def active_client() -> Any:
         ) from None
 
 
-def fit_on_cluster(
-    client: Any,
-    source: TableLike,
-    roles: Roles,
-    learner: Learner,
-    validation: TableLike | None = None,
-    checkpoints: Checkpoints | None = None,
-    options: ReadOptions | None = None,
-    describe: Describe | None = None,
-) -> Outcome:
-    _refuse_what_cannot_spread(roles, learner, validation)
-    checkpoints = checkpoints or Checkpoints()
-    partitions = partitions_of(source, roles, len(_workers(client)))
-    validation = None if validation is None else roles.open(validation, options, whole=True)
+def run_on_cluster(client: Any, job: Job, source: Any) -> tuple[Outcome, dict[str, int]]:
+    """Also gives the round trips and bytes that the workers exchanged."""
+    _refuse_what_cannot_spread(job)
+    checkpoints, validation = job.checkpoints or Checkpoints(), None
+    partitions = partitions_of(source, job.roles, len(_workers(client)))
+    if job.validation is not None:
+        validation = job.roles.open(job.validation, job.options, whole=True)
     for _ in range(_MOST_ATTEMPTS):
         workers = _workers(client)[: len(partitions.makers)]
-        resumed = (checkpoints.stored, checkpoints.name)
         task = _Task(
-            learner,
-            roles,
+            replace(job, validation=None, checkpoints=None),
             partitions.conventions,
-            *resumed,
-            describe,
+            checkpoints.stored,
+            checkpoints.name,
             len(workers),
-            validation is not None,
         )
-        if outcome := _Attempt(client, workers, checkpoints).run(task, partitions, validation):
-            for message in outcome.notices:
-                notice(message)
-            return outcome
+        if result := _Attempt(client, workers, checkpoints).run(task, partitions, validation):
+            return result
         notice("A worker was lost, so its rows are being read again by the others.")
     raise ClearwoodError(
         f"Workers were lost {_MOST_ATTEMPTS} times in this fit. They may be short of memory."
     )
 
 
-def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: TableLike | None) -> None:
+def _refuse_what_cannot_spread(job: Job) -> None:
+    learner, roles = job.learner, job.roles
+    if job.most_steps:
+        raise ClearwoodError("steps cannot be recorded on a cluster.")
     if not learner.needs_only_bins:
         raise ClearwoodError(
             f"{learner.title} sorts all the rows on one machine, so it cannot train on a cluster. "
@@ -122,7 +92,7 @@ def _refuse_what_cannot_spread(roles: Roles, learner: Learner, validation: Table
             getattr(roles, role), str | int if role == "target" else str | int | None
         ):
             raise ClearwoodError(f"On a cluster, the {role} must be a column's name.")
-    if library_of(validation) == "dask":
+    if library_of(job.validation) == "dask":
         raise ClearwoodError("One worker holds the validation table, so compute() it first.")
 
 
@@ -148,7 +118,9 @@ class _Attempt:
         self._hub: Any = None
         self._futures: list[Any] = []
 
-    def run(self, task: _Task, partitions: Partitions, validation: Any) -> Outcome | None:
+    def run(
+        self, task: _Task, partitions: Partitions, validation: Any
+    ) -> tuple[Outcome, dict[str, int]] | None:
         """None if a worker was lost."""
         try:
             return self._run(task, partitions, validation)
@@ -167,7 +139,9 @@ class _Attempt:
                 self._client.run(abandon, self._hub.key, on_error="ignore")
             self._client.cancel(self._futures)
 
-    def _run(self, task: _Task, partitions: Partitions, validation: Any) -> Outcome:
+    def _run(
+        self, task: _Task, partitions: Partitions, validation: Any
+    ) -> tuple[Outcome, dict[str, int]]:
         client, workers = self._client, self._workers
         parts = partitions.place(client, workers)
         hub = client.submit(Hub, len(workers), actor=True, workers=workers[:1], pure=False)
@@ -187,8 +161,11 @@ class _Attempt:
         self._futures += fits
         self._wait(fits)
         self._keep_checkpoint()
-        model, notices, description = fits[0].result()
-        return Outcome(model, notices, description, self._hub.traffic().result(_SECONDS_TO_CONNECT))
+        outcome, notices = fits[0].result()
+        traffic = self._hub.traffic().result(_SECONDS_TO_CONNECT)
+        for message in notices:
+            notice(message)
+        return outcome, traffic
 
     def _wait(self, futures: list[Any]) -> None:
         while True:
@@ -227,22 +204,20 @@ def _fit_own_rows(task: _Task, hub: Any, rank: int, parts: list[Any], held_out: 
 
 def _fit_with_peers(
     task: _Task, peers: Workers, parts: list[Any], held_out: Any
-) -> tuple[Model, list[str], Any] | None:
+) -> tuple[Outcome, list[str]] | None:
     notices: list[str] = []
     NOTICES.set(notices)
-    learner, table = task.learner, joined(parts, task.conventions)
+    learner, table = task.job.learner, joined(parts, task.conventions)
     table.peers = peers
-    dataset, validation = examples_for(learner, table, task.roles).for_training(), None
-    if task.has_validation:
-        own = dataset.take(np.arange(0))
-        if held_out is not None:
-            own = validation_set(held_out, dataset.schema, task.roles)[1]
-        validation = replace(own, peers=peers)
     write = None if peers.rank else peers.leave_checkpoint
     threads = learner.n_jobs or distributed.get_worker().state.nthreads
-    checkpoints = Checkpoints(task.checkpoint, write, task.checkpoint_name)
-    model = fit(replace(learner, n_jobs=threads), dataset, validation, checkpoints=checkpoints)
-    model.n_jobs = learner.n_jobs
-    description = task.describe and task.describe(model, dataset, validation)
+    job = replace(
+        task.job,
+        learner=replace(learner, n_jobs=threads),
+        validation=held_out,
+        checkpoints=Checkpoints(task.checkpoint, write, task.checkpoint_name),
+    )
+    outcome = job.run(table)
+    outcome.model.n_jobs = learner.n_jobs
     heard = peers.collect(notices)
-    return None if peers.rank else (model, list(dict.fromkeys(chain(*heard))), description)
+    return None if peers.rank else (outcome, list(dict.fromkeys(chain(*heard))))

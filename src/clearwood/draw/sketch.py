@@ -92,9 +92,8 @@ def _faces(subject: Subject) -> Faces:
 def _heading(subject: Subject) -> str:
     ensemble, target = subject.ensemble, subject.ensemble.schema.target
     heading = f"{subject.learner}: {target.name}"
-    if subject.is_boosted and target.labels:
-        output = 1 if ensemble.link is Link.LOGISTIC else subject.index % len(ensemble.base)
-        heading += f" = {target.labels[output]}"
+    if (label := ensemble.class_of(subject.index)) is not None:
+        heading += f" = {label}"
     if len(ensemble.trees) > 1:
         heading += f", tree {subject.index} of 0–{len(ensemble.trees) - 1}"
     if ensemble.weights[subject.index] != 1:

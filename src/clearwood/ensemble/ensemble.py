@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import Tree
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.table.column import Label
 
 
 class Link(StrEnum):
@@ -20,25 +22,57 @@ class Link(StrEnum):
     MEDIAN = "median"  # no sum: the trees' weighted median
 
 
-@dataclass(frozen=True, eq=False)
+class EnsembleKind(StrEnum):
+    """What the trees' values mean, and so how they are shown and staged."""
+
+    TREE = "tree"  # one tree of class shares or means
+    FOREST = "forest"  # the mean of such trees
+    VOTE = "vote"  # AdaBoost's trees, each of which names a class or a number
+    BOOSTED = "boosted"  # each tree holds a step in one raw score
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Ensemble:
-    """Predicts link(base + sum of weight * tree). A single tree is an ensemble of one.
+    """Predicts link(base + sum of weight * tree). A single tree is an ensemble of one."""
 
-    A tree's values cover every output, or else one: then the trees take the outputs in turn.
-    """
-
+    kind: EnsembleKind
     schema: Schema
     trees: tuple[Tree, ...]
     weights: Floats
     base: Floats
     link: Link = Link.IDENTITY
-    # In a regression forest, for each tree: the target of one random training row in each leaf.
+    n_boosters: int = 1  # that are averaged; a round has the trees of each in turn
+    # In a regression forest, for each tree: a likely target in each leaf, for quantiles.
     samples: tuple[Floats, ...] = ()
 
     @classmethod
     def of_one(cls, schema: Schema, tree: Tree) -> "Ensemble":
-        return cls(schema, (tree,), np.ones(1), np.zeros(schema.n_outputs))
+        base = np.zeros(schema.n_outputs)
+        return cls(
+            kind=EnsembleKind.TREE, schema=schema, trees=(tree,), weights=np.ones(1), base=base
+        )
+
+    @property
+    def is_boosted(self) -> bool:
+        return self.kind is EnsembleKind.BOOSTED
+
+    @property
+    def outputs_per_tree(self) -> int:
+        return int(self.trees[0].values.shape[1])
 
     @property
     def trees_per_round(self) -> int:
-        return len(self.base) // int(self.trees[0].values.shape[1])
+        return len(self.base) // self.outputs_per_tree * self.n_boosters
+
+    @cached_property
+    def first_outputs(self) -> Ints:
+        """The first raw score that each tree feeds. A tree feeds them all, or else the trees take
+        them in turn."""
+        return np.arange(len(self.trees)) * self.outputs_per_tree % len(self.base)
+
+    def class_of(self, tree: int) -> Label | None:
+        """The class whose score a boosted tree feeds. Of two classes, only the second has one."""
+        if not (self.is_boosted and self.schema.is_classification):
+            return None
+        scored = self.schema.target.labels[-len(self.base) :]
+        return scored[int(self.first_outputs[tree])]

@@ -1,24 +1,77 @@
-"""Guarding models whose files do not say which columns held numbers too large to be fractions."""
+"""The migration from model format 1, which told an ensemble's kind only by its learner's title."""
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
-from clearwood.ensemble.ensemble import Ensemble
-from clearwood.table.column import Kind
+from clearwood.ensemble.ensemble import EnsembleKind, Link
+from clearwood.ensemble.origin import Origin
+from clearwood.ensemble.stored import StoredModel, StoredTree
+from clearwood.ensemble.tree import TEST
+from clearwood.table.column import Column, Kind
+
+_BY_TITLE = {
+    "ID3": ("id3", EnsembleKind.TREE),
+    "C4.5": ("c45", EnsembleKind.TREE),
+    "CART": ("cart", EnsembleKind.TREE),
+    "Random forest": ("forest", EnsembleKind.FOREST),
+    "AdaBoost": ("adaboost", EnsembleKind.VOTE),
+    "Gradient boosting": ("boost", EnsembleKind.BOOSTED),
+}
 
 
-def with_known_scales(ensemble: Ensemble) -> Ensemble:
-    """Where the schema lacks `exceeds_fractions`, the thresholds stand for the training values."""
-    columns = ensemble.schema.features
-    if all(column.exceeds_fractions is not None for column in columns):
-        return ensemble
-    votes = np.zeros(len(columns))
-    for tree in ensemble.trees:
-        cuts = tree.tests[np.isfinite(tree.tests["threshold"])]
-        np.add.at(votes, cuts["feature"], np.where(np.abs(cuts["threshold"]) > 1, 1, -1))
-    features = tuple(
+class _Schema(msgspec.Struct):
+    features: tuple[Column, ...]
+    target: Column
+
+
+class _Model(msgspec.Struct, forbid_unknown_fields=True):
+    origin: Origin
+    schema: _Schema
+    trees: list[StoredTree]
+    weights: list[float]
+    base: list[float]
+    link: Link
+    samples: list[memoryview]
+
+
+def from_format_1(body: memoryview) -> StoredModel:
+    old = msgspec.msgpack.decode(body, type=_Model)
+    algorithm, kind = _BY_TITLE.get(old.origin.learner) or ("", _kind_by_shape(old))
+    n_boosters = old.origin.chosen.get("boosters", 1)
+    return StoredModel(
+        origin=replace(old.origin, algorithm=algorithm),
+        kind=kind,
+        inputs=_with_scales(old),
+        targets=[old.schema.target],
+        trees=old.trees,
+        weights=old.weights,
+        base=old.base,
+        link=old.link,
+        n_boosters=int(n_boosters) if 1 <= n_boosters <= len(old.trees) else 1,
+        samples=old.samples,
+    )
+
+
+def _kind_by_shape(old: _Model) -> EnsembleKind:
+    """For a subclass of a learner that had a title of its own."""
+    if "error" in old.origin.curves:
+        return EnsembleKind.VOTE
+    if "training" in old.origin.curves:
+        return EnsembleKind.BOOSTED
+    return EnsembleKind.FOREST if old.trees[1:] or old.samples else EnsembleKind.TREE
+
+
+def _with_scales(old: _Model) -> tuple[Column, ...]:
+    """Format 1 lacks `Column.exceeds_fractions`, so thresholds stand for the training values."""
+    columns = old.schema.features
+    tests = np.frombuffer(b"".join(tree.tests for tree in old.trees), TEST)
+    is_sound = (tests["feature"] >= 0) & (tests["feature"] < len(columns))
+    tests = tests[is_sound & np.isfinite(tests["threshold"])]
+    signs = np.where(np.abs(tests["threshold"]) > 1, 1, -1)
+    votes = np.bincount(tests["feature"], signs, len(columns))
+    return tuple(
         replace(column, exceeds_fractions=column.kind is Kind.NUMBER and vote > 0)
         for column, vote in zip(columns, votes.tolist(), strict=True)
     )
-    return replace(ensemble, schema=replace(ensemble.schema, inputs=features))

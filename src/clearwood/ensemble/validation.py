@@ -24,14 +24,14 @@ def _require(holds: Any, what: str) -> None:
         raise ValueError(f"invalid {what}")
 
 
-def check_ensemble(ensemble: Ensemble, is_boosted: bool = False) -> None:
+def check_ensemble(ensemble: Ensemble) -> None:
     """Raise ValueError unless the ensemble is safe to route rows through and to print."""
     schema = ensemble.schema
-    names = [column.name for column in schema.features]
+    names = [column.name for column in schema.inputs]
     _require(names and len(set(names)) == len(names), "feature names")
     _require(schema.target.kind in (Kind.NUMBER, Kind.CATEGORY), "target")
     _require(schema.n_outputs <= MAX_CLASSES, "number of classes")
-    for column in (*schema.features, schema.target):
+    for column in (*schema.inputs, schema.target):
         _require(column.kind is Kind.CATEGORY or not column.labels, "labels")
         _require(all(label == label for label in column.labels), "labels")  # not NaN
         _require(len(set(column.labels)) == len(column.labels), "labels")
@@ -51,17 +51,18 @@ def check_ensemble(ensemble: Ensemble, is_boosted: bool = False) -> None:
     for nodes, tests, lookups in _batches(ensemble.trees):
         _check_nodes(nodes)
         _check_tests(nodes, tests, lookups, features)
-    _check_outputs(ensemble, is_boosted)
+    _check_outputs(ensemble)
 
 
-def _check_outputs(ensemble: Ensemble, is_boosted: bool) -> None:
+def _check_outputs(ensemble: Ensemble) -> None:
     schema, link, trees, n_raw = ensemble.schema, ensemble.link, ensemble.trees, len(ensemble.base)
     for_classes = link in (Link.LOGISTIC, Link.SOFTMAX)
     _require(link is Link.IDENTITY or for_classes == schema.is_classification, "link")
     _require(n_raw > 0 and n_raw + (link is Link.LOGISTIC) == schema.n_outputs, "base score")
     _require(link is not Link.LOGISTIC or n_raw == 1, "link")
     _require({tree.values.shape[1] for tree in trees} in ({1}, {n_raw}), "node values")
-    _require(len(trees) % ensemble.trees_per_round == 0, "number of trees")
+    _require(len(trees) % (n_raw // ensemble.outputs_per_tree) == 0, "number of trees")
+    _require(1 <= ensemble.n_boosters <= len(trees), "number of boosters")
     pairs = zip(ensemble.weights.tolist(), trees, strict=True)
     reach = sum(abs(weight) * (1 + float(np.abs(tree.values).max())) for weight, tree in pairs)
     _require(reach + float(np.abs(ensemble.base).max()) < _LARGEST_SUM, "size of values")
@@ -69,7 +70,7 @@ def _check_outputs(ensemble: Ensemble, is_boosted: bool) -> None:
         _require(not schema.is_classification and len(ensemble.samples) == len(trees), "samples")
         for samples, tree in zip(ensemble.samples, trees, strict=True):
             _require(len(samples) == len(tree.nodes) and np.isfinite(samples).all(), "samples")
-    has_shares = schema.is_classification and (link is Link.IDENTITY or not is_boosted)
+    has_shares = schema.is_classification and (link is Link.IDENTITY or not ensemble.is_boosted)
     for tree in trees if has_shares else ():
         _require(tree.values.shape[1] == schema.n_outputs, "class shares")
         _require(tree.values >= 0, "class shares")

@@ -4,26 +4,25 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, cast
 
 import numpy as np
 
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.folds import Split
 from clearwood.dataset.leaks import likely_leaks
-from clearwood.dataset.roles.roles import Roles, training_examples
+from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles, training_examples
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
 from clearwood.evaluation.ranking import Comparison, Entry
-from clearwood.fitting.fit import checked
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import options_set
-from clearwood.learners.trees import C45, CART, ID3
+from clearwood.learners.trees import C45, CART, ID3, checked
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
 from clearwood.table.frames import library_of
-from clearwood.table.table import Table, TableLike
+from clearwood.table.table import ColumnLike, Table, TableLike
 
 _LEARNERS = (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
 _BASELINE = "Baseline"
@@ -34,13 +33,13 @@ Learners = Sequence[Learner] | Mapping[str, Learner] | None
 
 def compare(
     table: TableLike,
-    target: Any,
+    target: ColumnLike,
     learners: Learners = None,
     *,
     folds: int = 5,
     random_state: int = 0,
     n_jobs: int | None = None,
-    **roles: Any,
+    **keywords: Unpack[TableKeywords],
 ) -> Comparison:
     """Cross-validate learners on the same folds, beside a baseline that ignores the features.
 
@@ -52,16 +51,18 @@ def compare(
         folds: How many. They are stratified, unless there is a group or time.
         random_state: The seed of the folds, and of learners that have none.
         n_jobs: The most threads, for learners that do not say.
-        roles: `train`'s features, exclude, categorical, weight, task, classes, group and time.
+        keywords: `train`'s features, exclude, categorical, weight, task, classes, group and time,
+            and the options for reading a file.
     """
-    parts = Roles.of(target, roles)
     client = None
     if library_of(table) == "dask":
         from clearwood.distributed.fitting import active_client
 
         notice("Each fold needs the whole table, so it is gathered and copied to every worker.")
-        client, table = active_client(), table.compute()
-    return compare_on(parts.open(table), parts, learners, folds, random_state, n_jobs, client)
+        client, table = active_client(), cast(Any, table).compute()
+    return compare_on(
+        *open_with_roles(table, target, keywords), learners, folds, random_state, n_jobs, client
+    )
 
 
 def compare_on(

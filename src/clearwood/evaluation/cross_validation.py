@@ -1,7 +1,7 @@
 """Scoring a learner on rows that it did not learn from."""
 
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -10,18 +10,20 @@ from clearwood.dataset.dataset import Examples
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.folds import Split
 from clearwood.dataset.folds import folds as split_into_folds
-from clearwood.dataset.roles.roles import Roles
+from clearwood.dataset.roles.roles import TableKeywords, open_with_roles
 from clearwood.errors import ClearwoodError, counted, notice
-from clearwood.fitting.fit import checked, examples_for
-from clearwood.fitting.preparation import learned
+from clearwood.fitting.datasets import examples_for
+from clearwood.fitting.fitters import FitContext
+from clearwood.fitting.preparation import fit_ensemble
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
+from clearwood.learners.trees import checked
 from clearwood.limits import MAX_FOLDS, require_at_most
 from clearwood.metrics.scores import Scores, scores_of
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Kind
-from clearwood.table.table import TableLike
+from clearwood.table.table import ColumnLike, TableLike
 
 
 class Fold(NamedTuple):
@@ -34,16 +36,21 @@ class Fold(NamedTuple):
 
 
 def cross_validate(
-    table: TableLike, target: Any, learner: Learner | None = None, *, folds: int = 5, **roles: Any
+    table: TableLike,
+    target: ColumnLike,
+    learner: Learner | None = None,
+    *,
+    folds: int = 5,
+    **keywords: Unpack[TableKeywords],
 ) -> Scores:
     """The scores of `evaluate`, with each row predicted by a model trained on the other folds.
 
     `.folds` has each fold's own figures. Folds follow the learner's seed, and are stratified unless
     there is a group or time. The other arguments are `train`'s: features, exclude, categorical,
-    weight, task, classes, group and time.
+    weight, task, classes, group, time, and the options for reading a file.
     """
     learner = checked(learner)
-    examples = examples_for(learner, table, Roles.of(target, roles))
+    examples = examples_for(learner, *open_with_roles(table, target, keywords))
     return cross_validate_examples(learner, examples, folds)
 
 
@@ -76,7 +83,7 @@ def run_fold(
     start, unreported = time.perf_counter(), Surprises()
     dataset = examples.take(split[0]).for_training()
     for_pruning = validation.under(dataset.schema, unreported) if validation else None
-    ensemble = learned(learner, dataset, for_pruning).ensemble
+    ensemble = fit_ensemble(learner, dataset, FitContext(validation=for_pruning)).ensemble
     seconds = time.perf_counter() - start
     columns = examples.take(split[1]).under(dataset.schema, unreported).features
     outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)

@@ -41,9 +41,8 @@ class Comparison:
     ) -> "Comparison":
         metric = "rmse" if examples.strata is None else "log_loss"
         folding = "shuffled" if examples.strata is None else "stratified"
-        if examples.blocks:
-            ways = zip(("by group", "in time order"), examples.blocks, strict=True)
-            folding = " and ".join(way for way, given in ways if given is not None)
+        ways = (("by group", examples.rows.groups), ("in time order", examples.rows.times))
+        folding = " and ".join(way for way, given in ways if given is not None) or folding
         entries = sorted(entries, key=lambda entry: _by_fold(entry.scores, metric).mean())
         sizes = {}
         for entry in entries:

@@ -1,28 +1,35 @@
 """Scoring a model on a table."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from clearwood.dataset.roles.roles import scored_examples
 from clearwood.errors import ClearwoodError
-from clearwood.io.options import ReadOptions
+from clearwood.io.options import ReadKeywords, ReadOptions, options_for_files
 from clearwood.metrics.scores import Scores, scores_on
 from clearwood.model import Model
-from clearwood.table.table import TableLike
+from clearwood.table.table import ColumnLike, TableLike
 
 
-def evaluate(model: Model, table: TableLike, *, weight: Any = None) -> Scores:
+def evaluate(
+    model: Model,
+    table: TableLike,
+    *,
+    weight: ColumnLike | None = None,
+    **read_options: Unpack[ReadKeywords],
+) -> Scores:
     """Score a model on a table that has its features and its target.
 
     Classification gives accuracy, log_loss, auc, and a confusion matrix with a row for each actual
     class and a column for each predicted one, in the order of classes. Regression gives rmse, mae
-    and r2. `weight` is a column's name, or a weight for each row.
+    and r2. `weight` is a column's name, or a weight for each row. The other arguments are the
+    options of `read_table`, for a file.
     """
     if not isinstance(model, Model):
         raise ClearwoodError(
             f"evaluate takes a Model first, not a {type(model).__name__}. Use load(path), or an "
             "estimator's model_."
         )
-    return evaluate_file(model, table, weight, None)
+    return evaluate_file(model, table, weight, options_for_files(read_options, table))
 
 
 def evaluate_file(

@@ -77,7 +77,7 @@ def partial_dependence(
     require_count("n_points", n_points, 2)
     schema, n_rows = predictor.ensemble.schema, count_rows(encoded)
     rows = sampled_rows(n_rows, max_rows, random_state)
-    columns = tuple(schema.features[feature] for feature in features)
+    columns = tuple(schema.inputs[feature] for feature in features)
     found = matrix_of(encoded, np.arange(n_rows), np.array(features)).T
     axes = [
         default_grid(column, values, n_points) if given is None else given

@@ -47,7 +47,7 @@ class Explanation:
     ) -> None:
         self._ensemble = ensemble = predictor.ensemble
         self._schema, self._matrix, self._is_boosted = ensemble.schema, matrix, is_boosted
-        self.features = [column.name for column in self._schema.features]
+        self.features = [column.name for column in self._schema.inputs]
         # The classes that have a raw score. Of two, a booster scores only the second.
         self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
         self._values = shapley.contributions(matrix, n_jobs)
@@ -146,7 +146,7 @@ class Explanation:
         return self.to_text() if len(self) == 1 else repr(self.importance)
 
     def _decoded(self, rows: Any) -> list[list[Any]]:
-        return list(map(decoded, self._schema.features, self._matrix[rows].T))
+        return list(map(decoded, self._schema.inputs, self._matrix[rows].T))
 
     def _subject(self, label: Label | None) -> str:
         name, link = self._schema.target.name, self._ensemble.link

@@ -4,21 +4,21 @@ They are worked out from whole contingency tables in NumPy, so they need no comp
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood.dataset.dataset import Dataset, positions_of
-from clearwood.dataset.roles.roles import Roles, training_examples
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.roles.roles import Roles, TableKeywords, training_examples
 from clearwood.dataset.where import Where, rows_where
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.contingency import Splits, splits_of
 from clearwood.features.midpoints import midpoints
 from clearwood.formatting import count_text, grid
 from clearwood.table.column import Column, Kind, Label
-from clearwood.table.table import Table, TableLike
+from clearwood.table.table import ColumnLike, Table, TableLike
 from clearwood.table.times import time_text
 
 _TIE = 1e-11
@@ -88,28 +88,34 @@ def figures_text(table: pl.DataFrame) -> str:
     return grid([titles, *rows], "<" + ">" * (table.width - 1))
 
 
-def gains(table: TableLike, target: Any, *, where: Where | None = None, **roles: Any) -> Gains:
+def gains(
+    table: TableLike,
+    target: ColumnLike,
+    *,
+    where: Where | None = None,
+    **keywords: Unpack[TableKeywords],
+) -> Gains:
     """The entropy and Gini of a table, and how well each feature would split it.
 
     Args:
         table: As for `train`.
         target: As for `train`.
         where: Conditions on the rows: "colour=green", ["size<=3", "shape!=round"] or a dict.
-        **roles: `train`'s features, exclude, categorical, weight, task and classes.
+        keywords: `train`'s features, exclude, categorical, weight, task and classes, and the
+            options for reading a file.
     """
-    given = Roles.of(target, roles)
-    return gains_of(given.open(table, whole=where is not None), given, where)
+    return gains_of(*open_with_roles(table, target, keywords, whole=where is not None), where)
 
 
 def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
     dataset = training_examples(table, roles, keeps_identifiers=True).for_training()
     if where is not None:
-        dataset = dataset.take(rows_where(table, where)[positions_of(dataset)])
+        dataset = dataset.take(rows_where(table, where)[dataset.rows.positions])
         if not dataset.n_rows:
             raise ClearwoodError(f"No row meets the conditions {where!r}.")
 
     rows, splits = [], {}
-    for column, values in zip(dataset.schema.features, dataset.features, strict=True):
+    for column, values in zip(dataset.schema.inputs, dataset.features, strict=True):
         found = splits_of(np.asarray(values, np.float64), dataset, column.kind is Kind.CATEGORY)
         places = found.distinct
         if column.kind is not Kind.CATEGORY:

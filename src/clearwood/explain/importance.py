@@ -62,7 +62,7 @@ def _rounded(value: float, digits: int) -> str:
 
 def gain_importance(ensemble: Ensemble) -> Importance:
     """Each feature's share of the splits' gains. A surrogate gains nothing."""
-    names = [column.name for column in ensemble.schema.features]
+    names = [column.name for column in ensemble.schema.inputs]
     gains = np.zeros(len(names))
     for tree, weight in zip(ensemble.trees, ensemble.weights, strict=True):
         splits = tree.nodes["n_children"] > 0
@@ -108,7 +108,7 @@ def permutation_importance(
 
     # Every feature gets the same shuffles, so its figure does not depend on its position.
     rng, unshuffled = np.random.default_rng(random_state), loss_of(shuffler.outputs, target, weight)
-    rises = np.zeros((len(schema.features), n_repeats))
+    rises = np.zeros((len(schema.inputs), n_repeats))
     with progress("Shuffling", n_repeats * len(used)) as advance:
         for repeat in range(n_repeats):
             order = rng.permutation(len(rows))
@@ -117,7 +117,7 @@ def permutation_importance(
                 rises[feature, repeat] = loss_of(outputs, target, weight) - unshuffled
                 advance(repeat * len(used) + place + 1)
     return Importance(
-        [column.name for column in schema.features],
+        [column.name for column in schema.inputs],
         rises.mean(axis=1),
         "permutation",
         f"{wording} when a feature is shuffled, on {counted(len(rows), 'row')}",

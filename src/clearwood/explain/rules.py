@@ -158,10 +158,8 @@ def tree_title(ensemble: Ensemble, index: int) -> str:
     """The part that one tree has in its ensemble."""
     title = f"tree {index} (of 0 to {len(ensemble.trees) - 1})"
     title += f", weight {ensemble.weights[index]:.6g}"
-    labels = ensemble.schema.target.labels
-    if ensemble.trees[index].values.shape[1] < len(labels):
-        scored = labels[-len(ensemble.base) :]  # of two classes, only the second has a score
-        title += f", for {ensemble.schema.target.name} = {scored[index % len(scored)]}"
+    if (label := ensemble.class_of(index)) is not None:
+        title += f", for {ensemble.schema.target.name} = {label}"
     return title
 
 

@@ -34,7 +34,7 @@ class Answers(NamedTuple):
 
 def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """For an engine that has only doubles: float32 numbers as a CSV file would bring them."""
-    numbers = (frame[each.name] for each in schema.features if each.kind is Kind.NUMBER)
+    numbers = (frame[each.name] for each in schema.inputs if each.kind is Kind.NUMBER)
     singles = (each for each in numbers if each.dtype == pl.Float32)
     return frame.with_columns(each.cast(pl.String).cast(pl.Float64) for each in singles)
 
@@ -97,7 +97,7 @@ def in_onnxruntime(content: bytes, frame: pl.DataFrame, schema: Schema) -> Answe
     frame = with_decimals(frame, schema)
     feeds = {
         column.name: _for_onnx(frame[column.name], column, wanted.type)
-        for column, wanted in zip(schema.features, session.get_inputs(), strict=True)
+        for column, wanted in zip(schema.inputs, session.get_inputs(), strict=True)
     }
     batches = [
         session.run(

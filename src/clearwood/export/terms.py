@@ -39,13 +39,13 @@ class Terms:
         self.schema, self.link = ensemble.schema, ensemble.link
         self.base: list[float] = ensemble.base.tolist()
         self.is_median = ensemble.link is Link.MEDIAN
-        self.width = int(ensemble.trees[0].values.shape[1])  # the outputs that one tree covers
+        self.width = ensemble.outputs_per_tree
         pairs = zip(ensemble.trees, ensemble.weights.tolist(), strict=True)
         self.trees = [
             Term(
                 forks_of(tree),
                 tree.values if self.is_median else weight * tree.values,
-                index * self.width % len(self.base),
+                int(ensemble.first_outputs[index]),
                 weight,
             )
             for index, (tree, weight) in enumerate(pairs)

@@ -6,8 +6,9 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.origin import Fit
 from clearwood.errors import listing
-from clearwood.learners.base import Fit, Learner
+from clearwood.learners.base import Learner
 from clearwood.learners.trees import C45, ID3
 from clearwood.table.column import Kind
 

@@ -8,19 +8,21 @@ from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.outliers import find_outliers
-from clearwood.ensemble.ordered import as_categories
-from clearwood.ensemble.scored import on_categories
+from clearwood.ensemble.categories.ordered import as_categories
+from clearwood.ensemble.categories.scored import on_categories
+from clearwood.ensemble.origin import Fit
 from clearwood.errors import counted
 from clearwood.features.ordered import as_ranks
 from clearwood.features.target_encoding import target_encoding
-from clearwood.learners.base import Fit, Learner
+from clearwood.fitting.fitters import FitContext, run_fitter
+from clearwood.learners.base import Learner
 from clearwood.learners.trees import CART
 from clearwood.trees.pruning.validation import recounted
 
 
-def learned(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Fit:
+def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
     """Every fit and fold passes through here, to have its rows made ready for the learner."""
-    rows, validation, notices = _without_outliers(learner, dataset, validation)
+    rows, validation, notices = _without_outliers(learner, dataset, context.validation)
     if not learner.follows_reference() and (originals := originals_of(rows)) is not None:
         n_copies = np.count_nonzero(originals != np.arange(len(originals)))
         notices.append(
@@ -28,19 +30,21 @@ def learned(learner: Learner, dataset: Dataset, validation: Dataset | None) -> F
             "those rows, and are held out with them."
         )
         if learner.min_samples_leaf or getattr(learner, "min_samples_split", None):
-            rows = replace(rows, blocks=grouped(rows, originals))  # these options count rows
+            rows = grouped(rows, originals)  # these options count rows
         else:
             rows = merged(rows, originals)
-    fitted = _learned_on_scores(learner, as_ranks(rows), validation and as_ranks(validation))
+    context = replace(context, validation=validation and as_ranks(validation))
+    fitted = _fit_on_scores(learner, as_ranks(rows), context)
     ensemble = as_categories(fitted.ensemble, dataset.schema)
     return replace(fitted, ensemble=ensemble, notices=[*notices, *fitted.notices])
 
 
-def _learned_on_scores(learner: Learner, dataset: Dataset, validation: Dataset | None) -> Fit:
+def _fit_on_scores(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
     if not learner.encodes_categories():
-        return learner.learn(dataset, validation)
+        return run_fitter(learner, dataset, context)
     encoding = target_encoding(dataset, learner.seed)
-    fitted = learner.learn(encoding.training, validation and encoding.applied(validation))
+    validation = context.validation and encoding.applied(context.validation)
+    fitted = run_fitter(learner, encoding.training, replace(context, validation=validation))
     ensemble = on_categories(fitted.ensemble, dataset.schema, encoding.scores)
     if encoding.scores and isinstance(learner, CART):
         # A printed tree must count the rows that meet its conditions.

@@ -7,7 +7,8 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import hold_out
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError
-from clearwood.fitting.preparation import learned
+from clearwood.fitting.fitters import FitContext
+from clearwood.fitting.preparation import fit_ensemble
 from clearwood.learners.base import Learner
 from clearwood.metrics.held_out import HeldOut, held_out_figures
 from clearwood.model import Model
@@ -47,7 +48,7 @@ def _trial_figures(learner: Learner, dataset: Dataset) -> dict[str, float]:
         return {}
     training = dataset.take(kept)
     try:
-        ensemble = learned(learner, training, None).ensemble
+        ensemble = fit_ensemble(learner, training, FitContext()).ensemble
     except ClearwoodError:
         return {}
     return _figures_on(ensemble, learner, training, dataset, held)

@@ -7,13 +7,13 @@ import numpy as np
 
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
+from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.size import ModelSize
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError
 from clearwood.features.ranks import rank
-from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import AdaBoost
 from clearwood.predict.leaves import leaves_by_codes
 from clearwood.predict.predictor import Predictor
@@ -23,20 +23,23 @@ from clearwood.runtime.threads import thread_count
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.presets import rules_for
 from clearwood.trees.pruning.size import limit_leaves
+from clearwood.trees.trace import Trace
 
 _DEFAULT_ROUNDS = 50
+_REGRESSION_DEPTH = 3
 _PROBED_ROWS = 10_000
 _LEAST_ERROR = 1e-10  # keeps the weight of a perfect tree finite
 _LEAST_SHARE = 1e-100  # keeps a row that is always right from vanishing
 
 
-def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
+def fit_adaboost(learner: AdaBoost, dataset: Dataset, trace: Trace | None) -> Fit:
     dataset, _ = with_class_weights(learner.class_weight, dataset, None)
     schema, rate = dataset.schema, float(learner.learning_rate or 1)
     classifies, rows = schema.is_classification, np.arange(dataset.n_rows)
     if classifies and learner.loss is not None:
         raise ClearwoodError("AdaBoost's loss is for regression only.")
-    rules = rules_for(learner, dataset)
+    depth = learner.depth_or(1 if classifies else _REGRESSION_DEPTH)
+    rules = rules_for(replace(learner, max_depth=depth), dataset)
     codes = rank(dataset, thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features)))
     grower = ExactGrower(dataset, codes, rules)
     # The odds against a guess. Regression counts as two classes: nearer and further than half.
@@ -44,7 +47,7 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
 
     trees: list[Tree] = []
     votes: list[float] = []
-    errors, notices, trace, size = [], [], TRACE.get(), ModelSize()
+    errors, notices, size = [], [], ModelSize()
     total, shares = dataset.weight.sum(), dataset.weight / dataset.weight.sum()
     n_rounds = int(learner.n_estimators or _DEFAULT_ROUNDS)
     with progress("Boosting", n_rounds) as advance:
@@ -84,7 +87,14 @@ def fit_adaboost(learner: AdaBoost, dataset: Dataset) -> Fit:
             advance(len(trees))
 
     link = Link.SOFTMAX if classifies else Link.MEDIAN
-    ensemble = Ensemble(schema, tuple(trees), np.array(votes), np.zeros(schema.n_outputs), link)
+    ensemble = Ensemble(
+        kind=EnsembleKind.VOTE,
+        schema=schema,
+        trees=tuple(trees),
+        weights=np.array(votes),
+        base=np.zeros(schema.n_outputs),
+        link=link,
+    )
     chosen = {}
     if learner.n_estimators is None and (n_kept := _best_round(ensemble, dataset)) < len(trees):
         ensemble = replace(ensemble, trees=tuple(trees[:n_kept]), weights=np.array(votes[:n_kept]))
@@ -99,7 +109,7 @@ def _best_round(ensemble: Ensemble, dataset: Dataset) -> int:
     and spoil the others; small trees overfit too little to need held-out rows for seeing that."""
     probed = dataset.take(np.arange(0, dataset.n_rows, -(-dataset.n_rows // _PROBED_ROWS)))
     losses = []
-    for outputs in Predictor(ensemble).staged(probed.features, is_average=False):
+    for outputs in Predictor(ensemble).staged(probed.features):
         if dataset.schema.is_classification:
             losses.append(probed.weight @ (likeliest(outputs) != probed.target))
         else:

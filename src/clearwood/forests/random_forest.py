@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.size import ModelSize
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
+from clearwood.ensemble.origin import Fit
+from clearwood.ensemble.size import ModelSize, affordable_leaf_rows
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.bins import DEFAULT_BINS, binned
 from clearwood.features.codes import Codes, Columns
 from clearwood.forests.resampling import Resampler
-from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.ensembles import RandomForest
 from clearwood.metrics.held_out import HeldOut, held_out_figures
 from clearwood.predict.leaves import leaves_by_codes
@@ -33,6 +33,7 @@ from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.presets import rules_for, shrinkage_weight
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import limit_leaves
+from clearwood.trees.trace import Trace
 
 _DEFAULT_TREES = 100
 _DEFAULT_SHRINKAGE = 0.5
@@ -45,7 +46,15 @@ class _Grown(NamedTuple):
     their_leaves: Ints
 
 
-def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
+def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> Fit:
+    leaf_rows = affordable_leaf_rows(dataset)
+    if leaf_rows == 1 or learner.min_samples_leaf or learner.max_leaf_nodes:
+        return _fit_as_set(learner, dataset, trace)
+    fitted = _fit_as_set(replace(learner, min_samples_leaf=leaf_rows), dataset, trace)
+    return replace(fitted, chosen={"min_samples_leaf": float(leaf_rows)})
+
+
+def _fit_as_set(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> Fit:
     dataset, _ = with_class_weights(learner.class_weight, dataset, None)
     n_rows, schema, peers = dataset.n_rows_in_all, dataset.schema, dataset.peers
     n_trees = int(learner.n_estimators or _DEFAULT_TREES)
@@ -63,7 +72,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
     resampler = Resampler(
         dataset, learner.resamples, learner.resamples or learner.bootstrap is None
     )
-    own, trace = threading.local(), TRACE.get()
+    own = threading.local()
 
     def grow(number: int) -> _Grown:
         if not hasattr(own, "grower"):
@@ -103,15 +112,16 @@ def fit_forest(learner: RandomForest, dataset: Dataset) -> Fit:
             votes[grown.unseen_rows] += 1
             advance(len(trees))
 
-    if peers.rank:
-        return Fit(Ensemble(schema, (), np.empty(0), np.zeros(schema.n_outputs)))
     ensemble = Ensemble(
-        schema,
-        tuple(trees),
-        np.full(n_trees, 1 / n_trees),
-        np.zeros(schema.n_outputs),
+        kind=EnsembleKind.FOREST,
+        schema=schema,
+        trees=tuple(trees),
+        weights=np.full(len(trees), 1 / n_trees),
+        base=np.zeros(schema.n_outputs),
         samples=() if schema.is_classification else tuple(samples),
     )
+    if peers.rank:  # the first peer has collected the trees
+        return Fit(ensemble)
     if not scores_unseen:
         return Fit(ensemble)
     never = int(np.count_nonzero(votes == 0))
@@ -142,9 +152,7 @@ def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
     )
     for column, part in zip(chain(*columns), chain(*codes.columns), strict=True):
         column[:] = whole(part)
-    blocks = dataset.blocks and dataset.blocks.gathered(dataset.peers)
-    target, weight = whole(dataset.target), whole(dataset.weight)
-    rows = Dataset(dataset.schema, dataset.features, target, weight, blocks=blocks)
+    rows = Dataset(dataset.schema, dataset.features, dataset.rows.gathered(dataset.peers))
     return rows, replace(codes, columns=columns)
 
 
@@ -158,7 +166,8 @@ def _in_turns(
 
 
 def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
-    wanted, n_features = learner.max_features, len(dataset.features)
+    wanted: Any = learner.max_features
+    n_features = len(dataset.features)
     if wanted == "auto":
         wanted = "sqrt" if dataset.schema.is_classification else 1 / 3
     if isinstance(wanted, Integral):

@@ -17,13 +17,13 @@ class Resampler:
     def __init__(self, dataset: Dataset, bootstraps: bool, thins: bool) -> None:
         self._n_rows, self._bootstraps = dataset.n_rows, bootstraps
         self._n_units, self._unit_of = dataset.n_rows, None
-        if dataset.groups is not None:
-            groups, group_of = np.unique(dataset.groups, return_inverse=True)
+        if dataset.rows.groups is not None:
+            groups, group_of = np.unique(dataset.rows.groups, return_inverse=True)
             if len(groups) >= _FEWEST_GROUPS:
                 self._n_units, self._unit_of = len(groups), group_of
         # Whether out-of-bag rows are as new to a tree as future rows will be.
         self.respects_blocks = not dataset.is_timed and (
-            dataset.groups is None or self._unit_of is not None
+            dataset.rows.groups is None or self._unit_of is not None
         )
         is_uneven = dataset.weight.min() < dataset.weight.max()
         self._rates = _rates(dataset) if thins and is_uneven else None

@@ -1,8 +1,10 @@
 """What a user can say about a file where the reader cannot, or should not, work it out."""
 
 import codecs
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
 from clearwood.errors import ClearwoodError
 
@@ -60,6 +62,37 @@ class ReadOptions:
     def separator_character(self) -> str | None:
         """The separator, with the words for characters that are hard to type spelled out."""
         return _SEPARATOR_WORDS.get(self.separator or "", self.separator)
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of ReadOptions as keyword arguments, for editors and type checkers."""
+
+    encoding: str | None
+    separator: str | None
+    decimal: Literal[".", ","] | None
+    header: bool | None
+    skip_rows: int | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    sheet: str | None
+    missing: list[str] | None
+    numeric: list[str] | None
+    multiline: bool | None
+
+
+def options_for_files(keywords: Mapping[str, Any], *tables: object) -> ReadOptions:
+    """From the keyword arguments that a function did not know itself."""
+    known = [each.name for each in fields(ReadOptions)]
+    if unknown := [name for name in keywords if name not in known]:
+        raise ClearwoodError(
+            f"{unknown[0]} is not an argument here. The options for reading a file are "
+            f"{', '.join(known)}."
+        )
+    options = ReadOptions(**keywords)
+    if options.given() and not any(isinstance(each, str | os.PathLike) for each in tables):
+        raise ClearwoodError(
+            f"{next(iter(options.given()))} does nothing unless the table is a file."
+        )
+    return options
 
 
 def option_and_flag(name: str) -> str:

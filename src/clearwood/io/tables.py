@@ -46,6 +46,7 @@ def open_lazily(
 
     found = scan(source, options, only, categorical)
     table = Table(*found.columns(), found.conventions)
+    table.is_streamed = True
     if only is not None and isinstance(source, str | os.PathLike):
         table.unread_names = partial(_names_in_file, source, options, only)
     return table

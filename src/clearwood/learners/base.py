@@ -1,9 +1,8 @@
-"""What every learner has. Learners only hold options, and load the compiler when they fit."""
+"""What every learner has."""
 
 from __future__ import annotations
 
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from clearwood.learners.options import (
@@ -15,16 +14,11 @@ from clearwood.learners.options import (
     option,
     options_set,
     whole_number,
+    with_options,
 )
 
 if TYPE_CHECKING:
-    from clearwood.dataset.dataset import Dataset
     from clearwood.dataset.roles.target import Task
-    from clearwood.ensemble.ensemble import Ensemble
-    from clearwood.trees.trace import Trace
-
-# Set, on the calling thread alone, while a fit's worked steps are wanted.
-TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 CriterionName = Literal["gini", "entropy", "error", "squared_error"]
 SHRINKAGE_HELP = (
@@ -36,20 +30,12 @@ HELD_OUT_HELP = (
 )
 
 
-@dataclass(frozen=True)
-class Fit:
-    ensemble: Ensemble
-    chosen: dict[str, float] = field(default_factory=dict)  # unset options, from the data
-    notices: list[str] = field(default_factory=list)
-    out_of_bag: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    held_out: dict[str, float] = field(default_factory=dict)  # see `held_out_figures`
-    is_pruned_to_root: bool = False
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class Learner:
-    title: ClassVar[str]
+    """Holds options only. `fitting.fitters` knows how each learner is fitted."""
+
+    title: ClassVar[str]  # for people to read
+    algorithm: ClassVar[str]  # as the command's --model names it
     can_regress: ClassVar[bool] = True
     needs_only_bins: ClassVar[bool] = False  # so a large table can be streamed, or spread
 
@@ -64,7 +50,7 @@ class Learner:
         "The fewest rows in a branch. C4.5 asks this of two branches, and its default is 2.",
         whole_number(1),
     )
-    class_weight: Any = option(
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = option(
         "Multiplies the rows' weights: 'balanced', or a weight for each of some classes.",
         CLASS_WEIGHTS,
     )
@@ -108,11 +94,8 @@ class Learner:
         """Whether a column of many categories is learned by `target_encoding`."""
         return False
 
-    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        raise NotImplementedError
 
-
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class ExactLearner(Learner):
     """A learner whose trees come from the exact grower."""
 
@@ -127,7 +110,7 @@ class ExactLearner(Learner):
     )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class BinaryLearner(ExactLearner):
     """One whose trees are CART's."""
 

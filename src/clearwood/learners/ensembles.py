@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from clearwood.errors import ClearwoodError
-from clearwood.learners.base import HELD_OUT_HELP, SHRINKAGE_HELP, BinaryLearner, Fit, Learner
+from clearwood.learners.base import HELD_OUT_HELP, SHRINKAGE_HELP, BinaryLearner, Learner
 from clearwood.learners.options import (
     SWITCH,
     Accepts,
@@ -16,17 +15,16 @@ from clearwood.learners.options import (
     option,
     share,
     whole_number,
+    with_options,
 )
-from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS
+from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS, UNLIMITED
 
 if TYPE_CHECKING:
-    from clearwood.dataset.dataset import Dataset
     from clearwood.dataset.roles.target import Task
 
 RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
 ClassLoss = Literal["log_loss", "logistic", "softmax"]
 _ADABOOST_LOSSES = ("linear", "square", "exponential")
-_ADABOOST_REGRESSION_DEPTH = 3
 _LOSSES = one_of(*get_args(RegressionLoss), *get_args(ClassLoss))
 _PORTION = share(closed=True)
 _POSITIVE = share(1e50, closed=True)._replace(wording="a number above 0")
@@ -82,15 +80,16 @@ def _are_directions(value: Any) -> bool:
     return is_listed and all(each in (-1, 0, 1) for each in directions)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class RandomForest(BinaryLearner):
     """The mean of many deep trees, each grown on a resample and on random features at each node."""
 
     title = "Random forest"
+    algorithm = "forest"
     needs_only_bins = True
 
     n_estimators: int | None = _n_estimators()
-    max_features: Any = option(
+    max_features: int | float | Literal["auto", "sqrt", "log2"] | None = option(
         "The features drawn at each node: a count, a share, sqrt, log2, or none for all. "
         "[default: auto, which is sqrt, or a third in regression]",
         Accepts(
@@ -126,18 +125,8 @@ class RandomForest(BinaryLearner):
         if self.oob_score and not self.resamples:
             raise ClearwoodError("oob_score needs bootstrap, or no row is ever out of bag.")
 
-    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.ensemble.size import affordable_leaf_rows
-        from clearwood.forests.random_forest import fit_forest
 
-        leaf_rows = affordable_leaf_rows(dataset)
-        if leaf_rows == 1 or self.min_samples_leaf or self.max_leaf_nodes:
-            return fit_forest(self, dataset)
-        fitted = fit_forest(replace(self, min_samples_leaf=leaf_rows), dataset)
-        return replace(fitted, chosen={"min_samples_leaf": float(leaf_rows)})
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class _BoostedLearner(Learner):
     """One whose trees are shallow by default. As elsewhere, a max_depth of None is no limit."""
 
@@ -153,18 +142,17 @@ class _BoostedLearner(Learner):
 
     def depth_or(self, usual: int) -> int:
         """The limit on depth. "auto" is the usual one, unless the leaves are limited instead."""
-        from clearwood.trees.growth.rules import UNLIMITED
-
         if self.max_depth == "auto":
             return UNLIMITED if self.max_leaf_nodes else usual
         return UNLIMITED if self.max_depth is None else int(self.max_depth)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class AdaBoost(_BoostedLearner, BinaryLearner):
     """Small trees, each fitted to rows reweighted by earlier mistakes: SAMME, or AdaBoost.R2."""
 
     title = "AdaBoost"
+    algorithm = "adaboost"
 
     n_estimators: int | None = _n_estimators()
     learning_rate: float | None = _learning_rate()
@@ -173,23 +161,18 @@ class AdaBoost(_BoostedLearner, BinaryLearner):
     def likely_task(self) -> Task | None:
         return "regression" if self.loss else super().likely_task()
 
-    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.forests.adaboost import fit_adaboost
 
-        depth = self.depth_or(1 if dataset.schema.is_classification else _ADABOOST_REGRESSION_DEPTH)
-        return fit_adaboost(replace(self, max_depth=depth), dataset)
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class GradientBoosting(_BoostedLearner):
     """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
 
     title = "Gradient boosting"
+    algorithm = "boost"
     needs_only_bins = True
 
     n_estimators: int | None = _n_estimators()
     learning_rate: float | None = _learning_rate()
-    loss: Any = option(
+    loss: RegressionLoss | ClassLoss | Callable[..., Any] | None = option(
         _LOSS_HELP,
         Accepts(
             lambda value: callable(value) or _LOSSES.test(value), f"a function or {_LOSSES.wording}"
@@ -241,7 +224,7 @@ class GradientBoosting(_BoostedLearner):
         "The gain that a split on categories pays for each one, in units of noise. [default: 1]",
         _PENALTY,
     )
-    monotonic_cst: Any = option(
+    monotonic_cst: Mapping[str, int] | Sequence[int] | None = option(
         "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
         Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
     )
@@ -297,8 +280,3 @@ class GradientBoosting(_BoostedLearner):
 
     def has_chosen_loss(self) -> bool:
         return self.named_loss is not None or self.loss is not None
-
-    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.boosting.fit import fit_boosting
-
-        return fit_boosting(self, dataset, validation)

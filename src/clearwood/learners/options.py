@@ -1,13 +1,17 @@
 """Declaring a learner's option once: its help, and the values that it accepts."""
 
+import inspect
 import math
+import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, Field, field, fields
+from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from clearwood.errors import ClearwoodError, listing
 from clearwood.limits import MAX_THREADS
+
+Class = TypeVar("Class")
 
 _LARGEST_WHOLE = 2**62 - 1  # kernels add such numbers in 64 bits
 
@@ -19,6 +23,23 @@ class Accepts(NamedTuple):
 
 def option(help: str, accepts: Accepts, default: Any = None) -> Any:
     return field(default=default, metadata={"help": help, "accepts": accepts})
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_options(learner: type[Class]) -> type[Class]:
+    """Make a class's options its keyword arguments, and list them in its `help()`."""
+    summary = inspect.cleandoc(learner.__doc__ or "")
+    learner = dataclass(kw_only=True, eq=False, repr=False)(learner)
+    entries = [
+        f"{each.name}: {each.metadata['help']} Takes {each.metadata['accepts'].wording}."
+        for each in options_of(learner)
+    ]
+    lines = (
+        textwrap.fill(each, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for each in entries
+    )
+    learner.__doc__ = "\n".join([summary, "", "Args:", *lines])
+    return learner
 
 
 def whole_number(least: int, most: int = _LARGEST_WHOLE) -> Accepts:

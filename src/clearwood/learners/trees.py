@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from clearwood.errors import ClearwoodError
-from clearwood.learners.base import HELD_OUT_HELP, SHRINKAGE_HELP, BinaryLearner, ExactLearner, Fit
+from clearwood.learners.base import (
+    HELD_OUT_HELP,
+    SHRINKAGE_HELP,
+    BinaryLearner,
+    ExactLearner,
+    Learner,
+)
 from clearwood.learners.options import (
     SWITCH,
     Accepts,
@@ -15,11 +21,11 @@ from clearwood.learners.options import (
     option,
     share,
     whole_number,
+    with_options,
 )
 from clearwood.limits import MAX_FOLDS
 
 if TYPE_CHECKING:
-    from clearwood.dataset.dataset import Dataset
     from clearwood.dataset.roles.target import Task
 
 Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity"]
@@ -41,7 +47,7 @@ _FOLDS = Accepts(
 )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class TreeLearner(ExactLearner):
     default_pruning: ClassVar[Pruning]
 
@@ -54,7 +60,9 @@ class TreeLearner(ExactLearner):
         "[default: chosen by cross-validation]",
         number(),
     )
-    cv: Any = option("Cost-complexity: the folds that choose cp. [default: 10]", _FOLDS)
+    cv: int | Sequence[tuple[Any, Any]] | None = option(
+        "Cost-complexity: the folds that choose cp. [default: 10]", _FOLDS
+    )
     confidence: float | None = option(
         "Error-based: the confidence factor. Less prunes more. [default: 0.25]",
         share(0.5, closed=True),
@@ -97,35 +105,33 @@ class TreeLearner(ExactLearner):
     def follows_reference(self) -> bool:
         return not self.reads_validation() or isinstance(self.cv, list | tuple)
 
-    def learn(self, dataset: Dataset, validation: Dataset | None) -> Fit:
-        from clearwood.trees.fit import fit_tree
 
-        return fit_tree(self, dataset, validation)
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class ID3(TreeLearner):
     """Information gain and a branch per category. Unpruned by default, as in the textbooks."""
 
     title = "ID3"
+    algorithm = "id3"
     can_regress = False
     default_pruning = "none"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class C45(TreeLearner):
     """Gain ratio, fractional rows for missing values and error-based pruning, as Weka's J48."""
 
     title = "C4.5"
+    algorithm = "c45"
     can_regress = False
     default_pruning = "error_based"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_options
 class CART(TreeLearner, BinaryLearner):
     """Binary splits, surrogates and cost-complexity pruning, for classes or numbers."""
 
     title = "CART"
+    algorithm = "cart"
     default_pruning = "cost_complexity"
 
     max_surrogates: int = option(
@@ -156,3 +162,12 @@ class CART(TreeLearner, BinaryLearner):
         super().check()
         if self.rpart_surrogates is not None and self.max_surrogates == 0:
             raise ClearwoodError("rpart_surrogates does nothing when max_surrogates is 0.")
+
+
+def checked(learner: Learner | None) -> Learner:
+    """The learner that a user passed, or the default one."""
+    learner = CART() if learner is None else learner
+    if not isinstance(learner, Learner):
+        raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
+    learner.check()
+    return learner

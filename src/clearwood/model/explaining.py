@@ -160,7 +160,7 @@ class Explaining(Predicting):
     def _grid(self, position: int, values: Any) -> Floats | None:
         if values is None:
             return None
-        column, surprises = self.schema.features[position], Surprises()
+        column, surprises = self.schema.inputs[position], Surprises()
         if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
             raise ClearwoodError(f"The values to try for {column.name!r} must be a list of some.")
         grid = encode(cells_of(values), column, surprises)

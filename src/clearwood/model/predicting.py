@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.dataset.encoding.ranges import is_percentage
 from clearwood.ensemble.ensemble import Ensemble, Link
-from clearwood.ensemble.format_1 import with_known_scales
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError
@@ -29,15 +28,14 @@ def _is_dask(table: TableLike) -> bool:
 
 class Predicting:
     def __init__(self, ensemble: Ensemble, origin: Origin, n_jobs: int | None = None) -> None:
-        ensemble = with_known_scales(ensemble)
         self.ensemble = ensemble
         self.origin = origin
         self.schema = ensemble.schema
         self.n_jobs = n_jobs  # the most threads for prediction; not saved
         self.predictor = Predictor(ensemble)
         # The shortcut for one row skips `encode`, which must check a column of percentages.
-        needs_checks = any(is_percentage(each.convention) for each in self.schema.features)
-        self._one_row = None if needs_checks else (1, len(self.schema.features))
+        needs_checks = any(is_percentage(each.convention) for each in self.schema.inputs)
+        self._one_row = None if needs_checks else (1, len(self.schema.inputs))
         self._is_classification = self.schema.is_classification
 
     @property
@@ -50,7 +48,7 @@ class Predicting:
 
     @property
     def features(self) -> list[str]:
-        return [column.name for column in self.schema.features]
+        return [column.name for column in self.schema.inputs]
 
     @property
     def classes(self) -> list[Label] | None:
@@ -141,8 +139,7 @@ class Predicting:
             raise ClearwoodError("A regression model has no class probabilities.")
 
     def _staged(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
-        n_boosters = int(max(1, min(self.n_trees, self.origin.chosen.get("boosters", 1))))
-        return self.predictor.staged(self._encoded(table), self.origin.is_forest, n_boosters)
+        return self.predictor.staged(self._encoded(table))
 
     def _outputs(self, table: TableLike) -> NDArray[np.float64]:
         if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
@@ -155,7 +152,7 @@ class Predicting:
         return self.predictor.outputs(self._encoded(table), self.n_jobs)
 
     def _encoded(self, source: TableLike) -> Encoded:
-        features, names = self.schema.features, self.features
+        features, names = self.schema.inputs, self.features
         table = open_table(source, only=names, expected=features, array_names=names)
         surprises = Surprises()
         columns = encode_table(table, features, surprises)
@@ -171,4 +168,4 @@ class Predicting:
 
     @property
     def _is_boosted(self) -> bool:
-        return self.origin.is_boosted
+        return self.ensemble.is_boosted

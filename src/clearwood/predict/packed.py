@@ -24,7 +24,7 @@ BLOCK = 64  # rows
 _MOST_BITS_PER_LOOKUP = 512
 _MOST_OUTPUTS = 64  # with more, adding the values outweighs routing, and a copy of them is large
 # The columns of `Packed.trees` and of `Packed.features`.
-FIRST_NODE, DEPTH, HAS_CATEGORIES = range(3)
+FIRST_NODE, DEPTH, HAS_CATEGORIES, FIRST_OUTPUT = range(4)
 COLUMN, N_LABELS, HAD_MISSING = range(3)
 _SURE_LEVELS = 8  # below these, each level asks whether any row still moves
 
@@ -52,7 +52,7 @@ def _is_binary(tree: Tree) -> bool:
     return has_one_test and not is_odd.any() and not tree.tests["low_branch"].any()
 
 
-def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
+def pack(ensemble: Ensemble, weights: Floats, first_outputs: Ints) -> Packed | None:
     """The trees before the first with a route that this layout cannot hold, if there are any."""
     trees, schema = tuple(takewhile(_is_binary, ensemble.trees)), ensemble.schema
     if not trees or trees[0].values.shape[1] > _MOST_OUTPUTS:
@@ -68,7 +68,7 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
     sizes = np.array([len(tree.nodes) for tree in trees])
     n_nodes = int(sizes.sum())
     packed = Packed(
-        np.zeros((len(trees), 3), np.int64),
+        np.zeros((len(trees), 4), np.int64),
         features,
         np.empty(n_nodes),
         np.empty(n_nodes, np.uint32),
@@ -81,6 +81,7 @@ def pack(ensemble: Ensemble, weights: Floats) -> Packed | None:
         ),
     )
     packed.trees[:, FIRST_NODE], depths = starts_of(sizes), np.empty(sizes.max(), np.int64)
+    packed.trees[:, FIRST_OUTPUT] = first_outputs[: len(trees)]
     firsts = zip((starts_of(bits) + 8).tolist(), (starts_of(words) + 1).tolist(), strict=True)
     for index, (tree, first) in enumerate(zip(trees, firsts, strict=True)):
         _pack_tree(packed, index, tree.nodes, tree.tests, tree.lookups, places, *first, depths)
@@ -211,7 +212,7 @@ def add_trees(
                     node = reached[lane]
                     value = block[unsigned(signed(copies[node]) * BLOCK + lane)]
                     reached[lane] = children[node] + (not value <= thresholds[node])
-            values, first_output = packed.values[first_node:], tree * n_outputs % raw.shape[1]
+            values, first_output = packed.values[first_node:], packed.trees[tree, FIRST_OUTPUT]
             for output in range(n_outputs):
                 for lane in range(n):
                     raw[start + lane, first_output + output] += values[reached[lane], output]
@@ -266,10 +267,9 @@ def predict_row(
                 at = reached[lane]
                 second = not block[copies[at]] <= thresholds[at]
                 reached[lane] = some[lane, FIRST_NODE] + signed(children[at]) + second
-        first_output = start * n_outputs % len(base)
         for lane in range(len(some)):
+            first_output = some[lane, FIRST_OUTPUT]
             for output in range(n_outputs):
                 raw[first_output + output] += values[reached[lane], output]
-            first_output = (first_output + n_outputs) * (first_output + n_outputs < len(base))
     link_row(link, raw, out[0])
     return is_surprising

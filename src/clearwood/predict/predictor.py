@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
 from clearwood.predict.float32_ties import Ties, has_singles
 from clearwood.predict.links import link_code, linked
 from clearwood.predict.packed import BLOCK, Packed, add_trees, pack, predict_row
 from clearwood.predict.plain import ROWS_PER_CALL, add_tree
 from clearwood.predict.vectorised import Swept, sweep, swept_from
 from clearwood.runtime.intrinsics import BYTE_LANES
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
 from clearwood.table.column import Kind
 
@@ -38,10 +38,18 @@ class Predictor:
         self._base = np.zeros(len(ensemble.trees)) if self._is_median else ensemble.base
 
     @cached_property
+    def _first_outputs(self) -> Ints:
+        ensemble = self.ensemble
+        return np.arange(len(ensemble.trees)) if self._is_median else ensemble.first_outputs
+
+    @cached_property
     def _packed(self) -> Packed | None:
         """The trees up to the first that is not binary. A single tree is not worth packing, or
         the wait for another kernel to compile."""
-        return pack(self.ensemble, self._weights) if self.ensemble.trees[1:] else None
+        return self._pack() if self.ensemble.trees[1:] else None
+
+    def _pack(self) -> Packed | None:
+        return pack(self.ensemble, self._weights, self._first_outputs)
 
     @cached_property
     def _swept(self) -> Swept | None:
@@ -84,9 +92,10 @@ class Predictor:
         trees = tuple(tree._replace(values=samples[:, None]) for tree, samples in pairs)
         return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
 
-    def staged(self, encoded: Encoded, is_average: bool, n_boosters: int = 1) -> Iterator[Floats]:
+    def staged(self, encoded: Encoded) -> Iterator[Floats]:
         """The outputs after each round. A forest's trees are averaged, not summed."""
-        ensemble, step = self.ensemble, self.ensemble.trees_per_round * n_boosters
+        ensemble, step = self.ensemble, self.ensemble.trees_per_round
+        is_average = ensemble.kind is EnsembleKind.FOREST
         sums, n_trees = np.tile(self._base, (_n_rows(encoded), 1)), len(ensemble.trees)
         for first in range(0, n_trees, step):
             last = min(first + step, n_trees)
@@ -139,8 +148,7 @@ class Predictor:
         """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
         for index in trees:
             tree = self.ensemble.trees[index]
-            output = index * tree.values.shape[1] % sums.shape[1]
-            add_tree(tree, self._weights[index], columns, sums, output)
+            add_tree(tree, self._weights[index], columns, sums, int(self._first_outputs[index]))
 
     def _add_packed(
         self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
@@ -177,7 +185,7 @@ class Predictor:
         ensemble, n_outputs = self.ensemble, self.ensemble.schema.n_outputs
         if any(feature.kind is not Kind.NUMBER for feature in ensemble.schema.features):
             return None
-        packed = None if self._is_median else self._packed or pack(ensemble, self._weights)
+        packed = None if self._is_median else self._packed or self._pack()
         if packed is None or len(packed.trees) < len(ensemble.trees):
             return None
         arguments = (*packed[:5], packed.values, ensemble.base, link_code(ensemble))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.features.codes import BYTE_CODES, Bytes
-from clearwood.predict.packed import COLUMN, FIRST_NODE, HAS_CATEGORIES, Packed
+from clearwood.predict.packed import COLUMN, FIRST_NODE, FIRST_OUTPUT, HAS_CATEGORIES, Packed
 from clearwood.runtime.intrinsics import BYTE_LANES, advance_lanes, opaque
 from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel, unsigned
 
@@ -86,7 +86,7 @@ def _sweep(
                 )
             values = packed.values[packed.trees[tree, FIRST_NODE] :]
             for output in range(n_outputs):
-                own = sums[tree * n_outputs % len(sums) + output]
+                own = sums[packed.trees[tree, FIRST_OUTPUT] + output]
                 for lane in range(BYTE_LANES):
                     own[lane] += values[unsigned(opaque(reached[lane])), output]
         for output in range(len(sums)):

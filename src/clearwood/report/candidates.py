@@ -13,7 +13,7 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import SPREAD, Tree, on_used_features
 from clearwood.ensemble.view import conditions_of
 from clearwood.features.ordered import as_ranks
@@ -46,7 +46,7 @@ class Candidate:
 
 def rater_for(origin: Origin) -> ExactLearner:
     """The model's own learner or, for an ensemble, a CART with those of its options that apply."""
-    kind = next((each for each in (ID3, C45) if each.title == origin.learner), CART)
+    kind = next((each for each in (ID3, C45) if each.algorithm == origin.algorithm), CART)
     options: dict[str, Any] = {}
     for name in {each.name for each in fields(kind)} & {*_RATING_OPTIONS} & origin.options.keys():
         # An option that was saved as something other than a plain value is left out.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from clearwood.draw.palette import LINE, SERIES
-from clearwood.ensemble.model_file import PRUNING_CURVES, Origin
+from clearwood.ensemble.origin import PRUNING_CURVES, Origin
 from clearwood.report.charts import Chart, Spec, axis, figure, line
 
 _OWN_SCALE = {

@@ -7,7 +7,7 @@ from functools import cached_property
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import is_training_table, overlaps_training_table
 from clearwood.draw.palette import class_colours
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
 

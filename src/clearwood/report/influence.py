@@ -58,7 +58,7 @@ def _importance(title: str, found: Importance, remark: str) -> Chart:
 
 def _discreet_grid(evidence: Evidence, feature: int) -> Floats:
     """The values to try, without any that only a few of the table's rows have."""
-    column = evidence.dataset.schema.features[feature]
+    column = evidence.dataset.schema.inputs[feature]
     values = np.asarray(evidence.dataset.features[feature], np.float64)
     grid, known = default_grid(column, values, _POINTS), np.sort(values[np.isfinite(values)])
     points, missing = grid[np.isfinite(grid)], grid[np.isnan(grid)]

@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.draw.sketch import Subject
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import printable
 from clearwood.metrics.scores import TITLES, figure_text, scores_on

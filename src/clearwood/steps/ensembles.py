@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from clearwood.dataset.dataset import Dataset, positions_of
+from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Ensemble, Link
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.view import walk
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
@@ -92,7 +92,7 @@ class EnsembleWording:
         columns = {"error": curves["error"], "weight": curves["weight"]}
         columns |= {"alpha": [each / 2 for each in curves["weight"]]} if is_binary else {}
         if classifies:
-            stages = Predictor(self.ensemble).staged(self.dataset.features, False)
+            stages = Predictor(self.ensemble).staged(self.dataset.features)
             wrong = (likeliest(each) != self.dataset.target for each in stages)
             columns["rows that the vote gets wrong"] = [float(each.sum()) for each in wrong]
         yield from self._rounds(columns, len(self.ensemble.trees), 1, is_boosted=False)
@@ -135,7 +135,8 @@ class EnsembleWording:
 
     def boosting(self, learner: GradientBoosting) -> Iterator[Block]:
         ensemble, curves, chosen = self.ensemble, self.origin.curves_by_round, self.origin.chosen
-        n_boosters, step = int(chosen.get("boosters", 1)), ensemble.trees_per_round
+        n_boosters = ensemble.n_boosters
+        step = ensemble.trees_per_round // n_boosters
         n_kept = int(chosen.get("rounds", len(ensemble.trees) // step))
         n_effects = len(ensemble.trees) - n_kept * n_boosters * step
         start = listed(map(significant, ensemble.base.tolist()), 8)
@@ -170,11 +171,11 @@ class EnsembleWording:
         dataset = self.dataset
         if dataset.n_rows > MOST_LISTED_ROWS:
             return
-        stages = Predictor(self.ensemble).staged(dataset.features, False)
+        stages = Predictor(self.ensemble).staged(dataset.features)
         residuals = [dataset.target - each[:, 0] for each in islice(stages, n_rounds)]
         rows = [["row", "target", *(f"round {each + 1}" for each in range(len(residuals)))]]
         for number, *figures in zip(
-            positions_of(dataset) + 1, dataset.target, *residuals, strict=True
+            dataset.rows.positions + 1, dataset.target, *residuals, strict=True
         ):
             rows.append([str(number), *map(significant, figures)])
         yield Heading(1, "Residuals")

@@ -6,7 +6,7 @@ from typing import Any
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.model_file import Origin
+from clearwood.ensemble.origin import Origin
 from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.learners.base import Learner

@@ -30,8 +30,8 @@ class Column:
     # It ends in % if the column held percentages.
     convention: str = ""
     is_ordered: bool = False  # the labels rise in their declared order, as sizes do
-    # These two serve only to check new rows; see ranges.py. The second is None in an older file.
+    # These two serve only to check new rows; see `dataset.encoding.ranges`.
     rough_range: tuple[float, float] | None = None
-    exceeds_fractions: bool | None = None
+    exceeds_fractions: bool = False
     # For each label of an Enum, the position of the nearest that training had, if it lacked any.
     stand_ins: tuple[int, ...] = ()

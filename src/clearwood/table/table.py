@@ -49,6 +49,7 @@ class Table:
         if len({len(column) for column in columns}) > 1:
             raise ClearwoodError("The table's columns have different lengths.")
         self.peers = ALONE  # on a cluster, the other workers hold the rest of the rows
+        self.is_streamed = False  # its columns stay in their files until they are read
         self.matrix: Any = None  # the array of floats whose columns these are, if there is one
         self.index: Any = None  # that of the pandas frame whose columns these are
         # Lists all of a file's columns, for a message, if only some of them were read.

@@ -1,23 +1,21 @@
 """Fitting one tree: grow it by the learner's rules, then prune it."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from clearwood.dataset.class_weights import with_class_weights
-from clearwood.dataset.dataset import Dataset, positions_of
-from clearwood.dataset.folds import Rows, folds, hold_out
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.folds import folds, hold_out
+from clearwood.dataset.row_data import Rows
 from clearwood.ensemble.cutting import cut
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.model_file import PRUNING_CURVES
+from clearwood.ensemble.origin import PRUNING_CURVES, Fit
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes
 from clearwood.features.ranks import rank
-from clearwood.learners.base import TRACE, Fit
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.metrics.held_out import HeldOut, held_out_figures
 from clearwood.runtime.kernel import Floats
@@ -37,9 +35,7 @@ from clearwood.trees.pruning.error_based import prune_error_based
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import collapse, limit_leaves
 from clearwood.trees.pruning.validation import leaf_losses, pre_pruning_cuts, reduced_error_cuts
-
-if TYPE_CHECKING:
-    from clearwood.trees.trace import Trace
+from clearwood.trees.trace import Trace
 
 _DEFAULT_FOLDS = 10
 _DEFAULT_HELD_OUT_SHARE = 1 / 3
@@ -55,7 +51,9 @@ class _Trial(NamedTuple):
     losses: Floats  # of those rows, at each of CP_CHOICES
 
 
-def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None) -> Fit:
+def fit_tree(
+    learner: TreeLearner, dataset: Dataset, validation: Dataset | None, trace: Trace | None
+) -> Fit:
     method = learner.pruning_method()
     if method == "error_based" and not dataset.schema.is_classification:
         raise ClearwoodError(
@@ -64,7 +62,7 @@ def fit_tree(learner: TreeLearner, dataset: Dataset, validation: Dataset | None)
     if validation is not None and (learner.validation_fraction or learner.cv) is not None:
         raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
     notices: list[str] = []
-    if trace := TRACE.get():  # the tree tests ranks and scores, where the table has categories
+    if trace:  # the tree tests ranks and scores, where the table has categories
         trace.pruning.schema = dataset.schema
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
     if not isinstance(learner, CART):
@@ -178,7 +176,7 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
     if mean >= 1 - 1e-9:
         return dataset
     notices.append(f"{learner.title} counts weight as rows, so the weights were scaled to mean 1.")
-    return replace(dataset, weight=dataset.weight / mean)
+    return dataset.with_rows(weight=dataset.weight / mean)
 
 
 def _grow(
@@ -235,7 +233,7 @@ def _choose_cp(
 
 
 def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
-    if not isinstance(learner.cv, list | tuple):
+    if not isinstance(learner.cv, Sequence):
         if learner.cv is not None and learner.cv > dataset.n_rows:
             raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
         n_folds = int(learner.cv or _DEFAULT_FOLDS)
@@ -245,7 +243,7 @@ def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
     def found(numbers: Rows) -> Rows:
         if np.ndim(numbers) != 1 or np.asarray(numbers).dtype.kind not in "iu":
             raise ClearwoodError("Each item of cv must be two lists of row numbers.")
-        return np.flatnonzero(np.isin(positions_of(dataset), numbers))
+        return np.flatnonzero(np.isin(dataset.rows.positions, numbers))
 
     if not all(isinstance(split, list | tuple) and len(split) == 2 for split in learner.cv):
         raise ClearwoodError("Each item of cv must be two lists of row numbers.")

@@ -4,7 +4,8 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import BinaryLearner, ExactLearner
 from clearwood.learners.trees import C45, CART
-from clearwood.trees.growth.rules import UNLIMITED, Rules
+from clearwood.limits import UNLIMITED
+from clearwood.trees.growth.rules import Rules
 from clearwood.trees.splits.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
 from clearwood.trees.splits.gain_ratio import TOLERANCE
 

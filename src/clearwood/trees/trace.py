@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from clearwood.dataset.dataset import Dataset, positions_of
+from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import Tree
 from clearwood.runtime.kernel import Floats, Ints
@@ -58,7 +58,7 @@ class Trace:
         rows = np.arange(len(weights))
         growth = trace_growth(grower, tree, rows, weights, 0, min(self.most, NODES_PER_ROUND))
         listed = rows if len(rows) <= MOST_LISTED_ROWS else rows[:0]
-        by_row = positions_of(grower.dataset) + 1, weights / weights.sum(), losses
+        by_row = grower.dataset.rows.positions + 1, weights / weights.sum(), losses
         self._open_round = AdaBoostRound(growth, *(each[listed].tolist() for each in by_row))
         self.rounds.append(self._open_round)
 

@@ -85,10 +85,11 @@ def explain(
     check_destination(output, model, data)
     if data is None and importance != "gain":
         raise ClearwoodError("Give a table after the model. Only --importance gain needs none.")
-    loaded, table = load(model, n_jobs), None
+    loaded = load(model, n_jobs)
+    table: Any = None
     if data is not None:
         is_scored = view == "importance" and importance in (None, "permutation")
-        columns = (*loaded.schema.features, *[loaded.schema.target] * is_scored)
+        columns = (*loaded.schema.inputs, *[loaded.schema.target] * is_scored)
         names = [column.name for column in columns] + ([weight] if weight else [])
         table = open_table(data, read_options(read_flags), only=names, expected=columns)
 

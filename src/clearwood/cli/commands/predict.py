@@ -42,5 +42,5 @@ def predict(
     check_destination(output, model, data)
     check_suffix(output)
     loaded, options = load(model, n_jobs), read_options(read_flags)
-    batches = read_batches(data, options, loaded.schema.features, list(dict.fromkeys(listed(keep))))
+    batches = read_batches(data, options, loaded.schema.inputs, list(dict.fromkeys(listed(keep))))
     write(predictions(loaded, batches, proba, listed(quantiles)), output)

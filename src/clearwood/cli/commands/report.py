@@ -35,7 +35,7 @@ def report(
 
     check_destination(output, model, data)
     loaded = load(model, n_jobs)
-    columns = (*loaded.schema.features, loaded.schema.target)
+    columns = (*loaded.schema.inputs, loaded.schema.target)
     names = [*loaded.features, loaded.target, *([] if weight is None else [weight])]
     table = open_table(data, read_options(read_flags), only=names, expected=columns)
     loaded.report(table, output, weight=weight, tree=tree, table_name=data.name)

@@ -1,7 +1,9 @@
 """`clearwood train`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from textwrap import indent
+from typing import Any
 
 from clearwood.cli.flags import (
     ColumnFlags,
@@ -65,18 +67,33 @@ def train(
         raise ClearwoodError(f"--max-steps must be 1 or more, not {max_steps}.")
 
     from clearwood.cli import summary
-    from clearwood.cli.training_job import TrainingJob
-    from clearwood.fitting.fit import steps_wanted
-    from clearwood.training import checkpoints_at
+    from clearwood.cli.training_job import train_here, train_on_cluster
+    from clearwood.fitting.datasets import streams
+    from clearwood.fitting.fit import checkpoints_at, steps_wanted
+    from clearwood.fitting.job import Job
 
     most_steps = steps_wanted(max_steps or steps or markdown)
-    job = TrainingJob(
-        data, columns, options, learner, validation, checkpoints_at(checkpoint, learner)
-    )
-    if scheduler is None:
-        trained, figures, scores = job.here(folds, most_steps)
-    else:
-        (trained, figures), scores = job.on_cluster(scheduler), None
+    checkpoints = checkpoints_at(checkpoint, learner)
+    cluster: Any = nullcontext()
+    if scheduler:
+        from clearwood.distributed.fitting import connected
+
+        cluster = connected(scheduler)
+    with cluster as client:
+        is_lazy = client is not None or (folds is None and streams(learner, data))
+        table, roles = columns.open(data, options, lazily=is_lazy)
+        job = Job(
+            learner=learner,
+            roles=roles,
+            validation=validation,
+            options=options,
+            most_steps=most_steps,
+            checkpoints=checkpoints,
+        )
+        if client is None:
+            trained, figures, scores = train_here(job, table, folds)
+        else:
+            (trained, figures), scores = train_on_cluster(job, table, client), None
     remark(summary.model_line(figures))
     remark(summary.held_out_line(figures["held_out"]))
     if output:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.dataset.folds import Blocks, Rows
+from clearwood.dataset.row_data import Rows
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
@@ -13,7 +13,9 @@ from clearwood.table.partitions import as_shared_categories
 from clearwood.table.table import Table
 
 
-def blocks_of(table: Table, group: Any, time: Any, rows: Rows) -> Blocks | None:
+def groups_and_times(
+    table: Table, group: Any, time: Any, rows: Rows
+) -> tuple[Rows | None, Rows | None]:
     """For the table's `rows`. `group` and `time` are each a name, a value for each row, or None."""
     groups = times = None
     if group is not None:
@@ -27,7 +29,7 @@ def blocks_of(table: Table, group: Any, time: Any, rows: Rows) -> Blocks | None:
                 f"The time must hold dates or numbers, not text such as {listing(cells.labels, 3)}."
             )
         times = _numbered(cells, "time", table.peers)
-    return None if groups is None and times is None else Blocks(groups, times)
+    return groups, times
 
 
 def _numbered(cells: Cells, role: str, peers: Peers) -> Rows:

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.dataset.dataset import Examples, positions_of
-from clearwood.dataset.roles.grouping import blocks_of
+from clearwood.dataset.dataset import Examples
+from clearwood.dataset.roles.grouping import groups_and_times
 from clearwood.dataset.roles.identifiers import Identifier
 from clearwood.dataset.roles.inputs import FeatureReader, Kept
 from clearwood.dataset.roles.series import column_of, in_row_order, name_of, weight_column
 from clearwood.dataset.roles.target import LARGEST, SMALLEST, Task, typed_target
+from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing, notice
-from clearwood.io.options import ReadOptions
+from clearwood.io.options import ReadKeywords, ReadOptions, options_for_files
 from clearwood.io.tables import open_lazily, open_table
 from clearwood.limits import MAX_CELLS, MAX_ROWS, require_at_most
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind, Label
 from clearwood.table.names import folded
-from clearwood.table.table import Table, TableLike
+from clearwood.table.table import ColumnLike, Table, TableLike
 
 _ROLES_BY_ROW = ("target", "weight", "group", "time")
 
@@ -52,13 +53,6 @@ class Roles:
                 if not isinstance(given, Iterable):
                     raise ClearwoodError(f"{name} must be a list, not {given!r}.")
                 object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
-
-    @classmethod
-    def of(cls, target: Any, others: dict[str, Any]) -> "Roles":
-        names = [each.name for each in fields(cls)]
-        if unknown := [name for name in others if name not in names]:
-            raise ClearwoodError(f"{unknown[0]} is not an argument here. Use {listing(names)}.")
-        return cls(target=target, **others)
 
     @property
     def named(self) -> list[str]:
@@ -97,6 +91,28 @@ class Roles:
         return [str(name) for name in self.exclude or () if folded(str(name)) not in in_use]
 
 
+class TableKeywords(ReadKeywords, total=False):
+    """The arguments of `train` that say what a table's columns are for, and how to read a file."""
+
+    features: Sequence[str] | None
+    exclude: Sequence[str] | None
+    categorical: Sequence[str] | None
+    weight: ColumnLike | None
+    task: Task | None
+    classes: Sequence[Label] | None
+    group: ColumnLike | None
+    time: ColumnLike | None
+
+
+def open_with_roles(
+    source: TableLike, target: ColumnLike, keywords: TableKeywords, whole: bool = False
+) -> tuple[Table, Roles]:
+    others: dict[str, Any] = dict(keywords)
+    given = {each.name: others.pop(each.name) for each in fields(Roles) if each.name in others}
+    roles = Roles(target=target, **given)
+    return roles.open(source, options_for_files(others, source), whole), roles
+
+
 def _names_among(*given: Any) -> list[str]:
     return [str(each) for each in given if isinstance(each, str | int)]
 
@@ -106,7 +122,7 @@ def training_examples(
 ) -> Examples:
     """The usable rows and columns. `likely_task` settles a numeric target when the user has not."""
     rows, features = roles_in(table, roles, likely_task, lambda _, cells: cells, keeps_identifiers)
-    return replace(rows, features=features)
+    return replace(rows, inputs=features)
 
 
 def roles_in(
@@ -136,7 +152,7 @@ def roles_in(
     asked_for = {*categorical, column_of(table, roles.time)}
     reader = FeatureReader(
         table=table,
-        rows=examples.source_rows,
+        rows=examples.rows.source_rows,
         categorical=categorical,
         drops_empty=roles.features is None,
         possible_identifiers=set(names) - asked_for if drops_identifiers else (),
@@ -146,8 +162,10 @@ def roles_in(
     if group is None and not keeps_identifiers:
         unused = [name for name in excluded if name != examples.target_name]
         group = _default_group(identifiers | reader.identifiers_among(unused))
-    blocks = blocks_of(table, group, roles.time, positions_of(examples))
-    return replace(examples, target=target, blocks=blocks), features
+    groups, times = groups_and_times(table, group, roles.time, examples.rows.positions)
+    return replace(
+        examples, rows=replace(examples.rows, target=target, groups=groups, times=times)
+    ), features
 
 
 def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:
@@ -212,7 +230,7 @@ def validation_examples(
 def _open_for_scoring(
     source: TableLike, schema: Schema, weight: Any, options: ReadOptions | None
 ) -> Table:
-    columns = (*schema.features, schema.target)
+    columns = (*schema.inputs, schema.target)
     names = [column.name for column in columns]
     only = [*names, *_names_among(weight)]
     return open_table(source, options, only=only, expected=columns, array_names=names)
@@ -226,12 +244,12 @@ def scored_examples(
 ) -> Examples:
     """The rows of a table on which a model is to be scored."""
     table = _open_for_scoring(source, schema, weight, options)
-    names = [column.name for column in schema.features]
+    names = [column.name for column in schema.inputs]
     features = {name: table.cells(name) for name in names}
     rows = _usable_rows(table, names, schema.target.name, weight)
-    if rows.source_rows is not None:
-        features = {name: cells.take(rows.source_rows) for name, cells in features.items()}
-    return replace(rows, features=features)
+    if rows.rows.source_rows is not None:
+        features = {name: cells.take(rows.rows.source_rows) for name, cells in features.items()}
+    return replace(rows, inputs=features)
 
 
 def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
@@ -255,7 +273,7 @@ def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any
         raise ClearwoodError("Every row has a weight of zero.")
     if n_unlabelled:
         notice(f"Left out {counted(n_unlabelled, 'row')} with no {name!r}.")
-    examples = Examples({}, name, cells, weights, peers=peers)
+    examples = Examples({}, name, RowData(target=cells, weight=weights), peers)
     return examples if usable.all() else examples.take(usable)
 
 

@@ -48,7 +48,7 @@ class Shapley:
         self._plans: list[_Plan] = []
         latest = np.full(len(ensemble.schema.features), -1)
         for index, (tree, weight) in enumerate(zip(ensemble.trees, weights, strict=True)):
-            self._plan(tree, weight, index * self._width % len(self.base), latest)
+            self._plan(tree, weight, int(ensemble.first_outputs[index]), latest)
         self._steps = sum(plan.steps for plan in self._plans)
 
     def _plan(self, tree: Tree, weight: float, first_output: int, latest: Ints) -> None:

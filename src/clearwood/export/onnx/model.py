@@ -21,7 +21,7 @@ _MOST_BYTES = 2**31 - 1
 
 
 def to_onnx(ensemble: Ensemble) -> bytes:
-    terms, features = Terms(ensemble), ensemble.schema.features
+    terms, features = Terms(ensemble), ensemble.schema.inputs
     names = [column.name for column in features]
     if "" in names:
         raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
@@ -76,7 +76,7 @@ def _encoded(graph: Graph, column: Column) -> str:
 
 
 def _outputs(graph: Graph, terms: Terms, sums: str) -> list[ValueInfoProto]:
-    taken = {column.name for column in terms.schema.features}
+    taken = {column.name for column in terms.schema.inputs}
     prediction, probabilities = (_free(name, taken) for name in ("prediction", "probabilities"))
     if not terms.schema.is_classification:
         numbers = graph.add("Exp", sums) if terms.link is Link.EXP else sums

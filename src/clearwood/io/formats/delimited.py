@@ -12,8 +12,8 @@ from itertools import chain
 import polars as pl
 
 from clearwood.errors import notice
-from clearwood.io.formats.stray_quotes import joined_by_mistake
 from clearwood.io.layout.body import WIDTH
+from clearwood.io.layout.stray_quotes import joined_by_mistake
 from clearwood.io.layout.table_area import find_tables
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from clearwood.errors import ClearwoodError, counted, notice
-from clearwood.io.formats.stray_quotes import IF_QUOTE_IS_TEXT
 from clearwood.io.layout.footer import MOST_FOOTER_ROWS, Footer
 from clearwood.io.layout.header import Row
+from clearwood.io.layout.stray_quotes import IF_QUOTE_IS_TEXT
 from clearwood.io.options import option_and_flag
 from clearwood.io.request import Request
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-UNLIMITED = 2**62
+from clearwood.limits import UNLIMITED
 
 
 class Rules(NamedTuple):

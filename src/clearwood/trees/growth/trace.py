@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from clearwood.dataset.dataset import positions_of
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import SPREAD, Tree, parents_of
 from clearwood.ensemble.view import Condition, conditions_of
@@ -108,7 +107,7 @@ def _step(grower: ExactGrower, tree: Tree, index: int, path: list[str], seed: in
     if schema.is_classification:
         prediction = schema.target.labels[likeliest(tree.values[index : index + 1])[0]]
     listed = np.argsort(rows.rows) if len(members) <= MOST_LISTED_ROWS else np.arange(0)
-    numbers = (positions_of(grower.dataset)[rows.rows[listed]] + 1).tolist()
+    numbers = (grower.dataset.rows.positions[rows.rows[listed]] + 1).tolist()
     about = len(members), numbers, rows.weights[listed].tolist(), rows.group(slice(None))
     step = NodeStep(path, *about, prediction, float(node.risk))
 

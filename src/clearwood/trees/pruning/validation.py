@@ -1,7 +1,5 @@
 """Pruning by the loss on rows that the tree did not learn from."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
@@ -68,7 +66,7 @@ def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
     """With the weights of the rows that reach each node. A split that leaves a branch lighter than
     `least_weight` is removed. An empty leaf may stay, for the categories that training lacked."""
     ones = np.ones((len(tree.nodes), 1))
-    rows = replace(dataset, target=np.zeros(dataset.n_rows))
+    rows = dataset.with_rows(target=np.zeros(dataset.n_rows))
     weights = _summed_losses(tree, ones, rows, np.arange(dataset.n_rows))
     nodes = copied(tree.nodes)
     nodes["risk"] *= weights / nodes["weight"]

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.categories.lookups import bounds_at, with_lookups
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.lookups import bounds_at, with_lookups
 from clearwood.ensemble.tree import Tree, copied
 from clearwood.features.category_scores import CategoryScores
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.categories.lookups import bounds_at, with_lookups
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.lookups import bounds_at, with_lookups
 from clearwood.ensemble.tree import Tree, copied
 from clearwood.runtime.kernel import Ints
 from clearwood.runtime.ranges import concatenated_ranges, starts_of
@@ -17,10 +17,10 @@ from clearwood.runtime.ranges import concatenated_ranges, starts_of
 
 def as_categories(ensemble: Ensemble, schema: Schema) -> Ensemble:
     """A model of `as_ranks(dataset)` as one of the dataset itself, whose schema is `schema`."""
-    n_ranks = np.array([len(column.labels) * column.is_ordered for column in schema.features])
+    n_ranks = np.array([len(column.labels) * column.is_ordered for column in schema.inputs])
     n_standing = {
         feature: np.unique(column.stand_ins, return_counts=True)[1]
-        for feature, column in enumerate(schema.features)
+        for feature, column in enumerate(schema.inputs)
         if column.stand_ins
     }
     if not (n_ranks.any() or n_standing):

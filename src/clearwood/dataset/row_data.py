@@ -1,0 +1,55 @@
+"""All that is known of each row besides its inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.runtime.peers import Peers
+from clearwood.table.cells import Cells
+
+Rows = NDArray[np.int64]
+Target = TypeVar("Target", Cells, NDArray[np.float64])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RowData(Generic[Target]):
+    """Each field has a value for every row, or is None. The methods treat all fields alike, so a
+    new one follows its rows through folds, samples and clusters with no further change."""
+
+    target: Target
+    weight: NDArray[np.float64]  # may be a read-only view of a single 1
+    groups: Rows | None = None  # numbered from 0; no group has rows on both sides of a split
+    times: Rows | None = None  # as ranks; held-out rows are later than every training row
+    source_rows: Rows | None = None  # positions in the user's table, if these are not all of it
+
+    @property
+    def positions(self) -> Rows:
+        """Each row's position in the user's table."""
+        return np.arange(len(self.weight)) if self.source_rows is None else self.source_rows
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        placed = replace(self, source_rows=self.positions)
+        return placed._mapped(
+            lambda _, each: each.take(rows) if isinstance(each, Cells) else each[rows]
+        )
+
+    def gathered(self, peers: Peers) -> Self:
+        """Those of all the peers' rows."""
+        placed = replace(self, source_rows=self.positions)
+        return placed._mapped(lambda _, each: np.concatenate(peers.gather(each)))
+
+    def followed_by(self, other: Self) -> Self:
+        """Only what both know is kept."""
+
+        def joined(name: str, first: Any) -> Any:
+            second = getattr(other, name)
+            return None if second is None else np.append(first, second)
+
+        return replace(self, source_rows=None)._mapped(joined)
+
+    def _mapped(self, change: Callable[[str, Any], Any]) -> Self:
+        known = ((each.name, getattr(self, each.name)) for each in fields(self))
+        return replace(self, **{name: change(name, own) for name, own in known if own is not None})

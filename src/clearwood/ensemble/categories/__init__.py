@@ -1,0 +1,1 @@
+"""Trees that were grown on a number for each category, turned into trees on the categories."""

@@ -1,0 +1,44 @@
+"""What a fit gives, and what a model keeps of how it was trained."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import msgspec
+
+from clearwood.dataset.fingerprint import Fingerprint
+from clearwood.ensemble.ensemble import Ensemble
+
+# Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
+PRUNING_CURVES = ("cp", "held_out_loss")
+
+
+@dataclass(frozen=True)
+class Fit:
+    ensemble: Ensemble
+    chosen: dict[str, float] = field(default_factory=dict)  # unset options, from the data
+    notices: list[str] = field(default_factory=list)
+    out_of_bag: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    held_out: dict[str, float] = field(default_factory=dict)  # see `held_out_figures`
+    is_pruned_to_root: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a model was trained. It holds nothing that differs between two equal runs."""
+
+    learner: str  # its title, which is only shown
+    options: dict[str, str]  # those that the user set, as Python would print them
+    chosen: dict[str, float]  # unset options whose values came from the data
+    out_of_bag: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)  # by round, or PRUNING_CURVES
+    rows: Annotated[int, msgspec.Meta(ge=0)] = 0  # of the training table
+    fingerprint: Fingerprint = field(default_factory=Fingerprint)
+    held_out: dict[str, float] = field(default_factory=dict)  # scores, beside a baseline's
+    algorithm: str = ""  # `Learner.algorithm`
+
+    @property
+    def curves_by_round(self) -> dict[str, list[float]]:
+        return {
+            name: list(each) for name, each in self.curves.items() if name not in PRUNING_CURVES
+        }
