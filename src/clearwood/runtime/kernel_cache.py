@@ -47,7 +47,8 @@ def _sources_digest(module: str) -> str:
     for name in modules:  # grows as imports are found
         imported = (found.decode() for found in _IMPORT.findall(_source(name)))
         modules.extend(sorted(set(imported) - set(modules)))
-    return hashlib.sha256(b"".join(map(_source, modules))).hexdigest()
+    # Compiled code names its modules, so a file that has only moved is compiled again too.
+    return hashlib.sha256(b"".join(name.encode() + _source(name) for name in modules)).hexdigest()
 
 
 @functools.cache
