@@ -102,7 +102,7 @@ class Spread:
         return float((value - self._low) / span) if (span := self._high - self._low) else 0.5
 
 
-class Steps:
+class ScoreSteps:
     """A boosted tree's values are added to a score."""
 
     note = "Bars: the step, from zero."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearwood.draw.measure import text_width
-from clearwood.draw.node_labels import ClassMix, Faces, Segment, Spread, Steps, Votes
+from clearwood.draw.node_labels import ClassMix, Faces, ScoreSteps, Segment, Spread, Votes
 from clearwood.draw.palette import tint
 from clearwood.draw.selection import hidden_leaves, trimmed
 from clearwood.draw.text import share_text
@@ -83,7 +83,7 @@ def sketch_of(subject: Subject, shown: Flags, path: Mapping[int, float]) -> Sket
 def _faces(subject: Subject) -> Faces:
     schema = subject.ensemble.schema
     if subject.is_boosted:
-        return Steps(subject.tree)
+        return ScoreSteps(subject.tree)
     if not schema.is_classification:
         return Spread(subject.tree)
     return (ClassMix if subject.ensemble.link is Link.IDENTITY else Votes)(subject.tree, schema)

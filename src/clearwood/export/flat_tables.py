@@ -13,7 +13,7 @@ NO_FEATURE = -1
 
 
 @dataclass
-class Steps:
+class FlatSteps:
     roots: list[int] = field(default_factory=list)
     # For each step: where a row goes if its value is at most the threshold, above it, or missing.
     features: list[int] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Steps:
     leaves: list[list[float]] = field(default_factory=list)  # the values of each
 
     @classmethod
-    def of(cls, terms: Terms) -> "Steps":
+    def of(cls, terms: Terms) -> "FlatSteps":
         steps = cls()
         for tree in terms.trees:
             steps._add_tree(tree)

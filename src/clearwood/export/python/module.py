@@ -9,7 +9,7 @@ from functools import cache
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
-from clearwood.export.flat_tables import Steps
+from clearwood.export.flat_tables import FlatSteps
 from clearwood.export.python import pieces
 from clearwood.export.python.branches import Branches, literal, variable_names
 from clearwood.export.terms import Terms
@@ -138,7 +138,7 @@ def _with_tables(terms: Terms) -> Iterator[str]:
 
 def _tables(terms: Terms) -> str:
     """As JSON, which holds nothing but numbers: Python would compile a long literal slowly."""
-    steps = Steps.of(terms)
+    steps = FlatSteps.of(terms)
     columns = steps.features, steps.thresholds, steps.lows, steps.highs, steps.gaps
     pairs = zip(steps.roots, terms.trees, strict=True)
     tables = {

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from clearwood.export.flat_tables import NO_FEATURE, Steps
+from clearwood.export.flat_tables import NO_FEATURE, FlatSteps
 from clearwood.export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
 from clearwood.export.sql.inputs import Input
 from clearwood.export.terms import Terms
@@ -22,7 +22,7 @@ class Walk:
 
     def __init__(self, terms: Terms, inputs: dict[int, Input], dialect: Dialect) -> None:
         self.terms, self.inputs, self.dialect = terms, inputs, dialect
-        self.steps = Steps.of(terms)
+        self.steps = FlatSteps.of(terms)
 
     def parts(self, keys: list[str]) -> list[Part]:
         raise NotImplementedError
