@@ -24,9 +24,11 @@ def notice(message: str) -> None:
     if (kept := NOTICES.get()) is not None:
         kept.append(message)
         return
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "clearwood":
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, ClearwoodWarning, stacklevel=level)
 
 

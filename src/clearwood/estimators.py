@@ -108,8 +108,10 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
 
     def _model_and_table(self, X: Any) -> tuple[Model, Table]:
         check_is_fitted(self)
-        X, features = _checked(X), self.model_.features
-        table, had_names = open_table(X), hasattr(self, "feature_names_in_")
+        X = _checked(X)
+        features = self.model_.features
+        table = open_table(X)
+        had_names = hasattr(self, "feature_names_in_")
         if _has_names(X) != had_names:
             # These are scikit-learn's words, which programs filter warnings by.
             has = "does not have valid" if had_names else "has"

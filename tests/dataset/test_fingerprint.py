@@ -8,7 +8,7 @@ import pytest
 import clearwood as cw
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.fingerprint import is_training_table, overlaps_training_table
-from clearwood.dataset.roles.roles import scored_examples
+from clearwood.dataset.roles.examples import scored_examples
 
 
 def random_table(n_rows, seed=0):

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import clearwood as cw
-from clearwood.dataset.roles.roles import Roles, training_examples, validation_examples
+from clearwood.dataset.roles.examples import training_examples, validation_examples
+from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.streaming import streamed_dataset
 from clearwood.estimators import CARTClassifier, CARTRegressor
 from clearwood.io.tables import open_table

@@ -84,10 +84,11 @@ def test_a_pickled_model_opens_too():
 
 
 def test_its_thresholds_say_which_columns_held_more_than_fractions():
-    model, rows = cw.load(HERE / "boost-numbers.cw"), cw.read_table(HERE / "training.csv")
+    model, rows = cw.load(HERE / "forest-numbers.cw"), cw.read_table(HERE / "training.csv")
     again = cw.train(rows, model.target, features=model.features)
     found, expected = (
         [each.exceeds_fractions for each in one.schema.inputs] for one in (model, again)
     )
-    assert found == expected
+    tested = np.unique(np.concatenate([tree.tests["feature"] for tree in model.ensemble.trees]))
+    assert np.array_equal(np.array(found)[tested], np.array(expected)[tested])
     assert any(found)

@@ -11,7 +11,7 @@ import pytest
 
 import clearwood as cw
 from clearwood.dataset import streaming
-from clearwood.features.bin_edges import bin_edges, tally
+from clearwood.features.bin_edges import bin_edges, value_counts
 from clearwood.features.bin_sample import BinSample
 from clearwood.runtime.peers import ALONE, Peers
 from clearwood.table.column import Kind
@@ -22,7 +22,7 @@ def amounts(seed, n_rows):
 
 
 def edges_of(values, weights=None):
-    return bin_edges(tally(values, weights), 255, Kind.NUMBER)
+    return bin_edges(value_counts(values, weights), 255, Kind.NUMBER)
 
 
 def assert_finds(flagged, wanted, least=0.8):
@@ -83,7 +83,7 @@ def test_a_sample_does_not_depend_on_how_rows_are_shared(decimals, missing):
     def tally_between(start, stop, peers):
         sizes = {"n_rows": stop - start, "n_rows_in_all": len(values), "first_row": start}
         rows = SimpleNamespace(weight=weights[start:stop], is_weighted=True, peers=peers, **sizes)
-        return BinSample(rows, 20_000, 0).tally(values[start:stop])
+        return BinSample(rows, 20_000, 0).value_counts(values[start:stop])
 
     wanted = tally_between(0, len(values), ALONE)
     assert wanted.values[[0, -1]].tolist() == [np.nanmin(values), np.nanmax(values)]

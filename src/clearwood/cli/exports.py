@@ -37,7 +37,8 @@ class Export:
 
     @cached_property
     def content(self) -> bytes:
-        model, query = self.model, self.query
+        model = self.model
+        query = self.query
         if self.form == "onnx":
             return model.to_onnx()
         if self.form == "python":
@@ -59,14 +60,16 @@ class Export:
                 "--check cannot run PostgreSQL, which needs a server. Leave it out, and compare "
                 "the query's results on your server with those of clearwood predict."
             )
-        schema, names = self.model.schema, [*self.model.features, *self.query.keep]
+        schema = self.model.schema
+        names = [*self.model.features, *self.query.keep]
         with _rereadable(data) as path:
             frame = read_file(path, options, only=self.model.features, expected=schema.inputs).frame
             texts = untidied(path, options, schema.inputs)
         if frame.is_empty():
             raise ClearwoodError(f"{data} has no rows to check.")
         predict = self.model.predict_proba if schema.is_classification else self.model.predict
-        expected, agrees = predict(frame).reshape(frame.height, -1), False
+        expected = predict(frame).reshape(frame.height, -1)
+        agrees = False
         try:
             answers = self._run(engine, _as_stored(frame.with_columns(texts), names))
             found = agreement(answers, expected, schema)

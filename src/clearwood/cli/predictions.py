@@ -31,7 +31,8 @@ def predictions(
     model: Model, batches: Iterable[Batch], proba: bool, quantiles: list[str]
 ) -> Iterator[pl.DataFrame]:
     """The kept columns, `prediction`, and any probabilities or quantiles."""
-    levels, surprises = _levels(quantiles), Surprises()
+    levels = _levels(quantiles)
+    surprises = Surprises()
     # The model refuses what it cannot give, before a long file is read.
     no_rows = {name: np.empty(0) for name in model.features}
     if proba:
@@ -51,7 +52,8 @@ def predictions(
 
 
 def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> list[pl.Series]:
-    outputs, classes = model.predictor.outputs(rows, model.n_jobs), model.classes
+    outputs = model.predictor.outputs(rows, model.n_jobs)
+    classes = model.classes
     if classes is None:
         results = [pl.Series("prediction", outputs[:, 0])]
     else:

@@ -32,7 +32,9 @@ def table_lines(dataset: Dataset) -> list[str]:
 
 
 def _table_lines(dataset: Dataset) -> Iterator[str]:
-    target, values, peers = dataset.schema.target, dataset.target, dataset.peers
+    target = dataset.schema.target
+    values = dataset.target
+    peers = dataset.peers
     start = f"{counted(dataset.n_rows_in_all, 'row')}. "
     if dataset.schema.is_classification:
         counts = peers.sum(np.bincount(values.astype(np.int64), minlength=len(target.labels)))
@@ -102,7 +104,9 @@ def held_out_line(figures: dict[str, float]) -> str:
     if not figures:
         return "No rows could be held out, so there is no score for new rows."
     if "rmse" in figures:
-        loss, scores, guess = "rmse", "RMSE {rmse:.4g}", "the mean"
+        loss = "rmse"
+        scores = "RMSE {rmse:.4g}"
+        guess = "the mean"
     else:
         loss, scores = "log_loss", "accuracy {accuracy:.4g}, log loss {log_loss:.4g}"
         guess = "the classes' shares"
@@ -111,9 +115,8 @@ def held_out_line(figures: dict[str, float]) -> str:
     is_better = figures[loss] < baseline[loss] or (
         figures.get("accuracy", 0) > baseline.get("accuracy", 0)
     )
-    return (
+    line = (
         f"On {counted(int(figures['rows']), 'held-out row')}: {scores.format(**figures)}. "
         f"A baseline that predicts {guess}: {scores.format(**baseline)}."
-        + " The model is no better."
-        * (not is_better)
     )
+    return line if is_better else f"{line} The model is no better."

@@ -17,7 +17,9 @@ from clearwood.dataset.row_data import Rows
 _NEGLIGIBLE_SHARE = 0.01  # of a class's rows; fewer repeats cannot mislead a held-out score
 # The most twins that chance may be expected to give a row that counts as copied. A large set of
 # equal rows is often one item that many rows describe, so it needs stronger proof.
-_LARGEST_SMALL_SET, _MOST_EXPECTED_IF_SMALL, _MOST_EXPECTED_IF_LARGE = 3, 0.5, 0.01
+_LARGEST_SMALL_SET = 3
+_MOST_EXPECTED_IF_SMALL = 0.5
+_MOST_EXPECTED_IF_LARGE = 0.01
 # Copies never differ in their target. If more than this share of the unlikely sets do, then
 # equal features come naturally in this table.
 _MOST_DISAGREEING = 0.1
@@ -102,10 +104,12 @@ def _are_beyond_chance(table: _Hashes, keys: Keys, firsts: Rows, sizes: Rows) ->
     """For each distinct row, of which there are `sizes`. The twins that chance would give it are
     estimated in two ways: as if the columns were independent, and from the rows that differ from it
     in one column."""
-    targets, n_rows = table.column(0), len(keys)
+    targets = table.column(0)
+    n_rows = len(keys)
     inputs = keys - targets
     with_other_target = _matches(inputs, firsts) - sizes
-    if_independent, from_neighbours = np.full(len(firsts), float(n_rows)), np.zeros(len(firsts))
+    if_independent = np.full(len(firsts), float(n_rows))
+    from_neighbours = np.zeros(len(firsts))
     for index in table.inputs:
         column = table.column(index)
         share = _matches(column, firsts) / n_rows

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.new_rows import Surprises, encode
-from clearwood.dataset.encoding.training_rows import described
+from clearwood.dataset.encoding.training_rows import encode_for_training
 from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.caching import cached
@@ -67,7 +67,8 @@ class Dataset:
         return float(self.peers.totals(values, self.n_rows_in_all))
 
     def class_weights(self) -> NDArray[np.float64]:
-        classes, n_classes = self.target.astype(np.int64), self.schema.n_outputs
+        classes = self.target.astype(np.int64)
+        n_classes = self.schema.n_outputs
         if not self.is_weighted:
             return self.peers.sum(np.bincount(classes, minlength=n_classes)).astype(np.float64)
         return self.peers.totals_by(classes, self.weight, n_classes, self.n_rows_in_all)
@@ -141,8 +142,10 @@ class Examples:
 
     def for_training(self) -> Dataset:
         """Encode the rows under a schema of their own."""
-        pairs = [described(name, cells, self.peers) for name, cells in self.inputs.items()]
-        target_column, target = described(self.target_name, self.target, self.peers)
+        pairs = [
+            encode_for_training(name, cells, self.peers) for name, cells in self.inputs.items()
+        ]
+        target_column, target = encode_for_training(self.target_name, self.target, self.peers)
         schema = Schema(tuple(column for column, _ in pairs), target_column)
         return self._dataset(schema, tuple(values for _, values in pairs), target)
 

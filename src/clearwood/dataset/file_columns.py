@@ -34,12 +34,14 @@ class FileColumn:
 
     def __getitem__(self, chosen: Any) -> NDArray[np.float64]:
         """A slice without a step, or rising positions."""
-        is_range, size = isinstance(chosen, slice), self.batch_size
+        is_range = isinstance(chosen, slice)
+        size = self.batch_size
         if is_range:
             start, stop, _ = chosen.indices(len(self))
         else:
             start, stop = (int(chosen[0]), int(chosen[-1]) + 1) if len(chosen) else (0, 0)
-        values, filled = np.empty(max(stop - start, 0) if is_range else len(chosen)), 0
+        values = np.empty(max(stop - start, 0) if is_range else len(chosen))
+        filled = 0
         for first in range(start // size * size, stop, size):
             own = (
                 slice(max(start - first, 0), stop - first)

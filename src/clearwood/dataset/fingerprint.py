@@ -10,7 +10,9 @@ from clearwood.dataset.dataset import Dataset
 
 Keys = NDArray[np.uint64]
 
-_MOST_CELLS, _FEWEST_COLUMNS, _MOST_COLUMNS = 1 << 19, 2, 32
+_MOST_CELLS = 1 << 19
+_FEWEST_COLUMNS = 2
+_MOST_COLUMNS = 32
 _BLOCK = 1 << 14  # rows hashed at a time, which stay in the cache
 _MOST_SAMPLED = 1 << 15
 _ROWS_PER_BUCKET, _MOST_BUCKETS = 16, 512  # a bucket's sum hides each of its rows
@@ -25,7 +27,8 @@ class Fingerprint:
 
 
 def fingerprint_of(dataset: Dataset) -> Fingerprint:
-    keys, peers = _keys(dataset, dataset.n_rows_in_all), dataset.peers
+    keys = _keys(dataset, dataset.n_rows_in_all)
+    peers = dataset.peers
     sampled = np.concatenate(peers.gather(_sampled(keys, dataset.n_rows_in_all)))
     distinct = np.unique(sampled)
     n_buckets = min(len(distinct) // _ROWS_PER_BUCKET, _MOST_BUCKETS)

@@ -94,7 +94,8 @@ class _WholeTable:
     def turns(self) -> Rows:
         """When each row, or its group, is dealt: shuffled, but with those of one class together."""
         keys: list[NDArray[Any]] = [] if self.strata is None else [self.strata]
-        n_units, unit_of = self.n_rows, None
+        n_units = self.n_rows
+        unit_of = None
         if self.groups is not None:
             _, unit_of, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
             keys = [*(np.bincount(unit_of, key) / sizes for key in keys), -sizes]

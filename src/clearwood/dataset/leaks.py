@@ -14,7 +14,8 @@ from clearwood.table.column import Kind
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 20
 # Shares of a constant's squared error. Numbers often follow one column closely and honestly.
-_MOST_ERROR_LEFT_IN_CLASSES, _MOST_ERROR_LEFT_IN_NUMBERS = 0.05, 0.02
+_MOST_ERROR_LEFT_IN_CLASSES = 0.05
+_MOST_ERROR_LEFT_IN_NUMBERS = 0.02
 _SCREENED_ROWS = 300
 _MOST_UNEVENNESS = 0.4  # as a share of that in a random order
 _BIN_COUNTS = (16, 256)
@@ -29,14 +30,16 @@ def leak_notice(name: str, share: float) -> str:
 
 def likely_leaks(whole_table: Dataset) -> dict[str, float]:
     """The share of the target's variance that each such column explains, in rows left out."""
-    random, n_rows = np.random.default_rng(0), whole_table.n_rows_in_all
+    random = np.random.default_rng(0)
+    n_rows = whole_table.n_rows_in_all
     rows = np.sort(random.choice(n_rows, min(n_rows, _MOST_ROWS), replace=False))
     target = _values_at(whole_table, whole_table.target, rows)
     if n_rows < _FEWEST_ROWS or np.ptp(target) == 0:
         return {}
     if whole_table.strata is None:  # as ranks, or a few outliers would be all that counts
         target = _ranks(target).astype(float)
-    schema, candidates = whole_table.schema, {}
+    schema = whole_table.schema
+    candidates = {}
     most = _MOST_ERROR_LEFT_IN_CLASSES if schema.is_classification else _MOST_ERROR_LEFT_IN_NUMBERS
     for index in _suspects(whole_table, rows, target, random):
         values = _values_at(whole_table, whole_table.features[index], rows)
@@ -59,7 +62,8 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
 def _share_left(schema: Schema, feature: int, values: Floats, target: Floats) -> float:
     """Of a constant's squared error, once the feature's values are known."""
     dataset = Dataset(schema, (), RowData(target=target, weight=np.broadcast_to(1.0, len(target))))
-    ranks, is_missing = _ranks(values), np.isnan(values)
+    ranks = _ranks(values)
+    is_missing = np.isnan(values)
     choices = [ranks]
     if schema.inputs[feature].kind is not Kind.CATEGORY:
         choices += [np.where(is_missing, n, ranks * n // len(ranks)) for n in _BIN_COUNTS]
@@ -85,13 +89,16 @@ def _suspects(
         others = np.flatnonzero(target != np.bincount(target.astype(np.int64)).argmax())
         few = np.append(few, random.permutation(others)[: _SCREENED_ROWS // 3])
     few = np.unique(few)
-    rows, target, shuffled = rows[few], target[few], random.permutation(len(few))
+    rows = rows[few]
+    target = target[few]
+    shuffled = random.permutation(len(few))
 
     def unevenness(order: Ints) -> float:
         steps = np.diff(target[order])
         return float(np.count_nonzero(steps) if is_classes else steps @ steps)
 
-    most, suspects = _MOST_UNEVENNESS * unevenness(shuffled), []
+    most = _MOST_UNEVENNESS * unevenness(shuffled)
+    suspects = []
     for index, column in enumerate(dataset.schema.inputs):
         values = _values_at(dataset, dataset.features[index], rows)[shuffled]
         has_many = len(column.labels) > _SCREENED_ROWS // 5  # so neighbours seldom share one
@@ -117,15 +124,18 @@ def _runs_of_one_target(dataset: Dataset, ranks: Ints) -> Ints:
 
 def _error_left(dataset: Dataset, groups: Ints) -> float:
     """The squared error of predicting each row by the others of its group, or else by all."""
-    target, sizes = dataset.target, np.bincount(groups)[groups]
-    others, n = np.maximum(sizes - 1, 1), len(target)
+    target = dataset.target
+    sizes = np.bincount(groups)[groups]
+    others = np.maximum(sizes - 1, 1)
+    n = len(target)
     if not dataset.schema.is_classification:
         means = (np.bincount(groups, target)[groups] - target) / others
         return float(((target - np.where(sizes > 1, means, target.mean())) ** 2).sum())
     # For class shares p, a row's error is 1 - 2 p[own class] + sum(p^2).
     classes = target.astype(np.int64)
     _, cell, counts = np.unique(groups << 32 | classes, return_inverse=True, return_counts=True)
-    alike, squares = counts[cell] - 1, np.bincount(groups, counts[cell])[groups]
+    alike = counts[cell] - 1
+    squares = np.bincount(groups, counts[cell])[groups]
     in_group = 1 - 2 * alike / others + (squares - 2 * alike - 1) / others**2
     shares = np.bincount(classes) / n
     alone = 1 - 2 * shares[classes] + (shares**2).sum()

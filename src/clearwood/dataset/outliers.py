@@ -17,8 +17,9 @@ _LEAST_RATIO = 10.0  # of a wild value's distance from the median to that of eve
 _SURE_RATIO = 1000.0  # which needs no other proof
 _MEAN_SPACINGS = 12.0  # the tail leaves such a gap by itself with probability e^-12
 # More rows than this may be a population of their own, unless they all hold a code for "unknown".
-_MOST_ROWS, _MOST_CODED_SHARE = 3, 0.05
-_MOST_DOUBTFUL_SHARE = 0.005  # up to which such a population is still pointed out
+_MOST_ROWS = 3
+_MOST_CODED_SHARE = 0.05
+_MOST_NAMED_SHARE = 0.005  # up to which such a population is still pointed out
 _CODE = re.compile(r"-?9{3,}(\.(0|9+))?")
 
 
@@ -26,14 +27,16 @@ class Outliers(NamedTuple):
     lowest: float  # of the other rows
     highest: float
     description: str
-    are_doubtful: bool  # they are many enough to be right
+    may_be_real: bool  # there are enough of them to be a population of their own
 
     def capped(self, dataset: Dataset) -> Dataset:
         return dataset.with_rows(target=dataset.target.clip(self.lowest, self.highest))
 
 
 def find_outliers(dataset: Dataset) -> Outliers | None:
-    n_rows, target, peers = dataset.n_rows_in_all, dataset.target, dataset.peers
+    n_rows = dataset.n_rows_in_all
+    target = dataset.target
+    peers = dataset.peers
     if dataset.schema.is_classification or n_rows < _FEWEST_TAIL_ROWS:
         return None
     step = -(-n_rows // _SAMPLED_ROWS)
@@ -47,7 +50,7 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
     values = values[np.argsort(-np.abs(values - median))]
     counts = _counts_before_gaps(values, float(median))
     sure = [count for count in counts if _are_errors(values[:count], n_rows)]
-    n_wild = max(sure or [each for each in counts if each <= _MOST_DOUBTFUL_SHARE * n_rows] or [0])
+    n_wild = max(sure or [each for each in counts if each <= _MOST_NAMED_SHARE * n_rows] or [0])
     if not n_wild:
         return None
 
@@ -60,13 +63,14 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
     shown = ", ".join(f"{value:.12g}" for value in distinct)
     if len(distinct) > _MOST_ROWS:
         shown = f"from {distinct[0]:.12g} to {distinct[-1]:.12g}"
+    noun = "rows" if n_wild > 1 else "row"
     return Outliers(
         float(-below),
         float(highest),
-        f"{dataset.schema.target.name!r} is {shown} in row{'s' * (n_wild > 1)} "
+        f"{dataset.schema.target.name!r} is {shown} in {noun} "
         f"{listing(rows.tolist())} (counting from 1), and otherwise runs from {-below + 0:.6g} to "
         f"{highest:.6g}.",
-        are_doubtful=not sure,
+        may_be_real=not sure,
     )
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.encoding.training_rows import described
+from clearwood.dataset.encoding.training_rows import encode_for_training
 from clearwood.dataset.encoding.unused_labels import without_empty_branches
 from clearwood.dataset.file_columns import FileColumn
-from clearwood.dataset.roles.roles import Roles, roles_in
+from clearwood.dataset.roles.examples import examples_and_inputs
+from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.roles.target import Task
 from clearwood.io.folders import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files
 from clearwood.table.frames import library_of
@@ -31,16 +32,19 @@ def is_large(source: TableLike) -> bool:
 
 def streamed_dataset(table: Table, roles: Roles, likely_task: Task | None) -> Dataset:
     """One column at a time is read whole, to settle what it is, and then let go."""
-    rows, features = roles_in(
+    examples, inputs = examples_and_inputs(
         table,
         roles,
         likely_task,
-        lambda name, cells: described(name, without_empty_branches(cells), table.peers)[0],
+        lambda name, cells: encode_for_training(name, without_empty_branches(cells), table.peers)[
+            0
+        ],
     )
-    columns = list(features.values())
+    columns = list(inputs.values())
     size = max(_CELLS_PER_BATCH // len(columns), 1024)
-    dataset = rows.for_training()
+    dataset = examples.for_training()
     stored: Any = tuple(
-        FileColumn(table.stored(each.name), each, rows.rows.source_rows, size) for each in columns
+        FileColumn(table.stored(each.name), each, examples.rows.source_rows, size)
+        for each in columns
     )
     return replace(dataset, schema=replace(dataset.schema, inputs=tuple(columns)), features=stored)

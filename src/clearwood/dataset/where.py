@@ -42,7 +42,8 @@ def rows_where(table: Table, where: Where) -> NDArray[np.bool_]:
         )
     chosen = np.ones(table.n_rows, np.bool_)
     for name, sign, value in conditions:
-        cells, given = table.cells(name), from_objects([value])
+        cells = table.cells(name)
+        given = from_objects([value])
         if cells.kind is not Kind.CATEGORY:
             wanted = encode(given, Column(name, cells.kind), Surprises())[0]
         elif sign in ("=", "==", "!="):

@@ -14,7 +14,7 @@ from typing import Any
 import distributed
 
 from clearwood.boosting.checkpoints import Checkpoints
-from clearwood.distributed.hub import SECONDS_BETWEEN_LOOKS, Abandoned, Hub, Workers, abandon
+from clearwood.distributed.hub import POLLING_SECONDS, Abandoned, Hub, Workers, abandon
 from clearwood.distributed.partitions import Partitions, joined, partitions_of
 from clearwood.errors import NOTICES, ClearwoodError, notice
 from clearwood.fitting.job import Job, Outcome
@@ -57,7 +57,8 @@ def active_client() -> Any:
 def run_on_cluster(client: Any, job: Job, source: Any) -> tuple[Outcome, dict[str, int]]:
     """Also gives the round trips and bytes that the workers exchanged."""
     _refuse_what_cannot_spread(job)
-    checkpoints, validation = job.checkpoints or Checkpoints(), None
+    checkpoints = job.checkpoints or Checkpoints()
+    validation = None
     partitions = partitions_of(source, job.roles, len(_workers(client)))
     if job.validation is not None:
         validation = job.roles.open(job.validation, job.options, whole=True)
@@ -79,7 +80,8 @@ def run_on_cluster(client: Any, job: Job, source: Any) -> tuple[Outcome, dict[st
 
 
 def _refuse_what_cannot_spread(job: Job) -> None:
-    learner, roles = job.learner, job.roles
+    learner = job.learner
+    roles = job.roles
     if job.most_steps:
         raise ClearwoodError("steps cannot be recorded on a cluster.")
     if not learner.needs_only_bins:
@@ -114,7 +116,9 @@ def _workers(client: Any) -> list[str]:
 
 class _Attempt:
     def __init__(self, client: Any, workers: list[str], checkpoints: Checkpoints) -> None:
-        self._client, self._workers, self._checkpoints = client, workers, checkpoints
+        self._client = client
+        self._workers = workers
+        self._checkpoints = checkpoints
         self._hub: Any = None
         self._futures: list[Any] = []
 
@@ -132,7 +136,7 @@ class _Attempt:
             while self._is_whole():
                 if time.monotonic() > deadline:
                     raise
-                time.sleep(SECONDS_BETWEEN_LOOKS)
+                time.sleep(POLLING_SECONDS)
             return None
         finally:
             if self._hub:
@@ -142,13 +146,15 @@ class _Attempt:
     def _run(
         self, task: _Task, partitions: Partitions, validation: Any
     ) -> tuple[Outcome, dict[str, int]]:
-        client, workers = self._client, self._workers
+        client = self._client
+        workers = self._workers
         parts = partitions.place(client, workers)
         hub = client.submit(Hub, len(workers), actor=True, workers=workers[:1], pure=False)
         self._futures.append(hub)
         # No worker starts before all have their rows: it would block a thread that they may need.
         self._wait([hub, *chain(*parts)])
-        self._hub, fits = hub.result(), []
+        self._hub = hub.result()
+        fits = []
         for rank, (worker, own) in enumerate(zip(workers, parts, strict=True)):
             # Last in the order of rows, as it is on one machine.
             held_out = (
@@ -175,7 +181,7 @@ class _Attempt:
             if not (pending := [each for each in futures if not each.done()]):
                 return
             with contextlib.suppress(TimeoutError):
-                distributed.wait(pending, SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED")
+                distributed.wait(pending, POLLING_SECONDS, "FIRST_COMPLETED")
             if not self._is_whole():
                 raise Abandoned
             self._keep_checkpoint()
@@ -207,7 +213,8 @@ def _fit_with_peers(
 ) -> tuple[Outcome, list[str]] | None:
     notices: list[str] = []
     NOTICES.set(notices)
-    learner, table = task.job.learner, joined(parts, task.conventions)
+    learner = task.job.learner
+    table = joined(parts, task.conventions)
     table.peers = peers
     write = None if peers.rank else peers.leave_checkpoint
     threads = learner.n_jobs or distributed.get_worker().state.nthreads

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clearwood.runtime.peers import Item, Peers
 
-SECONDS_BETWEEN_LOOKS = 0.2
+POLLING_SECONDS = 0.2
 
 # On a worker, the hubs of fits that are over. Cancelling does not reach a task whose hub was lost.
 _abandoned: set[str] = set()
@@ -40,24 +40,26 @@ class Hub:
         self._items[rank] = item
         if len(self._items) == self._size:
             items = [self._items[each] for each in range(self._size)]
-            self._items, self._answer = {}, None
+            self._items = {}
+            self._answer = None
             self._traffic["round_trips"] += 1
             self._traffic["bytes"] += getattr(item, "nbytes", 0)
-            answer.set_result(sum(items[1:], items[0]) if how == "sum" else Whole(items))
+            answer.set_result(sum(items[1:], items[0]) if how == "sum" else Envelope(items))
         result = await answer
-        return Whole([]) if how == "collect" and rank else result
+        return Envelope([]) if how == "collect" and rank else result
 
     async def swap_checkpoint(self, content: bytes | None) -> bytes | None:
         """The first worker leaves its latest here, and the client takes it."""
-        previous, self._checkpoint = self._checkpoint, content
+        previous = self._checkpoint
+        self._checkpoint = content
         return previous
 
     async def traffic(self) -> dict[str, int]:
         return self._traffic
 
 
-class Whole:
-    """Dask would take a list apart, and send its tuples as lists."""
+class Envelope:
+    """Keeps a value whole. Dask would take a bare list apart, and send its tuples as lists."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
@@ -69,7 +71,9 @@ class Workers(Peers):
     is_cluster = True
 
     def __init__(self, hub: Any, rank: int, size: int) -> None:
-        self._hub, self.rank, self.size = hub, rank, size
+        self._hub = hub
+        self.rank = rank
+        self.size = size
         worker = distributed.get_worker()
         self._task = worker.state.tasks[worker.get_current_task()]
 
@@ -92,14 +96,14 @@ class Workers(Peers):
         if self.size == 1:
             self._stop_if_cancelled()
             return [item]
-        answer = self._answer(self._hub.meet(self.rank, Whole(item), how))
+        answer = self._answer(self._hub.meet(self.rank, Envelope(item), how))
         return [each.content for each in answer.content]
 
     def _answer(self, call: Any) -> Any:
         while True:
             self._stop_if_cancelled()
             with contextlib.suppress(TimeoutError):
-                return call.result(SECONDS_BETWEEN_LOOKS)
+                return call.result(POLLING_SECONDS)
 
     def _stop_if_cancelled(self) -> None:
         if self._task.state == "cancelled" or self._hub.key in _abandoned:

@@ -39,7 +39,8 @@ def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
     if not isinstance(source, Table):
         if not hasattr(source, "columns"):
             raise ClearwoodError("Give a Dask DataFrame that holds the features and the target.")
-        names, header = list(source.columns), open_table(source._meta)
+        names = list(source.columns)
+        header = open_table(source._meta)
         if roles.features is not None:
             needed = set(map(header.require, [*roles.features, *roles.named]))
             names = [name for name in names if str(name) in needed]
@@ -48,7 +49,8 @@ def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
             [partial(_compute, dask.delayed(_in_order)(part, tuple(names))) for part in parts]
         )
 
-    found, n_rows = source.stored(roles.target).scan, source.n_rows
+    found = source.stored(roles.target).scan
+    n_rows = source.n_rows
     n_parts = n_workers * -(
         -max(n_rows * len(source.names), 1) // (_CELLS_PER_PARTITION * n_workers)
     )

@@ -59,10 +59,10 @@ def from_bytes(content: bytes, name: str = "The data") -> tuple[Ensemble, Origin
         if version in _DECODERS:
             return _from_body(memoryview(content)[_HEADER.size :], checksum, version)
     except (ValueError, struct.error, RecursionError, msgspec.MsgspecError) as error:
-        advice = " If a later release saved it, upgrade Clearwood." * (
-            "unknown field" in str(error)
-        )
-        raise ClearwoodError(f"{name} is a damaged model file: {error}.{advice}") from None
+        message = f"{name} is a damaged model file: {error}."
+        if "unknown field" in str(error):
+            message += " If a later release saved it, upgrade Clearwood."
+        raise ClearwoodError(message) from None
     raise ClearwoodError(
         f"{name} has model format {version}, and this Clearwood reads format {FORMAT_VERSION} and "
         "earlier ones. Upgrade Clearwood, unless the file is damaged."

@@ -28,7 +28,9 @@ class ModelSize:
     """Given `n_alike`, the number of trees in a forest, the first few stand for them all."""
 
     def __init__(self, n_alike: int = 0) -> None:
-        self._n_alike, self._n_trees, self._n_bytes = n_alike, 0, 0
+        self._n_alike = n_alike
+        self._n_trees = 0
+        self._n_bytes = 0
 
     def add(self, trees: Sequence[Tree]) -> None:
         self._n_trees += len(trees)

@@ -55,7 +55,10 @@ def check_ensemble(ensemble: Ensemble) -> None:
 
 
 def _check_outputs(ensemble: Ensemble) -> None:
-    schema, link, trees, n_raw = ensemble.schema, ensemble.link, ensemble.trees, len(ensemble.base)
+    schema = ensemble.schema
+    link = ensemble.link
+    trees = ensemble.trees
+    n_raw = len(ensemble.base)
     for_classes = link in (Link.LOGISTIC, Link.SOFTMAX)
     _require(link is Link.IDENTITY or for_classes == schema.is_classification, "link")
     _require(n_raw > 0 and n_raw + (link is Link.LOGISTIC) == schema.n_outputs, "base score")
@@ -112,7 +115,8 @@ def _owned(owners: _Part, what: str, counts: Ints, items: _Part, expected: Ints)
 
 
 def _check_nodes(part: _Part) -> None:
-    nodes, places = part.records, np.arange(len(part.records)) - part.starts[part.tree_of]
+    nodes = part.records
+    places = np.arange(len(part.records)) - part.starts[part.tree_of]
     for figure in ("weight", "risk", "gain"):
         _require(np.isfinite(nodes[figure]) & (nodes[figure] >= 0), f"node {figure}")
 
@@ -122,14 +126,17 @@ def _check_nodes(part: _Part) -> None:
     children = _owned(part, "child", n_children, part, np.flatnonzero(places))
     _require(((nodes["fallback"] >= SPREAD) & (nodes["fallback"] < n_children))[splits], "fallback")
 
-    weights, parents = nodes["weight"], np.repeat(np.arange(len(nodes)), n_children)
+    weights = nodes["weight"]
+    parents = np.repeat(np.arange(len(nodes)), n_children)
     below = np.bincount(parents, weights[children], minlength=len(nodes))
     _require(weights[part.starts] > 0, "node weight")
     _require(((weights > 0) & (np.abs(below - weights) <= 1e-6 * weights))[splits], "node weight")
 
 
 def _check_tests(of_nodes: _Part, of_tests: _Part, of_lookups: _Part, features: Records) -> None:
-    nodes, tests, lookups = of_nodes.records, of_tests.records, of_lookups.records
+    nodes = of_nodes.records
+    tests = of_tests.records
+    lookups = of_lookups.records
     _require(
         np.where(nodes["n_children"] > 0, nodes["n_tests"] > 0, nodes["n_tests"] == 0), "tests"
     )
@@ -142,7 +149,9 @@ def _check_tests(of_nodes: _Part, of_tests: _Part, of_lookups: _Part, features: 
     _require(~np.isnan(tests["threshold"]), "threshold")
 
     tested = features[tests["feature"]]
-    on_categories, on_times, n_labels = tested["is_category"], tested["is_time"], tested["n_labels"]
+    on_categories = tested["is_category"]
+    on_times = tested["is_time"]
+    n_labels = tested["n_labels"]
     n_lookups = tests["n_lookups"]
     _require(np.where(on_categories, n_lookups > 0, (n_lookups == 0) & (n_branches == 2)), "test")
     _require(

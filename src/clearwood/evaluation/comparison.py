@@ -11,7 +11,8 @@ import numpy as np
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.folds import Split
 from clearwood.dataset.leaks import likely_leaks
-from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles, training_examples
+from clearwood.dataset.roles.examples import training_examples
+from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
 from clearwood.evaluation.ranking import Comparison, Entry
@@ -59,7 +60,8 @@ def compare(
         from clearwood.distributed.fitting import active_client
 
         notice("Each fold needs the whole table, so it is gathered and copied to every worker.")
-        client, table = active_client(), cast(Any, table).compute()
+        client = active_client()
+        table = cast(Any, table).compute()
     return compare_on(
         *open_with_roles(table, target, keywords), learners, folds, random_state, n_jobs, client
     )
@@ -163,7 +165,8 @@ def _warm_up(learner: Learner, examples: Examples) -> None:
 
 def _baseline(examples: Examples, split: Split) -> Fold:
     """The training rows' mean, or their class shares with half a row added to each class."""
-    target, weight = examples.target.values[split[0]], examples.weight[split[0]]
+    target = examples.target.values[split[0]]
+    weight = examples.weight[split[0]]
     if examples.target.kind is Kind.CATEGORY:
         totals = np.bincount(target, weight, len(examples.target.labels))
         totals = totals + min(1.0, weight.mean()) / 2

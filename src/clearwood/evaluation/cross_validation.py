@@ -80,7 +80,8 @@ def run_fold(
     learner: Learner, examples: Examples, split: Split, validation: Examples | None = None
 ) -> Fold:
     # Categories are learned inside the fold too. That held-out rows have others is expected.
-    start, unreported = time.perf_counter(), Surprises()
+    start = time.perf_counter()
+    unreported = Surprises()
     dataset = examples.take(split[0]).for_training()
     for_pruning = validation.under(dataset.schema, unreported) if validation else None
     ensemble = fit_ensemble(learner, dataset, FitContext(validation=for_pruning)).ensemble
@@ -101,7 +102,8 @@ def run_fold(
 def pooled_scores(examples: Examples, splits: list[Split], outputs: list[Floats]) -> Scores:
     """Of all the held-out rows together, and in `.folds` of each fold's."""
     classes = list(examples.target.labels) if examples.target.kind is Kind.CATEGORY else None
-    target, held = examples.target.values.astype(np.float64), [rows for _, rows in splits]
+    target = examples.target.values.astype(np.float64)
+    held = [rows for _, rows in splits]
     *by_fold, pooled = (
         scores_of(own, target[rows], examples.weight[rows], classes)
         for own, rows in zip(

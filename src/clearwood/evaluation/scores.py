@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from clearwood.dataset.roles.roles import scored_examples
+from clearwood.dataset.roles.examples import scored_examples
 from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadKeywords, ReadOptions, options_for_files
 from clearwood.metrics.scores import Scores, scores_on

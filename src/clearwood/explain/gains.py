@@ -11,7 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles, training_examples
+from clearwood.dataset.roles.examples import training_examples
+from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.dataset.where import Where, rows_where
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.contingency import Splits, splits_of

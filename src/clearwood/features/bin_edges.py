@@ -15,14 +15,14 @@ Floats = NDArray[np.float64]
 _TAIL = 0.02
 
 
-class Tally(NamedTuple):
+class ValueCounts(NamedTuple):
     """A column's distinct values in rising order, and the weight of the rows that hold each."""
 
     values: Floats
     weights: Floats
 
 
-def tally(column: NDArray[Any], weights: Floats | None) -> Tally:
+def value_counts(column: NDArray[Any], weights: Floats | None) -> ValueCounts:
     """Missing values are left out."""
     values = np.add(column, 0.0, dtype=np.float64)  # a copy, in which -0 has become 0
     if weights is None:
@@ -36,17 +36,17 @@ def tally(column: NDArray[Any], weights: Floats | None) -> Tally:
     bounds = np.flatnonzero(is_first)
     starts = bounds[:-1]
     if weights is None:
-        return Tally(values[starts], np.subtract(bounds[1:], starts, dtype=np.float64))
-    return Tally(values[starts], np.add.reduceat(weights[: len(values)], starts))
+        return ValueCounts(values[starts], np.subtract(bounds[1:], starts, dtype=np.float64))
+    return ValueCounts(values[starts], np.add.reduceat(weights[: len(values)], starts))
 
 
-def bin_edges(counted: Tally, max_bins: int, kind: Kind) -> Floats:
+def bin_edges(counts: ValueCounts, max_bins: int, kind: Kind) -> Floats:
     """A bin for each value if they fit, else bins that narrow in the tails. The last edge is inf.
 
     Bins take equal steps in the quantile, but in each tail equal steps in its logarithm. Otherwise
     a rare extreme, such as a fraud's amount, would share a bin with hundreds of ordinary rows.
     """
-    values, weights = counted
+    values, weights = counts
     if len(values) <= max_bins:
         cuts = np.arange(len(values) - 1)
     else:
@@ -58,7 +58,8 @@ def bin_edges(counted: Tally, max_bins: int, kind: Kind) -> Floats:
 def _widened_in_tails(weights: Floats, capped: Floats) -> Floats:
     """In a tail, a value's weight is divided by the share of the tail that lies beyond it.
     Tails are measured in `capped` weights, or one common value would put all the rest in one."""
-    upto, widths = np.cumsum(capped), weights.copy()
+    upto = np.cumsum(capped)
+    widths = weights.copy()
     tail = _TAIL * upto[-1]
     n_low, n_high = upto.searchsorted(tail), len(upto) - 1 - upto.searchsorted(upto[-1] - tail)
     for inward in (slice(n_low), slice(-1, -1 - n_high, -1)):

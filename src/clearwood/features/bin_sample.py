@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.features.bin_edges import Floats, Tally, tally
+from clearwood.features.bin_edges import Floats, ValueCounts, value_counts
 
 _FEWEST_EXTREMES = 1000  # at each end
 _EXTREMES_PER_STRETCH = 10  # so the sample takes over only where it has rows enough
@@ -18,29 +18,30 @@ class BinSample:
 
     def __init__(self, dataset: Dataset, size: int, seed: int) -> None:
         n_rows = dataset.n_rows_in_all
-        self._dataset, self._stretch = dataset, max(n_rows / size, 1)
+        self._dataset = dataset
+        self._stretch = max(n_rows / size, 1)
         self._n_extremes = max(_FEWEST_EXTREMES, int(_EXTREMES_PER_STRETCH * self._stretch))
         self._rows = np.arange(dataset.n_rows) if n_rows <= size else self._drawn(size, seed)
         self._weights = self._weights_of(self._rows)
 
-    def tally(self, column: NDArray[Any]) -> Tally:
+    def value_counts(self, column: NDArray[Any]) -> ValueCounts:
         """A sample would miss a rare tail, so the rows at each end are counted in full."""
         if self._stretch == 1:
-            return tally(self._gathered(column[:]), self._weights)
+            return value_counts(self._gathered(column[:]), self._weights)
         sampled, extremes, rows = self._scan(column)
         extremes = self._gathered(extremes)
         weights = self._weights_of(rows)
         if len(extremes) < 2 * self._n_extremes:  # the rest of the column is missing
-            return tally(extremes, weights)
+            return value_counts(extremes, weights)
         low, high = np.sort(extremes)[[self._n_extremes - 1, -self._n_extremes]]
         # The peers' other candidates go first, as they would affect the order of a sum.
         is_beyond = (extremes < low) | (extremes > high)
-        ends = tally(extremes[is_beyond], None if weights is None else weights[is_beyond])
-        middle = tally(self._gathered(sampled), self._weights)
+        ends = value_counts(extremes[is_beyond], None if weights is None else weights[is_beyond])
+        middle = value_counts(self._gathered(sampled), self._weights)
         inner = slice(middle.values.searchsorted(low), middle.values.searchsorted(high, "right"))
         n_below = ends.values.searchsorted(low)
         middle_weights = middle.weights[inner] * self._stretch
-        return Tally(
+        return ValueCounts(
             np.concatenate([ends.values[:n_below], middle.values[inner], ends.values[n_below:]]),
             np.concatenate([ends.weights[:n_below], middle_weights, ends.weights[n_below:]]),
         )
@@ -53,8 +54,12 @@ class BinSample:
 
     def _scan(self, column: NDArray[Any]) -> tuple[Floats, Floats, NDArray[np.int64]]:
         """This peer's sampled values, its extremes and their rows, in one reading of the column."""
-        sampled, extremes, rows = np.empty(len(self._rows)), np.empty(0), np.empty(0, np.int64)
-        low, high, n_extremes = np.inf, -np.inf, self._n_extremes
+        sampled = np.empty(len(self._rows))
+        extremes = np.empty(0)
+        rows = np.empty(0, np.int64)
+        low = np.inf
+        high = -np.inf
+        n_extremes = self._n_extremes
         for start in range(0, self._dataset.n_rows, _BLOCK):
             block = np.ascontiguousarray(column[start : start + _BLOCK], np.float64)
             own = slice(*self._rows.searchsorted((start, start + _BLOCK)))

@@ -26,7 +26,8 @@ def binned(
 ) -> Codes:
     """Codes for the rows of all the datasets, one after another. The first decides the edges.
     A caller that reads them `by_row` gets no other copy of a streamed table's."""
-    training, features = datasets[0], datasets[0].schema.features
+    training = datasets[0]
+    features = datasets[0].schema.features
     peers = training.peers
     sample = BinSample(training, _SAMPLED_ROWS_PER_BIN * max(max_bins, DEFAULT_BINS), seed)
 
@@ -34,7 +35,7 @@ def binned(
         kind = features[index].kind
         if kind is Kind.CATEGORY:
             return np.empty(0)
-        return bin_edges(sample.tally(training.features[index]), max_bins, kind)
+        return bin_edges(sample.value_counts(training.features[index]), max_bins, kind)
 
     is_streamed = isinstance(training.features[0], FileColumn)
     n_threads = 1 if is_streamed else n_threads  # a file is read in order, on polars' threads
@@ -70,7 +71,9 @@ def _find_codes(values: Floats, edges: Floats, missing: int, found: NDArray[np.u
     """With no edges, the values are categories' codes already. Else the edges are padded to a
     power of two, at least BYTE_CODES, so that a binary search needs no branch or bound."""
     for row in range(len(values)):
-        value, code, step = values[row], 0, len(edges) >> 1
+        value = values[row]
+        code = 0
+        step = len(edges) >> 1
         while step >= BYTE_CODES:
             code += opaque(edges[unsigned(code + step - 1)] < value) * step
             step >>= 1

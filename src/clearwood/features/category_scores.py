@@ -20,7 +20,8 @@ class CategoryScores:
     @cached_property
     def _tiers(self) -> list[tuple[Ints, Floats]]:
         """The commonest categories, then twice as many, up to all: by score, with their scores."""
-        by_size, count = np.argsort(-self.sizes[:-1], kind="stable"), _FEWEST_LISTED
+        by_size = np.argsort(-self.sizes[:-1], kind="stable")
+        count = _FEWEST_LISTED
         tiers: list[tuple[Ints, Floats]] = []
         while not tiers or len(tiers[-1][0]) < len(by_size):
             codes = by_size[:count][np.argsort(self.values[by_size[:count]], kind="stable")]

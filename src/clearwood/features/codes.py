@@ -71,7 +71,8 @@ class Codes:
         )
 
     def of(self, feature: int) -> NDArray[np.unsignedinteger]:
-        (narrow, wide), place = self.columns, self.places[feature]
+        (narrow, wide) = self.columns
+        place = self.places[feature]
         if self.n_codes[feature] >= BYTE_CODES:
             return np.asarray(wide[place])
         if self.only_by_row is None:
@@ -109,6 +110,7 @@ def new_blocks(n_narrow: int, n_rows: int) -> Bytes:
 def _transpose(columns: Bytes, out: Bytes) -> None:
     for start in range(0, columns.shape[1], 512):
         for feature in range(len(columns)):
-            column, rows = columns[feature][start : start + 512], out[start * BLOCK + feature :]
+            column = columns[feature][start : start + 512]
+            rows = out[start * BLOCK + feature :]
             for row in range(len(column)):
                 rows[row * BLOCK] = column[row]

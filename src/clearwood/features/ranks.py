@@ -17,7 +17,8 @@ def rank(dataset: Dataset, n_threads: int = 1) -> Codes:
         values = np.add(dataset.features[index], 0.0, dtype=np.float64)
         if features[index].kind is Kind.CATEGORY:
             n_codes = len(features[index].labels)
-            distinct, ranks = np.empty(0), np.nan_to_num(values, nan=n_codes).astype(np.intp)
+            distinct = np.empty(0)
+            ranks = np.nan_to_num(values, nan=n_codes).astype(np.intp)
         else:
             distinct, ranks = np.unique(values, return_inverse=True)  # one NaN, last
             distinct = distinct[~np.isnan(distinct)]

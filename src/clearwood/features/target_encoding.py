@@ -18,11 +18,13 @@ from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Kind
 
 # A column has many categories above the second number, or above the first if they are small.
-_FEWEST_CATEGORIES, _MOST_PLAIN_CATEGORIES = 10, 64
+_FEWEST_CATEGORIES = 10
+_MOST_PLAIN_CATEGORIES = 64
 _LARGE_CATEGORY = 200  # rows, among which one row's target hardly moves the mean
 _N_FOLDS = 10
 _MOST_SMOOTHING = 10.0  # rows
-_MOST_DIRECTIONS, _POWER_ITERATIONS = 3, 4
+_MOST_DIRECTIONS = 3
+_POWER_ITERATIONS = 4
 _STANDARD_ERRORS_OF_A_REVERSAL = 4.0
 
 
@@ -40,13 +42,16 @@ class TargetEncoding:
 
 
 def target_encoding(dataset: Dataset, seed: int) -> TargetEncoding:
-    schema, n_rows = dataset.schema, dataset.n_rows_in_all
+    schema = dataset.schema
+    n_rows = dataset.n_rows_in_all
     most = np.clip(n_rows / _LARGE_CATEGORY, _FEWEST_CATEGORIES, _MOST_PLAIN_CATEGORIES)
     chosen = [index for index, each in enumerate(schema.features) if len(each.labels) > most]
     if not chosen:
         return TargetEncoding(dataset, {})
     folds = fold_numbers(dataset, _N_FOLDS, seed)
-    features, derived, scores = dict(enumerate(dataset.features)), {}, {}
+    features = dict(enumerate(dataset.features))
+    derived = {}
+    scores = {}
     for index in chosen:
         categories = _Categories(dataset, index)
         found = [categories.scored(each, folds) for each in categories.numeric_targets(seed)]
@@ -55,7 +60,7 @@ def target_encoding(dataset: Dataset, seed: int) -> TargetEncoding:
         for number, (of_category, of_row, _) in enumerate(found):
             position = len(features) if number else index
             source = schema.features[index]
-            name = f"score{f' {number + 1}' * (number > 0)} of {source.name}"
+            name = f"score {number + 1} of {source.name}" if number else f"score of {source.name}"
             derived[position] = Derived(name, Kind.NUMBER, transform=Transform.SCORE, source=source)
             features[position] = of_row
             scores[position] = CategoryScores(index, of_category, categories.sizes)
@@ -75,14 +80,16 @@ class _Categories:
     """One column's rows by category. Sums go through `Peers`, so a cluster finds the same."""
 
     def __init__(self, dataset: Dataset, feature: int) -> None:
-        self._dataset, self._codes = dataset, _codes(dataset, feature)
+        self._dataset = dataset
+        self._codes = _codes(dataset, feature)
         self._count = len(dataset.schema.features[feature].labels) + 1
         self._weight = dataset.weight / dataset.mean_weight
         self.sizes = dataset.peers.sum(np.bincount(self._codes, minlength=self._count))
         self._weights = self._sums(1.0, self._codes, self._count)
 
     def _sums(self, values: Any, groups: Ints, n_groups: int) -> Floats:
-        peers, n_rows = self._dataset.peers, self._dataset.n_rows_in_all
+        peers = self._dataset.peers
+        n_rows = self._dataset.n_rows_in_all
         return peers.totals_by(groups, values * self._weight, n_groups, n_rows)
 
     def _mean(self, values: Floats) -> float:
@@ -94,10 +101,12 @@ class _Categories:
     def numeric_targets(self, seed: int) -> list[Floats]:
         """The target itself or, for three classes or more, the numberings of the classes in which
         the categories differ most: the principal components of their class shares."""
-        n_classes, target = self._dataset.schema.n_outputs, self._dataset.target
+        n_classes = self._dataset.schema.n_outputs
+        target = self._dataset.target
         if n_classes <= 2:
             return [target]
-        classes, shape = target.astype(np.int64), (n_classes, min(n_classes - 1, _MOST_DIRECTIONS))
+        classes = target.astype(np.int64)
+        shape = (n_classes, min(n_classes - 1, _MOST_DIRECTIONS))
         directions = np.random.default_rng(seed).normal(size=shape)
         for _ in range(_POWER_ITERATIONS):
             for direction in directions.T:
@@ -115,7 +124,8 @@ class _Categories:
         trust = self._weights / np.maximum(self._weights + self._smoothing(errors, means), 1e-300)
         scores = trust * means
 
-        cells, shape = self._codes * _N_FOLDS + folds, (self._count, _N_FOLDS)
+        cells = self._codes * _N_FOLDS + folds
+        shape = (self._count, _N_FOLDS)
         weights, sums = (
             self._sums(each, cells, self._count * _N_FOLDS).reshape(shape) for each in (1.0, errors)
         )
@@ -137,7 +147,8 @@ class _Categories:
     def _smoothing(self, errors: Floats, means: Floats) -> float:
         """The rows that it takes to trust a mean by half: the variance within categories over that
         between them (empirical Bayes)."""
-        n_rows, n_present = self._dataset.n_rows_in_all, int(np.count_nonzero(self.sizes))
+        n_rows = self._dataset.n_rows_in_all
+        n_present = int(np.count_nonzero(self.sizes))
         within = (
             self._mean((errors - means[self._codes]) ** 2) * n_rows / max(n_rows - n_present, 1)
         )

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.encoding.unused_labels import without_empty_branches
-from clearwood.dataset.roles.roles import Roles, training_examples, validation_examples
+from clearwood.dataset.roles.examples import training_examples, validation_examples
+from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.schema import Schema
 from clearwood.dataset.streaming import is_large, streamed_dataset
 from clearwood.errors import ClearwoodError, listing, notice
@@ -48,12 +49,10 @@ def training_data(
     return TrainingData(dataset, held_out, examples, held_examples)
 
 
-def examples_for(
-    learner: Learner, source: TableLike, roles: Roles, options: ReadOptions | None = None
-) -> Examples:
+def examples_for(learner: Learner, source: TableLike, roles: Roles) -> Examples:
     if roles.task == "regression" and not learner.can_regress:
         raise ClearwoodError(f"{learner.title} predicts classes only. Use CART for regression.")
-    examples = training_examples(roles.open(source, options), roles, learner.likely_task())
+    examples = training_examples(roles.open(source), roles, learner.likely_task())
     if isinstance(learner, ID3 | C45):
         return examples
     features = {name: without_empty_branches(cells) for name, cells in examples.inputs.items()}

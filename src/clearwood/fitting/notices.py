@@ -71,7 +71,8 @@ def _codes_cut(dataset: Dataset, ensemble: Ensemble) -> list[str]:
     """The columns that the tree cuts and that hold a few small whole numbers."""
     names = []
     for index in np.unique(ensemble.trees[0].tests["feature"]):
-        column, values = dataset.schema.features[index], dataset.features[index][:]
+        column = dataset.schema.features[index]
+        values = dataset.features[index][:]
         if (
             column.kind is Kind.NUMBER
             and np.nanmin(values) >= 0

@@ -63,11 +63,12 @@ def _without_outliers(
     """They are always named, but capped only if the loss was left to us."""
     option = "criterion" if hasattr(learner, "criterion") else "loss"
     may_cap = not (learner.follows_reference() or learner.has_chosen_loss())
-    tables, notices = [], []
+    tables = []
+    notices = []
     for table, place in ((dataset, ""), (validation, "In the validation table, ")):
         if table is not None and (outliers := find_outliers(table)):
             advice = "Correct or remove what is wrong."
-            if outliers.are_doubtful:
+            if outliers.may_be_real:
                 advice = "These rows were kept as they are. If they are wrong, correct them."
             elif may_cap:
                 table = outliers.capped(table)

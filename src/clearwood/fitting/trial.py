@@ -16,7 +16,8 @@ from clearwood.runtime.kernel import Ints
 
 _HELD_OUT_SHARE = 0.25
 # A second fit takes at most half the rows of a large table, and a tenth of a very large one.
-_CELLS_OF_A_QUICK_FIT, _CELLS_OF_A_SLOW_FIT = 200_000, 10_000_000
+_CELLS_OF_A_QUICK_FIT = 200_000
+_CELLS_OF_A_SLOW_FIT = 10_000_000
 _LEAST_SHARE = 0.1
 
 

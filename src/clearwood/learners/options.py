@@ -121,6 +121,7 @@ def _spelled(value: Any) -> str:
 
 def check_options(learner: Any) -> None:
     for each in options_of(learner):
-        value, accepts = getattr(learner, each.name), each.metadata["accepts"]
+        value = getattr(learner, each.name)
+        accepts = each.metadata["accepts"]
         if not (value is None and each.default is None) and not accepts.test(value):
             raise ClearwoodError(f"{each.name} must be {accepts.wording}, not {value!r}.")

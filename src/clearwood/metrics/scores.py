@@ -61,7 +61,8 @@ def figure_text(name: str, value: float | None) -> str:
 
 
 def scores_on(predictor: Predictor, examples: Examples, n_jobs: int | None) -> Scores:
-    schema, surprises = predictor.ensemble.schema, Surprises()
+    schema = predictor.ensemble.schema
+    surprises = Surprises()
     dataset = examples.under(schema, surprises)
     surprises.report()
     outputs = predictor.outputs(dataset.features, n_jobs)
@@ -76,7 +77,8 @@ def scores_on(predictor: Predictor, examples: Examples, n_jobs: int | None) -> S
 
 def _with_new_classes(dataset: Dataset, examples: Examples) -> tuple[Floats, tuple[Label, ...]]:
     """Number the classes that the model lacks after its own. Their rows count as mistakes."""
-    target, is_new = dataset.target.copy(), dataset.target == UNMATCHED
+    target = dataset.target.copy()
+    is_new = dataset.target == UNMATCHED
     if not is_new.any():
         return target, ()
     new = examples.target.take(is_new).as_categories(keeps_declared=False)
@@ -127,7 +129,8 @@ def scores_of(
         if len(present) > 1
     ]
     scores["auc"] = float(np.mean(areas)) if areas else None
-    scores["classes"], scores["confusion"] = classes, None
+    scores["classes"] = classes
+    scores["confusion"] = None
     if (n := len(classes)) <= _MOST_CLASSES_IN_MATRIX:
         matrix = np.bincount(actual * n + likeliest(outputs), weight, n * n).reshape(n, n)
         scores["confusion"] = (matrix.astype(np.int64) if (weight == 1).all() else matrix).tolist()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.fingerprint import overlaps_training_table
-from clearwood.dataset.roles.roles import scored_examples
+from clearwood.dataset.roles.examples import scored_examples
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.model.predicting import Predicting
 from clearwood.runtime.kernel import Floats, Ints

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clearwood.dataset.roles.roles import scored_examples
+from clearwood.dataset.roles.examples import scored_examples
 from clearwood.draw.nested import tree_dict
 from clearwood.draw.text import tree_text
 from clearwood.errors import ClearwoodError, counted, notice

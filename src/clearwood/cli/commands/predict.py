@@ -41,6 +41,7 @@ def predict(
 
     check_destination(output, model, data)
     check_suffix(output)
-    loaded, options = load(model, n_jobs), read_options(read_flags)
+    loaded = load(model, n_jobs)
+    options = read_options(read_flags)
     batches = read_batches(data, options, loaded.schema.inputs, list(dict.fromkeys(listed(keep))))
     write(predictions(loaded, batches, proba, listed(quantiles)), output)

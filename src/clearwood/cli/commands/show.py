@@ -76,7 +76,8 @@ def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any
     from clearwood.io.tables import open_table
     from clearwood.table.table import Table
 
-    options, features = read_options(read_flags), model.schema.inputs
+    options = read_options(read_flags)
+    features = model.schema.inputs
     table = open_table(data, options, only=model.features, expected=features)
     require_index("row", row, table.n_rows)
     cells = [table.cells(name).take(np.array([row])) for name in model.features]

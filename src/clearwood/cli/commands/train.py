@@ -54,7 +54,8 @@ def train(
         max_steps: The most nodes, decisions and rounds to show. Implies --steps. [default: 50]
         markdown: Print the steps as Markdown. Implies --steps.
     """
-    learner, options = learner_from(model, learner_flags), read_options(read_flags)
+    learner = learner_from(model, learner_flags)
+    options = read_options(read_flags)
     check_destination(output, data, validation)
     check_model_name(output)
     if scheduler and (folds or steps or max_steps or markdown):
@@ -93,7 +94,8 @@ def train(
         if client is None:
             trained, figures, scores = train_here(job, table, folds)
         else:
-            (trained, figures), scores = train_on_cluster(job, table, client), None
+            (trained, figures) = train_on_cluster(job, table, client)
+            scores = None
     remark(summary.model_line(figures))
     remark(summary.held_out_line(figures["held_out"]))
     if output:

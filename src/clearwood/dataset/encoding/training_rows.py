@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.ranges import exceeds_fractions, rough_range
-from clearwood.dataset.encoding.unused_labels import settled
+from clearwood.dataset.encoding.unused_labels import without_unused_labels
 from clearwood.errors import ClearwoodError
 from clearwood.limits import MAX_CATEGORIES, require_at_most
 from clearwood.runtime.peers import Peers
@@ -17,11 +17,14 @@ from clearwood.table.partitions import as_shared_categories
 _EXACT_INTEGERS = 2**53
 
 
-def described(name: str, cells: Cells, peers: Peers) -> tuple[Column, NDArray[np.floating[Any]]]:
+def encode_for_training(
+    name: str, cells: Cells, peers: Peers
+) -> tuple[Column, NDArray[np.floating[Any]]]:
     stand_ins: tuple[int, ...] = ()
     if cells.kind is Kind.CATEGORY:
-        cells, stand_ins = settled(as_shared_categories(cells, peers), peers)
-        subject, advice = f"Column {name!r} has", "Leave it out, or merge the rare ones."
+        cells, stand_ins = without_unused_labels(as_shared_categories(cells, peers), peers)
+        subject = f"Column {name!r} has"
+        advice = "Leave it out, or merge the rare ones."
         require_at_most(MAX_CATEGORIES, len(cells.labels), subject, "categories", advice)
     elif cells.kind is Kind.NUMBER:
         _refuse_merged_integers(name, cells, peers)

@@ -13,7 +13,7 @@ def without_empty_branches(cells: Cells) -> Cells:
     return replace(cells, unused=Unused.UNSEEN) if cells.unused is Unused.KEPT else cells
 
 
-def settled(cells: Cells, peers: Peers) -> tuple[Cells, tuple[int, ...]]:
+def without_unused_labels(cells: Cells, peers: Peers) -> tuple[Cells, tuple[int, ...]]:
     """The column with the labels that the model will know, and its `Column.stand_ins`."""
     if not cells.is_declared or cells.is_ordered or cells.unused is Unused.KEPT:
         return cells, ()

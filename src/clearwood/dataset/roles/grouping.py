@@ -36,7 +36,8 @@ def _numbered(cells: Cells, role: str, peers: Peers) -> Rows:
     """Each value's rank among those of all the peers. Each missing one gets a number of its own."""
     if cells.kind is Kind.CATEGORY:
         cells = as_shared_categories(cells, peers)
-    distinct, is_missing = peers.distinct(cells.known()), cells.missing()
+    distinct = peers.distinct(cells.known())
+    is_missing = cells.missing()
     gaps_by_peer = peers.gather(int(is_missing.sum()))
     if len(distinct) + sum(gaps_by_peer) < 2:
         raise ClearwoodError(f"Every row has the same {role}, so no rows can be held out.")

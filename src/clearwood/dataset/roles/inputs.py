@@ -1,4 +1,4 @@
-"""Reading a table's feature columns, and leaving out those that could only mislead."""
+"""Reading a table's input columns, and leaving out those that could only mislead."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -22,7 +22,7 @@ _NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ 
 
 
 @dataclass(frozen=True, kw_only=True)
-class FeatureReader:
+class InputReader:
     table: Table
     rows: NDArray[np.int64] | None  # The usable rows, if not all are.
     categorical: Collection[str]
@@ -36,7 +36,8 @@ class FeatureReader:
 
         Columns are read one at a time, so that a large table is never held whole.
         """
-        peers, namings = self.table.peers, namings_of(self.table.names)
+        peers = self.table.peers
+        namings = namings_of(self.table.names)
         features: dict[str, Kept] = {}
         identifiers: dict[str, Identifier] = {}
         empty = []
@@ -77,7 +78,8 @@ class FeatureReader:
         }
 
     def _cells(self, name: str) -> Cells:
-        cells, peers = self.table.cells(name), self.table.peers
+        cells = self.table.cells(name)
+        peers = self.table.peers
         if self.rows is not None:
             cells = cells.take(self.rows)
         if self.drops_empty and name not in self.categorical and not self.table.is_file:

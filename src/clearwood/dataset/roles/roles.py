@@ -1,30 +1,16 @@
-"""Deciding what each column of a table is for: target, weight, feature or nothing."""
+"""What the user says that a table's columns are for."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from clearwood.dataset.dataset import Examples
-from clearwood.dataset.roles.grouping import groups_and_times
-from clearwood.dataset.roles.identifiers import Identifier
-from clearwood.dataset.roles.inputs import FeatureReader, Kept
-from clearwood.dataset.roles.series import column_of, in_row_order, name_of, weight_column
-from clearwood.dataset.roles.target import LARGEST, SMALLEST, Task, typed_target
-from clearwood.dataset.row_data import RowData
-from clearwood.dataset.schema import Schema
-from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.dataset.roles.target import Task
+from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadKeywords, ReadOptions, options_for_files
 from clearwood.io.tables import open_lazily, open_table
-from clearwood.limits import MAX_CELLS, MAX_ROWS, require_at_most
-from clearwood.table.cells import Cells
-from clearwood.table.column import Kind, Label
+from clearwood.table.column import Label
 from clearwood.table.names import folded
 from clearwood.table.table import ColumnLike, Table, TableLike
-
-_ROLES_BY_ROW = ("target", "weight", "group", "time")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +43,7 @@ class Roles:
     @property
     def named(self) -> list[str]:
         """The columns that have a role other than feature, or are excluded."""
-        return _names_among(self.target, self.weight, self.group, self.time, *self.exclude or ())
+        return names_among(self.target, self.weight, self.group, self.time, *self.exclude or ())
 
     def open(
         self,
@@ -87,7 +73,7 @@ class Roles:
     @property
     def _unparsed(self) -> list[str]:
         """Excluded columns are read as categories, so that their numbers and dates cannot fail."""
-        in_use = set(map(folded, _names_among(self.target, self.weight, self.time)))
+        in_use = set(map(folded, names_among(self.target, self.weight, self.time)))
         return [str(name) for name in self.exclude or () if folded(str(name)) not in in_use]
 
 
@@ -113,179 +99,5 @@ def open_with_roles(
     return roles.open(source, options_for_files(others, source), whole), roles
 
 
-def _names_among(*given: Any) -> list[str]:
+def names_among(*given: Any) -> list[str]:
     return [str(each) for each in given if isinstance(each, str | int)]
-
-
-def training_examples(
-    table: Table, roles: Roles, likely_task: Task | None = None, keeps_identifiers: bool = False
-) -> Examples:
-    """The usable rows and columns. `likely_task` settles a numeric target when the user has not."""
-    rows, features = roles_in(table, roles, likely_task, lambda _, cells: cells, keeps_identifiers)
-    return replace(rows, inputs=features)
-
-
-def roles_in(
-    table: Table,
-    roles: Roles,
-    likely_task: Task | None,
-    keep: Callable[[str, Cells], Kept],
-    keeps_identifiers: bool = False,
-) -> tuple[Examples, dict[str, Kept]]:
-    """The usable rows without their features, and what `keep` makes of each feature."""
-    by_row = {role: in_row_order(table, getattr(roles, role), role) for role in _ROLES_BY_ROW}
-    roles = replace(roles, **by_row)
-    named = set(map(table.require, roles.named))
-    categorical = set(map(table.require, roles.categorical or ()))
-    excluded = list(map(table.require, roles.exclude or ()))
-    names = _feature_names(table, roles, excluded)
-    _check_size(table, len(names))
-    examples = _usable_rows(table, names, roles.target, roles.weight)
-    if idle := categorical.difference(names, [examples.target_name], named):
-        raise ClearwoodError(f"categorical names {listing(sorted(idle))}, which is not a feature.")
-
-    task = roles.task or ("classification" if examples.target_name in categorical else None)
-    target = typed_target(
-        examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
-    )
-    drops_identifiers = roles.features is None and not keeps_identifiers
-    asked_for = {*categorical, column_of(table, roles.time)}
-    reader = FeatureReader(
-        table=table,
-        rows=examples.rows.source_rows,
-        categorical=categorical,
-        drops_empty=roles.features is None,
-        possible_identifiers=set(names) - asked_for if drops_identifiers else (),
-    )
-    features, identifiers = reader.read(names, keep)
-    group = roles.group
-    if group is None and not keeps_identifiers:
-        unused = [name for name in excluded if name != examples.target_name]
-        group = _default_group(identifiers | reader.identifiers_among(unused))
-    groups, times = groups_and_times(table, group, roles.time, examples.rows.positions)
-    return replace(
-        examples, rows=replace(examples.rows, target=target, groups=groups, times=times)
-    ), features
-
-
-def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:
-    if roles.features is None:
-        others = [column_of(table, each) for each in (roles.target, roles.weight, roles.group)]
-        left_out = {*others, *excluded}
-        return [name for name in table.names if name not in left_out]
-    names = [table.require(name) for name in roles.features]
-    if len(set(names)) < len(names):
-        raise ClearwoodError("features names a column twice.")
-    names = [name for name in names if name not in excluded]
-    for name in map(table.require, _names_among(roles.target, roles.weight)):
-        if name in names:
-            raise ClearwoodError(f"{name!r} is the target or weight, so not a feature.")
-    return names
-
-
-def _default_group(identifiers: dict[str, Identifier]) -> str | None:
-    """The ID with the largest groups, since orders lie within customers and not the reverse."""
-    sizes = {name: each.n_groups for name, each in identifiers.items() if each.n_groups}
-    if not sizes:
-        return None
-    name = min(sizes, key=sizes.__getitem__)
-    notice(
-        f"{name!r} repeats, so it is the group: rows that share it are held out together. "
-        "To use another column, set group (--group)."
-    )
-    return name
-
-
-def _check_size(table: Table, n_features: int) -> None:
-    """On a cluster, of the worker with the most rows."""
-    n_rows = max(table.peers.gather(table.n_rows))
-    require_at_most(MAX_ROWS, n_rows, "The table has", "rows", "Train on a sample.")
-    advice = "Train on fewer rows or features. A sparse matrix's zeros count too."
-    require_at_most(MAX_CELLS, n_rows * n_features, "The features have", "cells", advice)
-
-
-def validation_examples(
-    source: TableLike,
-    schema: Schema,
-    roles: Roles,
-    options: ReadOptions | None = None,
-    training: Table | None = None,
-) -> Examples:
-    """The rows of a validation table, weighted if it has the column that weighted `training`."""
-    weight = name_of(roles.weight)
-    if training is not None and roles.weight is not None:
-        weight = weight_column(training, roles.weight)
-    name = weight or name_of(roles.weight)
-    table = _open_for_scoring(source, schema, name, options)
-    if name is None or table.find(name) is None:
-        return scored_examples(table, schema)
-    if weight is None:
-        raise ClearwoodError(
-            f"The weights are named {name!r} but differ from that column, so it is unclear how to "
-            "weight these rows. Put the weights in a column of both tables, and give its name."
-        )
-    return scored_examples(table, schema, weight)
-
-
-def _open_for_scoring(
-    source: TableLike, schema: Schema, weight: Any, options: ReadOptions | None
-) -> Table:
-    columns = (*schema.inputs, schema.target)
-    names = [column.name for column in columns]
-    only = [*names, *_names_among(weight)]
-    return open_table(source, options, only=only, expected=columns, array_names=names)
-
-
-def scored_examples(
-    source: TableLike,
-    schema: Schema,
-    weight: Any = None,
-    options: ReadOptions | None = None,
-) -> Examples:
-    """The rows of a table on which a model is to be scored."""
-    table = _open_for_scoring(source, schema, weight, options)
-    names = [column.name for column in schema.inputs]
-    features = {name: table.cells(name) for name in names}
-    rows = _usable_rows(table, names, schema.target.name, weight)
-    if rows.rows.source_rows is not None:
-        features = {name: cells.take(rows.rows.source_rows) for name, cells in features.items()}
-    return replace(rows, inputs=features)
-
-
-def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:
-    """The rows with a target and a weight, as yet without their features."""
-    name = table.name_for(target, features)
-    cells = table.beside(target, "target")
-    peers = table.peers
-    weights = (
-        np.broadcast_to(1.0, table.n_rows)
-        if weight is None
-        else _weights(table.beside(weight, "weight"))
-    )
-    unlabelled = cells.missing()
-    usable = ~unlabelled & (weights > 0)
-    n_rows, n_unlabelled = peers.count(table.n_rows), peers.count(unlabelled.sum())
-    if n_rows == 0:
-        raise ClearwoodError("The table has no rows.")
-    if n_unlabelled == n_rows:
-        raise ClearwoodError(f"The target {name!r} is missing in every row.")
-    if not peers.count(usable.any()):
-        raise ClearwoodError("Every row has a weight of zero.")
-    if n_unlabelled:
-        notice(f"Left out {counted(n_unlabelled, 'row')} with no {name!r}.")
-    examples = Examples({}, name, RowData(target=cells, weight=weights), peers)
-    return examples if usable.all() else examples.take(usable)
-
-
-def _weights(cells: Cells) -> NDArray[np.float64]:
-    if cells.kind is not Kind.NUMBER:
-        raise ClearwoodError("Weights must be numbers.")
-    weights = np.array(cells.floats(), np.float64)
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= LARGEST)))):
-        found = "missing" if np.isnan(weights[bad[0]]) else weights[bad[0]]
-        raise ClearwoodError(
-            f"Weights must be from 0 to {LARGEST:g}, but that of row {bad[0] + 1} is {found}."
-        )
-    if 0 < weights.max(initial=0) < SMALLEST:
-        raise ClearwoodError(f"The weights are all below {SMALLEST:g}. Scale them up.")
-    return weights

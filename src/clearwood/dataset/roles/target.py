@@ -58,7 +58,7 @@ def _check_number_of_classes(name: str, labels: Sequence[Label], n_rows: int, me
         "regresses."
     )
     subject = f"The target {name!r} has"
-    require_at_most(MAX_CLASSES, len(labels), subject, "classes", cause * is_thin)
+    require_at_most(MAX_CLASSES, len(labels), subject, "classes", cause if is_thin else "")
     if is_thin and not meant:
         message = f"{subject} {len(labels):,} classes. {cause}"
         if len(labels) > MAX_THIN_CLASSES:

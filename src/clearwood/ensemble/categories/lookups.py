@@ -10,18 +10,22 @@ from clearwood.runtime.ranges import concatenated_ranges, starts_of
 def bounds_at(tree: Tree, chosen: Ints) -> Floats:
     """(2, chosen tests): of each test's feature, the splits above it let through the values above
     the first bound, up to the second."""
-    nodes, tests, parents = tree.nodes, tree.tests, parents_of(tree)
+    nodes = tree.nodes
+    tests = tree.tests
+    parents = parents_of(tree)
     node_of = np.empty(len(tests), np.int64)
     owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
     node_of[owned] = np.repeat(np.arange(len(nodes)), nodes["n_tests"])
 
-    features, below = tests["feature"][chosen], node_of[chosen]
+    features = tests["feature"][chosen]
+    below = node_of[chosen]
     lowest, highest = np.full(len(chosen), -np.inf), np.full(len(chosen), np.inf)
     while below.any():
         above = parents[below]
         splits = nodes["first_test"][above]
         narrows = (below > 0) & (tests["feature"][splits] == features)
-        is_low, thresholds = below == nodes["first_child"][above], tests["threshold"][splits]
+        is_low = below == nodes["first_child"][above]
+        thresholds = tests["threshold"][splits]
         highest = np.where(narrows & is_low, np.minimum(highest, thresholds), highest)
         lowest = np.where(narrows & ~is_low, np.maximum(lowest, thresholds), lowest)
         below = above
@@ -40,11 +44,13 @@ def with_lookups(tree: Tree, owners: Ints, codes: Ints, numbers: Floats | Ints) 
 
     n_added = np.bincount(owners, minlength=len(tests))
     is_changed = n_added > 0
-    tests["threshold"][is_changed], tests["low_branch"][is_changed] = 0.0, 0
+    tests["threshold"][is_changed] = 0.0
+    tests["low_branch"][is_changed] = 0
     tests["n_lookups"] += n_added
     tests["first_lookup"] = starts_of(tests["n_lookups"])
 
     is_added = np.repeat(is_changed, tests["n_lookups"])
     lookups = np.zeros(len(is_added), LOOKUP)
-    lookups[is_added], lookups[~is_added] = added, tree.lookups
+    lookups[is_added] = added
+    lookups[~is_added] = tree.lookups
     return tree._replace(tests=tests, lookups=lookups)

@@ -35,11 +35,13 @@ def _with_unused(tree: Tree, n_standing: dict[int, Ints]) -> Tree:
         return tree
     tests = copied(tree.tests)
     owners = np.repeat(np.arange(len(tests)), tests["n_lookups"])
-    features, firsts = tests["feature"][owners], tree.lookups["code"].astype(np.int64)
+    features = tests["feature"][owners]
+    firsts = tree.lookups["code"].astype(np.int64)
     counts = np.ones(len(owners), np.int64)
     for feature, runs in n_standing.items():
         codes = firsts[is_own := features == feature]
-        firsts[is_own], counts[is_own] = starts_of(runs)[codes], runs[codes]
+        firsts[is_own] = starts_of(runs)[codes]
+        counts[is_own] = runs[codes]
     lookups = np.repeat(tree.lookups, counts)
     lookups["code"] = concatenated_ranges(firsts, counts)
     tests["n_lookups"] = np.bincount(owners, counts, len(tests))

@@ -30,16 +30,20 @@ def on_categories(
 
 
 def _on_codes(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -> Tree:
-    nodes, tests = copied(tree.nodes), copied(tree.tests)
+    nodes = copied(tree.nodes)
+    tests = copied(tree.tests)
     splits = np.flatnonzero(nodes["n_children"] > 0)
     splits = splits[np.isin(tests["feature"][nodes["first_test"][splits]], list(scores))]
     indices = nodes["first_test"][splits].astype(np.int64)
-    features, thresholds = tests["feature"][indices], tests["threshold"][indices]
-    bounds, most = bounds_at(tree, indices), nodes["weight"][splits] / nodes["weight"][0] * n_rows
+    features = tests["feature"][indices]
+    thresholds = tests["threshold"][indices]
+    bounds = bounds_at(tree, indices)
+    most = nodes["weight"][splits] / nodes["weight"][0] * n_rows
 
     listed = []
     for feature in np.unique(features):
-        own, mine = scores[feature], np.flatnonzero(features == feature)
+        own = scores[feature]
+        mine = np.flatnonzero(features == feature)
         places, codes = own.listed(bounds[:, mine], thresholds[mine], most[mine])
         listed.append((indices[mine][places], codes, own.values[codes]))
         nodes["fallback"][splits[mine]] = own.values[-1] > thresholds[mine]
