@@ -1,5 +1,6 @@
 """Models saved in format 1 must open, and answer the same, in every later release."""
 
+import hashlib
 import json
 import pickle
 
@@ -83,12 +84,17 @@ def test_a_pickled_model_opens_too():
     assert str(pickle.loads(pickled)) == str(cw.load(HERE / "id3.cw"))
 
 
-def test_its_thresholds_say_which_columns_held_more_than_fractions():
-    model, rows = cw.load(HERE / "forest-numbers.cw"), cw.read_table(HERE / "training.csv")
-    again = cw.train(rows, model.target, features=model.features)
-    found, expected = (
-        [each.exceeds_fractions for each in one.schema.inputs] for one in (model, again)
-    )
-    tested = np.unique(np.concatenate([tree.tests["feature"] for tree in model.ensemble.trees]))
-    assert np.array_equal(np.array(found)[tested], np.array(expected)[tested])
-    assert any(found)
+def test_its_thresholds_say_which_columns_held_more_than_fractions(tmp_path):
+    content, rows = (HERE / "cart-numbers.cw").read_bytes(), tmp_path / "rows.csv"
+    model = cw.load(HERE / "cart-numbers.cw")
+    rows.write_text(",".join(model.features) + "\n12%,,,,,,\n", encoding="utf-8")
+    assert len(model.predict(rows)) == 1
+
+    stored = msgspec.msgpack.decode(content[HEADER_SIZE:])
+    tests = model.ensemble.trees[0].tests.copy()
+    tests["threshold"][tests["feature"] == 0] += 50
+    stored["trees"][0]["tests"] = tests.tobytes()
+    body = msgspec.msgpack.encode(stored)
+    (tmp_path / "large.cw").write_bytes(content[:12] + hashlib.sha256(body).digest() + body)
+    with pytest.raises(cw.ClearwoodError, match="has percentages"):
+        cw.load(tmp_path / "large.cw").predict(rows)
