@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from clearwood.errors import ClearwoodError, notice
 from clearwood.io.options import ReadOptions
@@ -23,7 +23,7 @@ _ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "python": "Python", "onnx": 
 
 @dataclass(frozen=True)
 class Query:
-    dialect: str = "sqlite"
+    dialect: Literal["sqlite", "duckdb", "postgres", "postgresql"] = "sqlite"
     table: str = "data"
     keep: Sequence[str] = ()
     layout: Any = "auto"

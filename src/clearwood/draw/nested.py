@@ -1,24 +1,27 @@
 """A tree as the nested dict of the textbooks: {feature: {value: subtree or prediction}}."""
 
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
-from clearwood.dataset.schema import Schema
-from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.view import walk
+from clearwood.table.column import Label
+
+# A tree of one leaf is just its prediction.
+TreeDict: TypeAlias = Label | dict[str, dict[Label, "TreeDict"]]
 
 
-def tree_dict(tree: Tree, schema: Schema, is_boosted: bool) -> Any:
-    """A tree of one leaf is just its prediction."""
-    path: list[Any] = []
-    for node in walk(tree, schema, is_boosted):
+def tree_dict(ensemble: Ensemble, index: int) -> TreeDict:
+    path: list[Any] = []  # the subtrees from the root to the latest node
+    for node in walk(ensemble.trees[index], ensemble.schema, ensemble.is_boosted):
         subtree: Any = node.prediction if node.is_leaf else {}
         del path[node.depth :]
         if (condition := node.condition) is not None:
             key = condition.labels[0] if condition.operator == "=" else condition.wording()
             path[-1].setdefault(condition.column.name, {})[key] = subtree
         path.append(subtree)
-    return path[0]
+    root: TreeDict = path[0]
+    return root
 
 
 def nested_json(nested: Any, ensure_ascii: bool) -> str:

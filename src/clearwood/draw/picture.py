@@ -9,18 +9,30 @@ from clearwood.draw.formats.dot import dot_of
 from clearwood.draw.formats.png import png_of
 from clearwood.draw.formats.svg import svg_of
 from clearwood.draw.placement import Direction
-from clearwood.draw.sketch import Sketch
-from clearwood.errors import ClearwoodError, counted
+from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, down_to, path_of, top_of
+from clearwood.draw.sketch import Sketch, Subject, sketch_of
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.errors import ClearwoodError, counted, notice
+from clearwood.learners.options import whole_number
 from clearwood.runtime.atomic import write_atomically
+from clearwood.runtime.kernel import Floats
 
 _SUFFIXES = (".svg", ".png", ".dot", ".gv")
+_MOST_PREVIEW_NODES = 80
+_MOST_PREVIEW_DEPTH = 6
 
 
 @dataclass(frozen=True, repr=False)
 class Picture:
+    """Made by `Model.draw`."""
+
     sketch: Sketch
     direction: Direction | None = None
     font: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.direction not in (None, "down", "right"):
+            raise ClearwoodError(f"direction must be 'down' or 'right', not {self.direction!r}.")
 
     def to_svg(self) -> str:
         return tostring(svg_of(self.sketch, self.direction), "unicode") + "\n"
@@ -49,3 +61,24 @@ class Picture:
 
     def __repr__(self) -> str:
         return f"<Picture of {self.sketch.heading}, {counted(len(self.sketch.cards), 'node')}>"
+
+
+def requested_diagram(
+    ensemble: Ensemble, index: int, learner: str, max_depth: int | None, row: Floats | None
+) -> Sketch:
+    """One tree down to `max_depth`, or as much of it as fits, with an encoded row's path."""
+    if max_depth is not None and not whole_number(0).test(max_depth):
+        raise ClearwoodError(f"max_depth must be {whole_number(0).wording}, not {max_depth!r}.")
+    tree = ensemble.trees[index]
+    path = {} if row is None else path_of(tree, row)
+    if max_depth is not None:
+        shown = down_to(tree, max_depth)
+    elif not (shown := top_of(tree, MOST_NODES, MOST_DEPTH, path)).all():
+        notice(f"Drew {shown.sum():,} of {len(shown):,} nodes. Set max_depth for more or fewer.")
+    return sketch_of(Subject(ensemble, index, learner), shown, path)
+
+
+def preview(ensemble: Ensemble, learner: str) -> Picture:
+    """The top of the first tree, small enough for a notebook to show unasked."""
+    shown = top_of(ensemble.trees[0], _MOST_PREVIEW_NODES, _MOST_PREVIEW_DEPTH)
+    return Picture(sketch_of(Subject(ensemble, 0, learner), shown, {}))

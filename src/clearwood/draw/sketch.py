@@ -56,7 +56,6 @@ class Subject:
     ensemble: Ensemble
     index: int
     learner: str
-    is_boosted: bool
 
     @property
     def tree(self) -> Tree:
@@ -82,7 +81,7 @@ def sketch_of(subject: Subject, shown: Flags, path: Mapping[int, float]) -> Sket
 
 def _faces(subject: Subject) -> Faces:
     schema = subject.ensemble.schema
-    if subject.is_boosted:
+    if subject.ensemble.is_boosted:
         return ScoreSteps(subject.tree)
     if not schema.is_classification:
         return Spread(subject.tree)
@@ -107,7 +106,7 @@ def _cards(
     tree, schema = subject.tree, subject.ensemble.schema
     parents, hidden = parents_of(tree), hidden_leaves(tree, shown)
     positions = {0: 0}
-    for node in walk(trimmed(tree, shown), schema, subject.is_boosted):
+    for node in walk(trimmed(tree, shown), schema, subject.ensemble.is_boosted):
         if not shown[node.index]:
             continue
         positions.setdefault(node.index, len(positions))

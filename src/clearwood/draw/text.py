@@ -2,8 +2,7 @@
 
 import math
 
-from clearwood.dataset.schema import Schema
-from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.view import NodeView, walk
 from clearwood.errors import counted
 from clearwood.formatting import count_text, grid
@@ -14,14 +13,16 @@ _MOST_GUIDES = 30  # deeper lines give their depth as a number, so the text grow
 _MOST_LABELS = 50
 
 
-def tree_text(tree: Tree, schema: Schema, is_boosted: bool) -> str:
-    titles = (schema.target.name, "share" if schema.is_classification else "sd")
-    rows, depth = [("", "rows", *(("value", "") if is_boosted else titles))], 0
-    for node in walk(tree, schema, is_boosted):
-        outcome = _outcome(node) if node.is_leaf else ("", "")
-        rows.append(
-            (_branch(node), count_text(node.weight), outcome[0], outcome[1] * (not is_boosted))
-        )
+def tree_text(ensemble: Ensemble, index: int) -> str:
+    tree, schema = ensemble.trees[index], ensemble.schema
+    if ensemble.is_boosted:
+        rows = [("", "rows", "value", "")]
+    else:
+        rows = [("", "rows", schema.target.name, "share" if schema.is_classification else "sd")]
+    depth = 0
+    for node in walk(tree, schema, ensemble.is_boosted):
+        outcome = _outcome(node, ensemble) if node.is_leaf else ("", "")
+        rows.append((_branch(node), count_text(node.weight), *outcome))
         depth = max(depth, node.depth)
     return f"{grid(rows, '<><>')}\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
 
@@ -35,11 +36,12 @@ def _branch(node: NodeView) -> str:
     return f"{guides}{node.condition.column.name} {node.condition.wording(_MOST_LABELS)}"
 
 
-def _outcome(leaf: NodeView) -> tuple[str, str]:
-    if not leaf.shares:
-        deviation = math.sqrt(leaf.risk / leaf.weight) if leaf.weight else 0.0
-        return number_text(float(leaf.prediction), 6), number_text(deviation, 3)
-    return str(leaf.prediction), share_text(max(leaf.shares)) * (leaf.weight > 0)
+def _outcome(leaf: NodeView, ensemble: Ensemble) -> tuple[str, str]:
+    """The prediction, and beside it the class's share or the standard deviation."""
+    if leaf.shares:
+        return str(leaf.prediction), share_text(max(leaf.shares)) if leaf.weight else ""
+    deviation = "" if ensemble.is_boosted else number_text(math.sqrt(leaf.mean_risk), 3)
+    return number_text(float(leaf.prediction), 6), deviation
 
 
 def share_text(share: float) -> str:

@@ -51,6 +51,11 @@ class NodeView:
     prediction: Label
     shares: tuple[float, ...]  # of each class; empty in regression
 
+    @property
+    def mean_risk(self) -> float:
+        """The error rate, or in regression the variance. An empty branch has 0."""
+        return self.risk / self.weight if self.weight else 0.0
+
 
 def walk(tree: Tree, schema: Schema, is_boosted: bool = False) -> Iterator[NodeView]:
     """Every node, each before its subtree. A boosted tree predicts a step, even for classes."""

@@ -1,6 +1,6 @@
 """Partial dependence: the mean prediction when every row is given the same value of a feature."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearwood.errors import counted
+from clearwood.dataset.encoding.new_rows import Surprises, encode
+from clearwood.dataset.schema import Schema
+from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import (
     count_rows,
     decoded,
@@ -24,13 +26,13 @@ from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Column, Kind, Label
-
-MOST_ROWS = 2_000
-POINTS = 20
+from clearwood.table.frames import cells_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dependence:
+    """The mean prediction at each point of a grid. Print it, or take its `table`."""
+
     columns: tuple[Column, ...]
     points: Floats  # (points, features), encoded; NaN stands for a missing value
     means: Floats  # (points, classes) of probabilities, or (points, 1) of numbers
@@ -52,7 +54,9 @@ class Dependence:
         return {"features": features, "rows": self.rows, "points": self.table.to_dicts()}
 
     def __repr__(self) -> str:
-        table, n, style = self.table, len(self.columns), ".4f" if self.classes else ".6g"
+        table = self.table
+        n = len(self.columns)
+        style = ".4f" if self.classes else ".6g"
         lines = [
             [*map(value_text, row[:n]), *(format(mean, style) for mean in row[n:])]
             for row in table.iter_rows()
@@ -64,37 +68,72 @@ class Dependence:
 def partial_dependence(
     predictor: Predictor,
     encoded: Encoded,
-    features: Sequence[int],
+    grids: Mapping[int, Floats],
     *,
-    grids: Sequence[Floats | None] | None = None,
-    n_points: int = POINTS,
+    max_rows: int | None,
     weight: Floats | None = None,
-    max_rows: int | None = MOST_ROWS,
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Dependence:
-    """At every combination of the features' grids, which by default come from the rows."""
-    require_count("n_points", n_points, 2)
-    schema, n_rows = predictor.ensemble.schema, count_rows(encoded)
-    rows = sampled_rows(n_rows, max_rows, random_state)
-    columns = tuple(schema.inputs[feature] for feature in features)
-    found = matrix_of(encoded, np.arange(n_rows), np.array(features)).T
-    axes = [
-        default_grid(column, values, n_points) if given is None else given
-        for column, values, given in zip(columns, found, grids or [None] * len(found), strict=True)
-    ]
-    points = np.array(list(product(*axes)))
-    used, predictor = narrowed(predictor)
-    matrix, is_used = matrix_of(encoded, rows, used), np.isin(features, used)
-    places = np.searchsorted(used, np.array(features)[is_used])
-    means = np.empty((len(points), schema.n_outputs))
+    """The means at every combination of the values in `grids`, whose keys are inputs' positions."""
+    schema = predictor.ensemble.schema
+    rows = sampled_rows(count_rows(encoded), max_rows, random_state)
     weight = None if weight is None else weight[rows]
+    points = np.array(list(product(*grids.values())))
+    used, predictor = narrowed(predictor)
+    matrix = matrix_of(encoded, rows, used)
+    varied = np.array(list(grids))
+    is_used = np.isin(varied, used)
+    matrix_columns = np.searchsorted(used, varied[is_used])
+    means = np.empty((len(points), schema.n_outputs))
     with progress("Predicting", len(points)) as advance:
         for index, point in enumerate(points):
-            matrix[:, places] = point[is_used]
+            matrix[:, matrix_columns] = point[is_used]
             means[index] = np.average(predictor.outputs(matrix, n_jobs), axis=0, weights=weight)
             advance(index + 1)
+    columns = tuple(schema.inputs[position] for position in grids)
     return Dependence(columns, points, means, schema.target.labels, len(rows))
+
+
+def input_positions(schema: Schema, features: Any) -> list[int]:
+    """Where the one or two columns that a user named are among the inputs."""
+    known = [column.name for column in schema.inputs]
+    names = list(features) if isinstance(features, list | tuple | Mapping) else [features]
+    for name in names:
+        if not isinstance(name, str) or name not in known:
+            raise ClearwoodError(f"{name!r} is not among the features: {listing(known)}.")
+    if len(names) not in (1, 2) or len(set(names)) < len(names):
+        raise ClearwoodError("Partial dependence takes one feature, or two different ones.")
+    return [known.index(name) for name in names]
+
+
+def grids_for(
+    schema: Schema,
+    encoded: Encoded,
+    positions: Sequence[int],
+    given: Mapping[str, Any],
+    n_points: int,
+) -> dict[int, Floats]:
+    """The encoded values to try for each input: those given by its name, or else the table's."""
+    require_count("n_points", n_points, 2)
+    in_table = matrix_of(encoded, np.arange(count_rows(encoded)), np.array(positions)).T
+    grids = {}
+    for position, values in zip(positions, in_table, strict=True):
+        column = schema.inputs[position]
+        if given.get(column.name) is None:
+            grids[position] = default_grid(column, values, n_points)
+        else:
+            grids[position] = _given_grid(column, given[column.name])
+    return grids
+
+
+def _given_grid(column: Column, values: Any) -> Floats:
+    if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+        raise ClearwoodError(f"The values to try for {column.name!r} must be a list of some.")
+    surprises = Surprises()
+    encoded = encode(cells_of(values), column, surprises)
+    surprises.report()
+    return encoded.astype(float)
 
 
 def default_grid(column: Column, values: Floats, n_points: int) -> Floats:
@@ -111,4 +150,4 @@ def default_grid(column: Column, values: Floats, n_points: int) -> Floats:
         is_flat = len(quantiles) < max(2, n_points // 2)
         spaced = np.quantile(points, levels, method="inverted_cdf")
         points = np.union1d(quantiles, spaced[1::2]) if is_flat else quantiles
-    return np.append(points, [np.nan] * (len(known) < len(values)))
+    return np.append(points, np.nan) if len(known) < len(values) else points

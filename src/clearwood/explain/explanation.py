@@ -42,11 +42,10 @@ class Explanation:
         predictor: Predictor,
         shapley: Shapley,
         matrix: Floats,
-        is_boosted: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self._ensemble = ensemble = predictor.ensemble
-        self._schema, self._matrix, self._is_boosted = ensemble.schema, matrix, is_boosted
+        self._schema, self._matrix = ensemble.schema, matrix
         self.features = [column.name for column in self._schema.inputs]
         # The classes that have a raw score. Of two, a booster scores only the second.
         self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
@@ -67,7 +66,7 @@ class Explanation:
         trees = self._ensemble.trees
         require_index("row", row, len(self))
         require_index("tree", tree, len(trees))
-        moves = moves_of(trees[tree], self._schema, self._matrix[row], self._is_boosted)
+        moves = moves_of(trees[tree], self._schema, self._matrix[row], self._ensemble.is_boosted)
         return Path(moves, tree_title(self._ensemble, tree) if trees[1:] else "")
 
     @property

@@ -35,13 +35,15 @@ def count_rows(encoded: Encoded) -> int:
     return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
 
 
-def chosen_rows(n_rows: int, rows: Any) -> Ints:
+def chosen_matrix(encoded: Encoded, rows: Iterable[int] | int | None) -> Floats:
+    """The rows at the positions that a user gave, or all of them."""
+    n_rows = count_rows(encoded)
     if rows is None:
-        return np.arange(n_rows)
-    rows = list(rows) if isinstance(rows, Iterable) else [rows]
-    for row in rows:
+        return matrix_of(encoded, np.arange(n_rows))
+    positions = list(rows) if isinstance(rows, Iterable) else [rows]
+    for row in positions:
         require_index("row", row, n_rows)
-    return np.array(rows, np.int64)
+    return matrix_of(encoded, np.array(positions, np.int64))
 
 
 def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:

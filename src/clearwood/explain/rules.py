@@ -40,8 +40,8 @@ class Rule:
 class Rules(Sequence[Rule]):
     """Print it, iterate over it, or take its `table`."""
 
-    def __init__(self, ensemble: Ensemble, index: int = 0, is_boosted: bool = False) -> None:
-        self._ensemble, self._index, self._is_boosted = ensemble, index, is_boosted
+    def __init__(self, ensemble: Ensemble, index: int = 0) -> None:
+        self._ensemble, self._index = ensemble, index
         self._tree, self._schema = ensemble.trees[index], ensemble.schema
         self._rules = list(self._leaf_rules())
         nodes = self._tree.nodes
@@ -73,7 +73,7 @@ class Rules(Sequence[Rule]):
         """A row for each rule. `conditions` is a list of texts."""
         texts = [[str(clause) for clause in rule.conditions] for rule in self]
         figures = ["prediction", "rows", "support"]
-        if not self._is_boosted:
+        if not self._ensemble.is_boosted:
             figures.append("confidence" if self._schema.is_classification else "sd")
         classes = self._schema.target.labels if self[0].shares else ()
         return frame_of(
@@ -104,7 +104,7 @@ class Rules(Sequence[Rule]):
         tree, schema = self._tree, self._schema
         # For each node that is yet to be visited: its parent's clauses, and its own.
         pending: dict[int, tuple[dict[int, Clause], dict[int, Clause]]] = {0: ({}, {})}
-        for view in walk(tree, schema, self._is_boosted):
+        for view in walk(tree, schema, self._ensemble.is_boosted):
             inherited, own = pending.pop(view.index)
             clauses = inherited | own
             if view.is_leaf:
@@ -120,7 +120,7 @@ class Rules(Sequence[Rule]):
         confidence = sd = None
         if leaf.weight and leaf.shares:
             confidence = max(0.0, 1 - leaf.risk / leaf.weight)
-        elif leaf.weight and not self._is_boosted:
+        elif leaf.weight and not self._ensemble.is_boosted:
             sd = math.sqrt(leaf.risk / leaf.weight)
         support = leaf.weight / float(self._tree.nodes[0].weight)
         return Rule(
@@ -146,7 +146,7 @@ class Rules(Sequence[Rule]):
         target = self._schema.target
         if not rule.shares:
             number = f"{rule.prediction:.10g}"
-            return f"{'value' if self._is_boosted else target.name} = {number}"
+            return f"{'value' if self._ensemble.is_boosted else target.name} = {number}"
         outcome = f"{target.name} = {rule.prediction}"
         if not self._spreads or max(rule.shares) == 1:
             return outcome

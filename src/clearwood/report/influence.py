@@ -7,7 +7,8 @@ import numpy as np
 from clearwood.draw.palette import BLUE
 from clearwood.errors import counted
 from clearwood.explain.dependence import Dependence, default_grid, partial_dependence
-from clearwood.explain.importance import Importance, gain_importance, permutation_importance
+from clearwood.explain.importance import Importance, gain_importance
+from clearwood.explain.permutation import permutation_importance
 from clearwood.explain.rows import affordable, decoded, value_text
 from clearwood.report.charts import (
     Chart,
@@ -79,8 +80,7 @@ def _dependence(evidence: Evidence, feature: int, grid: Floats) -> Chart:
     found = partial_dependence(
         evidence.predictor,
         dataset.features,
-        [feature],
-        grids=[grid],
+        {feature: grid},
         weight=dataset.weight,
         max_rows=affordable(evidence.predictor, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS),
         n_jobs=evidence.n_jobs,

@@ -30,7 +30,7 @@ _NOTICES = {
 def report_page(
     predictor: Predictor,
     origin: Origin,
-    subject: Subject,
+    tree_index: int,
     examples: Examples,
     table_name: str | None,
     n_jobs: int | None,
@@ -48,7 +48,7 @@ def report_page(
         schema=ensemble.schema,
         n_trees=len(ensemble.trees),
         n_leaves=sum(tree.n_leaves for tree in ensemble.trees),
-        is_boosted=subject.is_boosted,
+        is_boosted=ensemble.is_boosted,
         table_name=table_name,
         n_rows=dataset.n_rows,
         is_weighted=dataset.is_weighted,
@@ -60,7 +60,7 @@ def report_page(
         training=list(training_charts(origin, ensemble.schema.is_classification)),
         importance=importance,
         dependence=dependence,
-        tree=browsable_tree(evidence, subject, ranked),
+        tree=browsable_tree(evidence, Subject(ensemble, tree_index, origin.learner), ranked),
         fewest_rows=FEWEST_ROWS,
     )
 

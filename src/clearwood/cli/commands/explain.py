@@ -132,7 +132,10 @@ def _names(texts: list[str], features: list[str]) -> list[str]:
 
 
 def _importance(
-    model: "Model", table: "Table | None", method: str | None, options: dict[str, Any]
+    model: "Model",
+    table: "Table | None",
+    method: Literal["permutation", "shap", "gain"] | None,
+    options: dict[str, Any],
 ) -> "Importance":
     is_for_scores = options.keys() & {"metric", "weight", "n_repeats"}
     if not (method or is_for_scores) and table and table.find(model.target) is None:

@@ -17,7 +17,10 @@ _PARTS = (
 )
 
 
-def to_sql(ensemble: Ensemble, table: str, dialect: str, keep: Sequence[str], layout: str) -> str:
+def to_sql(
+    ensemble: Ensemble, table: str, dialect: str, keep: str | Sequence[str], layout: str
+) -> str:
+    keep = _kept_names(keep)
     engine = dialect_named(dialect)
     if layout not in ("auto", "case", "tables"):
         raise ClearwoodError(f"layout must be 'auto', 'case' or 'tables', not {layout!r}.")
@@ -51,6 +54,13 @@ def to_sql(ensemble: Ensemble, table: str, dialect: str, keep: Sequence[str], la
             "Train fewer or smaller trees, or export to Python."
         )
     return query
+
+
+def _kept_names(keep: str | Sequence[str]) -> list[str]:
+    names = [keep] if isinstance(keep, str) else keep
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise ClearwoodError(f"keep must be a list of column names, not {keep!r}.")
+    return list(dict.fromkeys(names))
 
 
 def _table_name(table: str, dialect: Dialect) -> str:

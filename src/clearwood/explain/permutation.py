@@ -1,0 +1,157 @@
+"""Permutation importance: how much worse a model scores when one column is shuffled."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.encoding.new_rows import Surprises
+from clearwood.dataset.fingerprint import overlaps_training_table
+from clearwood.dataset.roles.examples import scored_examples
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.origin import Origin
+from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.explain.importance import MOST_ROWS, Importance
+from clearwood.explain.rows import affordable, matrix_of, narrowed, require_count, sampled_rows
+from clearwood.limits import MAX_REPEATS, require_at_most
+from clearwood.metrics.scores import LEAST_PROBABILITY, headline
+from clearwood.predict.predictor import Predictor
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.progress import progress
+from clearwood.table.table import ColumnLike, TableLike
+
+_ROWS_RANGE = (1_000, MOST_ROWS)
+_REPEATS_RANGE = (2, 5)
+# Routing a row through a tree twice costs as much as this many packed trees, or values loaded.
+_COST_OF_REROUTING = 20
+
+
+def rows_to_score(
+    table: TableLike, weight: ColumnLike | None, schema: Schema, origin: Origin
+) -> Dataset:
+    """The encoded table, with a notice if the model was trained on it."""
+    surprises = Surprises()
+    dataset = scored_examples(table, schema, weight).under(schema, surprises)
+    surprises.report()
+    if overlaps_training_table(dataset, origin.fingerprint, origin.rows):
+        notice("Many of these rows were trained on, so what was memorised counts as important.")
+    return dataset
+
+
+def permutation_importance(
+    predictor: Predictor,
+    dataset: Dataset,
+    *,
+    metric: str | None = None,
+    n_repeats: int | None = None,
+    max_rows: int | Literal["auto"] | None = "auto",
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Importance:
+    """Unless they are set, a large model gets fewer repeats, and then fewer rows."""
+    schema = predictor.ensemble.schema
+    wording, loss_of = _metric(metric, schema)
+    encoded = predictor.settled(dataset.features)
+    used, predictor = narrowed(predictor)
+    rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
+    if n_repeats is None:
+        n_repeats = affordable(predictor, len(used) * len(rows), _REPEATS_RANGE)
+    require_count("n_repeats", n_repeats)
+    require_at_most(MAX_REPEATS, n_repeats, "n_repeats asks for", "shuffles")
+    if max_rows == "auto":
+        most = affordable(predictor, len(used) * n_repeats, _ROWS_RANGE)
+        rows = sampled_rows(dataset.n_rows, most, random_state)
+    permuted = _PermutedOutputs(predictor, matrix_of(encoded, rows, used), n_jobs)
+    target, weight = dataset.target[rows], dataset.weight[rows]
+
+    baseline = loss_of(permuted.original, target, weight)
+    rises = np.zeros((len(schema.inputs), n_repeats))
+    rng = np.random.default_rng(random_state)
+    with progress("Shuffling", n_repeats * len(used)) as advance:
+        for repeat in range(n_repeats):
+            # Every column gets the same permutation, so its figure does not depend on its position.
+            order = rng.permutation(len(rows))
+            for position, column in enumerate(used):
+                outputs = permuted.outputs(position, order)
+                rises[column, repeat] = loss_of(outputs, target, weight) - baseline
+                advance(repeat * len(used) + position + 1)
+    return Importance(
+        [column.name for column in schema.inputs],
+        rises.mean(axis=1),
+        "permutation",
+        f"{wording} when a feature is shuffled, on {counted(len(rows), 'row')}",
+        rises.std(axis=1, ddof=1) if n_repeats > 1 else None,
+    )
+
+
+class _PermutedOutputs:
+    """A model's outputs for a matrix in which one column is permuted.
+
+    In a wide table few trees test any one column, so only those are evaluated again. Evaluating
+    them all for each column would cost the square of the width.
+    """
+
+    def __init__(self, predictor: Predictor, matrix: Floats, n_jobs: int | None) -> None:
+        self._predictor, self._matrix, self._n_jobs = predictor, matrix, n_jobs
+        self._sums = predictor.sums(matrix, n_jobs)
+        self.original = predictor.outputs_from(self._sums)
+        self._trees_testing: dict[int, list[int]] = defaultdict(list)
+        for index, tree in enumerate(predictor.ensemble.trees):
+            for feature in set(tree.tests["feature"].tolist()):
+                self._trees_testing[feature].append(index)
+
+    def outputs(self, feature: int, order: Ints) -> Floats:
+        trees = self._trees_testing[feature]
+        cost_of_all = len(self._predictor.ensemble.trees) + self._matrix.shape[1]
+        if _COST_OF_REROUTING * len(trees) < cost_of_all:
+            return self._rerouted(trees, feature, order)
+        column = self._matrix[:, feature].copy()
+        self._matrix[:, feature] = column[order]
+        outputs = self._predictor.outputs(self._matrix, self._n_jobs)
+        self._matrix[:, feature] = column
+        return outputs
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return self._matrix.T.copy()
+
+    def _rerouted(self, trees: list[int], feature: int, order: Ints) -> Floats:
+        before, after = np.zeros((2, *self._sums.shape))
+        self._predictor.add_routed(trees, self._columns, before)
+        self._columns[feature] = self._matrix[order, feature]
+        self._predictor.add_routed(trees, self._columns, after)
+        self._columns[feature] = self._matrix[:, feature]
+        return self._predictor.outputs_from(self._sums + (after - before))
+
+
+def _log_loss(outputs: Floats, target: Floats, weight: Floats) -> float:
+    # A class that the model lacks is numbered -1, and has no probability.
+    given = np.where(target >= 0, outputs[np.arange(len(target)), target.astype(np.int64)], 0)
+    return float(np.average(-np.log(np.maximum(given, LEAST_PROBABILITY)), weights=weight))
+
+
+def _error_rate(outputs: Floats, target: Floats, weight: Floats) -> float:
+    return 1 - headline(outputs, target, weight, True)["accuracy"]
+
+
+def _rmse(outputs: Floats, target: Floats, weight: Floats) -> float:
+    return headline(outputs, target, weight, False)["rmse"]
+
+
+def _mae(outputs: Floats, target: Floats, weight: Floats) -> float:
+    return float(np.average(np.abs(outputs[:, 0] - target), weights=weight))
+
+
+def _metric(name: str | None, schema: Schema) -> tuple[str, Callable[..., float]]:
+    """What a metric's importance is called, and its loss. The first of each task is the default."""
+    known = (
+        {"log_loss": ("Rise in log loss", _log_loss), "accuracy": ("Fall in accuracy", _error_rate)}
+        if schema.is_classification
+        else {"rmse": ("Rise in RMSE", _rmse), "mae": ("Rise in MAE", _mae)}
+    )
+    if name not in (None, *known):
+        raise ClearwoodError(f"metric must be one of {listing(known)} here, not {name!r}.")
+    return known[name or next(iter(known))]

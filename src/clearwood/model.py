@@ -1,0 +1,530 @@
+"""A trained model, as users see it.
+
+Prediction needs none of the explanations, pictures or exports, so each method imports its own.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import cached_property, wraps
+from numbers import Number
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clearwood.dataset.encoding.new_rows import Surprises, encode_table
+from clearwood.dataset.encoding.ranges import is_percentage
+from clearwood.dataset.roles.examples import scored_examples
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.model_file import from_bytes, read_model, to_bytes, write_model
+from clearwood.ensemble.origin import Origin
+from clearwood.ensemble.winners import likeliest
+from clearwood.errors import ClearwoodError, counted
+from clearwood.formatting import printable
+from clearwood.io.tables import open_table
+from clearwood.learners.options import THREADS, whole_number
+from clearwood.predict.predictor import Encoded, Predictor
+from clearwood.runtime.atomic import write_atomically
+from clearwood.runtime.extras import require
+from clearwood.table.column import Kind, Label
+from clearwood.table.frames import library_of
+from clearwood.table.labels import exact_array
+from clearwood.table.table import ColumnLike, TableLike
+
+if TYPE_CHECKING:
+    from clearwood.draw.nested import TreeDict
+    from clearwood.draw.picture import Picture
+    from clearwood.explain.dependence import Dependence
+    from clearwood.explain.explanation import Explanation
+    from clearwood.explain.importance import Importance
+    from clearwood.explain.rules import Rules
+    from clearwood.explain.shap.shapley import Shapley
+    from clearwood.runtime.kernel import Floats
+    from clearwood.steps.steps import Steps
+
+_Method = TypeVar("_Method", bound=Callable[..., NDArray[Any]])
+
+
+def _lazy_for_dask(method: _Method) -> _Method:
+    """Make a prediction method give a lazy array when its table is a Dask frame."""
+
+    @wraps(method)
+    def dispatch(self: Model, table: TableLike, *args: Any, **kwargs: Any) -> Any:
+        # Arrays are ruled out first, since a call for one row takes only microseconds.
+        is_dask = type(table) is not np.ndarray and library_of(table) == "dask"
+        if is_dask and hasattr(table, "columns"):
+            return _by_partition(self, method.__name__, table, *args, **kwargs)
+        return method(self, table, *args, **kwargs)
+
+    return cast(_Method, dispatch)
+
+
+def _by_partition(model: Model, method: str, frame: Any, *args: Any, **kwargs: Any) -> Any:
+    """A Dask array of what the model's method gives for each partition."""
+    import dask
+    import dask.array as da
+
+    needed = set(model.features)
+    frame = frame[[name for name in frame.columns if str(name) in needed]]
+    # Predicting for no rows gives the result's type, and refuses bad arguments at once.
+    empty = getattr(model, method)(frame._meta, *args, **kwargs)
+    if model.n_jobs is None:  # the partitions fill Dask's threads
+        model = copy(model)
+        model.n_jobs = 1
+    predict = getattr(dask.delayed(model, traverse=False), method)
+    shape = (float("nan"), *empty.shape[1:])
+    parts = [
+        da.from_delayed(predict(part, *args, **kwargs), shape, meta=empty)
+        for part in frame.to_delayed()
+    ]
+    return da.concatenate(parts, allow_unknown_chunksizes=True)
+
+
+class Model:
+    """A tree or an ensemble of trees, made by `train` or `load`.
+
+    Methods find a table's columns by name. An array has them in the order of `features`.
+    """
+
+    def __init__(self, ensemble: Ensemble, origin: Origin, n_jobs: int | None = None) -> None:
+        self.ensemble = ensemble
+        self.origin = origin
+        self.schema = ensemble.schema
+        self.n_jobs = n_jobs  # the most threads for prediction; not saved
+        self.predictor = Predictor(ensemble)
+        self.recorded_steps: Steps | None = None  # not saved, as they can name rows
+        # The shortcut for one row skips `encode`, which must check a column of percentages.
+        needs_checks = any(is_percentage(each.convention) for each in self.schema.inputs)
+        self._one_row = None if needs_checks else (1, len(self.schema.inputs))
+        self._is_classification = self.schema.is_classification
+
+    # What the model is
+
+    @property
+    def task(self) -> Literal["classification", "regression"]:
+        """Whether the model predicts a class or a number."""
+        return "classification" if self._is_classification else "regression"
+
+    @property
+    def target(self) -> str:
+        """The name of the column that is predicted."""
+        return self.schema.target.name
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns that a table must have."""
+        return [column.name for column in self.schema.inputs]
+
+    @property
+    def classes(self) -> list[Label] | None:
+        """The classes in the order of `predict_proba`'s columns, or None in regression."""
+        return list(self.schema.target.labels) if self._is_classification else None
+
+    @property
+    def n_trees(self) -> int:
+        """The number of trees."""
+        return len(self.ensemble.trees)
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves in all the trees."""
+        return sum(tree.n_leaves for tree in self.ensemble.trees)
+
+    # How it was trained
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        """The values that unset options were given from the data, such as CART's cp."""
+        return dict(self.origin.chosen)
+
+    @property
+    def out_of_bag(self) -> dict[str, float]:
+        """A forest's accuracy, or rmse and r2, with the numbers of rows scored and left out."""
+        return dict(self.origin.out_of_bag)
+
+    @property
+    def held_out(self) -> dict[str, float]:
+        """The scores on the rows that training held out, if any, and a baseline's on the same."""
+        return dict(self.origin.held_out)
+
+    @property
+    def learning_curve(self) -> dict[str, list[float]]:
+        """By round: a booster's training and validation loss, or AdaBoost's error and weight."""
+        return self.origin.curves_by_round
+
+    def steps(self) -> Steps:
+        """Each node's candidates, pruning decision and round, from `train(..., steps=True)`."""
+        if self.recorded_steps is None:
+            raise ClearwoodError(
+                "This model has no steps. Train it with steps=True; they are not saved with it."
+            )
+        return self.recorded_steps
+
+    # Predictions
+
+    @_lazy_for_dask
+    def predict(self, table: TableLike) -> NDArray[Any]:
+        """A class or a number for each row. For a Dask frame, each method gives a lazy array."""
+        return self._predictions(self._outputs(table))
+
+    @_lazy_for_dask
+    def predict_proba(self, table: TableLike) -> NDArray[np.float64]:
+        """The probabilities, of shape (rows, classes)."""
+        self._require_classes()
+        return self._outputs(table)
+
+    @_lazy_for_dask
+    def predict_raw(self, table: TableLike) -> NDArray[np.float64]:
+        """The sum over the trees, before any link: a number for each row, or one for each class."""
+        raw = self.predictor.raw(self._encoded(table), self.n_jobs)
+        is_one_score = self.ensemble.link is Link.LOGISTIC or not self._is_classification
+        return raw[:, 0] if is_one_score else raw
+
+    @_lazy_for_dask
+    def predict_quantiles(
+        self, table: TableLike, quantiles: Sequence[float]
+    ) -> NDArray[np.float64]:
+        """A regression forest's quantiles of the target, of shape (rows, quantiles)."""
+        if not self.ensemble.samples:
+            raise ClearwoodError("Only a random forest for regression predicts quantiles.")
+        levels = np.atleast_1d(quantiles)
+        are_numbers = levels.ndim == 1 and levels.dtype.kind in "fi"
+        if not (are_numbers and ((levels >= 0) & (levels <= 1)).all()):
+            raise ClearwoodError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+        return self.predictor.quantiles(self._encoded(table), levels, self.n_jobs)
+
+    def staged_predict(self, table: TableLike) -> Iterator[NDArray[Any]]:
+        """The predictions after each round, or after each of a forest's trees."""
+        return map(self._predictions, self.predictor.staged(self._encoded(table)))
+
+    def staged_predict_proba(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
+        """The probabilities after each round, or after each of a forest's trees."""
+        self._require_classes()
+        return self.predictor.staged(self._encoded(table))
+
+    # Explanations
+
+    def explain(self, table: TableLike, rows: Sequence[int] | None = None) -> Explanation:
+        """Each feature's exact SHAP value for each row, and the rows' paths.
+
+        `.values.sum(axis=1) + .base` is `predict_raw`. `rows` picks some of the table's rows, by
+        their positions from 0.
+        """
+        from clearwood.explain.explanation import Explanation
+        from clearwood.explain.rows import chosen_matrix
+
+        matrix = chosen_matrix(self._encoded(table), rows)
+        return Explanation(self.predictor, self._shapley, matrix, self.n_jobs)
+
+    def rules(self, tree: int | None = None) -> Rules:
+        """An if-then rule for each leaf of the tree numbered `tree`, by default the first."""
+        from clearwood.explain.rules import Rules
+
+        return Rules(self.ensemble, self._tree_index(0 if tree is None else tree))
+
+    def importance(
+        self,
+        table: TableLike | None = None,
+        method: Literal["permutation", "shap", "gain"] = "permutation",
+        *,
+        metric: Literal["log_loss", "accuracy", "rmse", "mae"] | None = None,
+        weight: ColumnLike | None = None,
+        n_repeats: int | None = None,
+        max_rows: int | Literal["auto"] | None = "auto",
+        random_state: int = 0,
+    ) -> Importance:
+        """How much each feature matters.
+
+        Args:
+            table: Rows that the model was not trained on. "gain" needs none.
+            method: "permutation" shuffles a feature and scores again, so it needs the target.
+                "shap" is the mean size of a feature's contributions. "gain" is its share of the
+                splits' gains in training, which favours features with many values.
+            metric: For permutation: "log_loss" (the default) or "accuracy"; for a number,
+                "rmse" (the default) or "mae".
+            weight: For permutation: a column's name, or a weight for each row.
+            n_repeats: For permutation: the shuffles of each feature. By default 5, and as few
+                as 2 for a large ensemble.
+            max_rows: A larger table is sampled. None uses every row. "auto" is 10,000, and for
+                permutation with a large ensemble as few as 1,000.
+            random_state: The seed of the sample and the shuffles.
+        """
+        from clearwood.explain import importance
+        from clearwood.explain.explanation import Explanation
+        from clearwood.explain.permutation import permutation_importance, rows_to_score
+
+        importance.check_method(
+            method, max_rows, random_state, metric=metric, weight=weight, n_repeats=n_repeats
+        )
+        if method == "gain":
+            return importance.gain_importance(self.ensemble)
+        if table is None:
+            raise ClearwoodError(
+                f"Importance by {method} needs a table, best of rows that the model was not "
+                "trained on. Only method='gain' does without."
+            )
+        if method == "shap":
+            matrix = importance.sampled_matrix(self._encoded(table), max_rows, random_state)
+            return Explanation(self.predictor, self._shapley, matrix, self.n_jobs).importance
+        return permutation_importance(
+            self.predictor,
+            rows_to_score(table, weight, self.schema, self.origin),
+            metric=metric,
+            n_repeats=n_repeats,
+            max_rows=max_rows,
+            random_state=random_state,
+            n_jobs=self.n_jobs,
+        )
+
+    def partial_dependence(
+        self,
+        table: TableLike,
+        features: str | Sequence[str] | Mapping[str, ArrayLike | None],
+        *,
+        n_points: int = 20,
+        max_rows: int | None = 2_000,
+        random_state: int = 0,
+    ) -> Dependence:
+        """The mean prediction for the table's rows, were they all given each value of a feature.
+
+        Args:
+            table: Rows with the model's features.
+            features: One or two names, or a dict from each name to the values to try.
+            n_points: The most values to take from the table for each feature.
+            max_rows: A larger table is sampled. None uses every row.
+            random_state: The seed of the sample.
+        """
+        from clearwood.explain import dependence
+
+        positions = dependence.input_positions(self.schema, features)
+        encoded = self._encoded(table)
+        values = features if isinstance(features, Mapping) else {}
+        grids = dependence.grids_for(self.schema, encoded, positions, values, n_points)
+        return dependence.partial_dependence(
+            self.predictor,
+            encoded,
+            grids,
+            max_rows=max_rows,
+            random_state=random_state,
+            n_jobs=self.n_jobs,
+        )
+
+    # Text, pictures and the report
+
+    def to_text(self, tree: int = 0) -> str:
+        """The tree numbered `tree`, as indented text."""
+        from clearwood.draw.text import tree_text
+
+        return tree_text(self.ensemble, self._tree_index(tree))
+
+    def to_dict(self, tree: int | None = None) -> TreeDict | list[TreeDict]:
+        """{feature: {value or condition: subtree or prediction}}.
+
+        An ensemble gives a list of these, unless `tree` picks one.
+        """
+        from clearwood.draw.nested import tree_dict
+
+        if tree is None and self.n_trees > 1:
+            return [tree_dict(self.ensemble, index) for index in range(self.n_trees)]
+        return tree_dict(self.ensemble, self._tree_index(tree or 0))
+
+    def draw(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        tree: int = 0,
+        max_depth: int | None = None,
+        row: TableLike | None = None,
+        direction: Literal["down", "right"] | None = None,
+        font: str | os.PathLike[str] | None = None,
+    ) -> Picture:
+        """Draw a tree. A notebook shows the picture that is returned.
+
+        Args:
+            path: A .svg, .png or .dot file to write.
+            tree: Which of an ensemble's trees, counting from 0.
+            max_depth: The most levels below the root. By default, as many as fit in 600 nodes.
+            row: One row whose path to highlight: a dict of its values, or a table of one row.
+            direction: "down" or "right". By default down, unless that is wider than a screen.
+            font: A font file for a PNG to try before the installed fonts.
+        """
+        from clearwood.draw.picture import Picture, requested_diagram
+
+        index = self._tree_index(tree)
+        encoded = None if row is None else self._encoded_row(row)
+        diagram = requested_diagram(self.ensemble, index, self.origin.learner, max_depth, encoded)
+        picture = Picture(diagram, direction, None if font is None else Path(font))
+        if path is not None:
+            picture.save(path)
+        return picture
+
+    def report(
+        self,
+        table: TableLike,
+        path: str | os.PathLike[str],
+        *,
+        weight: ColumnLike | None = None,
+        tree: int = 0,
+        table_name: str | None = None,
+    ) -> None:
+        """Write one HTML page with scores, charts and a tree to browse.
+
+        The page works offline, and holds summaries of the table, not its rows.
+
+        Args:
+            table: Rows with the features and the target, best not those of training.
+            path: The .html file to write.
+            weight: A column's name, or a weight for each row.
+            tree: Which of an ensemble's trees to show, counting from 0.
+            table_name: What the page calls the table. By default its file's name, if any.
+        """
+        from clearwood.report.page import report_page
+
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ClearwoodError(f"A report's name must end in .html, unlike {path}.")
+        index = self._tree_index(tree)
+        examples = scored_examples(table, self.schema, weight)
+        if table_name is None and isinstance(table, str | os.PathLike):
+            table_name = Path(table).name
+        page = report_page(self.predictor, self.origin, index, examples, table_name, self.n_jobs)
+        write_atomically(path, page.encode())
+
+    # Saving and exporting
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. An existing one is replaced only once the new one is whole."""
+        write_model(path, self.ensemble, self.origin)
+
+    def to_sql(
+        self,
+        table: str = "data",
+        dialect: Literal["sqlite", "duckdb", "postgres", "postgresql"] = "sqlite",
+        *,
+        keep: str | Sequence[str] = (),
+        layout: Literal["auto", "case", "tables"] = "auto",
+    ) -> str:
+        """A SELECT that returns `prediction`, and a `p_<class>` for each class.
+
+        Args:
+            table: The table or view that the query reads.
+            dialect: The database that will run it.
+            keep: Columns of the table to return as well, such as a key.
+            layout: "case" writes the trees as CASE expressions, and "tables" as tables that the
+                query walks. "auto" takes the quicker of those that fit.
+        """
+        from clearwood.export.sql.query import to_sql
+
+        return to_sql(self.ensemble, table, dialect, keep, layout)
+
+    def to_python(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The source of a module that needs only the standard library. `path` saves it too."""
+        from clearwood.export.python.module import to_python
+
+        source = to_python(self.ensemble)
+        if path is not None:
+            write_atomically(path, source.encode())
+        return source
+
+    def to_onnx(self, path: str | os.PathLike[str] | None = None) -> bytes:
+        """An ONNX model with an input for each feature. `path` saves it too."""
+        require("onnx", extra="onnx", purpose="Exporting to ONNX")
+        from clearwood.export.onnx.model import to_onnx
+
+        content = to_onnx(self.ensemble)
+        if path is not None:
+            write_atomically(path, content)
+        return content
+
+    # Python's and notebooks' protocols
+
+    def __repr__(self) -> str:
+        leaves = counted(self.n_leaves, "leaf", "leaves")
+        return f"<{self.origin.learner} model of {self.target!r}, {leaves}>"
+
+    def __str__(self) -> str:
+        if self.n_trees == 1:
+            return self.to_text()
+        size = f"{counted(self.n_trees, 'tree')}, {counted(self.n_leaves, 'leaf', 'leaves')}"
+        return f"{self.origin.learner} for {printable(self.target)}: {size}"
+
+    def _repr_svg_(self) -> str | None:
+        """A notebook shows the top of a single tree. One tree would misrepresent an ensemble."""
+        from clearwood.draw.picture import preview
+
+        return preview(self.ensemble, self.origin.learner).to_svg() if self.n_trees == 1 else None
+
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[bytes, int | None]]:
+        """A pickled model holds the model file, so it opens in later releases too."""
+        return _unpickle, (to_bytes(self.ensemble, self.origin), self.n_jobs)
+
+    # Shared by the methods above
+
+    def _encoded(self, source: TableLike) -> Encoded:
+        """A table's input columns as the numbers that the predictor takes."""
+        inputs = self.schema.inputs
+        names = self.features
+        table = open_table(source, only=names, expected=inputs, array_names=names)
+        surprises = Surprises()
+        columns = encode_table(table, inputs, surprises)
+        surprises.report()
+        is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in inputs)
+        encoded = table.matrix if is_plain and table.names == names else columns
+        return self.predictor.settled(encoded)
+
+    def _encoded_row(self, row: Any) -> Floats:
+        if isinstance(row, Number):
+            raise ClearwoodError("row must be a dict of a row's values, or a table of one row.")
+        if getattr(row, "ndim", None) == 1:  # a row of a pandas frame, or of an array
+            row = row.to_dict() if hasattr(row, "index") else np.asarray(row)[None]
+        if isinstance(row, Mapping) and not any(map(np.ndim, row.values())):
+            row = [row]
+        encoded = self._encoded(row)
+        columns = encoded.T if isinstance(encoded, np.ndarray) else encoded
+        if len(columns[0]) != 1:
+            raise ClearwoodError(f"row must be one row, not {len(columns[0]):,}.")
+        return np.array([column[:][0] for column in columns], np.float64)
+
+    def _outputs(self, table: TableLike) -> Floats:
+        """(rows, classes) of probabilities, or (rows, 1) of numbers."""
+        if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
+            shortcut = self.predictor.settled(table) is table and self.predictor.one_row
+            outputs = shortcut(np.array(table, np.float64, order="C")) if shortcut else None
+            if outputs is not None:
+                return outputs
+        return self.predictor.outputs(self._encoded(table), self.n_jobs)
+
+    def _predictions(self, outputs: Floats) -> NDArray[Any]:
+        if not self._is_classification:
+            return outputs[:, 0]
+        return exact_array(self.schema.target.labels)[likeliest(outputs)]
+
+    def _require_classes(self) -> None:
+        if not self._is_classification:
+            raise ClearwoodError("A regression model has no class probabilities.")
+
+    def _tree_index(self, tree: int) -> int:
+        if not whole_number(0).test(tree) or tree >= self.n_trees:
+            raise ClearwoodError(f"tree must be from 0 to {self.n_trees - 1}, not {tree!r}.")
+        return int(tree)
+
+    @cached_property
+    def _shapley(self) -> Shapley:
+        from clearwood.explain.shap.shapley import Shapley
+
+        return Shapley(self.ensemble)
+
+
+def _unpickle(content: bytes, n_jobs: int | None) -> Model:
+    """Existing pickles refer to this function by its module and name."""
+    return Model(*from_bytes(content), n_jobs)
+
+
+def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> Model:
+    """Open a saved model. The file is checked in full, and nothing in it is run."""
+    if n_jobs is not None and not THREADS.test(n_jobs):
+        raise ClearwoodError(f"n_jobs must be {THREADS.wording}, not {n_jobs!r}.")
+    return Model(*read_model(path), n_jobs)
