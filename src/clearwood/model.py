@@ -473,7 +473,7 @@ class Model:
         surprises.report()
         is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in inputs)
         encoded = table.matrix if is_plain and table.names == names else columns
-        return self.predictor.settled(encoded)
+        return self.predictor.snap_to_thresholds(encoded)
 
     def _encoded_row(self, row: Any) -> Floats:
         if isinstance(row, Number):
@@ -491,7 +491,7 @@ class Model:
     def _outputs(self, table: TableLike) -> Floats:
         """(rows, classes) of probabilities, or (rows, 1) of numbers."""
         if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
-            shortcut = self.predictor.settled(table) is table and self.predictor.one_row
+            shortcut = self.predictor.snap_to_thresholds(table) is table and self.predictor.one_row
             outputs = shortcut(np.array(table, np.float64, order="C")) if shortcut else None
             if outputs is not None:
                 return outputs

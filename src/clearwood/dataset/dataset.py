@@ -10,8 +10,7 @@ from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.encoding.training_rows import encode_for_training
 from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
-from clearwood.runtime.caching import cached
-from clearwood.runtime.peers import ALONE, Peers
+from clearwood.runtime.peers import ALONE, Peers, cached
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
 from clearwood.table.labels import positions_in

@@ -54,7 +54,7 @@ def permutation_importance(
     """Unless they are set, a large model gets fewer repeats, and then fewer rows."""
     schema = predictor.ensemble.schema
     wording, loss_of = _metric(metric, schema)
-    encoded = predictor.settled(dataset.features)
+    encoded = predictor.snap_to_thresholds(dataset.features)
     used, predictor = narrowed(predictor)
     rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
     if n_repeats is None:

@@ -11,7 +11,7 @@ from clearwood.dataset.file_columns import FileColumn
 from clearwood.features.bin_edges import bin_edges
 from clearwood.features.bin_sample import BinSample
 from clearwood.features.codes import BYTE_CODES, Codes
-from clearwood.runtime.intrinsics import opaque
+from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, kernel, signed, unsigned
 from clearwood.runtime.threads import map_on_threads
 from clearwood.table.column import Kind
@@ -75,14 +75,14 @@ def _find_codes(values: Floats, edges: Floats, missing: int, found: NDArray[np.u
         code = 0
         step = len(edges) >> 1
         while step >= BYTE_CODES:
-            code += opaque(edges[unsigned(code + step - 1)] < value) * step
+            code += black_box(edges[unsigned(code + step - 1)] < value) * step
             step >>= 1
         if len(edges):
             for bit in range(7, -1, -1):
-                code += opaque(edges[unsigned(code + (1 << bit) - 1)] < value) << bit
+                code += black_box(edges[unsigned(code + (1 << bit) - 1)] < value) << bit
         else:
             code = signed(value)
-        found[row] = code + (missing - code) * opaque(math.isnan(value))
+        found[row] = code + (missing - code) * black_box(math.isnan(value))
 
 
 def _padded(edges: Floats) -> Floats:

@@ -64,7 +64,7 @@ class Predictor:
     def _ties(self) -> Ties:
         return Ties(self.ensemble)
 
-    def settled(self, encoded: Encoded) -> Encoded:
+    def snap_to_thresholds(self, encoded: Encoded) -> Encoded:
         """Rows that keep their branches when they are widened to doubles."""
         return self._ties.settled(encoded) if has_singles(encoded) else encoded
 
@@ -122,7 +122,7 @@ class Predictor:
     def _by_piece(
         self, encoded: Encoded, n_jobs: int | None, width: int, finish: Callable[[Floats], Floats]
     ) -> Floats:
-        encoded = self.settled(encoded)
+        encoded = self.snap_to_thresholds(encoded)
         results, n_trees = np.empty((_n_rows(encoded), width)), len(self.ensemble.trees)
 
         def fill(piece: slice) -> None:

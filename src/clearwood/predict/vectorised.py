@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from clearwood.features.codes import BYTE_CODES, Bytes
 from clearwood.predict.packed import COLUMN, FIRST_NODE, FIRST_OUTPUT, HAS_CATEGORIES, Packed
-from clearwood.runtime.intrinsics import BYTE_LANES, advance_lanes, opaque
+from clearwood.runtime.intrinsics import BYTE_LANES, advance_lanes, black_box
 from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel, unsigned
 
 _FEWEST_SPLITS_PER_FEATURE = 10  # or finding the bytes would cost more than it saves
@@ -88,7 +88,7 @@ def _sweep(
             for output in range(n_outputs):
                 own = sums[packed.trees[tree, FIRST_OUTPUT] + output]
                 for lane in range(BYTE_LANES):
-                    own[lane] += values[unsigned(opaque(reached[lane])), output]
+                    own[lane] += values[unsigned(black_box(reached[lane])), output]
         for output in range(len(sums)):
             for lane in range(n):
                 raw[start + lane, output] = sums[output, lane]
@@ -103,5 +103,5 @@ def _find_bytes(features: Ints, thresholds: Floats, rows: Floats, codes: Bytes) 
         for lane in range(len(rows)):
             value, code = rows[lane, column], 0
             for bit in range(7, -1, -1):
-                code += opaque(cuts[unsigned(code + (1 << bit) - 1)] < value) << bit
-            own[lane], own[BYTE_LANES + lane] = code, code | -opaque(math.isnan(value))
+                code += black_box(cuts[unsigned(code + (1 << bit) - 1)] < value) << bit
+            own[lane], own[BYTE_LANES + lane] = code, code | -black_box(math.isnan(value))

@@ -1,1 +1,1 @@
-"""The kernel decorator and its cache, threads, and safe writing of files."""
+"""Compiled kernels, threads, the processes of a cluster, and safe writing of files."""

@@ -11,7 +11,8 @@ _GOLDEN, _MIX_1, _MIX_2 = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
 _LOG2_E = 1 / math.log(2)
-_LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits
+# These add up to ln 2. The first has so few bits that its product with an integer is exact.
+_LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
 _TO_INTEGER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
@@ -28,11 +29,13 @@ def uniform(seed: int, counter: int) -> float:
 
 @subkernel
 def exp(x: float) -> float:
-    """2^k * e^r, with r small. A loop over this is vectorised; one over math.exp is not."""
+    """e^x = 2^k * e^r, where k is the integer nearest x / ln 2 and e^r is a Taylor series.
+    A loop over this is vectorised, and one over math.exp is not."""
     x = -700.0 if x < -700.0 else 700.0 if x > 700.0 else x
     shifted = x * _LOG2_E + _TO_INTEGER
     k = shifted - _TO_INTEGER
-    r, series = x - k * _LN2_HIGH - k * _LN2_LOW, 0.0
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
+    series = 0.0
     for coefficient in _TAYLOR:
         series = series * r + coefficient
     return float(series * float_from_bits((bits_of_float(shifted) + 1023) << 52))

@@ -5,7 +5,7 @@ from typing import Any
 
 from clearwood.errors import ClearwoodError
 
-# Named too, since an install from a wheel or a URL leaves no clone.
+# The message names each extra's packages too, for those who installed without a clone.
 PACKAGES = {
     "excel": "fastexcel",
     "dask": '"dask[dataframe,distributed]"',

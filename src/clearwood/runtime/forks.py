@@ -16,9 +16,9 @@ _IMPORTING_PROCESS = os.getpid()
 
 def require_polars_threads(purpose: str) -> None:
     """polars cannot say whether the parent had started them, so a forked process tries them."""
-    if trial := _trial(os.getpid()):
-        trial.join(_SECONDS_TO_ANSWER)
-        if trial.is_alive():
+    if probe := _start_probe(os.getpid()):
+        probe.join(_SECONDS_TO_ANSWER)
+        if probe.is_alive():
             raise ClearwoodError(
                 f"{purpose} needs polars, whose threads were lost when this process was forked. "
                 "Start processes with the 'spawn' or 'forkserver' method, or read the table "
@@ -27,7 +27,7 @@ def require_polars_threads(purpose: str) -> None:
 
 
 @cache
-def _trial(process: int) -> threading.Thread | None:
+def _start_probe(process: int) -> threading.Thread | None:
     if not _is_forked(process):
         return None
     import polars as pl
@@ -42,7 +42,7 @@ def _trial(process: int) -> threading.Thread | None:
 
 
 def _is_forked(process: int) -> bool:
-    """Linux also tells of a fork that came before this module was imported."""
+    """On Linux, this also detects a fork that came before this module was imported."""
     status = Path("/proc/self/stat")
     if sys.platform == "linux" and status.exists():
         flags = int(status.read_bytes().rpartition(b")")[2].split()[6])

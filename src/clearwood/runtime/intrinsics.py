@@ -216,7 +216,7 @@ def call_address(_: Any, address: Any, argument: Any) -> Any:
 
 
 @intrinsic
-def opaque(_: Any, value: Any) -> Any:
+def black_box(_: Any, value: Any) -> Any:
     """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a
     branch, and a loop from being vectorised with gathers, which are slow on many processors."""
 

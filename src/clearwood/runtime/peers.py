@@ -1,11 +1,13 @@
 """The processes that hold a table's rows between them. All make the same calls in the same order.
 
 Every figure about the whole table passes through here, and none depends on how the rows are
-shared out. So a fit on a cluster gives the model that one process gives.
+shared out. So a fit on a cluster gives the model that one process gives. As in MPI, a process's
+`rank` is its position among the `size` processes.
 """
 
 import math
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +18,16 @@ Item = TypeVar("Item")
 class Peers:
     """One process that holds every row. A cluster's worker overrides the first three methods."""
 
-    rank, size, is_cluster = 0, 1, False
+    rank = 0
+    size = 1
+    is_cluster = False
 
     def gather(self, item: Item) -> list[Item]:
-        """Each peer's item, in the order of their rows."""
+        """Give every peer each peer's item, in the order of their rows."""
         return [item]
 
     def collect(self, item: Item) -> list[Item]:
-        """The same for the first peer. The others get nothing."""
+        """Give the first peer each peer's item. The others get an empty list."""
         return [item]
 
     def sum(self, integers: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -33,7 +37,7 @@ class Peers:
         return sum(self.gather(int(number)))
 
     def distinct(self, values: NDArray[Any], most: int | None = None) -> NDArray[Any]:
-        """Sorted. If there are more than `most`, only some are given, but still more than that."""
+        """The sorted distinct values. Of more than `most`, at least `most + 1` are given."""
         own = np.unique(values)[: most and most + 1]
         return own if self.size == 1 else np.unique(np.concatenate(self.gather(own)))
 
@@ -50,12 +54,29 @@ class Peers:
     def totals_by(
         self, groups: NDArray[np.int64], values: NDArray[np.float64], n_groups: int, n_in_all: int
     ) -> NDArray[np.float64]:
-        """Likewise, the sum for each group. No value but zero is rounded to zero."""
+        """Each group's sum in fixed point. Values are rounded away from zero, so none vanishes."""
         peak = self.max(np.abs(values).max(initial=0.0))
-        shift, sums = 61 - n_in_all.bit_length() - math.frexp(peak)[1], np.zeros(n_groups, np.int64)
+        shift = 61 - n_in_all.bit_length() - math.frexp(peak)[1]
         units = np.ldexp(values, shift)
+        sums = np.zeros(n_groups, np.int64)
         np.add.at(sums, groups, np.copysign(np.ceil(np.abs(units)), units).astype(np.int64))
         return np.asarray(np.ldexp(self.sum(sums), -shift))
 
 
 ALONE = Peers()
+
+
+class cached(Generic[Item]):
+    """A cached property that may wait for the other peers, because it takes no lock.
+
+    On Python 3.11, functools.cached_property shares one lock among all instances, so two workers
+    in one process would wait for each other for ever.
+    """
+
+    def __init__(self, compute: Callable[[Any], Item]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Item:
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value

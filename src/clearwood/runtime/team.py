@@ -12,7 +12,8 @@ import numpy as np
 from clearwood.runtime.intrinsics import atomic_increment, atomic_read, yield_processor
 from clearwood.runtime.kernel import Ints, subkernel
 
-_ARRIVALS, _SIZE, _ABANDONED = 0, 16, 17  # the first is on a cache line of its own
+# Positions in the barrier. Every thread writes the first, so it has a cache line to itself.
+_ARRIVALS, _SIZE, _ABANDONED = 0, 16, 17
 _SPINS_BEFORE_YIELDING = 2000
 
 
@@ -35,7 +36,7 @@ class Team:
         self._pool.shutdown()
 
     def abandon(self) -> None:
-        """No thread waits for the others any more."""
+        """Release every thread that waits at the barrier, now or later."""
         self.barrier[_ABANDONED] = 1
 
     def run(self, job: Callable[[int], object], in_turn: bool = False) -> None:
@@ -62,10 +63,11 @@ class Team:
 @subkernel
 def wait_for_team(barrier: Ints) -> bool:
     """Returns once every thread has called this; False if the work was abandoned instead."""
-    size, spins = barrier[_SIZE], 0
-    everyone = (atomic_increment(barrier, _ARRIVALS) // size + 1) * size
+    size = barrier[_SIZE]
+    spins = 0
+    all_arrived = (atomic_increment(barrier, _ARRIVALS) // size + 1) * size
     while not atomic_read(barrier, _ABANDONED):
-        if atomic_read(barrier, _ARRIVALS) >= everyone:
+        if atomic_read(barrier, _ARRIVALS) >= all_arrived:
             return True
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:

@@ -1,18 +1,21 @@
-"""Running independent jobs on threads. Kernels release the GIL, so the jobs overlap."""
+"""How many threads to use, and running independent jobs on them. Kernels release the GIL."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import lru_cache
 from queue import SimpleQueue
-from typing import TypeVar
-
-from clearwood.runtime.thread_limits import thread_limit
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Below this many table cells, finding and starting the threads costs more than they save.
 _CELLS_WORTH_THREADS = 50_000
+# OpenBLAS, as NumPy builds it, starts no more threads than this.
+_LARGEST_POOL = 64
 
 _worker = threading.local()
 
@@ -27,7 +30,7 @@ def thread_count(n_jobs: int | None, cells: int) -> int:
     from joblib import cpu_count  # follows the affinity mask and a container's quota
 
     n_cpus = int(cpu_count())
-    return max(1, n_cpus + 1 + n_jobs) if n_jobs else min(n_cpus, thread_limit() or n_cpus)
+    return max(1, n_cpus + 1 + n_jobs) if n_jobs else min(n_cpus, _thread_limit() or n_cpus)
 
 
 def map_on_threads(
@@ -39,7 +42,8 @@ def map_on_threads(
         return
     # Not pool.map: Ctrl-C can land within the locks that it takes for each item, and leave one
     # held for ever. A SimpleQueue cannot be interrupted half way.
-    abandoned, remaining = threading.Event(), enumerate(items)
+    abandoned = threading.Event()
+    remaining = enumerate(items)
     finished: SimpleQueue[tuple[int, Result | BaseException]] = SimpleQueue()
 
     def work() -> None:
@@ -71,3 +75,53 @@ def stop_if_abandoned() -> None:
     """Long jobs call this between kernels, since only the main thread hears Ctrl-C."""
     if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
         raise CancelledError
+
+
+def _thread_limit() -> int | None:
+    """The limit that the caller has set on numerical libraries, with `threadpool_limits` or with
+    OMP_NUM_THREADS, which joblib and Dask set in their workers."""
+    from joblib.parallel import get_active_backend
+
+    stated = _LIMIT_AT_IMPORT if _dask_set_the_environment() else _count_in_environment()
+    if stated is None and get_active_backend()[0].nesting_level:
+        return 1  # joblib's threads are not told how many others share the CPUs
+    return min(filter(None, [stated, *_pool_limits()]), default=None)
+
+
+def _count_in_environment(name: str = "OMP_NUM_THREADS") -> int | None:
+    """OpenMP allows a list, with a count for each level of nesting. The first one applies."""
+    first = os.environ.get(name, "").partition(",")[0].strip()
+    return int(first) or None if first.isdecimal() else None
+
+
+def _dask_set_the_environment() -> bool:
+    """Dask sets the variables for local workers in the process that starts them, and for good."""
+    if "distributed.nanny" not in sys.modules or "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        return False
+    from multiprocessing import parent_process
+
+    return parent_process() is None
+
+
+def _pool_limits() -> list[int]:
+    """The sizes of the BLAS and OpenMP pools that were made smaller while the process ran."""
+    limits = []
+    for pool in _pools(len(sys.modules)):
+        library = "OMP" if pool.user_api == "openmp" else pool.internal_api.upper()
+        stated = _count_in_environment(f"{library}_NUM_THREADS") or _count_in_environment()
+        if (size := pool.get_num_threads()) and size < min(stated or _FULL_POOL, _FULL_POOL):
+            limits.append(size)
+    return limits
+
+
+@lru_cache(maxsize=1)
+def _pools(n_modules: int) -> list[Any]:
+    """Finding them takes milliseconds, so it is repeated only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().lib_controllers)
+
+
+_LIMIT_AT_IMPORT = None if _dask_set_the_environment() else _count_in_environment()
+_CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+_FULL_POOL = min(_CPUS or 1, _LARGEST_POOL)

@@ -20,7 +20,7 @@ from clearwood.boosting.histograms.shards import (
 from clearwood.boosting.histograms.splitting import Objective, best_value, order_categories
 from clearwood.ensemble.tree import Tree
 from clearwood.features.codes import BLOCK, BLOCK_BITS, BYTE_CODES
-from clearwood.runtime.intrinsics import opaque
+from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel
 from clearwood.runtime.team import wait_for_team
 
@@ -124,7 +124,7 @@ def _bud_root(
     rows, gradient, hessian = shared.shards.rows[rank, 0], 0, 0
     for index in range(shared.shards.ranges[rank, 0, LEARNING, 1]):
         own_gradient, own_hessian = in_units(
-            objective, derivatives, opaque(rows[index]) & 0xFFFFFFFF
+            objective, derivatives, black_box(rows[index]) & 0xFFFFFFFF
         )
         gradient, hessian = gradient + own_gradient, hessian + own_hessian
     shared.root_sums[rank, 0], shared.root_sums[rank, 1] = gradient, hessian

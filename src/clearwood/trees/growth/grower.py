@@ -13,7 +13,7 @@ from clearwood.features.codes import BYTE_CODES, Codes
 from clearwood.limits import MAX_TREE_BYTES
 from clearwood.predict.routing import NO_ANSWER, answer
 from clearwood.runtime.arithmetic import uniform
-from clearwood.runtime.intrinsics import opaque
+from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.trees.growth.candidates import TIE, UNDECIDED
@@ -255,7 +255,7 @@ def _route_by_test(
     is_plain = is_first and test.n_lookups == 0 and not about.has_missing
     for position in range(len(members)):
         row = members[position].row
-        code = opaque(narrow[place, row] if missing < BYTE_CODES else wide[place, row])
+        code = black_box(narrow[place, row] if missing < BYTE_CODES else wide[place, row])
         if is_plain:
             branches[position] = code > last_low
         elif is_first or branches[position] == NO_ANSWER:

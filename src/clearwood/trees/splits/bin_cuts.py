@@ -7,7 +7,7 @@ forest spends most of its time here.
 from typing import Any, NamedTuple
 
 from clearwood.features.codes import BYTE_CODES
-from clearwood.runtime.intrinsics import add_pair, lowest_set_bit, opaque, take_flags
+from clearwood.runtime.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, signed, subkernel, unsigned
 from clearwood.trees.splits.scans import NO_SPLIT
 
@@ -23,7 +23,7 @@ class Bins(NamedTuple):
 @subkernel
 def fill_bins(bins: Bins, codes: Records, members: Records, entries: Records) -> None:
     for position in range(len(members)):  # apart from the adding, so that these loads overlap
-        bins.gathered[position] = opaque(codes[members[position].row])
+        bins.gathered[position] = black_box(codes[members[position].row])
     for position in range(len(members)):
         code, entry = bins.gathered[position], entries[position]
         add_pair(bins.cells, code, entry.weight, entry.amount)

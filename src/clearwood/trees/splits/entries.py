@@ -4,7 +4,7 @@ An *entry* holds the sums of one row, or of several with the same value and clas
 value's code above the position of its entry, so a sorted list of keys puts the entries in order.
 """
 
-from clearwood.runtime.intrinsics import add_pair, lowest_set_bit, opaque, take_flags
+from clearwood.runtime.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
 from clearwood.runtime.kernel import Flags, Ints, Records, record, subkernel, unsigned
 
 ENTRY = record(
@@ -35,7 +35,7 @@ def tally_histogram(
     keys and returns how many. `cells` and their flags in `used` start and end as zeros."""
     n = len(members)
     for position in range(n):  # apart from the adding, so that these scattered loads overlap
-        keys[position] = opaque(codes[members[position].row])
+        keys[position] = black_box(codes[members[position].row])
     for position in range(n):
         entry = entries[position]
         index = unsigned(keys[position] * n_slots + entry.slot)
