@@ -15,8 +15,8 @@ from timing import print_table, print_versions
 
 import clearwood as cw
 from clearwood.cli.flags import LEARNERS
-from clearwood.export import running
-from clearwood.export.checking import agreement
+from clearwood.export import engines
+from clearwood.export.agreement import agreement
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from export_engines import load_postgres
@@ -41,10 +41,10 @@ def size_text(content):
 def answers(form, content, rows, schema, postgres):
     if form == "postgres":
         load_postgres(postgres, rows)
-        return running.Answers.of_rows(sorted(postgres.execute(content).fetchall()), schema)
+        return engines.Answers.of_rows(sorted(postgres.execute(content).fetchall()), schema)
     if form in ("sqlite", "duckdb"):
-        return getattr(running, f"in_{form}")(content, "data", rows, schema)
-    run = running.in_python if form == "python" else running.in_onnxruntime
+        return getattr(engines, f"in_{form}")(content, "data", rows, schema)
+    run = engines.in_python if form == "python" else engines.in_onnxruntime
     return run(content, rows, schema)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from psycopg import sql
 
-from clearwood.export import running
-from clearwood.export.running import Answers
+from clearwood.export import engines
+from clearwood.export.engines import Answers
 from clearwood.table.column import Kind
 
 DATABASES = ["sqlite", "duckdb", "postgres"]
@@ -53,7 +53,7 @@ def in_bare_python(model, frame):
     """In a process that has only the standard library."""
     if zoned := [name for name, dtype in frame.schema.items() if getattr(dtype, "time_zone", None)]:
         frame = frame.with_columns(frame[name].dt.convert_time_zone("UTC") for name in zoned)
-    given = pickle.dumps((model.to_python(), running.with_decimals(frame, model.schema).to_dicts()))
+    given = pickle.dumps((model.to_python(), engines.with_decimals(frame, model.schema).to_dicts()))
     command = [sys.executable, "-I", "-S", "-c", _SCORER]
     done = subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True)
     return Answers.of_rows(pickle.loads(done.stdout), model.schema)
@@ -66,9 +66,9 @@ def answers_of(engine, model, frame, postgres=None):
     if name == "python":
         return in_bare_python(model, frame)
     if name == "onnx":
-        return running.in_onnxruntime(model.to_onnx(), frame, model.schema)
+        return engines.in_onnxruntime(model.to_onnx(), frame, model.schema)
     query = model.to_sql(dialect=name, layout=layout or "auto")
-    run = running.in_sqlite if name == "sqlite" else running.in_duckdb
+    run = engines.in_sqlite if name == "sqlite" else engines.in_duckdb
     return run(query, "data", frame, model.schema)
 
 

@@ -1,6 +1,7 @@
 """The public face of a model."""
 
 import inspect
+from dataclasses import replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 
 import clearwood as cw
+from clearwood.dataset.schema import Derived, Transform
+from clearwood.table.column import Kind
 
 
 def test_every_public_method_is_documented():
@@ -26,3 +29,31 @@ def test_a_dask_frame_is_predicted_lazily_and_bad_arguments_are_refused_at_once(
         model.predict_quantiles(frame, [2])
     with pytest.raises(cw.ClearwoodError, match="no class probabilities"):
         model.predict_proba(frame)
+
+
+@pytest.mark.parametrize("target", [[1.5, 2.5, 4.5, 9.5], ["a", "a", "b", "b"]])
+@pytest.mark.parametrize("method", ["to_sql", "to_python", "to_onnx", "explain"])
+def test_an_unknown_link_is_never_taken_for_another(method, target):
+    table = {"x": [1.0, 2.0, 3.0, 4.0], "y": target}
+    task = "classification" if "a" in target else "regression"
+    trained = cw.train(table, "y", cw.CART(pruning="none"), features=["x"], task=task)
+    model = cw.Model(replace(trained.ensemble, link="probit"), trained.origin)
+    with pytest.raises(AssertionError, match="probit"):
+        model.explain(table) if method == "explain" else getattr(model, method)()
+
+
+def test_a_derived_feature_is_credited_to_its_input_and_is_not_exported():
+    table = {"x": [1.0, 2.0, 3.0, 4.0], "z": [0.0] * 4, "y": ["a", "a", "b", "b"]}
+    trained = cw.train(table, "y", cw.CART(pruning="none"), features=["z", "x"])
+    (tree,) = trained.ensemble.trees
+    tests = tree.tests.copy()
+    tests["feature"] = 2
+    source = next(column for column in trained.schema.inputs if column.name == "x")
+    derived = Derived("score of x", Kind.NUMBER, transform=Transform.SCORE, source=source)
+    schema = trained.schema.with_derived({2: derived})
+    ensemble = replace(trained.ensemble, schema=schema, trees=(tree._replace(tests=tests),))
+    model = cw.Model(ensemble, trained.origin)
+    assert "score of x <= 2.5" in model.to_text()
+    assert model.importance(method="gain").table.rows() == [("x", 1.0), ("z", 0.0)]
+    with pytest.raises(cw.ClearwoodError, match="derived features"):
+        model.to_sql()

@@ -6,7 +6,7 @@ from browser import chromium
 from shared_data import EXAMPLES, SHARED, needs_shared
 
 import clearwood as cw
-from clearwood.draw.tidy import tidy_centres
+from clearwood.draw.layout import level_centres
 
 MEASURE = """() => {
   const edges = (each) => {
@@ -96,7 +96,7 @@ def test_tidy_levels_keep_their_order_and_parents_are_centred(seed):
         depths.append(len(spine))
         spine.append(node)
     breadths, depths = rng.uniform(1, 50, 80), np.array(depths)
-    centres = np.array(tidy_centres(parents, list(breadths), 5))
+    centres = np.array(level_centres(parents, list(breadths), 5))
     near, far = centres - breadths / 2, centres + breadths / 2
     assert near.min() == pytest.approx(0, abs=1e-9)
     for depth in set(depths):

@@ -12,7 +12,7 @@ from shared_data import EXAMPLES
 from sklearn import metrics
 
 import clearwood as cw
-from clearwood.draw.nested import nested_json
+from clearwood.draw.tree_dict import tree_json
 
 
 def test_the_text_tree():
@@ -48,7 +48,7 @@ def test_the_nested_dict(tree_learner):
         "有自己的房子": {"否": {"有工作": {"否": "否", "是": "是"}}, "是": "是"}
     }
     nested = cw.train(random_table(0), "y", tree_learner()).to_dict()
-    assert nested_json(nested, ensure_ascii=True) == json.dumps(nested)
+    assert tree_json(nested, ensure_ascii=True) == json.dumps(nested)
 
 
 def test_gains_agree_with_the_grower_and_follow_where():

@@ -118,7 +118,7 @@ def test_a_chain_3000_deep():
     table = {"x": np.arange(3000), "y": np.arange(3000) % 2}
     model = cw.train(table, "y", cw.CART(pruning="none"), features=["x"])
     explanation = check_sums(model, table)
-    assert max(len(explanation.path(row).moves) for row in (0, 2999)) == 2999
+    assert max(len(explanation.path(row).decisions) for row in (0, 2999)) == 2999
 
 
 def test_a_tree_that_is_one_leaf_and_a_table_with_no_rows():
@@ -215,5 +215,5 @@ def test_paths_end_at_the_prediction(seed):
         assert sum(values[leaf] * share for leaf, share in path.leaves.items()) == pytest.approx(
             expected
         )
-        assert all(move.value == table[move.feature][row] for move in path.moves)
-        assert all(move.condition in str(path) for move in path.moves)
+        assert all(decision.value == table[decision.feature][row] for decision in path.decisions)
+        assert all(decision.condition in str(path) for decision in path.decisions)

@@ -13,7 +13,7 @@ from shared_data import SHARED, needs_shared
 import clearwood as cw
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.validation import check_ensemble
-from clearwood.export.terms import Terms
+from clearwood.export.trees import ExportEnsemble
 
 
 @cache
@@ -27,7 +27,7 @@ def stumps():
 def chain(depth):
     table = pl.DataFrame({"x": np.arange(depth + 1.0), "y": np.arange(depth + 1) % 2})
     model = cw.train(table, "y", cw.CART(pruning="none"), features=["x"])
-    assert Terms(model.ensemble).trees[0].depth == depth
+    assert ExportEnsemble(model.ensemble).trees[0].depth == depth
     return model, table.drop("y")
 
 
@@ -121,6 +121,6 @@ def test_more_classes_than_a_database_has_columns():
 
 @pytest.mark.parametrize("learner", [cw.C45(), cw.CART(pruning="none")], ids=["c45", "cart"])
 def test_onnx_refuses_routing_too_large_for_it_and_names_the_others(learner, monkeypatch):
-    monkeypatch.setattr("clearwood.export.onnx.scores.MOST_WORKED_COLUMNS", 3)
+    monkeypatch.setattr("clearwood.export.onnx.scores.MOST_EXTRA_COLUMNS", 3)
     with pytest.raises(cw.ClearwoodError, match=r"ONNX cannot hold.*Export to SQL or Python"):
         cw.train(random_table(0), "y", learner).to_onnx()

@@ -15,8 +15,8 @@ from clearwood.model import Model
 if TYPE_CHECKING:
     import polars as pl
 
-    from clearwood.export.checking import Agreement
-    from clearwood.export.running import Answers
+    from clearwood.export.agreement import Agreement
+    from clearwood.export.engines import Answers
 
 _ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "python": "Python", "onnx": "onnxruntime"}
 
@@ -50,8 +50,8 @@ class Export:
     def check(self, data: Path, options: ReadOptions) -> tuple[str, "Agreement"]:
         """Runs the very bytes that are written on the file as it stands, while the model gets the
         file as `predict` reads it. Gives the engine's name too."""
-        from clearwood.export.checking import agreement
-        from clearwood.export.stored import untidied
+        from clearwood.export.agreement import agreement
+        from clearwood.export.raw_columns import raw_text_columns
         from clearwood.io.read import read_file
 
         engine = self.query.dialect if self.form == "sql" else self.form
@@ -64,7 +64,7 @@ class Export:
         names = [*self.model.features, *self.query.keep]
         with _rereadable(data) as path:
             frame = read_file(path, options, only=self.model.features, expected=schema.inputs).frame
-            texts = untidied(path, options, schema.inputs)
+            texts = raw_text_columns(path, options, schema.inputs)
         if frame.is_empty():
             raise ClearwoodError(f"{data} has no rows to check.")
         predict = self.model.predict_proba if schema.is_classification else self.model.predict
@@ -90,14 +90,14 @@ class Export:
         return _ENGINES[engine], found
 
     def _run(self, engine: str, frame: "pl.DataFrame") -> "Answers":
-        from clearwood.export import running
+        from clearwood.export import engines
 
         schema = self.model.schema
         if engine == "onnx":
-            return running.in_onnxruntime(self.content, frame, schema)
+            return engines.in_onnxruntime(self.content, frame, schema)
         if engine == "python":
-            return running.in_python(self.content.decode(), frame, schema)
-        run = running.in_sqlite if engine == "sqlite" else running.in_duckdb
+            return engines.in_python(self.content.decode(), frame, schema)
+        run = engines.in_sqlite if engine == "sqlite" else engines.in_duckdb
         return run(self.content.decode(), self.query.table, frame, schema)
 
 

@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, assert_never
 
 import numpy as np
 
 from clearwood.dataset.schema import Schema
 from clearwood.draw.palette import BLUE, INK, ORANGE, OTHER, SKY_BLUE, class_colours
 from clearwood.draw.text import number_text, share_text
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.view import NodeView
 from clearwood.formatting import printable
@@ -24,25 +25,41 @@ class Segment(NamedTuple):
     colour: str
 
 
-class Face(NamedTuple):
+class NodeLabel(NamedTuple):
     prediction: str
-    figure: str  # what goes beside it: the class's share, or the deviation
+    detail: str  # what goes beside it: the class's share, or the deviation
     colour: str
     bar: list[Segment]
 
     @property
     def summary(self) -> str:
-        return f"{self.prediction}{':' * self.figure.endswith('%')} {self.figure}".rstrip()
+        separator = ": " if self.detail.endswith("%") else " "
+        return f"{self.prediction}{separator}{self.detail}".rstrip()
 
 
-class Faces(Protocol):
+class Labeller(Protocol):
+    """Labels the nodes of one tree, and gives the key to their bars."""
+
     swatches: list[tuple[str, str]]  # a colour, and what it stands for
     note: str
 
-    def of(self, node: NodeView) -> Face: ...
+    def label(self, node: NodeView) -> NodeLabel: ...
 
 
-class ClassMix:
+def labeller_for(ensemble: Ensemble, tree: Tree) -> Labeller:
+    schema = ensemble.schema
+    match ensemble.kind:
+        case EnsembleKind.BOOSTED:
+            return _RawScores(tree)
+        case EnsembleKind.VOTE:
+            return _Votes(tree, schema) if schema.is_classification else _Means(tree)
+        case EnsembleKind.TREE | EnsembleKind.FOREST:
+            return _ClassShares(tree, schema) if schema.is_classification else _Means(tree)
+        case _:
+            assert_never(ensemble.kind)
+
+
+class _ClassShares:
     note = "Bars: predicted class shares."
 
     def __init__(self, tree: Tree, schema: Schema) -> None:
@@ -53,36 +70,37 @@ class ClassMix:
         if OTHER in self._colours:
             self.swatches.append((OTHER, "other classes"))
 
-    def of(self, node: NodeView) -> Face:
+    def label(self, node: NodeView) -> NodeLabel:
         winner = self._labels.index(node.prediction)
         shares = self._shares(node, winner)
         by_colour: dict[str, float] = defaultdict(float)
         for colour, share in zip([*self._colours, OTHER], shares, strict=False):
             by_colour[colour] += share
-        bar, start = [], 0.0
-        for colour in sorted(by_colour, key=OTHER.__eq__):
+        bar: list[Segment] = []
+        for colour in sorted(by_colour, key=OTHER.__eq__):  # the grey comes last
             if by_colour[colour] > 0:
-                bar.append(Segment(start, start := start + by_colour[colour], colour))
-        figure = share_text(shares[winner])
-        return Face(printable(node.prediction), figure, self._colours[winner], bar)
+                start = bar[-1].stop if bar else 0.0
+                bar.append(Segment(start, start + by_colour[colour], colour))
+        detail = share_text(shares[winner])
+        return NodeLabel(printable(node.prediction), detail, self._colours[winner], bar)
 
     def _shares(self, node: NodeView, winner: int) -> list[float]:
         return list(node.shares)
 
 
-class Votes(ClassMix):
+class _Votes(_ClassShares):
     """AdaBoost's trees hold only a vote, so the mix comes from the weight that it gets wrong."""
 
     note = "Bars: the weight that the vote gets right, and the rest."
 
     def _shares(self, node: NodeView, winner: int) -> list[float]:
-        wrong = node.risk / node.weight if node.weight else 0.0
-        shares = [0.0] * (len(node.shares) + 1)
-        shares[winner], shares[1 - winner if len(node.shares) == 2 else -1] = 1 - wrong, wrong
+        shares = [0.0] * (len(node.shares) + 1)  # the last is for the other classes together
+        shares[winner] = 1 - node.mean_risk
+        shares[1 - winner if len(node.shares) == 2 else -1] = node.mean_risk
         return shares
 
 
-class Spread:
+class _Means:
     def __init__(self, tree: Tree) -> None:
         weights, means = tree.nodes["weight"], tree.values[:, 0]
         deviations = np.sqrt(tree.nodes["risk"] / np.where(weights > 0, weights, 1))
@@ -91,18 +109,18 @@ class Spread:
         ends = f"{number_text(self._low, 4)} to {number_text(self._high, 4)}"
         self.note = f"Bars: mean ± standard deviation, on a scale from {ends}."
 
-    def of(self, node: NodeView) -> Face:
+    def label(self, node: NodeView) -> NodeLabel:
         mean = float(node.prediction)
-        deviation = math.sqrt(node.risk / node.weight) if node.weight else 0.0
+        deviation = math.sqrt(node.mean_risk)
         band = Segment(self._place(mean - deviation), self._place(mean + deviation), SKY_BLUE)
         bar = [band, _tick(self._place(mean))]
-        return Face(number_text(mean, 6), f"± {number_text(deviation, 3)}", BLUE, bar)
+        return NodeLabel(number_text(mean, 6), f"± {number_text(deviation, 3)}", BLUE, bar)
 
     def _place(self, value: float) -> float:
         return float((value - self._low) / span) if (span := self._high - self._low) else 0.5
 
 
-class ScoreSteps:
+class _RawScores:
     """A boosted tree's values are added to a score."""
 
     note = "Bars: the step, from zero."
@@ -111,11 +129,12 @@ class ScoreSteps:
         self._largest = float(np.abs(tree.values).max()) or 1.0
         self.swatches = [(BLUE, "lowers the score"), (ORANGE, "raises it")]
 
-    def of(self, node: NodeView) -> Face:
+    def label(self, node: NodeView) -> NodeLabel:
         step = float(node.prediction)
-        colour, end = ORANGE if step > 0 else BLUE, 0.5 + step / self._largest / 2
+        colour, sign = (ORANGE, "+") if step > 0 else (BLUE, "")
+        end = 0.5 + step / self._largest / 2
         bar = [Segment(min(end, 0.5), max(end, 0.5), colour), _tick(0.5)]
-        return Face("+" * (step > 0) + number_text(step, 4), "", colour, bar)
+        return NodeLabel(sign + number_text(step, 4), "", colour, bar)
 
 
 def _tick(place: float) -> Segment:

@@ -11,13 +11,13 @@ INK, FAINT_INK, LINE, TRACK = "#1b2127", "#525c66", "#9aa3ac", "#e3e7eb"
 
 
 def class_colours(shares: Floats) -> list[str]:
-    """No more colours can be told apart, so past eight classes the rarest share a grey."""
+    """Only eight colours can be told apart, so any rarer classes share a grey."""
     largest = np.sort(np.argsort(-shares, kind="stable")[: len(SERIES)])
     colours = dict(zip(largest.tolist(), SERIES, strict=False))
     return [colours.get(index, OTHER) for index in range(len(shares))]
 
 
 def tint(colour: str, strength: float = 0.14) -> str:
-    """Mixed with white, as a ground for dark text."""
+    """Mixed with white, as a background for dark text."""
     channels = (255 - (255 - level) * strength for level in bytes.fromhex(colour[1:]))
     return "#" + bytes(map(round, channels)).hex()

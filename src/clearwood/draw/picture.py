@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import tostring
 
+from clearwood.draw.diagram import Diagram, diagram_of
 from clearwood.draw.formats.dot import dot_of
 from clearwood.draw.formats.png import png_of
 from clearwood.draw.formats.svg import svg_of
-from clearwood.draw.placement import Direction
-from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, down_to, path_of, top_of
-from clearwood.draw.sketch import Sketch, Subject, sketch_of
+from clearwood.draw.layout import Direction
+from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, nodes_down_to, row_path, top_nodes
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.learners.options import whole_number
@@ -26,7 +26,7 @@ _MOST_PREVIEW_DEPTH = 6
 class Picture:
     """Made by `Model.draw`."""
 
-    sketch: Sketch
+    diagram: Diagram
     direction: Direction | None = None
     font: Path | None = None
 
@@ -35,13 +35,13 @@ class Picture:
             raise ClearwoodError(f"direction must be 'down' or 'right', not {self.direction!r}.")
 
     def to_svg(self) -> str:
-        return tostring(svg_of(self.sketch, self.direction), "unicode") + "\n"
+        return tostring(svg_of(self.diagram, self.direction), "unicode") + "\n"
 
     def to_png(self) -> bytes:
-        return png_of(svg_of(self.sketch, self.direction), self.font)
+        return png_of(svg_of(self.diagram, self.direction), self.font)
 
     def to_dot(self) -> str:
-        return dot_of(self.sketch, self.direction)
+        return dot_of(self.diagram, self.direction)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As SVG, PNG or DOT, by the name's ending."""
@@ -60,25 +60,25 @@ class Picture:
         return self.to_svg()
 
     def __repr__(self) -> str:
-        return f"<Picture of {self.sketch.heading}, {counted(len(self.sketch.cards), 'node')}>"
+        return f"<Picture of {self.diagram.heading}, {counted(len(self.diagram.nodes), 'node')}>"
 
 
 def requested_diagram(
     ensemble: Ensemble, index: int, learner: str, max_depth: int | None, row: Floats | None
-) -> Sketch:
+) -> Diagram:
     """One tree down to `max_depth`, or as much of it as fits, with an encoded row's path."""
     if max_depth is not None and not whole_number(0).test(max_depth):
         raise ClearwoodError(f"max_depth must be {whole_number(0).wording}, not {max_depth!r}.")
     tree = ensemble.trees[index]
-    path = {} if row is None else path_of(tree, row)
+    path = {} if row is None else row_path(tree, row)
     if max_depth is not None:
-        shown = down_to(tree, max_depth)
-    elif not (shown := top_of(tree, MOST_NODES, MOST_DEPTH, path)).all():
+        shown = nodes_down_to(tree, max_depth)
+    elif not (shown := top_nodes(tree, MOST_NODES, MOST_DEPTH, path)).all():
         notice(f"Drew {shown.sum():,} of {len(shown):,} nodes. Set max_depth for more or fewer.")
-    return sketch_of(Subject(ensemble, index, learner), shown, path)
+    return diagram_of(ensemble, index, learner, shown, path)
 
 
 def preview(ensemble: Ensemble, learner: str) -> Picture:
     """The top of the first tree, small enough for a notebook to show unasked."""
-    shown = top_of(ensemble.trees[0], _MOST_PREVIEW_NODES, _MOST_PREVIEW_DEPTH)
-    return Picture(sketch_of(Subject(ensemble, 0, learner), shown, {}))
+    shown = top_nodes(ensemble.trees[0], _MOST_PREVIEW_NODES, _MOST_PREVIEW_DEPTH)
+    return Picture(diagram_of(ensemble, 0, learner, shown, {}))

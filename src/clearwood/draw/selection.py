@@ -9,18 +9,21 @@ from clearwood.predict.routing import visit
 from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.runtime.ranges import concatenated_ranges
 
-MOST_NODES, MOST_DEPTH, MOST_BRANCHES = 600, 30, 60
+MOST_NODES = 600
+MOST_DEPTH = 30
+MOST_BRANCHES = 60
 
 
-def path_of(tree: Tree, row: Floats) -> dict[int, float]:
+def row_path(tree: Tree, row: Floats) -> dict[int, float]:
     """The nodes that one encoded row reaches, with its share at each."""
     visited, shares = np.empty(len(tree.nodes), np.int64), np.empty(len(tree.nodes))
     count = visit(tree, row[:, None], 0, visited, shares)
     return dict(zip(visited[:count].tolist(), shares[:count].tolist(), strict=True))
 
 
-def down_to(tree: Tree, max_depth: int) -> Flags:
-    shown, level = np.zeros(len(tree.nodes), bool), np.zeros(1, np.int64)
+def nodes_down_to(tree: Tree, max_depth: int) -> Flags:
+    shown = np.zeros(len(tree.nodes), bool)
+    level = np.zeros(1, np.int64)
     for _ in range(max_depth + 1):
         shown[level] = True
         nodes = tree.nodes[level]
@@ -29,11 +32,14 @@ def down_to(tree: Tree, max_depth: int) -> Flags:
     return shown
 
 
-def top_of(tree: Tree, most_nodes: int, most_depth: int, path: Collection[int] = ()) -> Flags:
+def top_nodes(tree: Tree, most_nodes: int, most_depth: int, path: Collection[int] = ()) -> Flags:
     """As many whole levels as the limits allow, and a row's path if that is within them too."""
-    shown, level, count = np.zeros(len(tree.nodes), bool), [0], 0
+    shown = np.zeros(len(tree.nodes), bool)
+    level = [0]
+    count = 0
     for _ in range(most_depth + 1):
-        if not level or (count := count + len(level)) > most_nodes:
+        count += len(level)
+        if not level or count > most_nodes:
             break
         shown[level] = True
         level = [child for node in level for child in _main_branches(tree, node)]
@@ -43,7 +49,7 @@ def top_of(tree: Tree, most_nodes: int, most_depth: int, path: Collection[int] =
 
 
 def _main_branches(tree: Tree, index: int) -> list[int]:
-    """Of very many branches: the heaviest, and the one for missing values."""
+    """A node's children. If there are too many, the heaviest and the one for missing values."""
     node = tree.nodes[index]
     branches = np.arange(node.n_children)
     if node.n_children > MOST_BRANCHES:
@@ -55,10 +61,11 @@ def _main_branches(tree: Tree, index: int) -> list[int]:
 
 
 def trimmed(tree: Tree, shown: Flags) -> Tree:
-    """Fit only to be walked: a walk stops at the nodes that show no child."""
-    nodes, shows_child = copied(tree.nodes), np.zeros(len(shown), bool)
+    """A copy for `walk` alone, in which a node that shows no child is a leaf."""
+    nodes = copied(tree.nodes)
+    shows_child = np.zeros(len(shown), bool)
     shows_child[parents_of(tree)[1:][shown[1:]]] = True
-    nodes["n_children"] *= shows_child
+    nodes["n_children"][~shows_child] = 0
     return tree._replace(nodes=nodes)
 
 

@@ -1,13 +1,14 @@
-"""A tree in the user's own words. Everything that shows or exports a tree reads this view."""
+"""A tree in the user's own words. Everything that shows a tree reads this view."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from clearwood.dataset.schema import Derived, Schema, Transform
-from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
+from clearwood.formatting import count_text
 from clearwood.table.column import Column, Kind, Label
 from clearwood.table.times import time_text
 
@@ -58,21 +59,27 @@ class NodeView:
 
 
 def walk(tree: Tree, schema: Schema, is_boosted: bool = False) -> Iterator[NodeView]:
-    """Every node, each before its subtree. A boosted tree predicts a step, even for classes."""
+    """Every node, each before its subtree. A boosted tree predicts a number, even for classes."""
     has_shares = schema.is_classification and not is_boosted
     winners = likeliest(tree.values)
     pending: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
     while pending:
         index, depth, condition = pending.pop()
-        node, values = tree.nodes[index], tree.values[index].tolist()
-        prediction = schema.target.labels[winners[index]] if has_shares else values[0]
-        shares = tuple(values) if has_shares else ()
-        figures = float(node.weight), float(node.risk), prediction, shares
-        yield NodeView(index, depth, condition, not node.n_children, *figures)
+        node = tree.nodes[index]
+        values = tree.values[index].tolist()
+        yield NodeView(
+            index=index,
+            depth=depth,
+            condition=condition,
+            is_leaf=not node.n_children,
+            weight=float(node.weight),
+            risk=float(node.risk),
+            prediction=schema.target.labels[winners[index]] if has_shares else values[0],
+            shares=tuple(values) if has_shares else (),
+        )
         if node.n_children:
-            branches = conditions_of(
-                tree, schema, tree.tests[node.first_test], int(node.n_children)
-            )
+            split = tree.tests[node.first_test]
+            branches = conditions_of(tree, schema, split, int(node.n_children))
             for branch in reversed(range(len(branches))):
                 pending.append((int(node.first_child) + branch, depth + 1, branches[branch]))
 
@@ -96,40 +103,10 @@ def conditions_of(tree: Tree, schema: Schema, test: Any, n_branches: int) -> lis
     ]
 
 
-class Question(NamedTuple):
-    """One of a node's tests. A missing value gets no answer, nor does a category not listed."""
-
-    feature: int
-    threshold: float
-    low_branch: int  # taken when value <= threshold; the other branch when it is greater
-    branches: dict[int, int]  # by a category's position in the labels; empty for a number
-
-
-class Fork(NamedTuple):
-    """All that routes a row at a node: the first question that answers, else the fallback."""
-
-    children: range
-    questions: list[Question]
-    fallback: int | None  # a branch, or None for every branch by its share
-    shares: tuple[float, ...]  # only where there is no fallback branch
-
-
-def forks_of(tree: Tree) -> list[Fork | None]:
-    """For each node, its fork. A leaf has none."""
-    lookups, weights = tree.lookups.tolist(), tree.nodes["weight"].tolist()
-    questions = [
-        Question(feature, threshold, low_branch, dict(lookups[first : first + count]))
-        for threshold, feature, low_branch, first, count in tree.tests.tolist()
-    ]
-
-    def fork(weight: float, child: int, width: int, test: int, n_tests: int, fallback: int) -> Fork:
-        children, asked = range(child, child + width), questions[test : test + n_tests]
-        if fallback != SPREAD:
-            return Fork(children, asked, fallback, ())
-        return Fork(children, asked, None, tuple(weights[each] / weight for each in children))
-
-    fields = ["weight", "first_child", "n_children", "first_test", "n_tests", "fallback"]
-    return [fork(*node) if node[2] else None for node in tree.nodes[fields].tolist()]
+def rows_text(weight: float) -> str:
+    """A node's weight: '1 row', '3.67 rows'."""
+    count = count_text(weight)
+    return f"{count} row" if count == "1" else f"{count} rows"
 
 
 def _as_set_member(label: Label) -> str:

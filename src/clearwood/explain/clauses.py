@@ -1,8 +1,8 @@
-"""All that a path asks of one column, merged into a clause, missing values included.
+"""A path's conditions on one feature, merged into one clause that covers missing values too.
 
 A clause can say by itself that a missing value passes, fails or passes in part. It cannot when the
-outcome depends on surrogates, or when only some categories are spread. Then it refers to a `Fork`,
-which states the split in full.
+outcome depends on surrogates, or when only some categories are spread. Then it refers to a branch
+of a `SplitRule`, which states the split in full.
 """
 
 import math
@@ -18,32 +18,32 @@ from clearwood.table.column import Column, Kind, Label
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fork:
+class SplitRule:
     """A split. The first test with a condition that holds picks the branch."""
 
     node: int
     tests: tuple[tuple[Condition, ...], ...]  # each has a condition for each branch
     shares: tuple[float, ...]  # of a row that no test answers, for each branch
-    after: "Turn | None"  # the previous split on the same column
+    after: "Branch | None"  # the previous split on the same column
 
     def __repr__(self) -> str:
         return f"<split {self.node}>"
 
 
 @dataclass(frozen=True)
-class Turn:
-    fork: Fork
-    branch: int
+class Branch:
+    split: SplitRule
+    index: int
 
     def __str__(self) -> str:
-        return f"split {self.fork.node} gives branch {self.branch + 1}"
+        return f"split {self.split.node} gives branch {self.index + 1}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clause:
     """Holds if `above < value <= at_most`, or if the value is among `labels` (with `is_negated`,
-    not among them). A missing value passes with the share `missing`. If there is a `turn`, that
-    decides instead for every value that does not pass outright."""
+    not among them). A missing value passes with the share `missing`. If there is a
+    `deciding_branch`, a missing or unlisted value passes when it takes that branch instead."""
 
     column: Column
     above: float | None = None
@@ -51,29 +51,30 @@ class Clause:
     codes: frozenset[int] = frozenset()
     is_negated: bool = True
     missing: float = 1.0
-    last_turn: Turn | None = None
-    needs_turn: bool = False
+    last_branch: Branch | None = None  # of the latest split on the column
+    defers: bool = False  # whether that branch decides
 
     @property
     def labels(self) -> tuple[Label, ...]:
         return tuple(self.column.labels[code] for code in sorted(self.codes))
 
     @property
-    def turn(self) -> Turn | None:
-        return self.last_turn if self.needs_turn else None
+    def deciding_branch(self) -> Branch | None:
+        return self.last_branch if self.defers else None
 
     def __repr__(self) -> str:
         return self._text
 
     @cached_property
     def _text(self) -> str:
-        name, known = self.column.name, self._known_text()
-        if self.turn:
+        name = self.column.name
+        known = self._known_text()
+        if self.deciding_branch:
             case = "missing or unlisted" if self.column.kind is Kind.CATEGORY else "missing"
-            decided = f"{case}, and {self.turn}"
+            decided = f"{case}, and {self.deciding_branch}"
             return f"{known} or ({decided})" if known else f"{name} is {decided}"
         if known is None:
-            part = f" ({percent(self.missing)})" * (0 < self.missing < 1)
+            part = f" ({percent(self.missing)})" if 0 < self.missing < 1 else ""
             return f"{name} is missing{part}" if self.missing else f"{name} in {{}}"
         if self.missing == 1:
             return f"{known} or missing"
@@ -113,26 +114,27 @@ def percent(share: float) -> str:
 def clauses_below(tree: Tree, index: int, before: Clause, schema: Schema) -> list[Clause]:
     """For each branch of a node: `before`, a clause on the node's column, with the split added."""
     node = tree.nodes[index]
-    fork = _fork(tree, index, schema, before.last_turn)
-    is_category, has_surrogates = before.column.kind is Kind.CATEGORY, node.n_tests > 1
+    split = _split_rule(tree, index, schema, before.last_branch)
+    is_category = before.column.kind is Kind.CATEGORY
+    has_surrogates = node.n_tests > 1
     clauses = (_by_category if is_category else _by_number)(tree, node, before)
-    is_open = is_category and _leaves_categories_open(tree, node, before)
-    is_involved = (
-        before.needs_turn
-        or (has_surrogates and (before.missing > 0 or is_open))
-        or (is_open and node.fallback == SPREAD)
+    has_unlisted = is_category and _has_unlisted_categories(tree, node, before)
+    is_undecided = (
+        before.defers
+        or (has_surrogates and (before.missing > 0 or has_unlisted))
+        or (has_unlisted and node.fallback == SPREAD)
     )
     merged = []
-    for branch, (clause, share) in enumerate(zip(clauses, fork.shares, strict=True)):
-        # A number that is known needs no turn, nor does a missing one that cannot come this way.
-        needs_turn = is_involved and (is_category or has_surrogates or share > 0)
-        missing = 0.0 if needs_turn else before.missing * share
-        turn = Turn(fork, branch)
-        merged.append(replace(clause, missing=missing, last_turn=turn, needs_turn=bool(needs_turn)))
+    for branch, (clause, share) in enumerate(zip(clauses, split.shares, strict=True)):
+        # A clause on a number need not defer if no missing value can take its branch.
+        defers = is_undecided and (is_category or has_surrogates or share > 0)
+        missing = 0.0 if defers else before.missing * share
+        taken = Branch(split, branch)
+        merged.append(replace(clause, missing=missing, last_branch=taken, defers=bool(defers)))
     return merged
 
 
-def _fork(tree: Tree, index: int, schema: Schema, after: Turn | None) -> Fork:
+def _split_rule(tree: Tree, index: int, schema: Schema, after: Branch | None) -> SplitRule:
     node = tree.nodes[index]
     n_branches, first_child = int(node.n_children), int(node.first_child)
     if node.fallback == SPREAD:
@@ -141,7 +143,7 @@ def _fork(tree: Tree, index: int, schema: Schema, after: Turn | None) -> Fork:
         shares = [float(branch == node.fallback) for branch in range(n_branches)]
     tests = tree.tests[node.first_test :][: node.n_tests]
     conditions = tuple(tuple(conditions_of(tree, schema, test, n_branches)) for test in tests)
-    return Fork(index, conditions, tuple(shares), after)
+    return SplitRule(index, conditions, tuple(shares), after)
 
 
 def _by_number(tree: Tree, node: Any, before: Clause) -> list[Clause]:
@@ -172,8 +174,8 @@ def _by_category(tree: Tree, node: Any, before: Clause) -> list[Clause]:
     return clauses
 
 
-def _leaves_categories_open(tree: Tree, node: Any, before: Clause) -> bool:
-    """Whether a category can reach the node, and get no answer from its split."""
+def _has_unlisted_categories(tree: Tree, node: Any, before: Clause) -> bool:
+    """Whether a category can reach the node, though its split does not list it."""
     listed = set(_lookups(tree, node)["code"].tolist())
     if before.is_negated:
         return len(listed | before.codes) < len(before.column.labels)

@@ -16,7 +16,7 @@ from clearwood.explain.rows import (
     decoded,
     frame_of,
     matrix_of,
-    narrowed,
+    on_tested_features,
     require_count,
     sampled_rows,
     value_text,
@@ -80,7 +80,7 @@ def partial_dependence(
     rows = sampled_rows(count_rows(encoded), max_rows, random_state)
     weight = None if weight is None else weight[rows]
     points = np.array(list(product(*grids.values())))
-    used, predictor = narrowed(predictor)
+    used, predictor = on_tested_features(predictor)
     matrix = matrix_of(encoded, rows, used)
     varied = np.array(list(grids))
     is_used = np.isin(varied, used)

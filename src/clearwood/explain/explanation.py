@@ -1,16 +1,16 @@
 """What `Model.explain` returns: each row's contributions, and its path."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import polars as pl
 
-from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
 from clearwood.explain.importance import Importance
-from clearwood.explain.paths import Path, moves_of
+from clearwood.explain.paths import Path, decisions_of
 from clearwood.explain.rows import decoded, frame_of, require_index, value_text
 from clearwood.explain.rules import tree_title
 from clearwood.explain.shap.shapley import Shapley
@@ -21,12 +21,6 @@ from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Label
 
 _ROUNDING = 1e-12
-_UNITS = {
-    Link.IDENTITY: "the probability",
-    Link.LOGISTIC: "the log-odds",
-    Link.SOFTMAX: "the score",
-    Link.EXP: "the logarithm",
-}
 
 
 class Explanation:
@@ -45,7 +39,9 @@ class Explanation:
         n_jobs: int | None = None,
     ) -> None:
         self._ensemble = ensemble = predictor.ensemble
-        self._schema, self._matrix = ensemble.schema, matrix
+        self._schema = ensemble.schema
+        self._matrix = matrix
+        self._scale = _raw_scale(ensemble)
         self.features = [column.name for column in self._schema.inputs]
         # The classes that have a raw score. Of two, a booster scores only the second.
         self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
@@ -66,8 +62,8 @@ class Explanation:
         trees = self._ensemble.trees
         require_index("row", row, len(self))
         require_index("tree", tree, len(trees))
-        moves = moves_of(trees[tree], self._schema, self._matrix[row], self._ensemble.is_boosted)
-        return Path(moves, tree_title(self._ensemble, tree) if trees[1:] else "")
+        decisions = decisions_of(self._ensemble, trees[tree], self._matrix[row])
+        return Path(decisions, tree_title(self._ensemble, tree) if len(trees) > 1 else "")
 
     @property
     def importance(self) -> Importance:
@@ -114,8 +110,8 @@ class Explanation:
         output = found["outputs"][likeliest(raw)[0]]
         parts = sorted(output["contributions"].items(), key=lambda pair: -abs(pair[1]))
         lines = [[name, value_text(found["values"][name]), part] for name, part in parts if part]
-        if idle := len(parts) - len(lines):
-            lines.append([counted(idle, "other feature"), "", 0.0])
+        if n_unused := len(parts) - len(lines):
+            lines.append([counted(n_unused, "other feature"), "", 0.0])
         # Every line gets the same places, enough to show the largest to four digits.
         largest = max(abs(parts[0][1]), abs(output["base"]) * _ROUNDING) if parts[0][1] else 1
         places = max(0, 3 - int(np.floor(np.log10(largest))))
@@ -125,7 +121,8 @@ class Explanation:
             *([name, value, f"{part:+z.{places}f}"] for name, value, part in lines),
             ["total", "", f"{output['raw']:z.{places}f}"],
         ]
-        return f"Contributions to {printable(self._subject(output['class']))}\n{grid(rows, '<<>')}"
+        name = printable(self._output_name(output["class"]))
+        return f"Contributions to {name}\n{grid(rows, '<<>')}"
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for that package's plots."""
@@ -147,8 +144,24 @@ class Explanation:
     def _decoded(self, rows: Any) -> list[list[Any]]:
         return list(map(decoded, self._schema.inputs, self._matrix[rows].T))
 
-    def _subject(self, label: Label | None) -> str:
-        name, link = self._schema.target.name, self._ensemble.link
-        if label is not None:
-            return f"{_UNITS[link]} of {name} = {label}"
-        return f"{_UNITS[link]} of {name}" if link is Link.EXP else name
+    def _output_name(self, label: Label | None) -> str:
+        name = self._schema.target.name
+        outcome = name if label is None else f"{name} = {label}"
+        return f"{self._scale} of {outcome}" if self._scale else outcome
+
+
+def _raw_scale(ensemble: Ensemble) -> str | None:
+    """What a raw score is called. None if it is the predicted number itself."""
+    match ensemble.link:
+        case Link.IDENTITY if ensemble.schema.is_classification:
+            return "the probability"
+        case Link.IDENTITY | Link.MEDIAN:
+            return None
+        case Link.EXP:
+            return "the logarithm"
+        case Link.LOGISTIC:
+            return "the log-odds"
+        case Link.SOFTMAX:
+            return "the score"
+        case _:
+            assert_never(ensemble.link)

@@ -1,4 +1,4 @@
-"""The way that one row takes through one tree."""
+"""The decision path of one row through one tree."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.ensemble.view import conditions_of
 from clearwood.ensemble.winners import likeliest
@@ -21,8 +22,8 @@ _MOST_INDENTS = 30
 
 
 @dataclass(frozen=True)
-class Move:
-    """Down one branch."""
+class Decision:
+    """One branch that the row takes, and why."""
 
     node: int  # that it leads to
     depth: int
@@ -38,76 +39,87 @@ class Move:
 
 @dataclass(frozen=True, repr=False)
 class Path:
-    """A row that is spread takes several branches. Each move comes before those below it."""
+    """A row that is spread takes several branches. Each decision precedes those below it."""
 
-    moves: tuple[Move, ...]
+    decisions: tuple[Decision, ...]
     title: str = ""
 
     @property
     def leaves(self) -> dict[int, float]:
         """The share of the row at each leaf that it reaches."""
-        ends = {move.node: move.share for move in self.moves if move.prediction is not None}
+        ends = {
+            decision.node: decision.share
+            for decision in self.decisions
+            if decision.prediction is not None
+        }
         return ends or {0: 1.0}
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        return [asdict(move) for move in self.moves]
+        return [asdict(decision) for decision in self.decisions]
 
     def __repr__(self) -> str:
         rows = [["branch", "because", "rows", "leaf"]]
-        is_spread = any(move.by == "spread" for move in self.moves)
-        for move in self.moves:
-            indent = "|  " * min(move.depth - 1, _MOST_INDENTS) * is_spread
-            leaf = move.prediction
-            outcome = (
-                "" if leaf is None else f"{leaf:.6g}" if isinstance(leaf, float) else str(leaf)
+        is_spread = any(decision.by == "spread" for decision in self.decisions)
+        for decision in self.decisions:
+            indent = "|  " * min(decision.depth - 1, _MOST_INDENTS) if is_spread else ""
+            leaf = "" if decision.prediction is None else decision.prediction
+            outcome = f"{leaf:.6g}" if isinstance(leaf, float) else str(leaf)
+            rows.append(
+                [indent + decision.condition, _reason(decision), count_text(decision.rows), outcome]
             )
-            rows.append([indent + move.condition, _reason(move), count_text(move.rows), outcome])
-        body = grid(rows, "<<><") if self.moves else "The tree is a single leaf."
+        body = grid(rows, "<<><") if self.decisions else "The tree is a single leaf."
         return f"{grid([[self.title]], '<')}\n{body}" if self.title else body
 
 
-def _reason(move: Move) -> str:
-    found = f"it is {value_text(move.value)}"
-    if move.by == "value":
+def _reason(decision: Decision) -> str:
+    found = f"it is {value_text(decision.value)}"
+    if decision.by == "value":
         return found
-    if move.by == "surrogate":
-        return f"{found}, and {move.surrogate}"
-    if move.by == "spread":
-        return f"{found}: {percent(move.share)} of the row"
+    if decision.by == "surrogate":
+        return f"{found}, and {decision.surrogate}"
+    if decision.by == "spread":
+        return f"{found}: {percent(decision.share)} of the row"
     return f"{found}, which goes this way"
 
 
-def moves_of(tree: Tree, schema: Schema, row: Floats, is_boosted: bool) -> tuple[Move, ...]:
-    moves, pending = [], _moves_from(tree, schema, row, is_boosted, None)[::-1]
+def decisions_of(ensemble: Ensemble, tree: Tree, row: Floats) -> tuple[Decision, ...]:
+    decisions = []
+    pending = _next_decisions(ensemble, tree, row, None)[::-1]
     while pending:
-        moves.append(pending.pop())
-        pending += _moves_from(tree, schema, row, is_boosted, moves[-1])[::-1]
-    return tuple(moves)
+        decisions.append(pending.pop())
+        pending += _next_decisions(ensemble, tree, row, decisions[-1])[::-1]
+    return tuple(decisions)
 
 
-def _moves_from(
-    tree: Tree, schema: Schema, row: Floats, is_boosted: bool, last: Move | None
-) -> list[Move]:
+def _next_decisions(
+    ensemble: Ensemble, tree: Tree, row: Floats, last: Decision | None
+) -> list[Decision]:
+    """The branches that the row takes from the node that `last` leads to, or from the root."""
     index, depth, share = (last.node, last.depth, last.share) if last else (0, 0, 1.0)
     node = tree.nodes[index]
     if not node.n_children:
         return []
     split = tree.tests[node.first_test]
-    column = schema.features[split.feature]
-    (branch, by, surrogate) = _decide(tree, schema, node, row)
-    value, texts = decoded(column, row[[split.feature]])[0], _wordings(tree, schema, node, split)
-    weights = tree.nodes["weight"][node.first_child :][: node.n_children]
-    moves = []
-    for taken in np.flatnonzero(weights).tolist() if branch == SPREAD else [branch]:
-        child, rows = int(node.first_child) + taken, float(weights[taken])
-        part = share * rows / float(node.weight) if branch == SPREAD else share
-        leaf = _prediction(tree, schema, child, is_boosted)
-        moves.append(
-            Move(
-                child, depth + 1, column.name, value, texts[taken], by, surrogate, part, rows, leaf
-            )
+    column = ensemble.schema.features[split.feature]
+    branch, by, surrogate = _decide(tree, ensemble.schema, node, row)
+    (value,) = decoded(column, row[[split.feature]])
+    conditions = _wordings(tree, ensemble.schema, node, split)
+    weights = tree.nodes["weight"][node.first_child :][: node.n_children].tolist()
+    return [
+        Decision(
+            node=int(node.first_child) + taken,
+            depth=depth + 1,
+            feature=column.name,
+            value=value,
+            condition=conditions[taken],
+            by=by,
+            surrogate=surrogate,
+            share=share * weights[taken] / float(node.weight) if branch == SPREAD else share,
+            rows=weights[taken],
+            prediction=_prediction(ensemble, tree, int(node.first_child) + taken),
         )
-    return moves
+        for taken in (np.flatnonzero(weights).tolist() if branch == SPREAD else [branch])
+    ]
 
 
 def _decide(tree: Tree, schema: Schema, node: Any, row: Floats) -> tuple[int, Any, str | None]:
@@ -126,9 +138,9 @@ def _wordings(tree: Tree, schema: Schema, node: Any, test: Any) -> list[str]:
     return [f"{each.column.name} {each.wording(_MOST_LABELS)}" for each in conditions]
 
 
-def _prediction(tree: Tree, schema: Schema, node: int, is_boosted: bool) -> Label | None:
+def _prediction(ensemble: Ensemble, tree: Tree, node: int) -> Label | None:
     if tree.nodes[node].n_children:
         return None
-    if is_boosted or not schema.is_classification:
+    if ensemble.is_boosted or not ensemble.schema.is_classification:
         return float(tree.values[node, 0])
-    return schema.target.labels[int(likeliest(tree.values[[node]])[0])]
+    return ensemble.schema.target.labels[int(likeliest(tree.values[[node]])[0])]

@@ -15,7 +15,13 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.explain.importance import MOST_ROWS, Importance
-from clearwood.explain.rows import affordable, matrix_of, narrowed, require_count, sampled_rows
+from clearwood.explain.rows import (
+    count_within_budget,
+    matrix_of,
+    on_tested_features,
+    require_count,
+    sampled_rows,
+)
 from clearwood.limits import MAX_REPEATS, require_at_most
 from clearwood.metrics.scores import LEAST_PROBABILITY, headline
 from clearwood.predict.predictor import Predictor
@@ -55,14 +61,14 @@ def permutation_importance(
     schema = predictor.ensemble.schema
     wording, loss_of = _metric(metric, schema)
     encoded = predictor.snap_to_thresholds(dataset.features)
-    used, predictor = narrowed(predictor)
+    used, predictor = on_tested_features(predictor)
     rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
     if n_repeats is None:
-        n_repeats = affordable(predictor, len(used) * len(rows), _REPEATS_RANGE)
+        n_repeats = count_within_budget(predictor, len(used) * len(rows), _REPEATS_RANGE)
     require_count("n_repeats", n_repeats)
     require_at_most(MAX_REPEATS, n_repeats, "n_repeats asks for", "shuffles")
     if max_rows == "auto":
-        most = affordable(predictor, len(used) * n_repeats, _ROWS_RANGE)
+        most = count_within_budget(predictor, len(used) * n_repeats, _ROWS_RANGE)
         rows = sampled_rows(dataset.n_rows, most, random_state)
     permuted = _PermutedOutputs(predictor, matrix_of(encoded, rows, used), n_jobs)
     target, weight = dataset.target[rows], dataset.weight[rows]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import copied
 from clearwood.errors import ClearwoodError
 from clearwood.learners.options import whole_number
@@ -58,8 +59,10 @@ def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:
     return np.sort(np.random.default_rng(random_state).choice(n_rows, max_rows, replace=False))
 
 
-def affordable(predictor: Predictor, predictions_each: int, limits: tuple[int, int]) -> int:
-    """How many rows or repeats take a few seconds, if each needs so many predictions."""
+def count_within_budget(
+    predictor: Predictor, predictions_each: int, limits: tuple[int, int]
+) -> int:
+    """How many rows or repeats, within `limits`, can be predicted in a few seconds."""
     trees = predictor.ensemble.trees
     visits_each = max(predictions_each, 1) * len(trees)
     visits_each *= 1 + trees[0].values.shape[1] // _OUTPUTS_PER_VISIT
@@ -78,9 +81,10 @@ def matrix_of(encoded: Encoded, rows: Ints, features: Ints | None = None) -> Flo
     return matrix
 
 
-def narrowed(predictor: Predictor) -> tuple[Ints, Predictor]:
+def on_tested_features(predictor: Predictor) -> tuple[Ints, Predictor]:
     """The features that the trees test, and a predictor that takes only those."""
-    ensemble, columns = predictor.ensemble, predictor.ensemble.schema.features
+    ensemble = predictor.ensemble
+    columns = ensemble.schema.features
     used = np.unique(np.concatenate([tree.tests["feature"] for tree in ensemble.trees]))
     if len(used) in (0, len(columns)):
         return np.arange(len(columns)), predictor
@@ -89,13 +93,14 @@ def narrowed(predictor: Predictor) -> tuple[Ints, Predictor]:
         tests = copied(tree.tests)
         tests["feature"] = np.searchsorted(used, tests["feature"])
         trees.append(tree._replace(tests=tests))
-    schema = replace(ensemble.schema, inputs=tuple(columns[feature] for feature in used))
+    schema = Schema(tuple(columns[feature] for feature in used), ensemble.schema.target)
     return used, Predictor(replace(ensemble, schema=schema, trees=tuple(trees)))
 
 
 def decoded(column: Column, values: Floats) -> list[Any]:
     """Numbers, categories, or times as ISO 8601 text. A missing value is None."""
-    known, cells = ~np.isnan(values), np.full(len(values), None, object)
+    known = ~np.isnan(values)
+    cells = np.full(len(values), None, object)
     if column.kind is Kind.CATEGORY:
         cells[known] = np.array(column.labels, object)[values[known].astype(np.int64)]
     elif column.kind.is_time:

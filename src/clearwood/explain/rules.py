@@ -9,17 +9,17 @@ import polars as pl
 
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD
-from clearwood.ensemble.view import NodeView, walk
-from clearwood.explain.clauses import Clause, Fork, clauses_below, percent
+from clearwood.ensemble.view import NodeView, rows_text, walk
+from clearwood.explain.clauses import Clause, SplitRule, clauses_below, percent
 from clearwood.explain.rows import frame_of
-from clearwood.formatting import count_text, printable
+from clearwood.formatting import printable
 from clearwood.table.column import Label
 
 _ON_SHARES = (
     "A row with a missing value can meet several rules in part. Multiply the percentages in\n"
     "each rule, and average the rules' results with those weights."
 )
-_ON_TURNS = (
+_ON_SPLITS = (
     "These splits decide for a value that is missing, or a category that is not listed.\n"
     "At each, the first line that fits the row gives its branch."
 )
@@ -29,7 +29,7 @@ _ON_TURNS = (
 class Rule:
     leaf: int
     conditions: tuple[Clause, ...]  # one for each column
-    prediction: Label  # in a boosted tree, a step
+    prediction: Label  # in a boosted tree, what is added to the raw score
     shares: tuple[float, ...]  # the probability of each class; empty for a number
     rows: float  # the weight of the training rows that the rule covers
     support: float  # as a share of them all
@@ -58,14 +58,14 @@ class Rules(Sequence[Rule]):
         return len(self._rules)
 
     @property
-    def splits(self) -> list[Fork]:
+    def splits(self) -> list[SplitRule]:
         """The splits that conditions refer to."""
-        found: dict[int, Fork] = {}
+        found: dict[int, SplitRule] = {}
         for clause in {clause for rule in self for clause in rule.conditions}:
-            turn = clause.turn
-            while turn and turn.fork.node not in found:
-                found[turn.fork.node] = turn.fork
-                turn = turn.fork.after
+            branch = clause.deciding_branch
+            while branch and branch.split.node not in found:
+                found[branch.split.node] = branch.split
+                branch = branch.split.after
         return [found[node] for node in sorted(found)]
 
     @property
@@ -89,15 +89,17 @@ class Rules(Sequence[Rule]):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        splits = [_fork_lines(fork) for fork in self.splits]
+        splits = [_split_lines(split) for split in self.splits]
         return {"rules": self.table.to_dicts(), "splits": splits}
 
     def __repr__(self) -> str:
-        blocks = [[tree_title(self._ensemble, self._index)]] * (len(self._ensemble.trees) > 1)
-        blocks += [self._rule_lines(number, rule) for number, rule in enumerate(self, 1)]
-        blocks += [_ON_SHARES.splitlines()] * self._spreads
+        blocks = [self._rule_lines(number, rule) for number, rule in enumerate(self, 1)]
+        if len(self._ensemble.trees) > 1:
+            blocks.insert(0, [tree_title(self._ensemble, self._index)])
+        if self._spreads:
+            blocks.append(_ON_SHARES.splitlines())
         if splits := self.splits:
-            blocks += [_ON_TURNS.splitlines(), *map(_fork_lines, splits)]
+            blocks += [_ON_SPLITS.splitlines(), *map(_split_lines, splits)]
         return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
 
     def _leaf_rules(self) -> Iterator[Rule]:
@@ -119,19 +121,16 @@ class Rules(Sequence[Rule]):
     def _rule(self, leaf: NodeView, clauses: tuple[Clause, ...]) -> Rule:
         confidence = sd = None
         if leaf.weight and leaf.shares:
-            confidence = max(0.0, 1 - leaf.risk / leaf.weight)
+            confidence = max(0.0, 1 - leaf.mean_risk)
         elif leaf.weight and not self._ensemble.is_boosted:
-            sd = math.sqrt(leaf.risk / leaf.weight)
+            sd = math.sqrt(leaf.mean_risk)
         support = leaf.weight / float(self._tree.nodes[0].weight)
         return Rule(
             leaf.index, clauses, leaf.prediction, leaf.shares, leaf.weight, support, confidence, sd
         )
 
     def _rule_lines(self, number: int, rule: Rule) -> list[str]:
-        rows = count_text(rule.rows)
-        heading = (
-            f"rule {number}: support {percent(rule.support)} ({rows} row{'s' * (rows != '1')})"
-        )
+        heading = f"rule {number}: support {percent(rule.support)} ({rows_text(rule.rows)})"
         if rule.confidence is not None:
             heading += f", confidence {percent(rule.confidence)}"
         if rule.sd is not None:
@@ -155,7 +154,7 @@ class Rules(Sequence[Rule]):
 
 
 def tree_title(ensemble: Ensemble, index: int) -> str:
-    """The part that one tree has in its ensemble."""
+    """A tree's number, its weight, and the class that it scores, if any."""
     title = f"tree {index} (of 0 to {len(ensemble.trees) - 1})"
     title += f", weight {ensemble.weights[index]:.6g}"
     if (label := ensemble.class_of(index)) is not None:
@@ -163,18 +162,18 @@ def tree_title(ensemble: Ensemble, index: int) -> str:
     return title
 
 
-def _fork_lines(fork: Fork) -> list[str]:
-    after = fork.after
-    lines = [f"split {fork.node}" + (f", where {after}" if after else "")]
-    for conditions in fork.tests:
+def _split_lines(split: SplitRule) -> list[str]:
+    after = split.after
+    lines = [f"split {split.node}" + (f", where {after}" if after else "")]
+    for conditions in split.tests:
         lines += [
             f"  if {condition.column.name} {condition.wording()}: branch {branch}"
             for branch, condition in enumerate(conditions, 1)
             if condition.operator != "is missing"  # that is left to the last line
         ]
     otherwise = ", ".join(
-        f"branch {branch}" + f" ({percent(share)})" * (share != 1)
-        for branch, share in enumerate(fork.shares, 1)
+        f"branch {branch}" if share == 1 else f"branch {branch} ({percent(share)})"
+        for branch, share in enumerate(split.shares, 1)
         if share
     )
     return [*lines, f"  otherwise: {otherwise}"]

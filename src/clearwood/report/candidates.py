@@ -21,7 +21,7 @@ from clearwood.features.ranks import rank
 from clearwood.learners.base import ExactLearner
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.predict.routing import branch_of
-from clearwood.report.evidence import FEWEST_ROWS
+from clearwood.report.context import FEWEST_ROWS
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clearwood.draw.measure import wrapped
 from clearwood.draw.palette import BLUE, INK, LINE, TRACK
+from clearwood.draw.text_metrics import wrapped
 from clearwood.formatting import printable
 
 Spec = dict[str, Any]
@@ -50,8 +50,7 @@ def line(x: Any, y: Any, colour: str = BLUE, name: str = "", **settings: Any) ->
     return trace | {"name": name and name_text(name), "meta": name, **settings}
 
 
-def guide(x: Any, y: Any) -> Spec:
-    """A line to compare with."""
+def reference_line(x: Any, y: Any) -> Spec:
     return line(x, y, line={"color": LINE, "dash": "dot", "width": 1}, hoverinfo="skip")
 
 
@@ -60,7 +59,7 @@ def bars(x: Any, y: Any, **settings: Any) -> Spec:
     return trace | {"name": "", **settings}
 
 
-def spread(lengths: Any) -> Spec:
+def error_bars(lengths: Any) -> Spec:
     return {"array": lengths, "color": INK, "thickness": 1, "width": 2}
 
 

@@ -1,4 +1,4 @@
-"""Putting the page together."""
+"""The report's HTML page, filled in from the template in assets/."""
 
 from typing import Any
 
@@ -9,21 +9,20 @@ from plotly.offline import get_plotlyjs
 
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.encoding.new_rows import Surprises
-from clearwood.draw.sketch import Subject
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import printable
 from clearwood.metrics.scores import TITLES, figure_text, scores_on
 from clearwood.predict.predictor import Predictor
-from clearwood.report.browsing import browsable_tree
-from clearwood.report.curves import training_charts
-from clearwood.report.evidence import FEWEST_ROWS, Evidence, Rows
-from clearwood.report.influence import influence_charts
-from clearwood.report.quality import confusion, quality_charts
+from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext
+from clearwood.report.importance import importance_charts
+from clearwood.report.performance import confusion, performance_charts
+from clearwood.report.training import training_charts
+from clearwood.report.tree_browser import browsable_tree
 
 _NOTICES = {
-    Rows.TRAINING: "These are the training rows, so the report flatters the model.",
-    Rows.OVERLAPPING: "Many of these rows were trained on, so the report flatters the model.",
+    Overlap.TRAINING: "These are the training rows, so the report flatters the model.",
+    Overlap.OVERLAPPING: "Many of these rows were trained on, so the report flatters the model.",
 }
 
 
@@ -35,32 +34,33 @@ def report_page(
     table_name: str | None,
     n_jobs: int | None,
 ) -> str:
-    ensemble, scores = predictor.ensemble, scores_on(predictor, examples, n_jobs)
+    ensemble = predictor.ensemble
+    scores = scores_on(predictor, examples, n_jobs)
     dataset = examples.under(ensemble.schema, Surprises())  # scoring has reported the surprises
     if (classes := ensemble.schema.target.labels) and (dataset.target < 0).all():
         raise ClearwoodError(f"The table has none of the model's classes: {listing(classes)}.")
-    evidence = Evidence(predictor, origin, dataset, n_jobs)
-    if evidence.rows in _NOTICES:
-        notice(_NOTICES[evidence.rows])
-    ranked, importance, dependence = influence_charts(evidence)
+    context = ReportContext(predictor, origin, dataset, n_jobs)
+    if context.overlap in _NOTICES:
+        notice(_NOTICES[context.overlap])
+    ranked, importance, dependence = importance_charts(context)
     return _template().render(
         origin=origin,
         schema=ensemble.schema,
         n_trees=len(ensemble.trees),
         n_leaves=sum(tree.n_leaves for tree in ensemble.trees),
-        is_boosted=ensemble.is_boosted,
+        kind=ensemble.kind,
         table_name=table_name,
         n_rows=dataset.n_rows,
         is_weighted=dataset.is_weighted,
-        rows=evidence.rows,
+        overlap=context.overlap,
         scores=_titled(scores),
         out_of_bag=_titled(origin.out_of_bag),
         confusion=confusion(scores),
-        quality=quality_charts(evidence),
+        performance=performance_charts(context),
         training=list(training_charts(origin, ensemble.schema.is_classification)),
         importance=importance,
         dependence=dependence,
-        tree=browsable_tree(evidence, Subject(ensemble, tree_index, origin.learner), ranked),
+        tree=browsable_tree(context, tree_index, ranked),
         fewest_rows=FEWEST_ROWS,
     )
 

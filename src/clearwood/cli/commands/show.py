@@ -85,9 +85,9 @@ def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any
 
 
 def _print_nested(nested: Any) -> None:
-    from clearwood.draw.nested import nested_json
+    from clearwood.draw.tree_dict import tree_json
 
     if isinstance(nested, list):
-        print("[" + ",\n".join(nested_json(each, not is_utf8()) for each in nested) + "]")
+        print("[" + ",\n".join(tree_json(each, not is_utf8()) for each in nested) + "]")
     else:
-        print(nested_json(nested, not is_utf8()))
+        print(tree_json(nested, not is_utf8()))

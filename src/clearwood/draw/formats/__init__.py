@@ -1,1 +1,1 @@
-"""A sketch as SVG, PNG or DOT."""
+"""A diagram as SVG, PNG or DOT."""

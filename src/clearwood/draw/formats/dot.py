@@ -1,24 +1,26 @@
-"""A sketch in Graphviz's language."""
+"""A diagram in Graphviz's language."""
 
 from collections.abc import Iterable
 
+from clearwood.draw.diagram import Diagram, DiagramNode
+from clearwood.draw.layout import Direction, wrapped_text
 from clearwood.draw.palette import INK, LINE
-from clearwood.draw.placement import Direction, texts_of
-from clearwood.draw.sketch import Card, Sketch
 
 # Graphviz reads backslash escapes and HTML entities even in a quoted label.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
-def dot_of(sketch: Sketch, direction: Direction | None) -> str:
-    key = [f"Diamond: {sketch.mark}."] * bool(sketch.mark) + sketch.notes[1:]  # it has no bars
+def dot_of(diagram: Diagram, direction: Direction | None) -> str:
+    key = diagram.notes[1:]  # the first note is on the bars, which DOT lacks
+    if diagram.mark:
+        key.insert(0, f"Diamond: {diagram.mark}.")
     lines = [
-        f"graph [label={_quoted([sketch.heading, *key])}, labelloc=t, ordering=out, "
+        f"graph [label={_quoted([diagram.heading, *key])}, labelloc=t, ordering=out, "
         f"rankdir={'LR' if direction == 'right' else 'TB'}, fontname=Helvetica]",
         f'node [shape=box, fontname=Helvetica, color="{LINE}"]',
         f'edge [fontname=Helvetica, color="{LINE}"]',
-        *map(_node, sketch.cards),
-        *(_edge(sketch.cards[card.parent], card) for card in sketch.cards[1:]),
+        *map(_node, diagram.nodes),
+        *(_edge(diagram.nodes[node.parent], node) for node in diagram.nodes[1:]),
     ]
     return "digraph tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
@@ -27,18 +29,20 @@ def _quoted(lines: Iterable[str]) -> str:
     return '"' + "\\n".join(line.translate(_ESCAPES) for line in lines) + '"'
 
 
-def _emphasis(card: Card) -> str:
-    return f', color="{INK}", penwidth=3' if card.is_on_path else ""
+def _emphasis(node: DiagramNode) -> str:
+    return f', color="{INK}", penwidth=3' if node.is_on_path else ""
 
 
-def _node(card: Card) -> str:
-    texts = texts_of(card)
-    style = "filled" + ",rounded" * card.is_leaf + ",dashed" * card.is_cut
+def _node(node: DiagramNode) -> str:
+    texts = wrapped_text(node)
+    style = "filled,rounded" if node.is_leaf else "filled"
+    if node.is_cut:
+        style += ",dashed"
     label = _quoted([*texts.title, *texts.lines])
-    return f'{card.node} [label={label}, style="{style}", fillcolor="{card.fill}"{_emphasis(card)}]'
+    return f'{node.node} [label={label}, style="{style}", fillcolor="{node.fill}"{_emphasis(node)}]'
 
 
-def _edge(parent: Card, card: Card) -> str:
-    arrow = "diamond" if card.takes_missing else "none"
-    attributes = f"label={_quoted(texts_of(card).branch)}, arrowhead={arrow}"
-    return f"{parent.node} -> {card.node} [{attributes}{_emphasis(card)}]"
+def _edge(parent: DiagramNode, node: DiagramNode) -> str:
+    arrow = "diamond" if node.takes_missing else "none"
+    attributes = f"label={_quoted(wrapped_text(node).branch)}, arrowhead={arrow}"
+    return f"{parent.node} -> {node.node} [{attributes}{_emphasis(node)}]"

@@ -42,7 +42,8 @@ def fonts_for(characters: Iterable[str], chosen: Path | None) -> dict[Font, set[
     own = [] if chosen is None else list(_fonts_in(chosen))
     if chosen is not None and not own:
         raise ClearwoodError(f"Cannot read {chosen} as a TrueType or OpenType font.")
-    found, lacking = {}, set(wanted)
+    found = {}
+    lacking = set(wanted)
     for font in (*own, *sorted(installed_fonts(), key=_preference)):
         codes = _codes_of(font)
         if (present := {each for each in wanted if ord(each) in codes}) & lacking:

@@ -4,13 +4,14 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from clearwood.draw.measure import text_width
-from clearwood.draw.placement import TEXT_SIZE
+from clearwood.draw.layout import TEXT_SIZE
+from clearwood.draw.text_metrics import text_width
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.extras import require
 
 # Small pictures are enlarged for sharp screens. Below the least zoom, text could not be read.
-_MOST_ZOOM, _LEAST_ZOOM, _MOST_PIXELS_ENLARGED = 2.0, 0.7, 20e6
+_LEAST_ZOOM, _MOST_ZOOM = 0.7, 2.0
+_MOST_PIXELS_ENLARGED = 20e6
 _MOST_PIXELS, _LONGEST_SIDE = 80e6, 32_000  # what common viewers still open
 
 
@@ -38,6 +39,7 @@ def _runs(line: str, repertoires: list[tuple[str, set[str]]]) -> list[tuple[str,
     visible = set().union(*(has for _, has in repertoires))
 
     def reach(has: set[str]) -> int:
+        """How far into the line a font with these characters can write."""
         lacking = (at for at, each in enumerate(line) if each in visible and each not in has)
         return next(lacking, len(line))
 
@@ -51,11 +53,13 @@ def _runs(line: str, repertoires: list[tuple[str, set[str]]]) -> list[tuple[str,
 
 def _set_runs(text: Element, runs: list[tuple[str, str]], is_centred: bool) -> None:
     """Each run gets a position of its own, as the renderer can crash on two fonts in one line."""
-    size, is_bold = float(text.get("font-size", TEXT_SIZE)), "font-weight" in text.attrib
-    widths = [text_width(run, size, is_bold) for _, run in runs]
-    left, text.text = float(text.attrib["x"]) - is_centred * sum(widths) / 2, None
+    size = float(text.get("font-size", TEXT_SIZE))
+    widths = [text_width(run, size, is_bold="font-weight" in text.attrib) for _, run in runs]
+    anchor = 0.5 if is_centred else 0.0  # the share of a text's width that lies left of its x
+    left = float(text.attrib["x"]) - anchor * sum(widths)
+    text.text = None
     for (family, run), width in zip(runs, widths, strict=True):
-        place = f"{left + is_centred * width / 2:.1f}"
+        place = f"{left + anchor * width:.1f}"
         SubElement(text, "tspan", {"x": place, "font-family": f'"{family}"'}).text = run
         left += width
 

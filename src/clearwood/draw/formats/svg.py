@@ -1,4 +1,4 @@
-"""A sketch as SVG. It has no style sheet and no ids, so that any page can hold several."""
+"""A diagram as SVG. It has no style sheet and no ids, so that any page can hold several."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from clearwood.draw.measure import text_width, wrapped
-from clearwood.draw.palette import FAINT_INK, INK, LINE, TRACK
-from clearwood.draw.placement import (
+from clearwood.draw.diagram import Diagram
+from clearwood.draw.layout import (
     BAR_HEIGHT,
     LINE_HEIGHT,
     PADDING,
@@ -16,35 +15,38 @@ from clearwood.draw.placement import (
     TITLE_SIZE,
     Box,
     Direction,
-    Placed,
+    PlacedNode,
     Point,
     extent,
-    placed,
+    layout_of,
 )
-from clearwood.draw.sketch import Sketch
+from clearwood.draw.palette import FAINT_INK, INK, LINE, TRACK
+from clearwood.draw.text_metrics import text_width, wrapped
 
 _FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
-_MARGIN, _LEAST_WIDTH, _WIDEST_KEY = 16, 420, 900
+_MARGIN = 16
+_LEAST_WIDTH = 420
+_WIDEST_KEY = 900
 _BASELINE = 12.5  # below the top of a line
 _SYMBOL = 17  # the room for a swatch in the key
 
 
-def svg_of(sketch: Sketch, direction: Direction | None) -> Element:
-    layout = placed(sketch.cards, direction)
+def svg_of(diagram: Diagram, direction: Direction | None) -> Element:
+    layout = layout_of(diagram.nodes, direction)
     tree_width, tree_height = extent(layout)
     width = max(tree_width, _LEAST_WIDTH)
     root = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "xml:space": "preserve"})
-    _add(root, "title").text = sketch.heading
+    _add(root, "title").text = diagram.heading
     _add(root, "rect", width="100%", height="100%", fill="white")
     key = _add(root, "g", class_="key", transform=f"translate({_MARGIN} {_MARGIN})")
-    top = _MARGIN + _draw_key(key, sketch, min(width, _WIDEST_KEY)) + _MARGIN
+    top = _MARGIN + _draw_key(key, diagram, min(width, _WIDEST_KEY)) + _MARGIN
     left = _MARGIN + (width - tree_width) / 2
     tree = _add(root, "g", transform=f"translate({left:.1f} {top:.1f})", text_anchor="middle")
     edges = _add(tree, "g", fill="none", stroke=LINE, stroke_linejoin="round")
-    for each in sorted(layout[1:], key=lambda each: each.card.is_on_path):
+    for each in sorted(layout[1:], key=lambda each: each.node.is_on_path):
         _draw_edge(edges, each)
     for each in layout:
-        _draw_node(_add(tree, "g", class_="node", data_node=each.card.node), each)
+        _draw_node(_add(tree, "g", class_="node", data_node=each.node.node), each)
     width, height = math.ceil(width + 2 * _MARGIN), math.ceil(top + tree_height + _MARGIN)
     _set(root, width=width, height=height, viewBox=f"0 0 {width} {height}", role="img")
     _set(root, font_family=_FONTS, font_size=TEXT_SIZE, fill=INK)
@@ -70,33 +72,33 @@ def _write(parent: Element, lines: Sequence[str], x: float, top: float, **style:
     return top
 
 
-def _draw_edge(parent: Element, node: Placed) -> None:
-    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in node.edge)
-    edge = _add(parent, "polyline", points=points, stroke_width=1 + 3 * node.card.weight_share)
-    if node.card.is_on_path:
+def _draw_edge(parent: Element, placed: PlacedNode) -> None:
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed.edge)
+    edge = _add(parent, "polyline", points=points, stroke_width=1 + 3 * placed.node.weight_share)
+    if placed.node.is_on_path:
         _set(edge, stroke=INK, stroke_width=4)
 
 
-def _draw_node(group: Element, node: Placed) -> None:
-    card, texts, box, label = node.card, node.texts, node.box, node.label
-    _add(group, "title").text = "\n".join([card.condition, card.title, *card.lines])
+def _draw_node(group: Element, placed: PlacedNode) -> None:
+    node, texts, box, label = placed.node, placed.texts, placed.box, placed.label
+    _add(group, "title").text = "\n".join([node.condition, node.title, *node.lines])
     if texts.branch:
         _add(group, "rect", class_="label", **label._asdict(), fill="white")
         _write(group, texts.branch, label.x + label.width / 2, label.y + 1)
-    if card.takes_missing:
-        _draw_mark(group, node.mark)
-    frame = _add(group, "rect", class_="box", **box._asdict(), fill=card.fill, stroke=LINE)
-    _set(frame, rx=9 if card.is_leaf else 2)
-    if card.is_cut:
+    if node.takes_missing:
+        _draw_mark(group, placed.mark)
+    frame = _add(group, "rect", class_="box", **box._asdict(), fill=node.fill, stroke=LINE)
+    _set(frame, rx=9 if node.is_leaf else 2)
+    if node.is_cut:
         _set(frame, stroke=FAINT_INK, stroke_dasharray="4 3")
-    if card.is_on_path:
+    if node.is_on_path:
         _set(frame, stroke=INK, stroke_width=3)
     write = partial(_write, group, x=box.x + box.width / 2)
     top = write(texts.title, top=box.y + PADDING, font_size=TITLE_SIZE, font_weight="bold")
     top = write(texts.lines, top=top, fill=FAINT_INK)
     track = Box(box.x + PADDING, top + PADDING / 2, box.width - 2 * PADDING, BAR_HEIGHT)
-    _add(group, "rect", **track._asdict(), fill="white" if card.is_leaf and card.bar else TRACK)
-    for start, stop, colour in card.bar:
+    _add(group, "rect", **track._asdict(), fill="white" if node.is_leaf and node.bar else TRACK)
+    for start, stop, colour in node.bar:
         part = track._replace(x=track.x + start * track.width, width=(stop - start) * track.width)
         _add(group, "rect", class_="bar", **part._asdict(), fill=colour)
 
@@ -106,12 +108,14 @@ def _draw_mark(parent: Element, centre: Point) -> None:
     _add(parent, "path", class_="missing", d=diamond, fill=FAINT_INK)
 
 
-def _draw_key(key: Element, sketch: Sketch, width: float) -> float:
+def _draw_key(key: Element, diagram: Diagram, width: float) -> float:
     """The heading, what the colours and marks mean, and the notes. Returns their height."""
-    heading = wrapped(sketch.heading, width / text_width("中", TITLE_SIZE, is_bold=True) - 1, 4)
+    heading = wrapped(diagram.heading, width / text_width("中", TITLE_SIZE, is_bold=True) - 1, 4)
     top = _write(key, heading, 0, 0, font_size=TITLE_SIZE, font_weight="bold") + 4
-    x, ems = 0.0, (width - _SYMBOL) / TEXT_SIZE - 1
-    for colour, meaning in sketch.swatches + [("", sketch.mark)] * bool(sketch.mark):
+    ems = (width - _SYMBOL) / TEXT_SIZE - 1
+    entries = [*diagram.swatches, ("", diagram.mark)] if diagram.mark else diagram.swatches
+    x = 0.0
+    for colour, meaning in entries:
         (text,) = wrapped(meaning, ems, 1)
         length = _SYMBOL + text_width(text, TEXT_SIZE)
         if x and x + length > width:
@@ -122,5 +126,6 @@ def _draw_key(key: Element, sketch: Sketch, width: float) -> float:
             _draw_mark(key, (x + 6, top + 8))
         _write(key, [text], x + _SYMBOL, top)
         x += length + 14
-    top += (LINE_HEIGHT + 2) * bool(x)
-    return _write(key, wrapped(" ".join(sketch.notes), ems, 6), 0, top, fill=FAINT_INK)
+    if entries:
+        top += LINE_HEIGHT + 2
+    return _write(key, wrapped(" ".join(diagram.notes), ems, 6), 0, top, fill=FAINT_INK)

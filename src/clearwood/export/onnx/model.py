@@ -1,6 +1,7 @@
 """The whole graph: an input for each raw column, the trees, the link and the outputs."""
 
 import json
+from typing import assert_never
 
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
@@ -11,7 +12,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.export.categories import needs_text
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
-from clearwood.export.terms import Terms
+from clearwood.export.trees import ExportEnsemble
 from clearwood.table.column import Column, Kind
 from clearwood.table.times import DAY
 
@@ -20,24 +21,29 @@ _OPSETS = {"": 21, "ai.onnx.ml": 5}
 _MOST_BYTES = 2**31 - 1
 
 
-def to_onnx(ensemble: Ensemble) -> bytes:
-    terms, features = Terms(ensemble), ensemble.schema.inputs
-    names = [column.name for column in features]
+def to_onnx(trained: Ensemble) -> bytes:
+    ensemble = ExportEnsemble(trained)
+    inputs = ensemble.schema.inputs
+    names = [column.name for column in inputs]
     if "" in names:
         raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
     graph = Graph(names)
-    columns = [graph.add("Unsqueeze", _encoded(graph, column), [1]) for column in features]
-    outputs = _outputs(graph, terms, scores(graph, terms, graph.add("Concat", *columns, axis=1)))
-    inputs = [helper.make_tensor_value_info(each.name, _type(each), ["rows"]) for each in features]
+    columns = [graph.add("Unsqueeze", _encoded(graph, column), [1]) for column in inputs]
+    outputs = _outputs(
+        graph, ensemble, scores(graph, ensemble, graph.add("Concat", *columns, axis=1))
+    )
+    input_types = [
+        helper.make_tensor_value_info(each.name, _type(each), ["rows"]) for each in inputs
+    ]
     opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "clearwood", inputs, outputs, graph.constants),
+        helper.make_graph(graph.nodes, "clearwood", input_types, outputs, graph.constants),
         opset_imports=opsets,
         ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="clearwood",
     )
-    if terms.schema.is_classification:
-        helper.set_model_props(model, {"classes": json.dumps(terms.schema.target.labels)})
+    if ensemble.schema.is_classification:
+        helper.set_model_props(model, {"classes": json.dumps(ensemble.schema.target.labels)})
     if model.ByteSize() > _MOST_BYTES:
         raise ClearwoodError("An ONNX file holds at most 2 GB. Train fewer or smaller trees.")
     return bytes(model.SerializeToString())
@@ -75,22 +81,18 @@ def _encoded(graph: Graph, column: Column) -> str:
     return graph.add("Where", is_missing, np.nan, graph.add("Cast", value, to=TensorProto.DOUBLE))
 
 
-def _outputs(graph: Graph, terms: Terms, sums: str) -> list[ValueInfoProto]:
-    taken = {column.name for column in terms.schema.inputs}
-    prediction, probabilities = (_free(name, taken) for name in ("prediction", "probabilities"))
-    if not terms.schema.is_classification:
-        numbers = graph.add("Exp", sums) if terms.link is Link.EXP else sums
-        graph.add("Squeeze", numbers, [1], output=prediction)
+def _outputs(graph: Graph, ensemble: ExportEnsemble, sums: str) -> list[ValueInfoProto]:
+    taken = {column.name for column in ensemble.schema.inputs}
+    prediction, probabilities = (
+        _unused_name(name, taken) for name in ("prediction", "probabilities")
+    )
+    if not ensemble.schema.is_classification:
+        graph.add("Squeeze", _linked(graph, ensemble, sums), [1], output=prediction)
         return [helper.make_tensor_value_info(prediction, TensorProto.DOUBLE, ["rows"])]
-    if terms.link is Link.IDENTITY:
-        graph.add("Min", sums, 1.0, output=probabilities)
-    else:
-        # The logistic is the softmax of zero and the score.
-        sums = graph.add("Mul", sums, [0.0, 1.0]) if terms.link is Link.LOGISTIC else sums
-        graph.add("Softmax", sums, axis=1, output=probabilities)
+    _linked(graph, ensemble, sums, output=probabilities)
     enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
     winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
-    classes = terms.schema.target.labels
+    classes = ensemble.schema.target.labels
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
     graph.add("Gather", labels, winners, output=prediction)
     return [
@@ -101,7 +103,24 @@ def _outputs(graph: Graph, terms: Terms, sums: str) -> list[ValueInfoProto]:
     ]
 
 
-def _free(name: str, taken: set[str]) -> str:
+def _linked(graph: Graph, ensemble: ExportEnsemble, sums: str, output: str = "") -> str:
+    """(rows, classes) of probabilities, under the name `output`, or (rows, 1) of numbers."""
+    match ensemble.link:
+        case Link.IDENTITY if ensemble.schema.is_classification:
+            return graph.add("Min", sums, 1.0, output=output)
+        case Link.IDENTITY | Link.MEDIAN:
+            return sums
+        case Link.EXP:
+            return graph.add("Exp", sums)
+        case Link.LOGISTIC:  # the softmax of zero and the score
+            return graph.add("Softmax", graph.add("Mul", sums, [0.0, 1.0]), axis=1, output=output)
+        case Link.SOFTMAX:
+            return graph.add("Softmax", sums, axis=1, output=output)
+        case _:
+            assert_never(ensemble.link)
+
+
+def _unused_name(name: str, taken: set[str]) -> str:
     while name in taken:
         name += "_"
     return name

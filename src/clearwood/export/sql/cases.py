@@ -3,161 +3,171 @@
 import math
 from collections.abc import Iterable
 
-from clearwood.ensemble.view import Fork, Question
-from clearwood.export.sql.dialects import Dialect, added
+from clearwood.export.sql.dialects import Dialect, summed
 from clearwood.export.sql.inputs import Input
-from clearwood.export.terms import Term, Terms
+from clearwood.export.trees import ExportEnsemble, ExportTree, Split, SplitTest
 from clearwood.table.times import time_text
 
 # A tree that spreads rows is a sum of products, all of which are worked out for every row.
-_MOST_SPREADING_NODES, _MOST_SPREAD_BRANCHES = 1000, 50
+_MOST_SPREADING_NODES = 1000
+_MOST_SPREAD_BRANCHES = 50
 _MOST_PLAIN_NODES = 500
-_BRANCHES_PER_STEP = (
-    16  # about as many as a CASE passes over in the time of one step through tables
-)
+# A CASE passes over about this many branches in the time of one step through tables.
+_BRANCHES_PER_STEP = 16
 
 
-def nesting_of(forks: list[Fork | None]) -> list[int]:
+def nesting_of(splits: list[Split | None]) -> list[int]:
     """How many CASEs deep each node's expression is. A node's deepest branch continues its own
     CASE, so a tree of n leaves nests log2(n) deep at most, however long its paths."""
-    levels = [0] * len(forks)
+    levels = [0] * len(splits)
     for node in reversed(range(len(levels))):
-        if fork := forks[node]:
-            *_, second, first = sorted(levels[child] for child in fork.children)
-            levels[node] = first + 1 if fork.fallback is None else max(first, second + 1)
+        if split := splits[node]:
+            *_, second, first = sorted(levels[child] for child in split.children)
+            levels[node] = first + 1 if split.fallback is None else max(first, second + 1)
     return levels
 
 
-def nesting(terms: Terms) -> int:
-    return max(nesting_of(tree.forks)[0] for tree in terms.trees)
+def nesting(ensemble: ExportEnsemble) -> int:
+    return max(nesting_of(tree.splits)[0] for tree in ensemble.trees)
 
 
-def is_short(terms: Terms, dialect: Dialect) -> bool:
-    """Whether CASE is the quicker layout. It repeats a tree for each class, and tries a fork's
+def is_quicker_as_cases(ensemble: ExportEnsemble, dialect: Dialect) -> bool:
+    """Whether CASE is the quicker layout. It repeats a tree for each class, and tries a split's
     branches one by one, where tables look the right one up."""
-    size = terms.n_nodes * terms.width
+    size = ensemble.n_nodes * ensemble.outputs_per_tree
     widths = [
-        max((len(fork.children) for fork in tree.forks if fork), default=0) for tree in terms.trees
+        max((len(split.children) for split in tree.splits if split), default=0)
+        for tree in ensemble.trees
     ]
-    if terms.spreads:
+    if ensemble.spreads:
         return size <= _MOST_SPREADING_NODES and max(widths) <= _MOST_SPREAD_BRANCHES
-    n_steps = sum(tree.depth for tree in terms.trees)
+    n_steps = sum(tree.depth for tree in ensemble.trees)
     is_wide = size > _MOST_PLAIN_NODES and sum(widths) > _BRANCHES_PER_STEP * n_steps
     return size <= dialect.most_case_nodes and not is_wide
 
 
-def _without_idle_forks(forks: list[Fork | None], values: list[float]) -> list[Fork | None]:
-    """A fork whose branches all give one value becomes a leaf, and gets that value in `values`."""
-    forks = list(forks)
-    for node in reversed(range(len(forks))):
-        if fork := forks[node]:
-            first = values[fork.children[0]]
-            if all(forks[child] is None and values[child] == first for child in fork.children):
-                forks[node], values[node] = None, first
-    return forks
+def _without_constant_splits(splits: list[Split | None], values: list[float]) -> list[Split | None]:
+    """A split whose branches all give one value becomes a leaf, and gets that value in `values`."""
+    splits = list(splits)
+    for node in reversed(range(len(splits))):
+        if split := splits[node]:
+            first = values[split.children[0]]
+            if all(splits[child] is None and values[child] == first for child in split.children):
+                splits[node], values[node] = None, first
+    return splits
 
 
 class Cases:
-    def __init__(self, terms: Terms, inputs: dict[int, Input], dialect: Dialect) -> None:
-        self.terms, self.inputs, self.dialect = terms, inputs, dialect
-        self._is_large = terms.n_nodes * terms.width > _MOST_PLAIN_NODES
+    def __init__(
+        self, ensemble: ExportEnsemble, inputs: dict[int, Input], dialect: Dialect
+    ) -> None:
+        self.ensemble, self.inputs, self.dialect = ensemble, inputs, dialect
+        self._is_large = ensemble.n_nodes * ensemble.outputs_per_tree > _MOST_PLAIN_NODES
         self._indent = "" if self._is_large else "  "
 
     def total(self, output: int) -> str:
         """The base score plus every tree's value for one output."""
-        base = self.terms.base[output]
+        base = self.ensemble.base[output]
         parts = [self.dialect.number(base)] if base else []
-        for tree in self.terms.trees:
+        for tree in self.ensemble.trees:
             if output in tree.outputs:
                 values = tree.values[:, output - tree.first_output].tolist()
                 parts.append(self._tree(tree, values))
-        return self.dialect.total(added(parts, "\n  "), self._is_large)
+        return self.dialect.total(summed(parts, "\n  "), self._is_large)
 
-    def _tree(self, tree: Term, values: list[float]) -> str:
-        forks = _without_idle_forks(tree.forks, values)
-        levels = nesting_of(forks)
+    def _tree(self, tree: ExportTree, values: list[float]) -> str:
+        splits = _without_constant_splits(tree.splits, values)
+        levels = nesting_of(splits)
 
         # This recurses only as deep as the SQL nests.
-        def written(node: int, margin: str) -> str:
-            whens, inner = [], margin + self._indent
-            while (fork := forks[node]) and fork.fallback is not None:
-                node = max(fork.children[fork.fallback], *fork.children, key=levels.__getitem__)
-                for child, condition in self._conditions(fork, node):
-                    whens.append(f"{inner}WHEN {condition} THEN {written(child, inner)}")
-            if fork:
+        def expression(node: int, margin: str) -> str:
+            whens = []
+            inner = margin + self._indent
+            while (split := splits[node]) and split.fallback is not None:
+                node = max(split.children[split.fallback], *split.children, key=levels.__getitem__)
+                for child, condition in self._whens(split, node):
+                    whens.append(f"{inner}WHEN {condition} THEN {expression(child, inner)}")
+            if split:
                 branches = {
-                    branch: written(child, inner)
-                    for branch, child in enumerate(fork.children)
-                    if forks[child] or values[child]
+                    branch: expression(child, inner)
+                    for branch, child in enumerate(split.children)
+                    if splits[child] or values[child]
                 }
-                last = self._spread(fork, branches, inner)
+                last = self._spread(split, branches, inner)
             else:
                 last = self.dialect.number(values[node])
             return f"CASE{''.join(whens)}{inner}ELSE {last}{margin}END" if whens else last
 
-        return written(0, "\n" + self._indent)
+        return expression(0, "\n" + self._indent)
 
-    def _conditions(self, fork: Fork, last: int) -> Iterable[tuple[int, str]]:
-        """Each child but `last`, and when a row goes there. The fallback is asked about after the
-        others, as it takes every row that is left and is not for `last`."""
-        answers = self._answers(fork)
-        pairs = enumerate(fork.children)
+    def _whens(self, split: Split, last: int) -> Iterable[tuple[int, str]]:
+        """Each child but `last`, and when a row goes there. The fallback comes after the
+        others, as it takes every remaining row that is not bound for `last`."""
+        answers = self._branch_conditions(split)
+        pairs = enumerate(split.children)
         yield from (
-            (child, answers[at]) for at, child in pairs if at != fork.fallback and child != last
+            (child, answers[at]) for at, child in pairs if at != split.fallback and child != last
         )
-        if fork.fallback is not None and fork.children[fork.fallback] != last:
-            yield fork.children[fork.fallback], f"({answers[last - fork.children[0]]}) IS NOT TRUE"
+        if split.fallback is not None and split.children[split.fallback] != last:
+            yield (
+                split.children[split.fallback],
+                f"({answers[last - split.children[0]]}) IS NOT TRUE",
+            )
 
-    def _spread(self, fork: Fork, branches: dict[int, str], margin: str) -> str:
+    def _spread(self, split: Split, branches: dict[int, str], margin: str) -> str:
         """Each branch's value, times the part of the row that takes it."""
-        unanswered = " AND ".join(map(self._unanswered, fork.questions))
-        answers, shares = self._answers(fork), list(map(self.dialect.number, fork.shares))
+        unanswered = " AND ".join(map(self._unanswered, split.tests))
+        answers = self._branch_conditions(split)
+        shares = list(map(self.dialect.number, split.shares))
         parts = [
             f"CASE WHEN {answers[at]} THEN 1 WHEN {unanswered} THEN {shares[at]} "
             f"ELSE 0 END * {value}"
             for at, value in branches.items()
         ]
-        return f"({margin}{added(parts, margin)})"
+        return f"({margin}{summed(parts, margin)})"
 
-    def _answers(self, fork: Fork) -> list[str]:
-        """For each branch, a condition that is true if the fork's questions pick it."""
-        width, (*earlier, last) = len(fork.children), fork.questions
+    def _branch_conditions(self, split: Split) -> list[str]:
+        """For each branch, a condition that is true if the split's tests pick it."""
+        width = len(split.children)
+        *earlier, last = split.tests
         if not earlier:
-            return self._picks(last, width)
+            return self._test_conditions(last, width)
         asked = [
-            *(self._picks_or_passes(each, width) for each in earlier),
-            self._picks(last, width),
+            *(self._nullable_conditions(each, width) for each in earlier),
+            self._test_conditions(last, width),
         ]
         return [f"COALESCE({', '.join(conditions)})" for conditions in zip(*asked, strict=True)]
 
-    def _picks_or_passes(self, question: Question, width: int) -> list[str]:
-        """NULL where the question has no answer, so that a surrogate is asked."""
-        picks = self._picks(question, width)
-        if not question.branches:
+    def _nullable_conditions(self, test: SplitTest, width: int) -> list[str]:
+        """NULL where the test has no answer, so that a surrogate is asked."""
+        picks = self._test_conditions(test, width)
+        if not test.branches:
             return picks
-        answered = self._among(question.feature, question.branches)
+        answered = self._among(test.feature, test.branches)
         return [f"CASE WHEN {answered} THEN {each} END" for each in picks]
 
-    def _picks(self, question: Question, width: int) -> list[str]:
-        if question.branches:
+    def _test_conditions(self, test: SplitTest, width: int) -> list[str]:
+        if test.branches:
             groups: list[list[int]] = [[] for _ in range(width)]
-            for code, branch in question.branches.items():
+            for code, branch in test.branches.items():
                 groups[branch].append(code)
-            return [self._among(question.feature, group) for group in groups]
-        feature, threshold = self.inputs[question.feature], question.threshold
+            return [self._among(test.feature, group) for group in groups]
+        feature = self.inputs[test.feature]
+        threshold = test.threshold
         limit = self.dialect.exact(threshold)
         if feature.column.kind.is_time and math.isfinite(threshold):
             limit += f" /* {time_text(threshold, feature.column.kind)} */"
         sides = [f"{feature.name} <= {limit}", f"{feature.name} > {limit}"]
-        return sides[::-1] if question.low_branch else sides
+        return sides[::-1] if test.low_branch else sides
 
-    def _unanswered(self, question: Question) -> str:
-        if question.branches:
-            return f"({self._among(question.feature, question.branches)}) IS NOT TRUE"
-        return f"{self.inputs[question.feature].name} IS NULL"
+    def _unanswered(self, test: SplitTest) -> str:
+        if test.branches:
+            return f"({self._among(test.feature, test.branches)}) IS NOT TRUE"
+        return f"{self.inputs[test.feature].name} IS NULL"
 
     def _among(self, feature: int, codes: Iterable[int]) -> str:
-        name, labels = self.inputs[feature].name, [self.inputs[feature].labels[at] for at in codes]
+        name = self.inputs[feature].name
+        labels = [self.inputs[feature].labels[code] for code in codes]
         if len(labels) <= 1:
             return f"{name} = {labels[0]}" if labels else "1 = 0"
         return f"{name} IN ({', '.join(labels)})"

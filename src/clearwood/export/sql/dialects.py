@@ -28,7 +28,7 @@ class Dialect:
     double: str
     most_columns: int
     most_bytes = 1_000_000_000
-    most_case_nodes: int  # beyond this many, tables are the quicker layout
+    most_case_nodes = 500_000  # beyond this many, tables are the quicker layout
     most_nesting = 100
     ignores_case = True
     has_booleans = True
@@ -48,7 +48,7 @@ class Dialect:
         return exp.Literal.string(_without_nul(text)).sql(self.sqlglot)
 
     def table_names(self, table: str) -> list[str]:
-        """Dots part a schema from a table, except between double quotes."""
+        """Dots separate a schema from a table, except between double quotes."""
         try:
             names = next(csv.reader([table], delimiter=".")) if "." in table else [table]
         except csv.Error:
@@ -72,7 +72,7 @@ class Dialect:
         return repr(value) if math.isfinite(value) else f"CAST('{value}' AS {self.double})"
 
     def exact(self, value: float) -> str:
-        """The very double, to compare with."""
+        """A literal that is exactly this double, as a threshold must be."""
         return self.number(value)
 
     def largest(self, terms: Sequence[str]) -> str:
@@ -96,7 +96,8 @@ class Dialect:
     def as_number(self, value: str) -> str:
         """A double, or NULL for NULL and NaN. Text that is no number is an error."""
         double = f"CAST({value} AS {self.double})"
-        # As `least_meant` does. The step is a little over half the gap to the float32 below.
+        # A float32 counts as the least number that rounds to it, as in `table.float32`.
+        # 6e-8 of its size is a little over half the gap to the float32 below.
         below = f"CAST({double} - ABS({double}) * 6e-8 AS REAL)"
         least = f"{double} - {self.number(NEARLY_HALF)} * ({double} - {below})"
         is_single = f"{self._is_single(value)} AND ABS({double}) < 3e38"
@@ -115,9 +116,9 @@ class Dialect:
         has_zone = self._has_zone(value)
         if kind is Kind.INSTANT:
             problem = "The times need a time zone, as in training."
-            return self.unless(f"NOT ({has_zone})", problem, value, self._time(value, kind))
+            return self.checked(f"NOT ({has_zone})", problem, value, self._time(value, kind))
         problem = "The times must have no time zone, as in training."
-        return self.unless(has_zone, problem, value, self._time(value, kind))
+        return self.checked(has_zone, problem, value, self._time(value, kind))
 
     def _time(self, value: str, kind: Kind) -> str:
         raise NotImplementedError
@@ -129,7 +130,7 @@ class Dialect:
         """1 or 0. Databases also write booleans as t and f, or -1, which the model never saw."""
         number = self.spelled_number(value)
         problem = "A boolean must be true, false, 1 or 0."
-        return self.unless(f"COALESCE({number}, -1) NOT IN (0, 1)", problem, value, number)
+        return self.checked(f"COALESCE({number}, -1) NOT IN (0, 1)", problem, value, number)
 
     def as_text(self, value: str) -> str:
         """Text that equals only itself, whatever the column's collation."""
@@ -141,7 +142,7 @@ class Dialect:
     def is_boolean(self, value: str) -> str:
         raise NotImplementedError
 
-    def unless(self, is_wrong: str, problem: str, value: str, read: str) -> str:
+    def checked(self, is_wrong: str, problem: str, value: str, read: str) -> str:
         """`read`, or NULL if the value is missing. A wrong one stops the query, and is quoted."""
         text = f"CAST({value} AS TEXT)"
         error = self._error(f"{self.text(f'{problem} {value} holds ')} || {text}")
@@ -169,8 +170,10 @@ class Dialect:
 
 
 class SQLite(Dialect):
-    title, sqlglot, double = "SQLite", "sqlite", "REAL"
-    most_columns, most_case_nodes = 2000, 500_000
+    title = "SQLite"
+    sqlglot = "sqlite"
+    double = "REAL"
+    most_columns = 2000
     most_nesting = 11  # until release 3.46 the parser's stack had 100 places
     has_booleans = False
     barrier = "LIMIT -1 OFFSET 0"
@@ -192,7 +195,8 @@ class SQLite(Dialect):
         if abs(digits) < EXACT_INTEGERS and 0 < places <= 18:
             return f"{digits} / 1e{places}"
         fraction, power = math.frexp(value)
-        sign, (whole, rest) = "*" if power > 53 else "/", divmod(abs(power - 53), 62)
+        sign = "*" if power > 53 else "/"
+        whole, rest = divmod(abs(power - 53), 62)  # a shift must fit in a signed 64-bit integer
         factors = "".join(f" {sign} (1 << {shift})" for shift in [62] * whole + [rest])
         return f"{int(fraction * EXACT_INTEGERS)} * 1.0{factors}"
 
@@ -238,7 +242,9 @@ class SQLite(Dialect):
 
 
 class DuckDB(Dialect):
-    title, sqlglot, double = "DuckDB", "duckdb", "DOUBLE"
+    title = "DuckDB"
+    sqlglot = "duckdb"
+    double = "DOUBLE"
     most_columns = 10_000  # it states no limit
     most_case_nodes = 1500  # the time to plan an expression grows faster than its length
 
@@ -272,8 +278,10 @@ class DuckDB(Dialect):
 
 
 class PostgreSQL(Dialect):
-    title, sqlglot, double = "PostgreSQL", "postgres", "DOUBLE PRECISION"
-    most_columns, most_case_nodes = 1664, 500_000
+    title = "PostgreSQL"
+    sqlglot = "postgres"
+    double = "DOUBLE PRECISION"
+    most_columns = 1664
     ignores_case = False
     barrier = "OFFSET 0"
 
@@ -350,7 +358,7 @@ def dialect_named(name: str) -> Dialect:
     return _DIALECTS[name.lower()]()
 
 
-def added(parts: list[str], margin: str = " ") -> str:
+def summed(parts: list[str], margin: str = " ") -> str:
     plus = f"{margin}+ "
     while len(parts) > _TERMS_PER_GROUP:
         starts = range(0, len(parts), _TERMS_PER_GROUP)

@@ -18,7 +18,7 @@ _BOOLEAN_WORDS = {"yes", "no", "y", "n", "t", "f"}
 
 
 class Input:
-    """A feature under its own name: a double, or text, and NULL where it is missing."""
+    """An input column under its own name: a double, or text, and NULL where it is missing."""
 
     def __init__(self, column: Column, dialect: Dialect) -> None:
         self.column, self.dialect = column, dialect
@@ -31,7 +31,8 @@ class Input:
 
     def read_from(self, table: str) -> str:
         # Unqualified, SQLite would take the name of an absent column for a string.
-        value, kind = f"{table}.{self.name}", self.column.kind
+        value = f"{table}.{self.name}"
+        kind = self.column.kind
         if kind is Kind.NUMBER:
             return self.dialect.as_number(value)
         if kind.is_time:
@@ -48,7 +49,8 @@ class Input:
         return f"CAST({self.dialect.mapped(self.name, codes)} AS {self.dialect.double})"
 
     def _as_label(self, value: str) -> str:
-        dialect, text = self.dialect, f"CAST({value} AS TEXT)"
+        dialect = self.dialect
+        text = f"CAST({value} AS TEXT)"
         if not holds_text(self.column):
             return dialect.as_text(value)
         read = f"COALESCE({spelled}, {text})" if (spelled := self._spelled(value)) else value
@@ -62,7 +64,7 @@ class Input:
             and not words & {"true", "false", "1", "0"}
         ):
             problem = "The column is boolean, but was text in training. Load it as text."
-            stop = dialect.unless(dialect.is_boolean(value), problem, value, "NULL")
+            stop = dialect.checked(dialect.is_boolean(value), problem, value, "NULL")
             read = f"COALESCE(CAST({stop} AS TEXT), {dialect.as_text(read)})"
         return dialect.as_text(read)
 

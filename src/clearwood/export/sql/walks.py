@@ -4,53 +4,56 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from clearwood.export.flat_tables import NO_FEATURE, FlatSteps
+from clearwood.export.flat_tables import NO_FEATURE, FlatTables
 from clearwood.export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
 from clearwood.export.sql.inputs import Input
-from clearwood.export.terms import Terms
+from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
 
 _MOST_WRITTEN_LEVELS = 40
 
 Columns = dict[str, Sequence[Any]]
-# The name of a part of the query, and its SELECT.
-Part = tuple[str, str]
+# A common table expression: its heading, such as "cw_rows AS", and its SELECT.
+Cte = tuple[str, str]
 
 
 class Walk:
-    """The parts of the query that lead from `cw_inputs` to `cw_scores`."""
+    """The common table expressions that lead from `cw_inputs` to `cw_scores`."""
 
-    def __init__(self, terms: Terms, inputs: dict[int, Input], dialect: Dialect) -> None:
-        self.terms, self.inputs, self.dialect = terms, inputs, dialect
-        self.steps = FlatSteps.of(terms)
+    def __init__(
+        self, ensemble: ExportEnsemble, inputs: dict[int, Input], dialect: Dialect
+    ) -> None:
+        self.ensemble, self.inputs, self.dialect = ensemble, inputs, dialect
+        self.tables = FlatTables.of(ensemble)
 
-    def parts(self, keys: list[str]) -> list[Part]:
+    def ctes(self, keys: list[str]) -> list[Cte]:
         raise NotImplementedError
 
     def _roots(self) -> Columns:
-        """For a median a row's share is the tree's weight. Otherwise the values hold that."""
-        trees = self.terms.trees
+        """For a median, `share` starts at the tree's weight. A sum has it in the leaves' values."""
+        trees = self.ensemble.trees
         return {
-            "root": self.steps.roots,
-            "share": [tree.weight if self.terms.is_median else 1.0 for tree in trees],
+            "root": self.tables.roots,
+            "share": [tree.weight if self.ensemble.is_median else 1.0 for tree in trees],
             "slot": [tree.first_output for tree in trees],
         }
 
     def _leaves(self) -> Columns:
-        return {f"v{at}": values for at, values in enumerate(zip(*self.steps.leaves, strict=True))}
+        return {f"v{at}": values for at, values in enumerate(zip(*self.tables.leaves, strict=True))}
 
     def _scores(self, value: str) -> list[str]:
         """The aggregates over a row's leaves. `value` is a template for a leaf's nth value."""
-        width, scores = self.terms.width, []
-        for output, base in enumerate(self.terms.base):
+        width = self.ensemble.outputs_per_tree
+        scores = []
+        for output, base in enumerate(self.ensemble.base):
             term = f"w.share * {value.format(output % width)}"
-            if width < len(self.terms.base):
+            if width < len(self.ensemble.base):
                 term = f"CASE WHEN w.slot = {output} THEN {term} END"
             scores.append(f"{self.dialect.number(base)} + SUM({term}) AS score_{output}")
         return scores
 
     def _median_from(self, ranked: str) -> str:
-        half = self.dialect.number(sum(tree.weight for tree in self.terms.trees) * HALF)
+        half = self.dialect.number(sum(tree.weight for tree in self.ensemble.trees) * HALF)
         return f"MIN(v0) AS score_0 FROM ({ranked}) AS ranked WHERE below >= {half}"
 
 
@@ -59,39 +62,42 @@ class JoinedWalk(Walk):
 
     join = "JOIN"
 
-    def parts(self, keys: list[str]) -> list[Part]:
+    def ctes(self, keys: list[str]) -> list[Cte]:
         codes = [f"{each.code()} AS x{feature}" for feature, each in self.inputs.items()]
         listed = ",\n  ".join(["ROW_NUMBER() OVER () AS n", *keys, *codes])
         scores = ", ".join([*keys, "s.*"])
         return [
-            *((f"{name} AS MATERIALIZED", self._table(each)) for name, each in self._tables()),
+            *(
+                (f"{name} AS MATERIALIZED", self._table(each))
+                for name, each in self._named_tables()
+            ),
             ("cw_rows AS MATERIALIZED", f"SELECT {listed}\nFROM cw_inputs"),
             *self._walk(),
             ("cw_sums AS MATERIALIZED", self._sums()),
             ("cw_scores AS", f"SELECT {scores} FROM cw_sums AS s JOIN cw_rows AS r ON r.n = s.n"),
         ]
 
-    def _tables(self) -> Iterable[tuple[str, Columns]]:
-        steps = self.steps
+    def _named_tables(self) -> Iterable[tuple[str, Columns]]:
+        tables = self.tables
         yield "cw_roots", self._roots()
-        yield "cw_leaves", {"step": range(-1, -len(steps.leaves) - 1, -1), **self._leaves()}
-        if steps.features:
-            numbered = {"step": range(1, len(steps.features) + 1), "feature": steps.features}
-            onward = {"low": steps.lows, "high": steps.highs, "gap": steps.gaps}
-            yield "cw_steps", {**numbered, "threshold": steps.thresholds, **onward}
-        if steps.lookups:
-            yield "cw_lookups", _columns(steps.lookups, "step", "code", "target")
-        if steps.spreads:
-            yield "cw_spreads", _columns(steps.spreads, "step", "target", "share")
+        yield "cw_leaves", {"step": range(-1, -len(tables.leaves) - 1, -1), **self._leaves()}
+        if tables.features:
+            numbered = {"step": range(1, len(tables.features) + 1), "feature": tables.features}
+            onward = {"low": tables.lows, "high": tables.highs, "gap": tables.gaps}
+            yield "cw_steps", {**numbered, "threshold": tables.thresholds, **onward}
+        if tables.lookups:
+            yield "cw_lookups", _columns(tables.lookups, "step", "code", "target")
+        if tables.spreads:
+            yield "cw_spreads", _columns(tables.spreads, "step", "target", "share")
 
     def _table(self, columns: Columns) -> str:
         """The numbers are in strings, as a database parses a long VALUES slowly."""
         raise NotImplementedError
 
-    def _walk(self) -> list[Part]:
+    def _walk(self) -> list[Cte]:
         # Tree by tree, so that SQLite finds the steps that it needs in its small cache.
         lines = ["SELECT r.n, t.root, t.share, t.slot FROM cw_roots AS t CROSS JOIN cw_rows AS r"]
-        if self.steps.features:
+        if self.tables.features:
             target, share, joins = self._step(self._value(list(self.inputs), "r"))
             lines += [
                 "UNION ALL",
@@ -106,11 +112,12 @@ class JoinedWalk(Walk):
 
     def _step(self, value: str) -> tuple[str, str, list[str]]:
         """A row's next step, its share there, and the joins that those need."""
-        targets, share, joins = [], "w.share", []
-        if self.steps.lookups:
+        targets, joins = [], []
+        share = "w.share"
+        if self.tables.lookups:
             joins.append(f"LEFT JOIN cw_lookups AS l ON l.step = w.step AND l.code = {value}")
             targets.append("l.target")
-        if self.steps.spreads:
+        if self.tables.spreads:
             joins.append("LEFT JOIN cw_spreads AS p ON p.step = w.step")
             targets.append("p.target")
             share += " * COALESCE(p.share, 1)"
@@ -128,7 +135,7 @@ class JoinedWalk(Walk):
 
     def _sums(self) -> str:
         leaves = "FROM cw_walk AS w JOIN cw_leaves AS v ON v.step = w.step WHERE w.step < 0"
-        if self.terms.is_median:
+        if self.ensemble.is_median:
             below = "SUM(w.share) OVER (PARTITION BY w.n ORDER BY v.v0) AS below"
             ranked = f"SELECT w.n, v.v0, {below} {leaves}"
             return f"SELECT n, {self._median_from(ranked)} GROUP BY n"
@@ -165,12 +172,13 @@ class DuckDBWalk(JoinedWalk):
         listed = ",\n  ".join(f"{lists[name]}[tree + 1] AS {name}" for name in lists)
         return f"SELECT {listed}\nFROM RANGE({len(columns['root'])}) AS trees (tree)"
 
-    def _walk(self) -> list[Part]:
+    def _walk(self) -> list[Cte]:
         """A recursive query holds a place for each row in each tree at once. For shallow trees,
         of which there are often thousands, each level is written out, and rows stream through."""
-        depth = max(tree.depth for tree in self.terms.trees)
-        is_a_step_a_level = len(self.steps.features) + len(self.steps.leaves) == self.terms.n_nodes
-        if not (is_a_step_a_level and 0 < depth <= _MOST_WRITTEN_LEVELS):
+        depth = max(tree.depth for tree in self.ensemble.trees)
+        n_steps = len(self.tables.features) + len(self.tables.leaves)
+        has_extra_steps = n_steps != self.ensemble.n_nodes  # for surrogates or spreading
+        if has_extra_steps or not 0 < depth <= _MOST_WRITTEN_LEVELS:
             return super()._walk()
         start = "SELECT r.*, t.root AS step, t.share, t.slot FROM cw_rows AS r, cw_roots AS t"
         target, _, joins = self._step(self._value(list(self.inputs), "w"))
@@ -185,7 +193,7 @@ class PostgreSQLWalk(Walk):
     """Each row walks on its own through arrays. PostgreSQL keeps every row that a recursive query
     has passed through, which for a whole table would fill the disk."""
 
-    def parts(self, keys: list[str]) -> list[Part]:
+    def ctes(self, keys: list[str]) -> list[Cte]:
         codes = ",\n  ".join(each.code() for each in self.inputs.values())
         row = ", ".join([*keys, f"CAST(ARRAY[{codes}] AS DOUBLE PRECISION[]) AS x"])
         walk = f"WITH RECURSIVE cw_walk (step, share, slot) AS (\n{self._walk()}\n)\n{self._sums()}"
@@ -200,26 +208,27 @@ class PostgreSQLWalk(Walk):
 
     @property
     def _stride(self) -> int:
+        """A lookup's key is step * stride + category, so that one sorted array holds them all."""
         return max((len(each.labels) for each in self.inputs.values()), default=0)
 
     def _steps(self) -> Columns:
-        """A step that spreads has the first and last of its places in `spread` as low and high."""
-        steps = self.steps
+        """For a step that spreads, `low` and `high` are its first and last index in `spread`."""
+        tables = self.tables
         places = {NO_FEATURE: 0} | {feature: at for at, feature in enumerate(self.inputs, 1)}
-        lows, highs = list(steps.lows), list(steps.highs)
-        for at, (step, _, _) in enumerate(steps.spreads, 1):
+        lows, highs = list(tables.lows), list(tables.highs)
+        for at, (step, _, _) in enumerate(tables.spreads, 1):
             lows[step - 1], highs[step - 1] = lows[step - 1] or at, at
         stride = self._stride
         return {
-            "feature": [places[feature] for feature in steps.features],
-            "threshold": steps.thresholds,
+            "feature": [places[feature] for feature in tables.features],
+            "threshold": tables.thresholds,
             "low": lows,
             "high": highs,
-            "gap": steps.gaps,
-            "lookup": [float(step * stride + code) for step, code, _ in steps.lookups],
-            "target": [target for _, _, target in steps.lookups],
-            "spread": [target for _, target, _ in steps.spreads],
-            "share": [share for _, _, share in steps.spreads],
+            "gap": tables.gaps,
+            "lookup": [float(step * stride + code) for step, code, _ in tables.lookups],
+            "target": [target for _, _, target in tables.lookups],
+            "spread": [target for _, target, _ in tables.spreads],
+            "share": [share for _, _, share in tables.spreads],
         }
 
     def _arrays(self, columns: Columns) -> str:
@@ -230,13 +239,15 @@ class PostgreSQLWalk(Walk):
 
     def _walk(self) -> str:
         value, low, high = "r.x[s.feature[w.step]]", "s.low[w.step]", "s.high[w.step]"
-        cases, share, spreads = [f"WHEN {value} IS NULL THEN s.gap[w.step]"], "w.share", ""
-        if self.steps.spreads:
+        cases = [f"WHEN {value} IS NULL THEN s.gap[w.step]"]
+        share = "w.share"
+        spreads = ""
+        if self.tables.spreads:
             cases.insert(0, "WHEN place > 0 THEN s.spread[place]")
             share += " * COALESCE(s.share[place], 1)"
             is_spread = "CAST(s.feature[w.step] = 0 AS INTEGER)"
             spreads = f", GENERATE_SERIES({is_spread} * {low}, {is_spread} * {high}) AS place"
-        if self.steps.lookups:
+        if self.tables.lookups:
             key = f"CAST(w.step AS DOUBLE PRECISION) * {self._stride} + {value}"
             found = f"WIDTH_BUCKET({key}, s.lookup)"
             cases.append(
@@ -256,15 +267,15 @@ class PostgreSQLWalk(Walk):
 
     def _sums(self) -> str:
         leaves = "FROM cw_walk AS w, cw_leaves AS v WHERE w.step < 0"
-        if self.terms.is_median:
+        if self.ensemble.is_median:
             below = "SUM(w.share) OVER (ORDER BY v.v0[-w.step]) AS below"
             return "SELECT " + self._median_from(f"SELECT v.v0[-w.step], {below} {leaves}")
         return "SELECT " + ",\n  ".join(self._scores("v.v{}[-w.step]")) + f"\n{leaves}"
 
 
-def walk_for(terms: Terms, inputs: dict[int, Input], dialect: Dialect) -> Walk:
+def walk_for(ensemble: ExportEnsemble, inputs: dict[int, Input], dialect: Dialect) -> Walk:
     walks = {SQLite: SQLiteWalk, DuckDB: DuckDBWalk, PostgreSQL: PostgreSQLWalk}
-    return walks[type(dialect)](terms, inputs, dialect)
+    return walks[type(dialect)](ensemble, inputs, dialect)
 
 
 def _columns(rows: Sequence[Sequence[Any]], *names: str) -> Columns:

@@ -24,13 +24,13 @@ def tree_dict(ensemble: Ensemble, index: int) -> TreeDict:
     return root
 
 
-def nested_json(nested: Any, ensure_ascii: bool) -> str:
+def tree_json(nested: Any, ensure_ascii: bool) -> str:
     """What json.dumps would write, if it could recurse as deep as a tree goes."""
-    pieces: list[str] = []
-    pending: list[tuple[str, Any]] = [("", nested)]
+    chunks: list[str] = []
+    pending: list[tuple[str, Any]] = [("", nested)]  # text to write, then a value or ... for none
     while pending:
         prefix, value = pending.pop()
-        pieces.append(prefix)
+        chunks.append(prefix)
         if isinstance(value, dict):
             pending.append(("}", ...))
             for position, (key, inner) in reversed(list(enumerate(value.items()))):
@@ -39,5 +39,5 @@ def nested_json(nested: Any, ensure_ascii: bool) -> str:
                 )
                 pending.append((f"{', ' if position else '{'}{name}: ", inner))
         elif value is not ...:
-            pieces.append(json.dumps(value, ensure_ascii=ensure_ascii))
-    return "".join(pieces)
+            chunks.append(json.dumps(value, ensure_ascii=ensure_ascii))
+    return "".join(chunks)

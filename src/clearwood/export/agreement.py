@@ -6,7 +6,7 @@ import numpy as np
 
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.winners import likeliest
-from clearwood.export.running import Answers
+from clearwood.export.engines import Answers
 from clearwood.runtime.kernel import Floats
 
 TOLERANCE = 1e-9
@@ -20,7 +20,7 @@ class Agreement:
 
 
 def agreement(answers: Answers, expected: Floats, schema: Schema) -> Agreement:
-    """Sums in another order round otherwise, so for large numbers the tolerance is relative."""
+    """The order of a sum changes its rounding, so for large numbers the tolerance is relative."""
     differences = np.where(answers.outputs == expected, 0, np.abs(answers.outputs - expected))
     differences = np.nan_to_num(differences, nan=np.inf, posinf=np.inf).max(axis=1)
     differs = differences > TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=1)

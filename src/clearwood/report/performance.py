@@ -9,12 +9,24 @@ from clearwood.draw.palette import BLUE, ORANGE, OTHER, tint
 from clearwood.ensemble.winners import likeliest
 from clearwood.formatting import count_text
 from clearwood.metrics.scores import Scores
-from clearwood.report.charts import Chart, axis, bars, figure, guide, line, name_text, spread
-from clearwood.report.evidence import FEWEST_ROWS, Evidence
+from clearwood.report.charts import (
+    Chart,
+    axis,
+    bars,
+    error_bars,
+    figure,
+    line,
+    name_text,
+    reference_line,
+)
+from clearwood.report.context import FEWEST_ROWS, ReportContext
 from clearwood.runtime.kernel import Floats, Ints
 
-_MOST_CLASSES, _MOST_MISTAKES = 20, 15
-_ROC_POINTS, _GROUPS, _RESIDUAL_BINS = 201, 10, 30
+_MOST_CLASSES = 20
+_MOST_MISTAKES = 15
+_ROC_POINTS = 201
+_GROUPS = 10
+_RESIDUAL_BINS = 30
 _SHARES = {"range": [-0.02, 1.02]}
 
 
@@ -35,69 +47,73 @@ def confusion(scores: Scores) -> dict[str, Any]:
         return {"mistakes": [(classes[a], classes[p], count_text(matrix[a, p])) for a, p in pairs]}
 
     def cell(actual: int, predicted: int) -> Cell:
-        count, colour = matrix[actual, predicted], BLUE if actual == predicted else ORANGE
+        count = matrix[actual, predicted]
+        colour = BLUE if actual == predicted else ORANGE
         return Cell(count_text(count), tint(colour, 0.55 * count / (matrix[actual].sum() or 1)))
 
     places = range(len(classes))
     return {"classes": classes, "cells": [[cell(a, p) for p in places] for a in places]}
 
 
-def quality_charts(evidence: Evidence) -> list[Chart]:
-    if evidence.dataset.schema.is_classification:
-        return [*_roc(evidence), *_calibration(evidence)]
-    return list(_residuals(evidence))
+def performance_charts(context: ReportContext) -> list[Chart]:
+    if context.dataset.schema.is_classification:
+        return [*_roc(context), *_calibration(context)]
+    return list(_residuals(context))
 
 
-def plotted_classes(evidence: Evidence) -> list[int]:
-    """Of two classes the second says it all. Of more, those that have a colour."""
-    colours = evidence.colours
+def plotted_classes(context: ReportContext) -> list[int]:
+    """The second of two classes, or else those that have a colour of their own."""
+    colours = context.colours
     return [1] if len(colours) == 2 else [at for at, each in enumerate(colours) if each != OTHER]
 
 
-def _roc(evidence: Evidence) -> Iterator[Chart]:
+def _roc(context: ReportContext) -> Iterator[Chart]:
     from sklearn.metrics import roc_curve  # slow to import, and regression does without
 
-    dataset, curves = evidence.dataset, []
-    for index in plotted_classes(evidence):
+    dataset = context.dataset
+    curves = []
+    for index in plotted_classes(context):
         if (is_class := dataset.target == index).any() and not is_class.all():
-            x, y, _ = roc_curve(is_class, evidence.outputs[:, index], sample_weight=dataset.weight)
+            x, y, _ = roc_curve(is_class, context.outputs[:, index], sample_weight=dataset.weight)
             name = f"{dataset.schema.target.labels[index]} ({np.trapezoid(y, x):.3f})"
             if len(x) > _ROC_POINTS:
                 steps = np.linspace(0, 2, _ROC_POINTS)
                 x, y = np.interp(steps, x + y, x), np.interp(steps, x + y, y)
-            curves.append(line(x, y, evidence.colours[index], name))
+            curves.append(line(x, y, context.colours[index], name))
     if curves:
         axes = axis("false positive rate", **_SHARES), axis("true positive rate", **_SHARES)
         caption = "A class against the rest, with the area under its curve. The diagonal is chance."
-        yield Chart("ROC", caption, figure([guide([0, 1], [0, 1]), *curves], *axes))
+        yield Chart("ROC", caption, figure([reference_line([0, 1], [0, 1]), *curves], *axes))
 
 
-def _calibration(evidence: Evidence) -> Iterator[Chart]:
-    dataset, outputs = evidence.dataset, evidence.outputs
+def _calibration(context: ReportContext) -> Iterator[Chart]:
+    dataset, outputs = context.dataset, context.outputs
     if dataset.n_rows < FEWEST_ROWS:
         return
     if outputs.shape[1] == 2:
-        given, came_true = outputs[:, 1], dataset.target == 1
-        subject = name_text(dataset.schema.target.labels[1])
+        probability, is_actual = outputs[:, 1], dataset.target == 1
+        event = name_text(dataset.schema.target.labels[1])
     else:
-        given, came_true = outputs.max(axis=1), dataset.target == likeliest(outputs)
-        subject = "the predicted class"
-    groups = _groups(given)
-    x, y = (_means(groups, each, dataset.weight) for each in (given, came_true))
+        probability, is_actual = outputs.max(axis=1), dataset.target == likeliest(outputs)
+        event = "the predicted class"
+    groups = _groups(probability)
+    x, y = (_means(groups, each, dataset.weight) for each in (probability, is_actual))
     points = line(x, y, mode="lines+markers", text=_sizes(groups))
-    axes = axis(f"probability of {subject}", **_SHARES), axis("actual share", **_SHARES)
+    axes = axis(f"probability of {event}", **_SHARES), axis("actual share", **_SHARES)
     caption = "Rows in groups by probability. On the diagonal, a probability means what it says."
-    yield Chart("Calibration", caption, figure([guide([0, 1], [0, 1]), points], *axes))
+    yield Chart("Calibration", caption, figure([reference_line([0, 1], [0, 1]), points], *axes))
 
 
-def _residuals(evidence: Evidence) -> Iterator[Chart]:
-    dataset, predicted = evidence.dataset, evidence.outputs[:, 0]
+def _residuals(context: ReportContext) -> Iterator[Chart]:
+    dataset, predicted = context.dataset, context.outputs[:, 0]
     if dataset.n_rows < FEWEST_ROWS:
         return
-    residuals, groups, weight = dataset.target - predicted, _groups(predicted), dataset.weight
+    weight = dataset.weight
+    residuals = dataset.target - predicted
+    groups = _groups(predicted)
     x, y = _means(groups, predicted, weight), _means(groups, residuals, weight)
     deviations = np.sqrt(_means(groups, (residuals - y[groups]) ** 2, weight))
-    points = line(x, y, mode="markers", error_y=spread(deviations), text=_sizes(groups))
+    points = line(x, y, mode="markers", error_y=error_bars(deviations), text=_sizes(groups))
     caption = "Rows in groups by prediction: the mean residual, and one standard deviation."
     axes = axis("predicted"), axis("actual − predicted")
     yield Chart("Residuals by prediction", caption, figure([points], *axes))
@@ -116,7 +132,8 @@ def _residuals(evidence: Evidence) -> Iterator[Chart]:
 def _groups(values: Floats) -> Ints:
     """Up to ten groups of about equal size, none too small. Equal values stay together."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    size, ends = max(FEWEST_ROWS, len(values) // _GROUPS), [0]
+    size = max(FEWEST_ROWS, len(values) // _GROUPS)
+    ends = [0]
     below = np.cumsum(counts)
     for end in below[below <= len(values) - max(FEWEST_ROWS, size // 2)].tolist():
         if end >= ends[-1] + size:

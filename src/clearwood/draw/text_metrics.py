@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-_NARROW, _SLIM = frozenset(" ijlI.,:;'|!·іїј"), frozenset('ftr()[]/\\-"J')
+_NARROW = frozenset(" ijlI.,:;'|!·іїј")
+_SLIM = frozenset('ftr()[]/\\-"J')
 _WIDE = frozenset("mwMW@%&<>=≤≥±×+~#^…æœÆŒжмфшщъыюљњДМФЪ")
 _WIDEST = frozenset("ЖШЩЫЮЉЊ")
 _BOLD = 1.15

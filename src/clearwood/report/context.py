@@ -1,4 +1,4 @@
-"""What every part of the report works from."""
+"""The model and the scored table, from which every part of the report is made."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,7 +14,7 @@ from clearwood.runtime.kernel import Floats
 FEWEST_ROWS = 5  # a mean or a condition that describes fewer would describe single rows
 
 
-class Rows(StrEnum):
+class Overlap(StrEnum):
     """How the table relates to the one that the model was trained on."""
 
     TRAINING = "training"
@@ -23,7 +23,7 @@ class Rows(StrEnum):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ReportContext:
     predictor: Predictor
     origin: Origin
     dataset: Dataset
@@ -34,17 +34,15 @@ class Evidence:
         return self.predictor.outputs(self.dataset.features, self.n_jobs)
 
     @cached_property
-    def rows(self) -> Rows:
-        question = self.dataset, self.origin.fingerprint, self.origin.rows
-        if is_training_table(*question):
-            return Rows.TRAINING
-        return Rows.OVERLAPPING if overlaps_training_table(*question) else Rows.OTHER
+    def overlap(self) -> Overlap:
+        compared = self.dataset, self.origin.fingerprint, self.origin.rows
+        if is_training_table(*compared):
+            return Overlap.TRAINING
+        return Overlap.OVERLAPPING if overlaps_training_table(*compared) else Overlap.OTHER
 
     @cached_property
     def colours(self) -> list[str]:
-        """Of the classes, as in the tree."""
+        """Each class's colour, as in the first tree's picture."""
         ensemble = self.predictor.ensemble
         root = ensemble.trees[0].values[0]
-        return class_colours(
-            root if len(root) == ensemble.schema.n_outputs else self.outputs.sum(0)
-        )
+        return class_colours(self.outputs.sum(0) if ensemble.is_boosted else root)

@@ -146,7 +146,7 @@ def test_of_thousands_of_branches_the_heaviest_are_drawn():
 def test_past_eight_classes_the_rarest_are_grey():
     classes = [*"abcdefghijk", *"defghijk"]
     picture = cw.train({"x": classes, "y": classes}, "y", cw.ID3(), features=["x"]).draw()
-    assert [name for _, name in picture.sketch.swatches] == [*"defghijk", "other classes"]
+    assert [name for _, name in picture.diagram.swatches] == [*"defghijk", "other classes"]
     assert parts(nodes_of(picture)[0], "bar")[-1].get("fill") == OTHER
 
 
@@ -156,10 +156,10 @@ def test_any_tree_of_an_ensemble():
         lenses, "contact-lenses", cw.GradientBoosting(n_estimators=2, min_samples_leaf=1)
     )
     picture = booster.draw(tree=4)
-    assert picture.sketch.heading.startswith("Gradient boosting: contact-lenses = none, tree 4 of")
+    assert picture.diagram.heading.startswith("Gradient boosting: contact-lenses = none, tree 4 of")
     values = booster.ensemble.trees[4].values[:, 0]
-    for card in (card for card in picture.sketch.cards if card.is_leaf):
-        assert float(card.title) == pytest.approx(values[card.node], rel=1e-3)
+    for node in (node for node in picture.diagram.nodes if node.is_leaf):
+        assert float(node.title) == pytest.approx(values[node.node], rel=1e-3)
     # A vote is all or nothing, but the root must still show the mix: 15 of 24 rows.
     voter = cw.train(lenses, "contact-lenses", cw.AdaBoost(n_estimators=2))
     assert words(nodes_of(voter.draw())[0])[1] in ("none: 62%", "none: 63%")

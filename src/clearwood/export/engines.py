@@ -10,7 +10,7 @@ import polars as pl
 
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
-from clearwood.export.sql.dialects import Dialect, DuckDB, SQLite
+from clearwood.export.sql.dialects import DuckDB, SQLite
 from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Column, Kind
@@ -33,7 +33,7 @@ class Answers(NamedTuple):
 
 
 def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """For an engine that has only doubles: float32 numbers as a CSV file would bring them."""
+    """Float32 columns as the doubles of their shortest decimals, as a CSV file would give them."""
     numbers = (frame[each.name] for each in schema.inputs if each.kind is Kind.NUMBER)
     singles = (each for each in numbers if each.dtype == pl.Float32)
     return frame.with_columns(each.cast(pl.String).cast(pl.Float64) for each in singles)
@@ -54,12 +54,12 @@ def in_python(source: str, frame: pl.DataFrame, schema: Schema) -> Answers:
 def in_sqlite(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> Answers:
     with closing(sqlite3.connect(":memory:")) as database:
         dialect = SQLite()
-        *database_name, _ = names = dialect.table_names(table)
-        for name in database_name[-1:]:
-            if name.lower() not in ('"main"', '"temp"'):
-                database.execute(f"ATTACH ':memory:' AS {name}")
+        names = dialect.table_names(table)
+        if len(names) > 1 and names[-2].lower() not in ('"main"', '"temp"'):
+            database.execute(f"ATTACH ':memory:' AS {names[-2]}")
         # With no declared types, each value keeps its own.
-        database.execute(f"CREATE TABLE {'.'.join(names)} ({_names(frame, dialect)})")
+        columns = ", ".join(map(dialect.name, frame.columns))
+        database.execute(f"CREATE TABLE {'.'.join(names)} ({columns})")
         marks = ", ".join("?" * frame.width)
         stored = pl.DataFrame([_for_sqlite(column) for column in with_decimals(frame, schema)])
         database.executemany(f"INSERT INTO {'.'.join(names)} VALUES ({marks})", stored.iter_rows())
@@ -77,18 +77,14 @@ def in_duckdb(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> An
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         dialect = DuckDB()
         names = dialect.table_names(table)
-        if names[2:]:
+        if len(names) > 2:
             database.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {names[0]}")
-        if names[1:]:
+        if len(names) > 1:
             database.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(names[:-1])}")
         # As a bare Arrow stream, since DuckDB would need pyarrow for a polars frame.
         rows = database.from_arrow(frame.__arrow_c_stream__())
         rows.query("cw_frame", f"CREATE TABLE {'.'.join(names)} AS FROM cw_frame")
         return Answers.of_rows(database.execute(query).fetchall(), schema)
-
-
-def _names(frame: pl.DataFrame, dialect: Dialect) -> str:
-    return ", ".join(map(dialect.name, frame.columns))
 
 
 def in_onnxruntime(content: bytes, frame: pl.DataFrame, schema: Schema) -> Answers:

@@ -1,4 +1,4 @@
-"""The functions from which an exported module is put together, by copying their source.
+"""Helper functions, whose source is copied into an exported module, docstrings included.
 
 They use only the standard library, and the constants named here, which the module fills in.
 """

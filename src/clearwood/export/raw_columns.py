@@ -18,16 +18,16 @@ from clearwood.io.text_table import WORKBOOK, TextTable
 from clearwood.table.column import Column, Kind
 
 
-def untidied(path: Path, options: ReadOptions, features: Sequence[Column]) -> list[pl.Series]:
+def raw_text_columns(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[pl.Series]:
     """Each column that would be loaded as text. Only empty cells and stated words are missing."""
     context = copy_context()
     context.run(NOTICES.set, [])  # the first reading of the file has given them
-    texts = context.run(_texts, data_path(path), options, features)
+    texts = context.run(_texts, data_path(path), options, inputs)
     return [each.set(each.is_in(["", *(options.missing or ())]), None) for each in texts]
 
 
-def _texts(path: Path, options: ReadOptions, features: Sequence[Column]) -> list[pl.Series]:
-    request = Request([column.name for column in features], expected=features)
+def _texts(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[pl.Series]:
+    request = Request([column.name for column in inputs], expected=inputs)
     with opened(path) as content:
         if is_parquet(content, path, options):
             return []
@@ -35,7 +35,7 @@ def _texts(path: Path, options: ReadOptions, features: Sequence[Column]) -> list
     picks = request.picks(cells.names, cells.source)
     if cells.declared or cells.separator == WORKBOOK:
         # These formats have types of their own for everything but words.
-        worded = {each.name for each in features if each.kind is Kind.CATEGORY and holds_text(each)}
+        worded = {each.name for each in inputs if each.kind is Kind.CATEGORY and holds_text(each)}
         picks = [pick for pick in picks if pick.name in worded]
     elif cells.separator != " ":
         with opened(path) as content:

@@ -7,36 +7,42 @@ import numpy as np
 
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
-from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, top_of
-from clearwood.draw.sketch import Subject, sketch_of
+from clearwood.draw.diagram import diagram_of
+from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, top_nodes
 from clearwood.ensemble.tree import Tree
 from clearwood.explain.rows import sampled_rows
 from clearwood.formatting import count_text, printable
 from clearwood.learners.base import BinaryLearner, ExactLearner
 from clearwood.report.candidates import Candidate, Members, candidates_at, members_of, rater_for
-from clearwood.report.evidence import Evidence
+from clearwood.report.context import ReportContext
 from clearwood.runtime.kernel import Ints
 
-_MOST_ROWS, _MOST_FEATURES, _MOST_LISTED = 50_000, 50, 12
+_MOST_ROWS = 50_000
+_MOST_FEATURES = 50
+_MOST_LISTED = 12  # candidates at a node
 _IMPURITIES = {"gini": "Gini impurity", "entropy": "entropy", "error": "error rate"}
 
 
-def browsable_tree(evidence: Evidence, subject: Subject, ranked: Ints) -> dict[str, Any]:
+def browsable_tree(context: ReportContext, index: int, ranked: Ints) -> dict[str, Any]:
     """`ranked` has the features from the most important down."""
-    tree, rater = subject.tree, rater_for(evidence.origin)
-    shown = top_of(tree, MOST_NODES, MOST_DEPTH)
-    sketch, dataset = sketch_of(subject, shown, {}), _rated_rows(evidence.dataset, rater)
-    members, tested = members_of(tree, shown, dataset), _tested(tree, np.flatnonzero(shown))
+    ensemble = context.predictor.ensemble
+    tree = ensemble.trees[index]
+    rater = rater_for(context.origin)
+    shown = top_nodes(tree, MOST_NODES, MOST_DEPTH)
+    diagram = diagram_of(ensemble, index, context.origin.learner, shown, {})
+    dataset = _rated_rows(context.dataset, rater)
+    members = members_of(tree, shown, dataset)
+    tested = _split_features(tree, np.flatnonzero(shown))
     nodes_by_feature = {feature: set(members) for feature in ranked[:_MOST_FEATURES].tolist()}
     for node, feature in tested.items():
         nodes_by_feature.setdefault(feature, set()).add(node)
     found = candidates_at(members, dataset, nodes_by_feature, rater)
     details = [
-        _details(members[card.node], found[card.node], tested.get(card.node), dataset)
-        for card in sketch.cards
+        _details(members[each.node], found[each.node], tested.get(each.node), dataset)
+        for each in diagram.nodes
     ]
     return {
-        "sketch": sketch,
+        "diagram": diagram,
         "details": details,
         "n_rows": dataset.n_rows,
         "n_features": min(len(ranked), _MOST_FEATURES),
@@ -51,7 +57,7 @@ def _rated_rows(dataset: Dataset, rater: ExactLearner) -> Dataset:
     return with_class_weights(rater.class_weight, dataset.take(rows), None)[0]
 
 
-def _tested(tree: Tree, nodes: Ints) -> dict[int, int]:
+def _split_features(tree: Tree, nodes: Ints) -> dict[int, int]:
     splits = nodes[tree.nodes["n_children"][nodes] > 0]
     features = tree.tests["feature"][tree.nodes["first_test"][splits]]
     return dict(zip(splits.tolist(), features.tolist(), strict=True))

@@ -7,6 +7,7 @@ from clearwood.draw.palette import LINE, SERIES
 from clearwood.ensemble.origin import PRUNING_CURVES, Origin
 from clearwood.report.charts import Chart, Spec, axis, figure, line
 
+# AdaBoost's curves are not losses, so each has a chart of its own.
 _OWN_SCALE = {
     "error": ("Error by round", "The weighted error of each round's tree."),
     "weight": ("Weight by round", "The say that each round's tree has."),
@@ -28,9 +29,9 @@ def training_charts(origin: Origin, is_classification: bool) -> Iterator[Chart]:
     if curves:
         traces = list(map(_by_round, curves.values(), cycle(SERIES), curves))
         marks = _marks(origin.chosen.get("rounds"))
-        caption = "The loss after each round." + " The dotted line is the last one kept." * len(
-            marks
-        )
+        caption = "The loss after each round."
+        if marks:
+            caption += " The dotted line is the last one kept."
         drawn = figure(traces, axis("round"), axis("loss"), shapes=marks)
         yield Chart("Learning curve", caption, drawn)
 

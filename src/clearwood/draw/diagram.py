@@ -1,0 +1,157 @@
+"""What a picture of a tree says, whatever its format. SVG, DOT and the report each draw it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from clearwood.dataset.schema import Schema
+from clearwood.draw.node_labels import Labeller, Segment, labeller_for
+from clearwood.draw.palette import tint
+from clearwood.draw.selection import hidden_leaves, trimmed
+from clearwood.draw.text import share_text
+from clearwood.draw.text_metrics import text_width
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.tree import SPREAD, Tree, parents_of
+from clearwood.ensemble.view import Condition, rows_text, walk
+from clearwood.errors import counted
+from clearwood.formatting import printable
+from clearwood.runtime.kernel import Flags
+
+_MOST_LABELS = 8  # categories listed on an edge
+_MOST_LABELS_IN_FULL = 200
+_MOST_EMS = 44  # the widest text on an edge, in multiples of the font's size
+_WHITE = "#ffffff"
+
+
+@dataclass(frozen=True)
+class DiagramNode:
+    node: int  # its index in the tree
+    parent: int  # the position of its parent among the diagram's nodes
+    depth: int
+    branch: str  # the condition on the edge from the parent
+    condition: str  # the same with the column's name, and far less shortened
+    takes_missing: bool  # the rows that its parent's tests cannot place come here
+    title: str  # the column tested, or a leaf's prediction
+    lines: list[str]
+    bar: list[Segment]
+    fill: str
+    is_leaf: bool
+    is_cut: bool  # some or all of its branches are not shown
+    weight_share: float  # of the root's
+    is_on_path: bool
+
+
+@dataclass(frozen=True)
+class Diagram:
+    heading: str
+    nodes: list[DiagramNode]  # each before its subtree
+    swatches: list[tuple[str, str]]
+    mark: str  # what the mark on a branch that takes missing values means; empty if none does
+    notes: list[str]
+
+
+def diagram_of(
+    ensemble: Ensemble, index: int, learner: str, shown: Flags, path: Mapping[int, float]
+) -> Diagram:
+    """The `shown` nodes of one tree. `path` has a row's share at each node that it reaches."""
+    tree = ensemble.trees[index]
+    labeller = labeller_for(ensemble, tree)
+    nodes = list(_nodes(ensemble, tree, labeller, shown, path))
+    splits = tree.nodes[shown & (tree.nodes["n_children"] > 0)]
+    mark = ""
+    if any(node.takes_missing for node in nodes):
+        has_surrogates = (splits["n_tests"] > 1).any()
+        mark = "missing values, if no surrogate answers" if has_surrogates else "missing values"
+    notes = [labeller.note]
+    if (splits["fallback"] == SPREAD).any():
+        unless = ", unless one is marked" if mark else ""
+        notes.append(f"Missing values go down every branch, by weight{unless}.")
+    if not shown.all():
+        notes.append(f"Shown: {shown.sum():,} of {counted(len(shown), 'node')}.")
+    if path:
+        notes.append("Bold: the row's path.")
+    return Diagram(_heading(ensemble, index, learner), nodes, labeller.swatches, mark, notes)
+
+
+def _heading(ensemble: Ensemble, index: int, learner: str) -> str:
+    heading = f"{learner}: {ensemble.schema.target.name}"
+    if (label := ensemble.class_of(index)) is not None:
+        heading += f" = {label}"
+    if len(ensemble.trees) > 1:
+        heading += f", tree {index} of 0–{len(ensemble.trees) - 1}"
+    if ensemble.weights[index] != 1:
+        heading += f", weight {ensemble.weights[index]:.4g}"
+    return printable(heading)
+
+
+def _nodes(
+    ensemble: Ensemble, tree: Tree, labeller: Labeller, shown: Flags, path: Mapping[int, float]
+) -> Iterator[DiagramNode]:
+    parents = parents_of(tree)
+    hidden = hidden_leaves(tree, shown)
+    positions = {0: 0}
+    for node in walk(trimmed(tree, shown), ensemble.schema, ensemble.is_boosted):
+        if not shown[node.index]:
+            continue
+        positions.setdefault(node.index, len(positions))
+        parent = int(parents[node.index])
+        label = labeller.label(node)
+        rows = rows_text(node.weight)
+        if is_leaf := not tree.nodes[node.index].n_children:
+            title = label.prediction
+            lines = [f"{label.detail} · {rows}" if label.detail and node.weight else rows]
+        else:
+            title, *surrogates = _split_lines(tree, ensemble.schema, node.index, bool(path))
+            lines = [label.summary, rows, *surrogates]
+        if hidden[node.index]:
+            lines.append("+ " + counted(int(hidden[node.index]), "more leaf", "more leaves"))
+        if path.get(node.index, 1) < 1:
+            lines.append(f"{share_text(path[node.index])} of the row")
+        yield DiagramNode(
+            node=node.index,
+            parent=positions[parent],
+            depth=node.depth,
+            branch=_branch_text(node.condition),
+            condition=_condition_text(node.condition),
+            takes_missing=_is_fallback(tree, parent, node.index),
+            title=title,
+            lines=lines,
+            bar=label.bar if node.weight else [],
+            fill=tint(label.colour) if is_leaf and node.weight else _WHITE,
+            is_leaf=is_leaf,
+            is_cut=bool(hidden[node.index]),
+            weight_share=node.weight / float(tree.nodes["weight"][0]),
+            is_on_path=node.index in path,
+        )
+
+
+def _split_lines(tree: Tree, schema: Schema, index: int, follows_row: bool) -> list[str]:
+    """The feature of a split and, where missing values are likely, a line on its surrogates."""
+    node = tree.nodes[index]
+    features = tree.tests["feature"][node.first_test + np.arange(node.n_tests)]
+    column, *surrogates = (schema.features[feature] for feature in features)
+    if not surrogates or not (column.had_missing or follows_row):
+        return [printable(column.name)]
+    more = ", …" if len(surrogates) > 1 else ""
+    return [printable(column.name), printable(f"if missing: {surrogates[0].name}{more}")]
+
+
+def _is_fallback(tree: Tree, parent: int, child: int) -> bool:
+    node = tree.nodes[parent]
+    return child > 0 and int(node.fallback) == child - int(node.first_child)
+
+
+def _branch_text(condition: Condition | None) -> str:
+    if condition is None:
+        return ""
+    for most in range(_MOST_LABELS, 0, -1):  # fewer labels, rather than lose the count of the rest
+        if text_width(text := printable(condition.wording(most)), 1) <= _MOST_EMS:
+            break
+    return "≤" + text[2:] if condition.operator == "<=" else text.removeprefix("= ")
+
+
+def _condition_text(condition: Condition | None) -> str:
+    if condition is None:
+        return "all rows"
+    return printable(f"{condition.column.name} {condition.wording(_MOST_LABELS_IN_FULL)}")

@@ -1,0 +1,108 @@
+"""An ensemble in plain Python values, from which every export is written."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.errors import ClearwoodError
+from clearwood.runtime.kernel import Floats
+
+
+class SplitTest(NamedTuple):
+    """A split's own test, or a surrogate. It cannot place a missing value or unlisted category."""
+
+    feature: int
+    threshold: float
+    low_branch: int  # taken when value <= threshold; the other branch when it is greater
+    branches: dict[int, int]  # by a category's position in the labels; empty for a number
+
+
+class Split(NamedTuple):
+    """A row takes the branch of the first test that can place it, or else the fallback."""
+
+    children: range
+    tests: list[SplitTest]
+    fallback: int | None  # a branch, or None to spread the row over them all
+    shares: tuple[float, ...]  # each branch's part of a row that is spread
+
+
+@dataclass(frozen=True, eq=False)
+class ExportTree:
+    splits: list[Split | None]  # for each node; a leaf has None
+    values: Floats  # (nodes, outputs that it feeds), times the weight unless for a median
+    first_output: int
+    weight: float
+
+    @property
+    def outputs(self) -> range:
+        return range(self.first_output, self.first_output + self.values.shape[1])
+
+    @cached_property
+    def spreads(self) -> bool:
+        return any(split and split.fallback is None for split in self.splits)
+
+    @cached_property
+    def depth(self) -> int:
+        depths = [0] * len(self.splits)
+        for node, split in enumerate(self.splits):
+            for child in split.children if split else ():
+                depths[child] = depths[node] + 1
+        return max(depths)
+
+
+class ExportEnsemble:
+    def __init__(self, ensemble: Ensemble) -> None:
+        if ensemble.schema.derived:
+            raise ClearwoodError("A model with derived features cannot be exported.")
+        self.schema = ensemble.schema
+        self.link = ensemble.link
+        self.is_median = ensemble.link is Link.MEDIAN
+        self.base: list[float] = ensemble.base.tolist()
+        self.outputs_per_tree = ensemble.outputs_per_tree
+        self.trees = [
+            ExportTree(
+                _splits(tree),
+                tree.values if self.is_median else weight * tree.values,
+                first,
+                weight,
+            )
+            for tree, first, weight in zip(
+                ensemble.trees,
+                ensemble.first_outputs.tolist(),
+                ensemble.weights.tolist(),
+                strict=True,
+            )
+        ]
+        self.n_nodes = sum(len(tree.nodes) for tree in ensemble.trees)
+        self.spreads = any(tree.spreads for tree in self.trees)
+        # The user's columns that some tree tests. With none derived, feature i is input i.
+        tested = {each for tree in ensemble.trees for each in tree.tests["feature"].tolist()}
+        self.inputs = {feature: self.schema.inputs[feature] for feature in sorted(tested)}
+
+
+def _splits(tree: Tree) -> list[Split | None]:
+    lookups = tree.lookups.tolist()
+    weights = tree.nodes["weight"].tolist()
+    tests = [
+        SplitTest(feature, threshold, low_branch, dict(lookups[first : first + count]))
+        for threshold, feature, low_branch, first, count in tree.tests.tolist()
+    ]
+    splits: list[Split | None] = []
+    fields = ["weight", "first_child", "n_children", "first_test", "n_tests", "fallback"]
+    for weight, child, n_children, test, n_tests, fallback in tree.nodes[fields].tolist():
+        children = range(child, child + n_children)
+        if not children:
+            splits.append(None)
+        elif fallback == SPREAD:
+            shares = tuple(weights[each] / weight for each in children)
+            splits.append(Split(children, tests[test : test + n_tests], None, shares))
+        else:
+            splits.append(Split(children, tests[test : test + n_tests], fallback, ()))
+    return splits
+
+
+def probability_names(schema: Schema) -> list[str]:
+    return [f"p_{label}" for label in schema.target.labels]
