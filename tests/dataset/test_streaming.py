@@ -7,7 +7,7 @@ import pytest
 
 import clearwood as cw
 from clearwood.dataset import streaming
-from clearwood.io.batches import scan as scanning
+from clearwood.io import scan as scanning
 from clearwood.io.tables import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
@@ -22,7 +22,7 @@ LEARNERS = [
 def small_batches(monkeypatch):
     monkeypatch.setattr(streaming, "_CELLS_PER_BATCH", 1)
     monkeypatch.setattr(scanning, "_ROWS_PER_READ", 700)
-    monkeypatch.setattr(scanning, "CHARACTERS_PER_BATCH", 20_000)
+    monkeypatch.setattr("clearwood.io.read.CHARACTERS_PER_BATCH", 20_000)
 
 
 def trained(source, learner, **roles):

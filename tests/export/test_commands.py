@@ -28,8 +28,8 @@ def table():
 @pytest.fixture
 def model(table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("clearwood.io.batches.reading.CHARACTERS_PER_BATCH", 2000)
-    monkeypatch.setattr("clearwood.io.batches.reading.CELLS_PER_PARQUET_BATCH", 1000)
+    monkeypatch.setattr("clearwood.io.read.CHARACTERS_PER_BATCH", 2000)
+    monkeypatch.setattr("clearwood.io.read.CELLS_PER_PARQUET_BATCH", 1000)
     table.write_csv("t.csv")
     table.write_parquet("t.parquet")
     model = cw.train(table.drop("id"), "y", cw.C45())

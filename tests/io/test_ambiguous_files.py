@@ -10,9 +10,8 @@ import pytest
 
 import clearwood as cw
 from clearwood.errors import ClearwoodError
-from clearwood.io.batches.scan import scan
 from clearwood.io.options import ReadOptions
-from clearwood.io.read import read_file
+from clearwood.io.read import read_file, scan
 from clearwood.table.column import Column, Kind
 
 FIGURES = [(f"firm {at}", 10 + at * 7 % 13, 100 + at * 11 % 17) for at in range(90)]
@@ -25,8 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::clearwood.errors.ClearwoodWarni
 
 @pytest.fixture(params=["whole", "streamed"])
 def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("clearwood.io.batches.scan.CHARACTERS_PER_BATCH", 200)
-    monkeypatch.setattr("clearwood.io.batches.samples._FIRST_CELLS", 4)
+    monkeypatch.setattr("clearwood.io.read.CHARACTERS_PER_BATCH", 200)
+    monkeypatch.setattr("clearwood.io.types.sample._FIRST_VALUES", 30)
 
     def read(text, only=None, **given):
         path, options = tmp_path / "t.csv", ReadOptions(**given)

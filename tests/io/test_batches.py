@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from clearwood.errors import ClearwoodError
-from clearwood.io.batches import reading as batches
+from clearwood.io import read as batches
 from clearwood.io.options import ReadOptions
 from clearwood.io.read import read_file
 from clearwood.table.column import Column, Kind
@@ -20,7 +20,7 @@ FLAGS = Column("x", Kind.CATEGORY, (False, True))
 @pytest.fixture
 def same(tmp_path, notices, monkeypatch):
     """Asserts that both ways agree. Gives the values, or the error, and how many batches came."""
-    monkeypatch.setattr("clearwood.io.batches.samples._FIRST_CELLS", 4)
+    monkeypatch.setattr("clearwood.io.types.sample._FIRST_VALUES", 30)
 
     def outcome(read):
         notices.clear()
@@ -116,7 +116,6 @@ def test_a_row_of_totals_is_data_if_the_word_came_long_before(same):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_an_accent_far_into_the_file(same, encoding, monkeypatch):
-    monkeypatch.setattr("clearwood.io.source._BLOCK_BYTES", 256)
     text = table("red", "crème brûlée à la française;w").replace("\n", "\r\n")
     assert same(text.encode(encoding), WORDS)[0][-1] == "crème brûlée à la française"
 

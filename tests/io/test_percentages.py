@@ -4,8 +4,8 @@ import pytest
 
 import clearwood as cw
 from clearwood.cli.predictions import predictions
-from clearwood.io.batches.reading import read_batches
 from clearwood.io.options import ReadOptions
+from clearwood.io.read import read_batches
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 ANSWERS = ["low"] * 10 + ["high"] * 10

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import clearwood as cw
-from clearwood.io.batches.spool import spooled_parts
+from clearwood.io.spool import spooled_parts
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork"),

@@ -12,7 +12,7 @@ from clearwood.cli.output import print_file
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
-from clearwood.io.batches.reading import Batch
+from clearwood.io.read import Batch
 from clearwood.model import Model
 from clearwood.predict.predictor import Encoded
 from clearwood.runtime.atomic import atomic_file

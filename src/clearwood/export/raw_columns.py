@@ -14,7 +14,7 @@ from clearwood.io.options import ReadOptions
 from clearwood.io.read import data_path, is_parquet, read_cells
 from clearwood.io.request import Request
 from clearwood.io.source import WHOLE, opened, text_pieces
-from clearwood.io.text_table import WORKBOOK, TextTable
+from clearwood.io.text_table import WORKBOOK
 from clearwood.table.column import Column, Kind
 
 
@@ -31,7 +31,8 @@ def _texts(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[p
     with opened(path) as content:
         if is_parquet(content, path, options):
             return []
-        (cells,) = read_cells(content, path, options, request, WHOLE)
+        cells = read_cells(content, path, options, request, WHOLE)
+    piece = pl.concat(cells.pieces())
     picks = request.picks(cells.names, cells.source)
     if cells.declared or cells.separator == WORKBOOK:
         # These formats have types of their own for everything but words.
@@ -40,24 +41,24 @@ def _texts(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[p
     elif cells.separator != " ":
         with opened(path) as content:
             text = "".join(text_pieces(content, options.encoding, str(path), WHOLE))
-        records = _records(text, cells)
+        records = _records(text, cells.separator, piece["line"])
         return [
-            _with_blanks(cells.columns[pick.position], records, pick.position).alias(pick.name)
+            _with_blanks(piece.to_series(pick.position), records, pick.position).alias(pick.name)
             for pick in picks
         ]
-    return [cells.columns[pick.position].alias(pick.name) for pick in picks]
+    return [piece.to_series(pick.position).alias(pick.name) for pick in picks]
 
 
-def _records(text: str, cells: TextTable) -> list[list[str]]:
+def _records(text: str, separator: str, lines: pl.Series) -> list[list[str]]:
     """Each row as a plain CSV loader splits it, or nothing where such a loader loses its way."""
-    reader = csv.reader(io.StringIO(text), delimiter=cells.separator)
+    reader = csv.reader(io.StringIO(text), delimiter=separator)
     by_line, line = {}, 1
     try:
         for record in reader:
             by_line[line], line = record, reader.line_num + 1
     except csv.Error:  # a cell is longer than the module allows
         pass
-    return [by_line.get(line, []) for line in cells.lines]
+    return [by_line.get(line, []) for line in lines]
 
 
 def _with_blanks(stripped: pl.Series, records: list[list[str]], position: int) -> pl.Series:

@@ -1,57 +1,100 @@
 """What a user can say about a file where the reader cannot, or should not, work it out."""
 
-import codecs
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypedDict
 
 from clearwood.errors import ClearwoodError
+
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def _option(help_text: str, wanted: str, is_valid: Callable[[Any], bool]) -> Any:
+    return field(default=None, metadata={"help": help_text, "wanted": wanted, "check": is_valid})
+
+
+def _is_encoding(value: Any) -> bool:
+    try:
+        "a".encode(value)  # Codecs such as base64 exist, but fail here as they yield no text.
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _is_separator(value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    return value in _SEPARATOR_WORDS or (len(value) == 1 and value not in '"\r\n')
+
+
+def _is_word_list(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)
+
+
+def _is_flag(value: object) -> bool:
+    return isinstance(value, bool)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read a table's file. An option left at None is worked out from the file."""
 
-    encoding: str | None = field(
-        default=None, metadata={"help": "The text encoding, such as utf-8, cp1252 or gbk."}
+    encoding: str | None = _option(
+        "The text encoding, such as utf-8, cp1252 or gbk.",
+        "a text encoding such as 'utf-8' or 'cp1252'",
+        _is_encoding,
     )
-    separator: str | None = field(
-        default=None,
-        metadata={"help": "The character between cells, 'tab', or 'space' for runs of blanks."},
+    separator: str | None = _option(
+        "The character between cells, 'tab', or 'space' for runs of blanks.",
+        "one character, 'tab' or 'space'",
+        _is_separator,
     )
-    decimal: Literal[".", ","] | None = field(
-        default=None, metadata={"help": "The decimal mark. The other mark groups thousands."}
+    decimal: Literal[".", ","] | None = _option(
+        "The decimal mark. The other mark groups thousands.",
+        "'.' or ','",
+        lambda value: value in (".", ","),
     )
-    header: bool | None = field(
-        default=None, metadata={"help": "Whether the first row names the columns."}
+    header: bool | None = _option(
+        "Whether the first row names the columns.", "True or False", _is_flag
     )
-    skip_rows: int | None = field(
-        default=None, metadata={"help": "How many lines above the table to skip."}
+    skip_rows: int | None = _option(
+        "How many lines above the table to skip.",
+        "a whole number, 0 or more",
+        lambda value: type(value) is int and value >= 0,
     )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = field(
-        default=None, metadata={"help": "The order of day, month and year in 01/02/2024."}
+    date_order: Literal["dmy", "mdy", "ymd"] | None = _option(
+        "The order of day, month and year in 01/02/2024.",
+        "'dmy', 'mdy' or 'ymd'",
+        lambda value: value in ("dmy", "mdy", "ymd"),
     )
-    sheet: str | None = field(
-        default=None, metadata={"help": "The name of the Excel sheet to read."}
+    sheet: str | None = _option(
+        "The name of the Excel sheet to read.",
+        "the name of a sheet",
+        lambda value: isinstance(value, str),
     )
-    missing: list[str] | None = field(
-        default=None,
-        metadata={"help": "The words that mean missing, in place of NA, N/A, NULL, ? and so on."},
+    missing: list[str] | None = _option(
+        "The words that mean missing, in place of NA, N/A, NULL, ? and so on.",
+        "a list of words",
+        _is_word_list,
     )
-    numeric: list[str] | None = field(
-        default=None,
-        metadata={"help": "Columns to read as numbers, though they look like codes such as 007."},
+    numeric: list[str] | None = _option(
+        "Columns to read as numbers, though they look like codes such as 007.",
+        "a list of column names",
+        _is_word_list,
     )
-    multiline: bool | None = field(
-        default=None, metadata={"help": "Whether a quoted cell may run over several lines."}
+    multiline: bool | None = _option(
+        "Whether a quoted cell may run over several lines.", "True or False", _is_flag
     )
 
     def __post_init__(self) -> None:
-        for name, value in self.given().items():
-            is_valid, wanted = _CHECKS[name]
-            if not is_valid(value):
-                raise ClearwoodError(f"{option_and_flag(name)} must be {wanted}, not {value!r}.")
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if value is not None and not each.metadata["check"](value):
+                wanted = each.metadata["wanted"]
+                raise ClearwoodError(
+                    f"{option_and_flag(each.name)} must be {wanted}, not {value!r}."
+                )
 
     def given(self) -> dict[str, object]:
         """The options that the user set."""
@@ -98,37 +141,3 @@ def options_for_files(keywords: Mapping[str, Any], *tables: object) -> ReadOptio
 def option_and_flag(name: str) -> str:
     """An option's name for a message that serves both Python and the command."""
     return f"{name} (--{name.replace('_', '-')})"
-
-
-def _is_encoding(value: object) -> bool:
-    try:
-        # Codecs such as base64 exist but do not yield text; only encoding finds that out.
-        "a".encode(codecs.lookup(value).name)  # type: ignore[arg-type]
-    except (LookupError, TypeError, ValueError):
-        return False
-    return True
-
-
-def _is_separator(value: object) -> bool:
-    if not isinstance(value, str):
-        return False
-    return value in _SEPARATOR_WORDS or (len(value) == 1 and value not in '"\r\n')
-
-
-def _is_word_list(value: object) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)
-
-
-_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
-_CHECKS = {
-    "encoding": (_is_encoding, "a text encoding such as 'utf-8' or 'cp1252'"),
-    "separator": (_is_separator, "one character, 'tab' or 'space'"),
-    "decimal": (lambda value: value in (".", ","), "'.' or ','"),
-    "header": (lambda value: isinstance(value, bool), "True or False"),
-    "skip_rows": (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more"),
-    "date_order": (lambda value: value in ("dmy", "mdy", "ymd"), "'dmy', 'mdy' or 'ymd'"),
-    "sheet": (lambda value: isinstance(value, str), "the name of a sheet"),
-    "missing": (_is_word_list, "a list of words"),
-    "numeric": (_is_word_list, "a list of column names"),
-    "multiline": (lambda value: isinstance(value, bool), "True or False"),
-}

@@ -1,69 +1,88 @@
-"""Read a table's file, whatever its format, as a typed frame."""
+"""Read a table's file, whatever its format: whole, in batches, or as columns that stay on disk."""
 
+import inspect
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import fields
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields, replace
+from itertools import chain, repeat
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, Unpack
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.io.folders import PARQUET_SUFFIXES, files_of, is_many_files, keys_of
 from clearwood.io.formats import c45
 from clearwood.io.formats.arff import is_arff, read_arff
 from clearwood.io.formats.delimited import read_delimited
 from clearwood.io.formats.excel import read_excel
-from clearwood.io.formats.parquet import with_categories
-from clearwood.io.options import ReadOptions, option_and_flag
+from clearwood.io.formats.parquet import scan_parquet
+from clearwood.io.layout.table_area import NoRows
+from clearwood.io.options import ReadKeywords, ReadOptions, option_and_flag, options_for_files
 from clearwood.io.request import Request
+from clearwood.io.scan import Scan, reporting_damage
 from clearwood.io.source import WHOLE, opened, start_of, text_pieces
+from clearwood.io.spool import Spool, spooled, spooled_parts
 from clearwood.io.text_table import TextTable
-from clearwood.io.types.inference import FileTable, typed_table
+from clearwood.io.types.inference import typed_pieces
+from clearwood.runtime.forks import require_polars_threads
 from clearwood.table.column import Column
-from clearwood.table.declared import with_nominals
-from clearwood.table.names import match_name
+from clearwood.table.names import match_name, name_hint
 
-__all__ = ["FileTable", "match_name", "read_file", "read_table"]
+CHARACTERS_PER_BATCH = 1 << 22
+CELLS_PER_PARQUET_BATCH = 1 << 21
 
-_OPTIONS = tuple(each.name for each in fields(ReadOptions))
+_OPTIONS = {each.name: each.metadata["help"] for each in fields(ReadOptions)}
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
 # A zip archive, and the container of the old .xls format.
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+class FileTable(NamedTuple):
+    frame: pl.DataFrame
+    # The decimal mark or date order of each column whose reading depended on one.
+    conventions: dict[str, str] | None
+    file_names: Sequence[str]  # These include the columns that were not asked for.
+
+
+class Batch(NamedTuple):
+    features: pl.DataFrame  # Just what `read_file` gives for these rows.
+    kept: pl.DataFrame  # The columns to pass on, as the file has them: text stays text.
+    conventions: Mapping[str, str] = {}
+
+
 def read_table(
-    path: str | os.PathLike[str], *, categorical: Collection[str] | None = None, **options: Any
+    path: str | os.PathLike[str],
+    *,
+    categorical: Collection[str] | None = None,
+    **options: Unpack[ReadKeywords],
 ) -> pl.DataFrame:
     """Read a CSV or other delimited text, Parquet, Excel, ARFF or C4.5 file as a typed frame.
 
-    Columns named in `categorical` are never read as decimals or dates. The other options are
-    the fields of `ReadOptions`: `encoding`, `separator`, `decimal`, `header`, `skip_rows`,
-    `date_order`, `sheet`, `missing`, `numeric` and `multiline`. Each is worked out from the file
-    unless it is given.
+    Each option is worked out from the file unless it is given.
+
+    categorical: Columns never to read as decimals or dates.
     """
     if not isinstance(path, str | os.PathLike):
         raise ClearwoodError(
             f"read_table needs the path of a file, not a {type(path).__name__}. "
             "A frame needs no reading: pass it wherever a table is wanted."
         )
-    if unknown := [name for name in options if name not in _OPTIONS]:
-        raise ClearwoodError(
-            f"read_table has no option {listing(unknown)}. "
-            f"Its options are categorical, {', '.join(_OPTIONS)}."
-        )
-    names = (
-        [categorical]
-        if isinstance(categorical, str)
-        else list(() if categorical is None else categorical)
-    )
-    table = read_file(path, ReadOptions(**options), categorical=names).frame
+    if isinstance(categorical, str):
+        categorical = [categorical]
+    names = [] if categorical is None else list(categorical)
+    table = read_file(path, options_for_files(options, path), categorical=names).frame
     if absent := [name for name in names if match_name(name, table.columns) is None]:
         raise ClearwoodError(
             f"categorical names {listing(absent)}, but {path} has {listing(table.columns)}."
         )
     return table
+
+
+read_table.__doc__ = "\n".join(
+    [inspect.getdoc(read_table) or "", *(f"{name}: {text}" for name, text in _OPTIONS.items())]
+)
 
 
 def read_file(
@@ -81,26 +100,94 @@ def read_file(
     labels, and its convention where the file leaves that open.
     """
     file, request = data_path(path), Request(only, categorical, expected)
-    with opened(file) as content:
-        if is_parquet(content, file, options):
-            with parquet_columns(content, str(file), request, as_declared=not expected) as columns:
-                return FileTable(columns.collect(), {})
-        (cells,) = read_cells(content, file, options, request, WHOLE)
-    table = typed_table(cells, options, request)
-    return table._replace(frame=with_nominals(table.frame))
+    table = _open(file, options, request, WHOLE)
+    if isinstance(table, Scan):
+        with reporting_damage(_damaged(file)):
+            return FileTable(table.frame.collect(), {}, table.file_names)
+    conventions: dict[str, str] = {}
+    (frame,) = typed_pieces(table, options, request.picks(table.names, table.source), conventions)
+    return FileTable(frame, conventions, table.names)
+
+
+def read_batches(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    expected: Sequence[Column],
+    keep: Sequence[str] = (),
+) -> Iterator[Batch]:
+    """There is at least one batch. A mistake in a text file is reported before the first."""
+    file, names = data_path(path), [column.name for column in expected]
+    if is_many_files(file):
+        raise ClearwoodError(
+            f"predict takes one file at a time, and {path} is a folder or pattern."
+        )
+    # Typing a column has a fixed cost, which a wide table's batch needs more rows to repay.
+    size = CHARACTERS_PER_BATCH * min(1 + len(names) // 100, 8)
+    table = _open(file, options, Request([*names, *keep], (), expected), size)
+    found = table.columns()[0] if isinstance(table, Scan) else table.names
+    picks, kept = Request(names, (), expected).picks(found, str(file)), _kept(keep, found, file)
+    if isinstance(table, Scan):
+        with reporting_damage(_damaged(file)):
+            n_rows = table.frame.select(pl.len()).collect().item()
+            size = max(1, CELLS_PER_PARQUET_BATCH // max(len(found), 8))
+            for start in range(0, max(n_rows, 1), size):
+                batch = table.frame.slice(start, size).collect().get_columns()
+                features = [batch[pick.position].alias(pick.name) for pick in picks]
+                yield Batch(pl.DataFrame(features), pl.DataFrame([batch[at] for at in kept]))
+        return
+    conventions: dict[str, str] = {}
+    typed = Spool(typed_pieces(table, options, picks, conventions))
+    for frame, piece in zip(
+        typed, table.pieces() if kept else repeat(pl.DataFrame()), strict=False
+    ):
+        texts = {found[at]: piece.to_series(at).replace("", None) for at in kept}
+        yield Batch(frame, pl.DataFrame(texts), conventions)
+
+
+def scan(
+    source: Any,
+    options: ReadOptions,
+    only: Collection[str] | None,
+    categorical: Collection[str],
+    expected: Sequence[Column] = (),
+) -> Scan:
+    """A big file, a folder or pattern of files, or a LazyFrame, with its rows left on disk."""
+    require_polars_threads("Reading a large table")
+    with reporting_damage():
+        if isinstance(source, pl.LazyFrame):  # It is run once, as it may be slow or unordered.
+            names = source.collect_schema().names()
+            if only is not None and set(only) <= set(names):
+                source = source.select(pl.nth(at) for at, name in enumerate(names) if name in only)
+            return Scan([spooled(source)], None, names, spool=True)
+        path, request = Path(source).expanduser(), Request(only, categorical, expected)
+        if is_many_files(path):
+            table = _open_many(path, options, request)
+        else:
+            table = _open(path, options, request, CHARACTERS_PER_BATCH)
+        if isinstance(table, Scan):
+            return table
+        picks = request.picks(table.names, table.source)
+        conventions: dict[str, str] = {}
+        # The spool's columns are numbered, since polars takes a name such as ^a.*$ for a pattern.
+        numbered = [str(at) for at in range(len(picks))]
+        pieces = typed_pieces(table, options, picks, conventions)
+        parts = spooled_parts(
+            pl.DataFrame(dict(zip(numbered, each, strict=True))) for each in pieces
+        )
+        named = [pl.nth(at).alias(pick.name) for at, pick in enumerate(picks)]
+        return Scan([part.select(named) for part in parts], conventions, table.names, spool=True)
 
 
 def data_path(path: str | os.PathLike[str]) -> Path:
     file = Path(path).expanduser()
-    return (
-        c45.sibling(file, ".data") if file.suffix.lower() == ".names" and file.is_file() else file
-    )
+    is_names = file.suffix.lower() == ".names" and file.is_file()
+    return c45.sibling(file, ".data") if is_names else file
 
 
 def is_parquet(content: IO[bytes], file: Path, options: ReadOptions) -> bool:
     start = start_of(content, 4)
     content.seek(-len(start), os.SEEK_END)
-    if not start == content.read() == b"PAR1" and file.suffix.lower() not in (".parquet", ".pq"):
+    if not start == content.read() == b"PAR1" and file.suffix.lower() not in PARQUET_SUFFIXES:
         return False
     _report_idle(options, file, "Parquet", acting=())
     return True
@@ -108,51 +195,82 @@ def is_parquet(content: IO[bytes], file: Path, options: ReadOptions) -> bool:
 
 def read_cells(
     content: IO[bytes], file: Path, options: ReadOptions, request: Request, size: int
-) -> Iterator[TextTable]:
-    """Delimited text comes about `size` characters at a time. The other formats come whole."""
+) -> TextTable:
+    """Delimited text has pieces of about `size` characters. The other formats have one piece."""
     source, suffix = str(file), file.suffix.lower()
     if start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
-        _report_idle(
-            options, file, "a workbook", acting={*_OPTIONS} - {"encoding", "separator", "multiline"}
-        )
-        return iter([read_excel(content.read(), source, options, request)])
-    later = text_pieces(
-        content, options.encoding, source, size, [*request.names, *request.categories]
-    )
+        acting = {*_OPTIONS} - {"encoding", "separator", "multiline"}
+        _report_idle(options, file, "a workbook", acting)
+        return read_excel(content.read(), source, options, request)
+    later = text_pieces(content, options.encoding, source, size)
     start = next(later, "")
     pieces = chain([start], later)
     if suffix == ".arff" or is_arff(start):
         _report_idle(options, file, "ARFF", acting={"encoding"})
-        return iter([read_arff("".join(pieces), source)])
+        return read_arff("".join(pieces), source)
     if suffix in (".data", ".test") and (columns := c45.declarations(file, options.encoding)):
         _report_idle(options, file, "in C4.5's format", acting={"encoding"})
-        return iter([c45.read_c45("".join(pieces), source, columns, request)])
+        return c45.read_c45("".join(pieces), source, columns, request)
     _report_idle(options, file, "delimited text", acting={*_OPTIONS} - {"sheet"})
     return read_delimited(pieces, source, options, request)
 
 
-@contextmanager
-def parquet_columns(
-    content: IO[bytes], source: str, request: Request, as_declared: bool = False
-) -> Iterator[pl.LazyFrame]:
-    """The columns asked for. Damage that shows only when they are collected is reported too."""
-    try:
+def _open(file: Path, options: ReadOptions, request: Request, size: int) -> Scan | TextTable:
+    """Parquet has types of its own, and every other format is first read as text."""
+    with opened(file) as content:
+        if not is_parquet(content, file, options):
+            return read_cells(content, file, options, request, size)
         content.seek(0)
-        table = pl.scan_parquet(content)
-        picks = request.picks(table.collect_schema().names(), source)
-        # By position, since polars takes a name such as ^a.*$ for a pattern.
-        columns = [pl.nth(pick.position).alias(pick.name) for pick in picks]
-        if as_declared:
-            # Given a handle, as for a pipe, polars reads the whole file to find its metadata.
-            file = Path(source).resolve() if content.name == source else content
-            columns = with_categories(picks, table, [file])
-        yield table.select(columns)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise ClearwoodError(f"{source} is damaged, or is not Parquet: {reason}") from error
+        with reporting_damage(_damaged(file)):
+            # A pipe has been copied to a file that has no name.
+            return scan_parquet(file, [file if content.name == str(file) else content], request)
+
+
+def _open_many(source: Path, options: ReadOptions, request: Request) -> Scan | TextTable:
+    """The files of a folder or pattern as one table, with the first's order of columns."""
+    files = files_of(source)
+    with opened(files[0]) as content:
+        if is_parquet(content, files[0], options):
+            return scan_parquet(source, files, request)
+    first: list[TextTable] = []
+
+    def pieces_of(file: Path) -> Iterator[pl.DataFrame]:
+        with opened(file) as content, suppress(NoRows):
+            table = read_cells(content, file, options, request, CHARACTERS_PER_BATCH)
+            keys = {
+                key: each for key, each in keys_of(source, file).items() if key not in table.names
+            }
+            names = [*table.names, *keys]
+            first[:] = first or [replace(table, names=names)]
+            if sorted(names) != sorted(first[0].names):
+                raise ClearwoodError(f"{file} has other columns than {files[0]}.")
+            columns = [pl.nth(at) for at in range(len(table.names))]
+            columns += [pl.lit(value, pl.String) for value in keys.values()]
+            if names != first[0].names:
+                columns = [columns[names.index(name)] for name in first[0].names]
+            numbered = {str(at): column for at, column in enumerate(columns)}
+            line = pl.col("line").cast(pl.String) + f" of {file}"
+            yield from (piece.select(**numbered, line=line) for piece in table.pieces())
+
+    spool = Spool(chain.from_iterable(map(pieces_of, files)))
+    if not first:
+        raise ClearwoodError(f"The files at {source} have no rows.")
+    return replace(first[0], source=str(source), pieces=spool.__iter__)
+
+
+def _kept(keep: Sequence[str], names: Sequence[str], file: Path) -> list[int]:
+    if absent := [name for name in keep if match_name(name, names) is None]:
+        hint = name_hint(absent[0], names)
+        raise ClearwoodError(f"{file} has no column {listing(absent)} to keep.{hint}")
+    picks = (Request([name]).picks(names, str(file))[0] for name in keep)
+    return list(dict.fromkeys(pick.position for pick in picks))
+
+
+def _damaged(file: Path) -> str:
+    return f"{file} is damaged, or is not Parquet"
 
 
 def _report_idle(options: ReadOptions, file: Path, form: str, acting: Collection[str]) -> None:
-    # Not an error: the options may be meant for a command's other file, in another format.
+    # This is no error, as the options may be meant for a command's other file, in another format.
     if idle := [option_and_flag(name) for name in options.given() if name not in acting]:
         notice(f"{', '.join(idle)} had no effect on {file}, which is {form}.")

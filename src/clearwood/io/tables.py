@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from functools import partial
 
 from clearwood.errors import ClearwoodError
 from clearwood.io.folders import is_many_files
@@ -30,9 +29,21 @@ def open_table(
         raise ClearwoodError(
             "This needs all the rows on one machine, so compute() the Dask frame first."
         )
-    if isinstance(source, str | os.PathLike):
-        return _from_files(source, options or ReadOptions(), only, categorical, expected)
-    return table_of(source, array_names)
+    if not isinstance(source, str | os.PathLike):
+        return table_of(source, array_names)
+    from clearwood.io.read import read_file, scan
+
+    options = options or ReadOptions()
+    if is_many_files(source):
+        found = scan(source, options, only, categorical, expected)
+        frame, conventions, names = found.collect(found.frame), found.conventions, found.file_names
+    else:
+        frame, conventions, names = read_file(
+            source, options, only=only, categorical=categorical, expected=expected
+        )
+    table = Table(frame.columns, frame.get_columns(), conventions)
+    table.file_names = names
+    return table
 
 
 def open_lazily(
@@ -42,43 +53,10 @@ def open_lazily(
     categorical: Collection[str],
 ) -> Table:
     """A table whose columns are read only when they are asked for."""
-    from clearwood.io.batches.scan import scan
+    from clearwood.io.read import scan
 
     found = scan(source, options, only, categorical)
     table = Table(*found.columns(), found.conventions)
     table.is_streamed = True
-    if only is not None and isinstance(source, str | os.PathLike):
-        table.unread_names = partial(_names_in_file, source, options, only)
+    table.file_names = found.file_names
     return table
-
-
-def _from_files(
-    source: str | os.PathLike[str],
-    options: ReadOptions,
-    only: Collection[str] | None,
-    categorical: Collection[str],
-    expected: Sequence[Column],
-) -> Table:
-    if is_many_files(source):
-        from clearwood.io.batches.scan import scan
-
-        found = scan(source, options, only, categorical, expected)
-        frame, conventions = found.collect(found.frame), found.conventions
-    else:
-        from clearwood.io.read import read_file
-
-        frame, conventions = read_file(
-            source, options, only=only, categorical=categorical, expected=expected
-        )
-    table = Table(frame.columns, frame.get_columns(), conventions)
-    if only is not None:
-        table.unread_names = partial(_names_in_file, source, options, only)
-    return table
-
-
-def _names_in_file(
-    source: str | os.PathLike[str], options: ReadOptions, only: Collection[str]
-) -> list[str]:
-    from clearwood.io.file_names import names_in_file
-
-    return names_in_file(source, options, only)

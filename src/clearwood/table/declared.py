@@ -31,12 +31,3 @@ class Declared:
     def applied_to(self, column: pl.Expr) -> pl.Expr:
         name = msgspec.json.encode(self).decode()
         return column.cast(pl.String).cast(pl.Categorical(pl.Categories(name, _NAMESPACE)))
-
-
-def with_nominals(frame: pl.DataFrame) -> pl.DataFrame:
-    """A typed text file, whose Enums stand for the nominals of ARFF or C4.5."""
-    return frame.with_columns(
-        Declared(dtype.categories.to_list(), is_nominal=True).applied_to(pl.nth(at))
-        for at, dtype in enumerate(frame.dtypes)
-        if isinstance(dtype, pl.Enum)
-    )

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
@@ -52,8 +52,7 @@ class Table:
         self.is_streamed = False  # its columns stay in their files until they are read
         self.matrix: Any = None  # the array of floats whose columns these are, if there is one
         self.index: Any = None  # that of the pandas frame whose columns these are
-        # Lists all of a file's columns, for a message, if only some of them were read.
-        self.unread_names: Callable[[], list[str]] = list
+        self.file_names: Sequence[str] = ()  # all of a file's columns, of which few may be read
         self.n_rows = len(columns[0]) if len(columns) else 0
 
     @property
@@ -78,7 +77,7 @@ class Table:
 
     def hint_for(self, absent: object) -> str:
         """Sentences that give the nearest name, and all the names."""
-        return name_hint(str(absent), list(dict.fromkeys([*self.unread_names(), *self.names])))
+        return name_hint(str(absent), list(dict.fromkeys([*self.file_names, *self.names])))
 
     def cells(self, name: object) -> Cells:
         name = self.require(name)

@@ -36,7 +36,7 @@ def predict(
         output: Write to this .csv or .parquet file.
     """
     from clearwood.cli.predictions import check_suffix, predictions, write
-    from clearwood.io.batches.reading import read_batches
+    from clearwood.io.read import read_batches
     from clearwood.model import load
 
     check_destination(output, model, data)

@@ -1,7 +1,6 @@
 """Weka's ARFF files."""
 
 import re
-from dataclasses import replace
 
 import polars as pl
 
@@ -11,8 +10,12 @@ from clearwood.limits import MAX_ARFF_CELLS, require_at_most
 from clearwood.table.column import Column, Kind
 
 _DECLARATION = re.compile(
-    r"""(@attribute (?:'.*?'|".*?"|\S+))\s+(numeric|real|integer|date)\b\s*(.*)""", re.IGNORECASE
+    r"""(@attribute (?:'.*?'|".*?"|\S+))\s+(numeric\b|real\b|integer\b|date\b|\{)\s*(.*)""",
+    re.IGNORECASE,
 )
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_LABEL = rf"""(?:{_QUOTED}|[^\s,'"{{}}]*+)\s*+"""
+_LABELS = re.compile(rf"(?:{_LABEL},\s*+)*+{_LABEL}\}}")
 _JAVA_DATE_FIELDS = {
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"},
     **{"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"},
@@ -27,11 +30,9 @@ def is_arff(text: str) -> bool:
 def read_arff(text: str, source: str) -> TextTable:
     import arff
 
-    # Its own pattern takes exponential time on a list of values with a mistake in it.
-    arff._RE_TYPE_NOMINAL = re.compile(r"\{.*\}$")
     lines = [line.strip() for line in text.split("\n")]
     start = next((at for at, line in enumerate(lines) if line.lower().startswith("@data")), 0)
-    header, types = _as_strings(lines[:start])
+    header, types = _prepared(lines[:start], source)
     numbered = enumerate(lines[start + 1 :], start + 2)
     row_lines = [at for at, line in numbered if line and not line.startswith("%")]
     n_cells = len(row_lines) * len(types)
@@ -42,35 +43,47 @@ def read_arff(text: str, source: str) -> TextTable:
         raise ClearwoodError(f"{source} is not valid ARFF: {_reason(error)}") from error
     if not content["data"]:
         raise ClearwoodError(f"{source} has a header but no rows.")
-    cells = TextTable(
-        source,
-        names=[name for name, _ in content["attributes"]],
-        columns=[pl.Series(each, dtype=pl.String) for each in zip(*content["data"], strict=True)],
-        lines=pl.Series(row_lines),
-        declared={
-            at: _declared(name, values, types[at][0])
-            for at, (name, values) in enumerate(content["attributes"])
-        },
+    attributes = content["attributes"]
+    declared = {at: _declared(*each, types[at][0]) for at, each in enumerate(attributes)}
+    columns = [pl.Series(each, dtype=pl.String) for each in zip(*content["data"], strict=True)]
+    names = [name for name, _ in attributes]
+    for at, (kind, pattern) in enumerate(types):
+        if kind == "date" and pattern:
+            dates = _iso_dates(columns[at], pattern)
+            for row in (dates.is_null() & columns[at].is_not_null()).arg_true().head(1):
+                raise ClearwoodError(
+                    f"{source}, line {row_lines[row]}, column {names[at]!r}: "
+                    f"{columns[at][row]!r} cannot be read as a date in the form {pattern}."
+                )
+            columns[at] = dates
+    piece = pl.DataFrame(
+        {str(at): each for at, each in enumerate(columns)} | {"line": pl.Series(row_lines)}
     )
-    columns = [
-        _iso_dates(cells, at, pattern) if kind == "date" and pattern else cells.columns[at]
-        for at, (kind, pattern) in enumerate(types)
-    ]
-    return replace(cells, columns=columns)
+    return TextTable(source, names, [piece].__iter__, declared=declared)
 
 
-def _as_strings(header: list[str]) -> tuple[list[str], list[tuple[str, str]]]:
-    """The header with numbers and dates declared as strings, and each attribute's real type.
+def _prepared(header: list[str], source: str) -> tuple[list[str], list[tuple[str, str]]]:
+    """The header as liac-arff can safely read it, and each attribute's type and date format.
 
-    liac-arff knows no dates, truncates 2.5 in an integer attribute and rounds long integers.
+    Numbers and dates are declared as strings, since it knows no dates, truncates 2.5 in an integer
+    attribute and rounds long integers. It takes exponential time on a list of labels that has a
+    mistake, or many commas inside quotes, so the first is refused and the second escaped here.
     """
     lines, types = [], []
-    for line in header:
+    for number, line in enumerate(header, 1):
         line = re.sub(r"(?i)^(@attribute|@relation)\s*", r"\1 ", line)
         found = _DECLARATION.fullmatch(line)
-        if line.lower().startswith("@attribute"):
-            types.append((found[2].lower(), found[3]) if found else ("", ""))
-        lines.append(f"{found[1]} string" if found else line)
+        if found and found[2] != "{":
+            types.append((found[2].lower(), found[3]))
+            line = f"{found[1]} string"
+        elif line.lower().startswith("@attribute"):
+            types.append(("", ""))
+            if found and not _LABELS.fullmatch(found[3]):
+                raise ClearwoodError(f"{source} is not valid ARFF: bad labels at line {number}.")
+            if found:
+                labels = re.sub(_QUOTED, lambda label: label[0].replace(",", r"\054"), found[3])
+                line = f"{found[1]} {{{labels}"
+        lines.append(line)
     return lines, types
 
 
@@ -81,21 +94,18 @@ def _declared(name: str, values: str | list[str | None], type_name: str) -> Colu
     return Column(name, Kind.CATEGORY, tuple(labels))
 
 
-def _iso_dates(cells: TextTable, position: int, java_pattern: str) -> pl.Series:
-    """A column in its declared date format, respelled as ISO 8601."""
+def _iso_dates(texts: pl.Series, java_pattern: str) -> pl.Series:
+    """A column in its declared date format, respelled as ISO 8601; null where it does not fit."""
     quoted = re.fullmatch(r"""(["'])(.*)\1""", java_pattern)
     pattern = re.sub(
         r"'([^']*)'|([A-Za-z])\2*",
         lambda part: part[1] or _JAVA_DATE_FIELDS.get(part[0], part[0]),
         quoted[2].replace("\\'", "'") if quoted else java_pattern,
     )
-    texts = cells.columns[position]
     try:
         times = texts.str.to_datetime(pattern, strict=False, time_unit="us")
     except pl.exceptions.PolarsError:
-        times = pl.Series(dtype=pl.Datetime).clear(len(texts))
-    for text in texts.filter(times.is_null()).drop_nulls().head(1):
-        raise cells.error(position, text, f"cannot be read as a date in the form {java_pattern}.")
+        return texts.clear(len(texts))
     return (times if "%M" in pattern else times.dt.date()).dt.to_string("iso")
 
 

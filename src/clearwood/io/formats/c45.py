@@ -8,7 +8,7 @@ import polars as pl
 from clearwood.errors import ClearwoodError, counted
 from clearwood.io.request import Request
 from clearwood.io.source import WHOLE, opened, text_pieces
-from clearwood.io.text_table import TextTable, to_columns
+from clearwood.io.text_table import TextTable, as_piece
 from clearwood.table.column import Column, Kind
 
 # A backslash makes the next character ordinary text.
@@ -53,15 +53,10 @@ def read_c45(text: str, source: str, columns: Declarations, request: Request) ->
             f"{source}, line {line} has {counted(len(found), 'value')}, but the .names file "
             f"beside it declares {len(columns)}, counting the class."
         )
-    texts = to_columns(rows["cells"], len(columns))
-    kept = [(column, each) for column, each in zip(columns, texts, strict=True) if column]
-    return TextTable(
-        source,
-        names=[column.name for column, _ in kept],
-        columns=[each.replace("?", None) for _, each in kept],
-        lines=rows["line"],
-        declared={at: column for at, (column, _) in enumerate(kept)},
-    )
+    kept = {str(at): column for at, column in enumerate(columns) if column}
+    piece = as_piece(rows, len(columns)).select(pl.col(*kept).replace("?", None), "line")
+    names = [column.name for column in kept.values()]
+    return TextTable(source, names, [piece].__iter__, declared=dict(enumerate(kept.values())))
 
 
 def _declared(name: str, values: str) -> Column | None:

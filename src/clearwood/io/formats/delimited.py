@@ -1,23 +1,23 @@
 """Delimited text: find the separator, and split the text into rows of cells.
 
-polars' CSV reader pads a short row with nulls, knows no line numbers and refuses blanks beside a
-quote, so the splitting is done with its string functions.
+polars splits text that has no quotes, and the csv module the lines that have some. polars' own CSV
+reader cannot serve: it pads a short row in silence, and knows no line numbers.
 """
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import polars as pl
 
-from clearwood.errors import notice
-from clearwood.io.layout.body import WIDTH
-from clearwood.io.layout.stray_quotes import joined_by_mistake
-from clearwood.io.layout.table_area import find_tables
+from clearwood.errors import ClearwoodError, notice
+from clearwood.io.layout.header import is_value
+from clearwood.io.layout.table_area import IF_QUOTE_IS_TEXT, find_table
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request
-from clearwood.io.source import with_last
 from clearwood.io.text_table import TextTable
 from clearwood.table.names import folded
 
@@ -25,28 +25,25 @@ from clearwood.table.names import folded
 _SEPARATORS = ("\t", ";", ",", "|")
 _BLANKS = " "
 _NO_SEPARATOR = "\x1f"
-_QUOTED = r'"(?:[^"]|"")*"'
+_QUOTED = r'"(?:[^"]|"")*+"'
 _SAMPLE_LINES = 100
-# In a file read in pieces, a quote that has not closed after this many characters is text.
-_LONGEST_CELL = 1 << 24
-_LINE, _RECORD = pl.col("line"), pl.col("record")
+_LONGEST_CELL = 1 << 24  # A quote that has not closed after this many characters is text.
 
 
 def read_delimited(
     pieces: Iterator[str], source: str, options: ReadOptions, request: Request
-) -> Iterator[TextTable]:
-    """A table for each piece of the text, or for several where they must be seen together."""
+) -> TextTable:
     start = _start(pieces, options.skip_rows or 0)
     separator = options.separator_character or _likely_separator(start, request)
-    rows = _rows_by_piece(chain([start], pieces), separator, source, options)
-    for cells in find_tables(rows, source, options, request, separator):
-        yield cells
+    splitter = _Splitter(source, separator, options.multiline, 1 + (options.skip_rows or 0))
+    table = find_table(splitter.rows(chain([start], pieces)), source, options, request, separator)
     # "home town" above "New York" looks just like two columns.
-    if separator == _BLANKS and len(cells.names) == 2 and options.separator is None:
+    if separator == _BLANKS and len(table.names) == 2 and options.separator is None:
         notice(
             f"Split {source} into two columns at its blanks. "
             f"If it is one column, set {option_and_flag('separator')} to ','."
         )
+    return table
 
 
 def _start(pieces: Iterator[str], to_skip: int) -> str:
@@ -61,96 +58,113 @@ def _start(pieces: Iterator[str], to_skip: int) -> str:
     return text
 
 
-def _rows_by_piece(
-    pieces: Iterable[str], separator: str, source: str, options: ReadOptions
-) -> Iterator[pl.DataFrame]:
-    """A record with a quote that may close in a later piece waits for that piece."""
-    held, above = "", options.skip_rows or 0
-    for piece, is_last in with_last(pieces):
-        text, held = held + piece, ""
-        has_quotes = '"' in text
-        may_span = has_quotes and options.multiline is not False
-        records = _records(text.removesuffix("\n"), separator, may_span)
-        if may_span and not is_last and (line := _line_of_open_quote(text, separator)):
-            first = records.filter(line >= _LINE)["line"][-1]
-            records, held = records.filter(first > _LINE), text.split("\n", first - 1)[-1]
-        rows = _with_cells(records.with_columns(_LINE + above), separator, has_quotes)
-        if may_span and options.multiline is None:
-            rows = _with_stray_quotes_as_text(rows, separator, source)
-        yield rows.drop("record")
-        above += text.count("\n") - held.count("\n")
+@dataclass
+class _Splitter:
+    source: str
+    separator: str
+    multiline: bool | None
+    line: int  # The number of the first line that is not split yet.
 
+    def rows(self, pieces: Iterable[str]) -> Iterator[pl.DataFrame]:
+        """For each piece, its rows' `line` and list of `cells`. A blank line has no cells."""
+        held = ""
+        for piece, following in pairwise(chain(pieces, [None])):
+            text = held + (piece or "")
+            if self.separator == _BLANKS:
+                text = text.replace("\t", " ")
+            if '"' in text:
+                lines = text.removesuffix("\n").split("\n")
+                records, n_split = self._records(lines, may_wait=following is not None)
+                held = "".join(line + "\n" for line in lines[n_split:])
+                frame = pl.DataFrame(
+                    {"line": list(records), "text": list(records.values())},
+                    {"line": pl.Int64, "text": pl.String},
+                )
+                cells = pl.col("text").str.split("\0")
+            else:
+                frame = pl.DataFrame(
+                    {"text": pl.Series([text.removesuffix("\n")]).str.split("\n").explode()}
+                )
+                n_split = frame.height
+                frame = frame.with_columns(line=self.line + pl.int_range(n_split))
+                cells = pl.col("text").str.split(self.separator)
+                if self.separator == _BLANKS:
+                    cells = pl.col("text").str.extract_all("[^ ]+")
+            is_blank = pl.col("text").str.strip_chars(" \t".replace(self.separator, "") + " ") == ""
+            stripped = cells.list.eval(pl.element().str.strip_chars())
+            no_cells = pl.lit([], pl.List(pl.String))
+            yield frame.select("line", cells=pl.when(is_blank).then(no_cells).otherwise(stripped))
+            self.line += n_split
 
-def _with_stray_quotes_as_text(rows: pl.DataFrame, separator: str, source: str) -> pl.DataFrame:
-    spans = rows.filter(_RECORD.str.contains("\n", literal=True))
-    if spans.is_empty():
-        return rows
-    lines = spans.select(_RECORD.str.split("\n"), start=_LINE, width=WIDTH).explode("record")
-    lines = lines.with_columns(line=pl.col("start") + pl.int_range(pl.len()).over("start"))
-    lines = _with_cells(lines, separator, has_quotes=True)
-    starts = joined_by_mistake(spans, lines, separator, source).implode()
-    parted = lines.filter(pl.col("start").is_in(starts)).select(rows.columns).cast(rows.schema)
-    return pl.concat([rows.filter(~_LINE.is_in(starts)), parted]).sort("line")
+    def _records(self, lines: list[str], may_wait: bool) -> tuple[dict[int, str], int]:
+        """By line, each row's cells joined by NULs; and how many lines those rows take.
 
+        If it `may_wait`, a quote that is still open at the end is left for the next piece.
+        """
+        if self.separator == _BLANKS:
+            lines = [line.strip(" ") for line in lines]
+        records, at = {}, 0
+        usual_limit = csv.field_size_limit(_LONGEST_CELL)
+        try:
+            while at < len(lines):
+                stop = at + 1 if self.multiline is False else len(lines)
+                reader = csv.reader(
+                    (lines[each] + "\n" for each in range(at, stop)),
+                    delimiter=self.separator,
+                    skipinitialspace=True,
+                    strict=True,
+                )
+                first = at
+                try:
+                    for cells in reader:
+                        end = first + reader.line_num
+                        if end > at + 1 and self._are_rows(lines[at:end], cells, self.line + at):
+                            break
+                        # A lone pair of quotes is an empty cell, and must not pass for a blank line.
+                        records[self.line + at] = "\0".join(cells) or "\f" * ('"' in lines[at])
+                        at = end
+                    else:
+                        continue
+                except csv.Error as error:
+                    if may_wait and self.multiline is not False and "end of data" in str(error):
+                        break
+                records[self.line + at] = "\0".join(self._cells(lines[at])) or "\f"
+                at += 1
+        finally:
+            csv.field_size_limit(usual_limit)
+        return records, at
 
-def _line_of_open_quote(text: str, separator: str) -> int | None:
-    """Only the last quote that is not doubled can be open, and only if it starts a cell."""
-    before, quote, after = text.replace('""', "").rpartition('"')
-    marks = " \t\n" if separator == _BLANKS else f"{separator}\n"
-    starts_cell = (before if separator == _BLANKS else before.rstrip(" "))[-1:] in marks
-    return before.count("\n") + 1 if quote and starts_cell and len(after) < _LONGEST_CELL else None
+    def _cells(self, line: str) -> list[str]:
+        """A line that breaks the rules of CSV. A quote that encloses no whole cell is text."""
+        between = re.escape(self.separator)
+        found = re.findall(rf" *(?:({_QUOTED}) *|([^{between}]*)){between}", line + self.separator)
+        return [quoted[1:-1].replace('""', '"') or plain for quoted, plain in found]
 
-
-def _records(text: str, separator: str, may_span: bool) -> pl.DataFrame:
-    """Each `record`, and the `line` it starts on."""
-    if may_span:
-        cell, between = _grammar(separator)
-        edge = r"[ \t]*" if separator == _BLANKS else ""
-        pattern = f"{edge}(?:{cell}(?:{between}{cell})*)?{edge}\n"
-        records = pl.Series([text + "\n"]).str.extract_all(pattern).explode().str.strip_suffix("\n")
-    else:
-        records = pl.Series([text]).str.split("\n").explode()
-    height = _RECORD.str.count_matches("\n", literal=True) + 1
-    return records.to_frame("record").with_columns(line=height.cum_sum() - height + 1)
-
-
-def _with_cells(records: pl.DataFrame, separator: str, has_quotes: bool) -> pl.DataFrame:
-    """A blank line has no `cells`."""
-    is_blank = _RECORD.str.strip_chars(" \t".replace(separator, "") + " ") == ""
-    cells = pl.when(is_blank).then(pl.lit([], pl.List(pl.String)))
-    cells_of_each = cells.otherwise(_cells(_RECORD, separator, has_quotes))
-    return records.lazy().with_columns(cells=cells_of_each).collect()
-
-
-def _grammar(separator: str) -> tuple[str, str]:
-    """Patterns for a cell and for what parts two. A quote that encloses no whole cell is text."""
-    if separator == _BLANKS:
-        return rf"(?:{_QUOTED}|[^ \t\n]+)", r"[ \t]+"
-    between = rf"\x{{{ord(separator):x}}}"
-    return rf"(?: *{_QUOTED} *|[^{between}\n]*)", between
-
-
-def _cells(record: pl.Expr, separator: str, has_quotes: bool) -> pl.Expr:
-    cell, between = _grammar(separator)
-    text = pl.element()
-    if separator == _BLANKS:
-        cells = (record + " ").str.extract_all(cell + between)
-    elif has_quotes:
-        cells = (record + separator).str.extract_all(cell + between)
-        text = text.str.strip_suffix(separator)
-    else:
-        cells = record.str.split(separator)
-    cells = cells.list.eval(text.str.strip_chars())
-    return cells.list.eval(_unquoted(pl.element())) if has_quotes else cells
-
-
-def _unquoted(text: pl.Expr) -> pl.Expr:
-    inside = text.str.strip_prefix('"').str.strip_suffix('"')
-    return (
-        pl.when(inside.str.len_bytes() + 2 == text.str.len_bytes())
-        .then(inside.str.replace_all('""', '"', literal=True).str.strip_chars())
-        .otherwise(text)
-    )
+    def _are_rows(self, lines: list[str], cells: list[str], number: int) -> bool:
+        """Whether a record of several lines is really rows between two stray quotes."""
+        if self.multiline:
+            return False
+        rows = [self._cells(line) for line in lines if line.strip()]
+        top, bottom = ([cell.strip() for cell in row] for row in (rows[0], rows[-1]))
+        n_full = sum(len(row) == len(cells) for row in rows)
+        if not len(top) == len(bottom) == len(cells) or 2 * n_full <= len(rows):
+            return False
+        # Quotes alone are ditto marks, and text hardly ever has just the tabs to fill its lines.
+        if ('"' in top and '"' in bottom) or (self.separator == "\t" and len(cells) > 1):
+            return True
+        inside, record = "".join(cell for cell in cells if "\n" in cell), "\n".join(lines)
+        # A blank after a separator shows prose, unless the file has one after every separator.
+        spaced, n_separators = self.separator + " ", inside.count(self.separator) + len(cells) - 1
+        is_prose = spaced in inside and record.count(spaced) < n_separators
+        are_unlike = any(map(is_value, top)) != any(map(is_value, bottom))
+        is_escaped = re.search('[^"]""[^"]', record)
+        if len(cells) == 1 or is_prose or ((are_unlike or is_escaped) and all(top + bottom)):
+            return False
+        raise ClearwoodError(
+            f"{self.source}, line {number} has a quote that closes on a later line, though the "
+            f"lines look like whole rows. {IF_QUOTE_IS_TEXT} If it encloses a cell, set "
+            "multiline=True (--multiline)."
+        )
 
 
 def _likely_separator(text: str, request: Request) -> str:

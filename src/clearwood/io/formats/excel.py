@@ -6,7 +6,7 @@ import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.io.formats.opendocument import with_times_as_text
-from clearwood.io.layout.table_area import find_tables
+from clearwood.io.layout.table_area import find_table
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request
 from clearwood.io.text_table import WORKBOOK, TextTable
@@ -32,7 +32,7 @@ def read_excel(data: bytes, source: str, options: ReadOptions, request: Request)
     if rows.is_empty():
         raise ClearwoodError(f"{source} is empty.")
     rows = rows.with_row_index("line", offset=1).slice(min(options.skip_rows or 0, rows.height))
-    return next(find_tables([rows], source, options, request, WORKBOOK))
+    return find_table(iter([rows]), source, options, request, WORKBOOK)
 
 
 def _sheet_name(book: "ExcelReader", asked: str | None, source: str, request: Request) -> str:

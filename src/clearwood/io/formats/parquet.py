@@ -1,4 +1,4 @@
-"""The categorical columns that pandas and Arrow save in Parquet, as their frames had them."""
+"""Parquet files, with the categorical columns of pandas and Arrow as their frames had them."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,85 @@ from typing import IO, Any
 
 import polars as pl
 
-from clearwood.errors import listing, notice
-from clearwood.io.request import Pick
+from clearwood.errors import ClearwoodError, listing, notice
+from clearwood.io.folders import keys_of
+from clearwood.io.request import Pick, Request
+from clearwood.io.scan import Scan
 from clearwood.table.declared import Declared
 from clearwood.table.partitions import shared_order
 
 File = Path | IO[bytes]
 
 
-def with_categories(
+def scan_parquet(source: Path, files: Sequence[File], request: Request) -> Scan:
+    """The columns asked for, from one file or from those that a folder or pattern stands for."""
+    paths = [file for file in files if isinstance(file, Path)]
+    parts = _matched(source, paths) if paths and paths != [source] else [_on_file(files[0])]
+    names = parts[0].collect_schema().names()
+    picks = request.picks(names, str(source))
+    # Columns are taken by position, since polars takes a name such as ^a.*$ for a pattern.
+    if request.expected:
+        columns = [pl.nth(pick.position).alias(pick.name) for pick in picks]
+    else:
+        columns = _with_categories(picks, pl.concat(parts), files)
+    return Scan([part.select(columns) for part in parts], {}, names)
+
+
+def _on_file(file: File) -> pl.LazyFrame:
+    return pl.scan_parquet(_local(file), glob=False, hive_partitioning=False)
+
+
+def _local(file: File) -> File:
+    """An absolute path is never taken for a URL."""
+    return file.resolve() if isinstance(file, Path) else file
+
+
+def _matched(source: Path, files: list[Path]) -> list[pl.LazyFrame]:
+    """Columns match by name, and take a type that suits every file's."""
+    frames = []
+    keys = pl.DataFrame([keys_of(source, file) for file in files], infer_schema_length=None)
+    for key in keys.get_columns():
+        if (numbers := key.cast(pl.Int64, strict=False)).cast(pl.String).eq_missing(key).all():
+            keys = keys.with_columns(numbers)
+    names: list[str] = []
+    sorts: dict[str, object] = {}
+    for number, file in enumerate(files):
+        frame = _on_file(file)
+        schema = frame.collect_schema()
+        if set(schema) != set(names := names or schema.names()):
+            raise ClearwoodError(f"{file} has other columns than {files[0]}.")
+        if len(files) > 1 and not frame.select(pl.len()).collect().item():
+            continue  # with no values to go by, its writer may have chosen any types
+        for name, dtype in schema.items():
+            if dtype != pl.Null and sorts.setdefault(name, _sort_of(dtype)) != _sort_of(dtype):
+                raise ClearwoodError(f"In {file}, column {name!r} has another type than before.")
+        added = [
+            pl.lit(key[number], key.dtype).alias(key.name)
+            for key in keys.get_columns()
+            if key.name not in schema
+        ]
+        frames.append(frame.with_columns(added))
+    if not frames:
+        raise ClearwoodError(f"The files at {source} have no rows.")
+    shared = pl.concat(frames, how="diagonal_relaxed").collect_schema()
+
+    def matched(frame: pl.LazyFrame) -> pl.LazyFrame:
+        own = {name: pl.nth(at) for at, name in enumerate(frame.collect_schema())}
+        return frame.select(own[name].cast(dtype) for name, dtype in shared.items())
+
+    return list(map(matched, frames))
+
+
+def _sort_of(dtype: pl.DataType) -> object:
+    """Types of one sort can share a column. polars would also turn dates into counts of days."""
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return pl.Float64
+    if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
+        return pl.String
+    return pl.Datetime if dtype == pl.Date else dtype.base_type()
+
+
+def _with_categories(
     picks: Sequence[Pick], table: pl.LazyFrame, files: Sequence[File]
 ) -> list[pl.Expr]:
     """The picked columns of `table`, which holds the rows of all the files."""
@@ -48,8 +118,9 @@ def with_categories(
 
 def _orderedness(file: File) -> dict[str, bool]:
     """For each column that was saved with a list of categories, whether they are ordered."""
-    schema = pl.scan_parquet(file, glob=False, hive_partitioning=False).collect_schema()
-    metadata, orders = pl.read_parquet_metadata(file), {}
+    schema = _on_file(file).collect_schema()
+    metadata = pl.read_parquet_metadata(_local(file))
+    orders = {}
     # Another program may have left metadata of any shape under pandas' key.
     with suppress(ValueError, LookupError, TypeError):
         for column in json.loads(metadata["pandas"])["columns"]:
@@ -83,7 +154,7 @@ def _reader(file: File, **options: Any) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(file, **options) as reader:
+        with pq.ParquetFile(_local(file), **options) as reader:
             yield reader
     except (pa.ArrowException, UnicodeError) as error:
         raise pl.exceptions.ComputeError(str(error)) from error

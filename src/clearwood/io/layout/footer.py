@@ -1,96 +1,49 @@
 """Totals and notes below a table, which would pass for rows of it."""
 
+import math
 import re
-from copy import deepcopy
+from collections.abc import Iterable
 from itertools import takewhile
+from typing import NamedTuple
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.io.layout.header import Row, is_value
-from clearwood.io.layout.totals import Figure, Sums
-from clearwood.io.types import numbers
+from clearwood.io.types.numbers import MARKS, SURE_POINT, plain_numbers
 from clearwood.table.column import Label
 
-MOST_FOOTER_ROWS = 12
-
+_MOST_ROWS = 12
 _TOTAL = "(?i)^((grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?$"
 _SUMMARY = f"{_TOTAL}|^(average|mean|median|count|min|max):?$"
 _SUBTOTAL = "(?i)^(.+ total|sub-?total|zwischensumme|小计):?$"
 _FEWEST_ADDENDS = 8  # With fewer, a figure may equal the sum by chance.
 # Each power of two is about the sum of those before it, so a sum's parts must be smaller.
 _LARGEST_SHARE = 0.45
+_MOST_ROUNDING = 1e-3  # A sum may differ by this share from the sum of its rounded parts.
+
+
+class _Figure(NamedTuple):
+    """What a number has in common with the numbers above it."""
+
+    equals: set[str]  # Which of their sum, mean, count, min and max round to it.
+    n_addends: int
+    largest_share: float  # The largest of them, as a share of the figure.
 
 
 class Footer:
-    def __init__(self, place: str, width: int, categories: set[Label]) -> None:
+    def __init__(self, place: str, categories: set[Label]) -> None:
+        self.last_rows: list[tuple[int, Row]] = []  # Each comes with its line.
         self._place = place
         self._categories = categories  # The model's categories are data wherever they stand.
-        self._sums = Sums(width)
         self._first_lines: dict[str, int] = {}  # Of each word for a total or statistic.
+        self._pieces: Iterable[pl.DataFrame] = ()
+        self._sums: pl.DataFrame | None = None
 
-    def pass_by(self, rows: pl.DataFrame) -> None:
-        """Take note of rows that are too far from the end to be in the footer."""
-        self._sums.add(_without_subtotals(rows["cells"]))
-        self._remember(rows)
-
-    def cut_from(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The file's last rows without the footer, which is reported."""
-        filled = rows.with_row_index("at").filter("is_filled")
-        self._remember(filled)
-        tail = filled.tail(MOST_FOOTER_ROWS).select("at", "line", "cells").rows()
-        start, n_summaries = len(tail), 0
-        for index in range(len(tail) - 1, 0, -1):
-            (at_above, _, _), (at, line, row) = tail[index - 1 : index + 1]
-            label, *rest = filter(None, row)
-            if label in self._categories or self._first_lines.get(label, line) < line:
-                break
-            above = filled["cells"].head(index - len(tail))
-            if re.match(_SUMMARY, label) and rest and all(map(is_value, rest)):
-                n_summaries += 1
-                if self._summarises(above, row, is_alone=n_summaries == 1):
-                    start = index
-            elif re.search(r":$" if rest else r"[^\W\d][ :]", label):  # It may be a note.
-                is_set_apart = at > at_above + 1 and at_above <= tail[max(index - 2, 0)][0] + 1
-                start = index if is_set_apart else start
-            else:
-                start = index if self._adds_up(above, row) else start
-                break
-        if start < len(tail):
-            rows = rows.head(tail[start - 1][0] + 1)
-            left_out = counted(len(tail) - start, "row")
-            notice(f"{self._place} {tail[start][1]}: left out {left_out} of totals or notes.")
-        self._check_kept({_label(row) for _, _, row in tail[start:]})
-        return rows
-
-    def _summarises(self, above: pl.Series, row: Row, is_alone: bool) -> bool:
-        """Whether the figures are what the row's word says of the rows above. The word alone
-        proves nothing: Total is a firm, and Max a person."""
-        word = _label(row).lower().rstrip(":").replace("average", "mean")
-        last = reversed(above.tail(MOST_FOOTER_ROWS).to_list())
-        n_summaries = len(list(takewhile(lambda each: re.match(_SUMMARY, _label(each)), last)))
-        # The last rows of the data may have such words too.
-        return any(
-            _bear_out(self._sums_with(above.head(len(above) - n)).figures(row), word, is_alone)
-            for n in range(n_summaries + 1)
-        )
-
-    def _adds_up(self, above: pl.Series, row: Row) -> bool:
-        """Whether a row has the sums of the columns, with no label or one of its own."""
-        words = [cell for cell in row if cell and not is_value(cell)]
-        if len(words) > 1 or not (words or "" in row) or not _exceeds(row, above[-1].to_list()):
-            return False
-        figures = self._sums_with(above).figures(row)
-        return sum(each.n_addends for each in figures) >= _FEWEST_ADDENDS and all(
-            "sum" in each.equals and 0 < each.largest_share < _LARGEST_SHARE for each in figures
-        )
-
-    def _sums_with(self, rows: pl.Series) -> Sums:
-        sums = deepcopy(self._sums)
-        sums.add(_without_subtotals(rows))
-        return sums
-
-    def _remember(self, rows: pl.DataFrame) -> None:
+    def watch(self, rows: pl.DataFrame) -> None:
+        """Take note of the next rows that are not empty."""
+        latest = rows.tail(_MOST_ROWS).select("line", "cells").rows()
+        self.last_rows = [*self.last_rows, *latest][-_MOST_ROWS:]
         cells, pattern = pl.col("cells"), f"{_SUMMARY}|{_SUBTOTAL}"
         labels = (
             rows.filter(cells.list.first().str.contains(f"^$|{pattern}"))
@@ -99,6 +52,73 @@ class Footer:
         )
         for label, line in labels.unique("cells", keep="first", maintain_order=True).rows():
             self._first_lines.setdefault(label, line)
+
+    def first_line(self, pieces: Iterable[pl.DataFrame]) -> float:
+        """Where the footer starts, or infinity. `pieces` are the watched rows, as columns."""
+        self._pieces = pieces
+        tail, start, n_summaries = self.last_rows, len(self.last_rows), 0
+        for index in range(len(tail) - 1, 0, -1):
+            line, row = tail[index]
+            label, *rest = filter(None, row)
+            if label in self._categories or self._first_lines.get(label, line) < line:
+                break
+            if re.match(_SUMMARY, label) and rest and all(map(is_value, rest)):
+                n_summaries += 1
+                if self._summarises(index, is_alone=n_summaries == 1):
+                    start = index
+            elif re.search(r":$" if rest else r"[^\W\d][ :]", label):  # It may be a note.
+                if self._follows_gap(index) and not self._follows_gap(index - 1):
+                    start = index
+            else:
+                start = index if self._adds_up(index) else start
+                break
+        if start < len(tail):
+            left_out = counted(len(tail) - start, "row")
+            notice(f"{self._place} {tail[start][0]}: left out {left_out} of totals or notes.")
+        self._check_kept({_label(row) for _, row in tail[start:]})
+        return tail[start][0] if start < len(tail) else math.inf
+
+    def _follows_gap(self, index: int) -> bool:
+        line_above, above = self.last_rows[max(index - 1, 0)]
+        return self.last_rows[index][0] > line_above + 1 + "".join(above).count("\n")
+
+    def _summarises(self, index: int, is_alone: bool) -> bool:
+        """Whether a row's figures are what its word says of the rows above.
+
+        The word alone proves nothing: Total is a firm, and Max a person.
+        """
+        row = self.last_rows[index][1]
+        word = _label(row).lower().rstrip(":").replace("average", "mean")
+        labels = (_label(each) for _, each in reversed(self.last_rows[:index]))
+        n_summaries = len(list(takewhile(re.compile(_SUMMARY).match, labels)))
+        # The last rows of the data may have such words too.
+        ends = (line for line, _ in self.last_rows[index - n_summaries : index + 1])
+        return any(_bear_out(self._figures(row, end), word, is_alone) for end in ends)
+
+    def _adds_up(self, index: int) -> bool:
+        """Whether a row has the sums of the columns, with no label or one of its own."""
+        (_, previous), (line, row) = self.last_rows[index - 1 : index + 1]
+        words = [cell for cell in row if cell and not is_value(cell)]
+        if len(words) > 1 or not (words or "" in row) or not _exceeds(row, previous):
+            return False
+        figures = self._figures(row, line)
+        return sum(each.n_addends for each in figures) >= _FEWEST_ADDENDS and all(
+            "sum" in each.equals and 0 < each.largest_share < _LARGEST_SHARE for each in figures
+        )
+
+    def _figures(self, row: Row, end: int) -> list[_Figure]:
+        """One for each number in the row that has numbers above line `end`."""
+        if self._sums is None:
+            self._sums = pl.concat(_sums(each, self.last_rows[0][0]) for each in self._pieces)
+        above = self._sums.filter(pl.col("line") < end).group_by("mark", "column")
+        sums = above.agg(pl.sum("sum", "count", "addends"), pl.min("min"), pl.max("max"))
+        plain = {mark: plain_numbers(pl.Series(row), mark).to_list() for mark in MARKS}
+        readings: dict[int, list[_Figure]] = {}
+        for mark, column, *statistics in sums.sort("mark", descending=True).rows():
+            if column < len(row) and (text := plain[mark][column]) and math.isfinite(float(text)):
+                readings.setdefault(column, []).append(_figure(text, *statistics))
+        # The decimal mark is not settled yet, so the likelier reading counts.
+        return [max(each, key=lambda figure: len(figure.equals)) for each in readings.values()]
 
     def _check_kept(self, left_out: set[str]) -> None:
         has_total = any(re.match(_TOTAL, label) for label in left_out)
@@ -117,7 +137,7 @@ class Footer:
                 )
 
 
-def _bear_out(figures: list[Figure], word: str, is_alone: bool) -> bool:
+def _bear_out(figures: list[_Figure], word: str, is_alone: bool) -> bool:
     if not re.match(_TOTAL, word):
         # A row of data may well equal the largest or smallest values.
         is_telling = bool(figures) and not (is_alone and word in ("min", "max"))
@@ -128,9 +148,44 @@ def _bear_out(figures: list[Figure], word: str, is_alone: bool) -> bool:
     return bool(sums) and all(each.equals & {"sum", "mean", "count"} for each in figures)
 
 
-def _without_subtotals(rows: pl.Series) -> pl.Series:
-    """A total does not count them, nor a table's other totals."""
-    return rows.filter(~rows.list.first().str.contains(f"{_TOTAL}|{_SUBTOTAL}").fill_null(False))
+def _sums(piece: pl.DataFrame, tail_line: int) -> pl.DataFrame:
+    """Each column's statistics under each decimal mark. Rows from `tail_line` on stay apart."""
+    # A total counts neither subtotals nor the table's other totals.
+    piece = piece.filter(~pl.first().str.contains(f"{_TOTAL}|{_SUBTOTAL}"))
+    lines = piece["line"].set(piece["line"] < tail_line, 0)
+    value, found = pl.col("value"), []
+    for column, texts in enumerate(piece.select(pl.col(pl.String))):
+        floats = texts.cast(pl.Float64, strict=False)
+        is_plain = floats.count() == (texts != "").sum()
+        is_sure = is_plain and (
+            texts.str.contains(SURE_POINT).any() or not texts.str.contains(".", literal=True).any()
+        )
+        for mark in MARKS:
+            values = floats if is_sure else plain_numbers(texts, mark).cast(pl.Float64)
+            rows = pl.LazyFrame({"line": lines, "value": values}).filter(value.is_finite())
+            sums = rows.group_by("line").agg(
+                sum=value.sum(),
+                count=pl.len(),
+                addends=(value != 0).sum(),
+                min=value.min(),
+                max=value.max(),
+            )
+            found.append(sums.with_columns(mark=pl.lit(mark), column=column).collect())
+    return pl.concat(found)
+
+
+def _figure(
+    text: str, total: float, count: int, n_addends: int, low: float, high: float
+) -> _Figure:
+    value = float(text)
+    digits, _, exponent = text.lower().partition("e")
+    zeros = "0" * len(digits.partition(".")[2])
+    rounding = float(f"0.{zeros}5e{exponent or 0}") + 1e-9 * abs(value)
+    exact = {"mean": total / count, "count": count, "min": low, "max": high}
+    equals = {name for name, each in exact.items() if abs(each - value) <= rounding}
+    if abs(total - value) <= rounding + min(count * rounding, _MOST_ROUNDING * abs(value)):
+        equals.add("sum")
+    return _Figure(equals, n_addends, max(high, -low) / value if value else math.inf)
 
 
 def _label(row: Row) -> str:
@@ -140,8 +195,8 @@ def _label(row: Row) -> str:
 def _exceeds(row: Row, previous: Row) -> bool:
     """Whether each number is far above the previous row's. This spares most tables a full sum."""
     pairs = pl.DataFrame(list(zip(row, previous, strict=False)), ["own", "above"], orient="row")
-    for mark in numbers.MARKS:
-        own, above = (numbers.plain_numbers(each, mark).cast(pl.Float64) for each in pairs)
+    for mark in MARKS:
+        own, above = (plain_numbers(each, mark).cast(pl.Float64) for each in pairs)
         if own.count() and (above < _LARGEST_SHARE * own).all():
             return True
     return False

@@ -1,45 +1,167 @@
-"""Find the table among a file's rows: below any title, without empty rows, with its header."""
+"""Find the table among a file's rows: below any title and header, and above any footer."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, dropwhile
 
 import polars as pl
 
-from clearwood.errors import ClearwoodError, notice
-from clearwood.io.layout.body import IS_FILLED, WIDTH, Body
+from clearwood.errors import ClearwoodError, counted, notice
+from clearwood.io.layout.footer import Footer
 from clearwood.io.layout.header import Row, Verdict, expects_no_header, is_value, judge
 from clearwood.io.layout.header_rows import is_second_row, joined_names, with_index_names
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request, unnamed
-from clearwood.io.source import with_last
-from clearwood.io.text_table import TextTable, line_word, to_columns
+from clearwood.io.spool import Spool
+from clearwood.io.text_table import TextTable, as_piece, line_word
 from clearwood.limits import MAX_COLUMNS, require_at_most
+
+IF_QUOTE_IS_TEXT = "If it is ordinary text, set multiline=False (--no-multiline)."
 
 _SAMPLE_ROWS = 60
 _HEADER_CHOICES = "header=True (--header) or header=False (--no-header)"
+_LINE, _CELLS, _IS_FILLED = pl.col("line"), pl.col("cells"), pl.col("is_filled")
+_WIDTH = _CELLS.list.len()
 
 
-def find_tables(
-    pieces: Iterable[pl.DataFrame],
+class NoRows(ClearwoodError):
+    """A mistake, unless the file is one part of a table among many."""
+
+
+def find_table(
+    pieces: Iterator[pl.DataFrame],
     source: str,
     options: ReadOptions,
     request: Request,
     separator: str,
-) -> Iterator[TextTable]:
+) -> TextTable:
     """The table in pieces of rows, which have each row's `line` and its list of `cells`."""
-    place = f"{source}, {line_word(separator)}"
-    is_filled = pl.col("cells").list.count_matches("") < WIDTH
-    later = with_last(piece.with_columns(is_filled=is_filled) for piece in pieces)
-    rows, is_whole = next(later)
-    while not is_whole and rows["is_filled"].sum() < _SAMPLE_ROWS:
-        more, is_whole = next(later)
+    later = (each.with_columns(is_filled=_CELLS.list.count_matches("") < _WIDTH) for each in pieces)
+    rows = next(later)
+    while rows["is_filled"].sum() < _SAMPLE_ROWS and (more := next(later, None)) is not None:
         rows = pl.concat([rows, more])
-    top = rows.filter(IS_FILLED).head(_SAMPLE_ROWS)
+    top = rows.filter(_IS_FILLED).head(_SAMPLE_ROWS)
+    body = _find_header(top, source, options, request, separator)
+    return body.table(chain([rows], later))
+
+
+@dataclass
+class _Body:
+    """The rows from `start` on, which must be as wide as the table's first line."""
+
+    source: str
+    separator: str
+    request: Request
+    header: Row  # It has empty names if the file has no header.
+    first_line: int
+    start: int
+
+    def table(self, pieces: Iterable[pl.DataFrame]) -> TextTable:
+        """Only the last piece shows where the table ends, so all of them are spooled first."""
+        place, width = f"{self.source}, {line_word(self.separator)}", len(self.header)
+        footer, misfits = Footer(place, self.request.categories), list[tuple[int, Row]]()
+
+        def as_columns(rows: pl.DataFrame) -> pl.DataFrame:
+            rows = rows.filter(self.start <= _LINE)
+            filled = rows.filter(_IS_FILLED)
+            footer.watch(filled)
+            misfits.extend(self._first_misfit(filled) if not misfits else ())
+            # In a single column, a blank line is how a missing value is written.
+            rows = rows.filter((width == _WIDTH) | (width == 1))
+            return as_piece(rows, width).hstack(
+                [(rows["cells"].list.len() > 0).alias("is_whole"), rows["is_filled"]]
+            )
+
+        spool = Spool(map(as_columns, pieces))
+        footer_line = footer.first_line(spool) if width > 1 else math.inf
+        for line, cells in misfits:
+            if line < footer_line:
+                raise ClearwoodError(f"{place} {line} {self._problem_of(cells)}")
+        last_line = max((line for line, _ in footer.last_rows if line < footer_line), default=None)
+        is_inside = pl.lit(last_line, pl.Int64) > _LINE
+        is_kept = _IS_FILLED
+        if width == 1:
+            is_kept |= pl.col("is_whole") | is_inside
+        elif self.request.expected:  # Predictions must line up with rows, so an empty one counts.
+            is_kept |= is_inside.fill_null(True)
+        is_above = footer_line > _LINE
+        is_kept = is_kept.fill_null(False) & is_above
+        is_trailing = ~is_kept & ~_IS_FILLED & pl.col("is_whole") & (footer_line == math.inf)
+        # Spare separators leave columns that have no name and no values.
+        asked = set(self.request.names)
+        spare = [
+            str(at) for at, name in enumerate(self.header) if not name and unnamed(at) not in asked
+        ]
+        sums = [(is_kept & (pl.col(at) != "")).sum().alias(at) for at in spare]
+        totals = (
+            pl.concat(
+                each.select(
+                    *sums,
+                    kept=is_kept.sum(),
+                    empty=(is_kept & ~_IS_FILLED).sum(),
+                    trailing=is_trailing.sum(),
+                )
+                for each in spool
+            )
+            .sum()
+            .row(0, named=True)
+        )
+        if not totals["kept"]:
+            raise NoRows(f"{self.source} has a header but no rows.")
+        if totals["empty"]:
+            notice(
+                f"Read {counted(totals['empty'], 'empty row')} in {self.source} as missing values."
+            )
+        if totals["trailing"] and self.request.expected:
+            notice(
+                f"Left out {counted(totals['trailing'], 'empty row')} at the end of {self.source}."
+            )
+        names = {
+            str(at): name or unnamed(at)
+            for at, name in enumerate(self.header)
+            if totals.get(str(at), 1)
+        }
+
+        def kept_pieces() -> Iterator[pl.DataFrame]:
+            kept = (each.filter(is_kept)[[*names, "line"]] for each in spool)
+            return (each for each in kept if each.height)
+
+        return TextTable(self.source, list(names.values()), kept_pieces, self.separator)
+
+    def _first_misfit(self, rows: pl.DataFrame) -> list[tuple[int, Row]]:
+        """The first row that is ragged or repeats the header, if there is one."""
+        is_ragged = len(self.header) != _WIDTH
+        rows = rows.filter(is_ragged | (_CELLS.list.first() == self.header[0]))
+        is_header = (pl.lit(list(self.header)) == _CELLS) & (len(self.header) > 1)
+        return rows.filter(is_ragged | is_header).select("line", "cells").head(1).rows()
+
+    def _problem_of(self, misfit: Row) -> str:
+        if len(misfit) == len(self.header):
+            return (
+                "repeats the header. Remove it, or, if the first row holds values and not names, "
+                "set header=False (--no-header)."
+            )
+        advice = (
+            f"Correct the line, or set {option_and_flag('separator')} or "
+            f"{option_and_flag('skip_rows')} if the table is split or starts otherwise."
+        )
+        if any("\n" in cell for cell in misfit):
+            advice = f"A quote there closes on a later line. {IF_QUOTE_IS_TEXT}"
+        size = counted(len(misfit), "cell")
+        return f"has {size}, but line {self.first_line} has {len(self.header):,}. {advice}"
+
+
+def _find_header(
+    top: pl.DataFrame, source: str, options: ReadOptions, request: Request, separator: str
+) -> _Body:
+    """`top` has the file's first rows that are not empty."""
+    place = f"{source}, {line_word(separator)}"
     if top.is_empty():
         skipped = f" below the rows that {option_and_flag('skip_rows')} skips"
         raise ClearwoodError(f"{source} is empty{skipped if options.skip_rows else ''}.")
-    require_at_most(MAX_COLUMNS, top.select(WIDTH.max()).item(), f"{source} has", "columns")
+    require_at_most(MAX_COLUMNS, top.select(_WIDTH.max()).item(), f"{source} has", "columns")
     lines, sample = top["line"].to_list(), top["cells"].to_list()
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
@@ -67,12 +189,9 @@ def find_tables(
     band = sample[start - 1] if start and lines[start - 1] == first_line - 1 else []
     if header and len(band) == len(header) and _filled(band) > 1:
         header = joined_names(band, header)
-    if header or start:
-        rows = rows.filter(pl.col("line") >= end + bool(header))
-    body = Body(source, place, request, first_line, len(first), header)
-    for data in body.data_rows(chain([(rows, is_whole)], later)):
-        names, columns = _named(header or [""] * len(first), data["cells"], request, is_whole)
-        yield TextTable(source, names, columns, data["line"], separator)
+    if header:
+        return _Body(source, separator, request, header, first_line, end + 1)
+    return _Body(source, separator, request, [""] * len(first), first_line, end if start else 0)
 
 
 def _title_height(lines: list[int], sample: list[Row], request: Request) -> int:
@@ -124,17 +243,3 @@ def _has_header(first: Row, below: list[Row], request: Request, place: str) -> b
     if verdict is Verdict.NUMBERED or (recurs and first not in below):
         notice(f"{place} was taken for the header, though it looks like values. {way_out}")
     return verdict is not Verdict.VALUES
-
-
-def _named(
-    header: Row, rows: pl.Series, request: Request, is_whole: bool
-) -> tuple[list[str], list[pl.Series]]:
-    """Names and columns, without the unnamed, empty ones that spare separators leave. One piece
-    of a table cannot tell which those are."""
-    asked = set(request.names)
-    names, columns = [], []
-    for at, (name, column) in enumerate(zip(header, to_columns(rows, len(header)), strict=True)):
-        if name or not is_whole or unnamed(at) in asked or (column != "").any():
-            names.append(name or unnamed(at))
-            columns.append(column)
-    return names, columns

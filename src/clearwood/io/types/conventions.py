@@ -1,127 +1,119 @@
 """Settle a column's decimal mark or date order: by option, its cells, other columns, the model."""
 
 import re
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import polars as pl
 
-from clearwood.io.notes import Notes
 from clearwood.io.options import ReadOptions, option_and_flag
-from clearwood.io.request import Pick
-from clearwood.io.text_table import WORKBOOK, TextTable
+from clearwood.io.text_table import WORKBOOK
 from clearwood.io.types import dates, numbers
+from clearwood.io.types.columns import TextColumn
 
-# What a column's distinct texts become under each convention that explains the most of them.
+# What a column's values become under each convention that explains the most of them.
 Readings = dict[str, pl.Series]
-Parser = Callable[[pl.Series, str], pl.Series]
-
-_SURE_POINT = re.compile(numbers.SURE_POINT)
 
 
+@dataclass
 class Conventions:
-    def __init__(self, cells: TextTable, options: ReadOptions, notes: Notes) -> None:
-        self.cells = cells
-        self.notes = notes
-        self.used: dict[str, str] = {}
-        self.marks = ["."] if cells.declared else _given_or(options.decimal, numbers.MARKS)
-        self.orders = _given_or(options.date_order, dates.ORDERS)
+    options: ReadOptions
+    separator: str
+    all_columns: Callable[[], Iterable[pl.Series]]  # It gives the cells of unused columns too.
 
-    def number_readings(self, texts: pl.Series) -> Readings:
-        return _best(texts, numbers.plain_numbers, self.marks)
+    def number_readings(self, read: Callable[[str], pl.Series]) -> Readings:
+        return _best(read, [self.options.decimal] if self.options.decimal else numbers.MARKS)
 
-    def time_readings(self, texts: pl.Series) -> Readings:
-        if texts.str.contains(dates.OPEN_ORDER).any():
-            return _best(texts, dates.read_times, self.orders)
-        # One reading serves for every order, and is evidence for none.
-        return dict.fromkeys(self.orders, dates.read_times(texts, self.orders[0]))
+    def time_readings(self, times: Readings) -> Readings:
+        order = self.options.date_order
+        return _best(times.__getitem__, [order] if order else dates.ORDERS)
 
-    def reads_as_python(self, texts: pl.Series) -> bool:
-        """Whether texts that Python can parse as numbers surely mean those numbers."""
-        if self.marks == ["."]:
+    def is_plain(self, column: TextColumn) -> bool:
+        """Whether Python can parse all of a column as numbers, and they surely mean those."""
+        if column.python_numbers is None:
+            return False
+        if column.python_numbers.dtype == pl.Int64 or self.options.decimal == ".":
             return True
         # One number such as 0.5 shows the column's mark, and it is nearly always among the first.
-        if "." in self.marks and any(_SURE_POINT.match(text or "") for text in texts.head(50)):
-            return True
-        return not texts.str.contains(".", literal=True).any()
+        firsts = () if self.options.decimal else column.texts.head(50)
+        is_shown = any(re.match(numbers.SURE_POINT, text or "") for text in firsts)
+        return is_shown or not column.texts.str.contains(".", literal=True).any()
 
-    def settle_numbers(self, pick: Pick, texts: pl.Series, readings: Readings) -> pl.Series:
-        if doubt := _first_doubt(texts, readings):
+    def decimal_mark(self, column: TextColumn, advice: str) -> str:
+        if self.is_plain(column):
+            return self.options.decimal or "."
+        readings = self.number_readings(column.plain_numbers)
+        mark = next(iter(readings))
+        column.check_numbers(mark, advice)
+        if doubt := _first_doubt(column, readings):
             shown, has_point = set(self._marks_shown), "." in doubt
-            separator, trained = self.cells.separator, _trained(pick, readings)
-            if has_point and separator == WORKBOOK:
-                trained = ""  # the point is ours, whatever the training file used
+            trained = _trained(column, readings)
+            if has_point and self.separator == WORKBOOK:
+                trained = ""  # The reader wrote this point, whatever the training file used.
             # Spreadsheets save semicolons and tabs in any locale, so there 1.234 may be 1234.
-            if has_point and separator not in ("\t", ";") and not trained:
+            if has_point and self.separator not in ("\t", ";") and not trained:
                 shown.add(".")
-            if (trained, separator) in ((",", ","), (".", ";")):
-                trained = ""  # this file was probably not saved as the training file was
+            if (trained, self.separator) in ((",", ","), (".", ";")):
+                trained = ""  # This file was probably not saved as the training file was.
             if len(shown) != 1 and not trained:
-                raise self.cells.error(
-                    pick.position,
+                raise column.error(
                     doubt,
                     "may have a decimal mark or a thousands separator, and the file does not "
                     f"settle which. Set {option_and_flag('decimal')} to '.' or ','.",
                 )
-            mark = shown.pop() if len(shown) == 1 else self._follow(pick, trained, doubt)
-            readings = {mark: readings[mark]}
-        return self._record(pick, texts, readings, "[,.]" if "," in readings else ",")
+            mark = shown.pop() if len(shown) == 1 else _follow(column, "decimal", trained, doubt)
+        needs_mark = column.values.str.contains("[,.]" if mark == "," else ",").any()
+        if needs_mark and (doubt or len(readings) == 1):
+            column.context.conventions[column.pick.name] = mark
+        return mark
 
-    def settle_times(self, pick: Pick, texts: pl.Series, readings: Readings) -> pl.Series:
-        if doubt := _first_doubt(texts, readings):
+    def date_order(self, column: TextColumn, advice: str) -> str:
+        readings = self.time_readings(column.times)
+        column.check_times(next(iter(readings)), advice)
+        if doubt := _first_doubt(column, readings):
             possible = {key: readings[key] for key in readings if key in self._orders_possible}
-            if possible and _first_doubt(texts, possible) is None:
+            if possible and _first_doubt(column, possible) is None:
                 readings = possible
-            elif trained := _trained(pick, possible or readings, _punctuation(doubt)):
-                readings = {trained: readings[self._follow(pick, trained, doubt)]}
+            elif trained := _trained(column, possible or readings, _punctuation(doubt)):
+                readings = {trained: readings[_follow(column, "date_order", trained, doubt)]}
             else:
-                raise self.cells.error(
-                    pick.position,
+                raise column.error(
                     doubt,
                     f"can be read as more than one date. Set {option_and_flag('date_order')} to "
                     f"{' or '.join(readings)}, or name the column in "
                     f"{option_and_flag('categorical')}.",
                 )
-        return self._record(pick, texts, readings, dates.OPEN_ORDER)
-
-    def _follow(self, pick: Pick, trained: str, doubt: str) -> str:
-        name = "decimal" if trained in numbers.MARKS else "date_order"
-        what = f"took {option_and_flag(name)} to be {trained!r}, as in the training file"
-        self.notes.add(what, pick.name, f"for {doubt!r}")
-        return trained
-
-    def _record(self, pick: Pick, texts: pl.Series, readings: Readings, telling: str) -> pl.Series:
-        """The agreed reading. Its convention is kept if it is the only one, and a text needs it."""
-        if len(readings) == 1 and len(needing := texts.filter(texts.str.contains(telling))):
-            (convention,) = readings
-            punctuation = _punctuation(needing[0]) if convention in dates.ORDERS else ""
-            self.used[pick.name] = convention + punctuation
-        return first(readings)
+        order, *others = readings
+        for text in column.values.filter(column.values.str.contains(dates.OPEN_ORDER)).head(1):
+            if not others:
+                column.context.conventions[column.pick.name] = order + _punctuation(text)
+        return order
 
     @cached_property
     def _marks_shown(self) -> set[str]:
         """The decimal marks of the columns that can be read only one way."""
         shown: set[str] = set()
         for texts in self._columns_like("[0-9],[0-9]", numbers.NUMBER_LIKE):
-            readings = self.number_readings(texts)
+            readings = self.number_readings(partial(numbers.plain_numbers, texts))
             if len(readings) == 1:
                 shown.update(readings)
-        if self.cells.separator != WORKBOOK:  # whose numbers get their point from us
-            with_point = self._columns_like(numbers.SURE_POINT, numbers.NUMBER_LIKE)
-            shown.update("." for _ in islice(with_point, 1))
+        # A workbook's numbers get their point from the reader.
+        with_point = self._columns_like(numbers.SURE_POINT, numbers.NUMBER_LIKE)
+        if self.separator != WORKBOOK and next(with_point, None) is not None:
+            shown.add(".")
         return shown
 
     @cached_property
     def _orders_possible(self) -> set[str]:
-        possible = set(self.orders)
+        possible = set(dates.ORDERS)
         for texts in self._columns_like(dates.DATE_LIKE, dates.DATE_LIKE):
-            possible.intersection_update(self.time_readings(texts))
+            possible.intersection_update(self.time_readings(dates.read_times(texts, dates.ORDERS)))
         return possible
 
-    def _columns_like(self, some: str, most: str) -> Iterable[pl.Series]:
+    def _columns_like(self, some: str, most: str) -> Iterator[pl.Series]:
         """The texts like `most` in each column that is mostly so and has one like `some`."""
-        for column in (each[: self.cells.n_witnesses] for each in self.cells.columns):
+        for column in self.all_columns():
             if column.str.contains(some).any():
                 texts = column.unique()
                 alike = texts.filter(texts.str.contains(most))
@@ -129,14 +121,15 @@ class Conventions:
                     yield alike
 
 
-def first(readings: Readings) -> pl.Series:
-    """One of the readings, for when they agree or only their nulls matter."""
-    return next(iter(readings.values()))
+def _follow(column: TextColumn, option: str, trained: str, doubt: str) -> str:
+    what = f"took {option_and_flag(option)} to be {trained!r}, as in the training file"
+    column.note(what, f"for {doubt!r}")
+    return trained
 
 
-def _trained(pick: Pick, readings: Readings, punctuation: str = "") -> str:
+def _trained(column: TextColumn, readings: Readings, punctuation: str = "") -> str:
     """The model's convention for the column, if the file allows it."""
-    convention = pick.expected.convention.rstrip("%") if pick.expected else ""
+    convention = column.pick.expected.convention.rstrip("%") if column.pick.expected else ""
     return next((each for each in readings if each + punctuation == convention), "")
 
 
@@ -145,20 +138,16 @@ def _punctuation(date: str) -> str:
     return date.lstrip("0123456789")[0].replace("/", "")
 
 
-def _given_or(given: str | None, choices: Iterable[str]) -> list[str]:
-    return [given] if given else list(choices)
-
-
-def _best(texts: pl.Series, parse: Parser, conventions: Iterable[str]) -> Readings:
-    readings = {convention: parse(texts, convention) for convention in conventions}
+def _best(read: Callable[[str], pl.Series], conventions: Iterable[str]) -> Readings:
+    readings = {convention: read(convention) for convention in conventions}
     fewest = min(reading.null_count() for reading in readings.values())
     return {name: reading for name, reading in readings.items() if reading.null_count() == fewest}
 
 
-def _first_doubt(texts: pl.Series, readings: Readings) -> str | None:
-    """The first text on which the readings differ."""
+def _first_doubt(column: TextColumn, readings: Readings) -> str | None:
+    """The first value on which the readings differ."""
     one, *others = readings.values()
     for other in others:
-        for text in texts.filter(one.ne_missing(other)).head(1):
+        for text in column.values.filter(one.ne_missing(other)).head(1):
             return str(text)
     return None

@@ -1,6 +1,7 @@
 """Dates and times in the spellings that people and programs use."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
@@ -10,34 +11,28 @@ from clearwood.table.column import Kind
 
 ORDERS = ("dmy", "mdy", "ymd")
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
+_MONTH = (
+    "(?:jan(?:u|uary)?|feb(?:r|ruary)?|mar(?:c|ch)?|apr(?:i|il)?|may|june?|july?|aug(?:u|ust)?"
+    "|sep(?:t|tember)?|oct(?:o|ober)?|nov(?:e|ember)?|dec(?:e|ember)?)"
 )
-_MONTH_NUMBERS = {
-    name[:length]: str(number) for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
-}
-_MONTH = "|".join(_MONTH_NUMBERS)
-_YEAR = "[0-9]{4}|[0-9]{2}"
+_YEAR = "(?:[0-9]{4}|[0-9]{2})"
 _PART = "[0-9]{1,2}"
-# Each has three groups, and either an order of its own or None where the order is open.
-_FORMS = (
-    (rf"([0-9]{{4}})[-/.年] ?({_PART}|{_MONTH})[-/.月] ?({_PART})日?", "ymd"),
-    (rf"({_PART})(?:st|nd|rd|th|\.)?[-/ ]?({_MONTH})[.,]?[-/ ]?({_YEAR})", "dmy"),
-    (rf"({_MONTH})\.?[-/ ]({_PART})(?:st|nd|rd|th)?,?[-/ ]({_YEAR})", "mdy"),
-    (rf"({_PART})[-/.] ?({_PART})[-/.] ?([0-9]{{4}})", None),
-    (rf"({_PART})/({_PART})/([0-9]{{2}})", None),
+_DAY = (
+    rf"[0-9]{{4}}[-/.年] ?(?:{_PART}|{_MONTH})[-/.月] ?{_PART}日?"
+    rf"|{_PART}(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH}[.,]?[-/ ]?{_YEAR}"
+    rf"|{_MONTH}\.?[-/ ]{_PART}(?:st|nd|rd|th)?,?[-/ ]{_YEAR}"
+    rf"|{_PART}[-/.] ?{_PART}[-/.] ?[0-9]{{4}}|{_PART}/{_PART}/[0-9]{{2}}"
     # With single digits too, this would match version numbers such as 3.1.10.
-    (r"([0-9]{2})[-.]([0-9]{2})[-.]([0-9]{2})", None),
+    r"|[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}"
 )
-AFTER_HOUR = r":(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?\s?(?P<half>am|pm)?"
-_ZONE = "(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
-_TIME = rf"(?:t|,? +)(?P<hour>{_PART}){AFTER_HOUR} ?{_ZONE}?$"
+_CLOCK = rf"{_PART}:[0-9]{{2}}(?::[0-9]{{2}}(?:[.,][0-9]+)?)?\s?(?:am|pm)?"
+_ZONE = "z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_TIME = rf"(?:t|,? +)({_CLOCK}) ?({_ZONE})?"
+DATE_LIKE = f"(?i)^(?:{_WEEKDAY})?({_DAY})(?:{_TIME})?$"
+_CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%H:%M:%S%.f%p", "%H:%M%p")
 # The start of a date that does not show which number is the day.
 OPEN_ORDER = rf"^{_PART}[-/.] ?{_PART}[-/.]"
-_HOUR = pl.col("hour").cast(pl.Int64).fill_null(0)
-_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
-DATE_LIKE = f"(?i)^(?:{_WEEKDAY})?(?:{'|'.join(form for form, _ in _FORMS)})(?:$|{_TIME})"
 # A spreadsheet's count of days, from 1954 to 2064, which is all that a date is without its format.
 SERIAL = r"^[2-5][0-9]{4}(?:[.,][0-9]+)?$"
 _BIRTH_NAME = re.compile(r"birth|\b(?:dob|born|bday)\b|geburt|naissance|nacimiento|рожд|出生|生日")
@@ -51,25 +46,65 @@ _ISO = {
 }
 
 
-def read_times(texts: pl.Series, order: str) -> pl.Series:
-    """Each text as a time, in UTC if it names a zone; null if it is none. A year of two digits
-    is put after 2000."""
-    for pattern, form in _ISO.items():  # ten times as fast, and what most long files hold
+def read_times(texts: pl.Series, orders: Sequence[str]) -> dict[str, pl.Series]:
+    """Under each order, each text as a time, in UTC if it names a zone; null if it is none."""
+    for pattern, form in _ISO.items():  # This is ten times as fast, and what most long files hold.
         if texts.str.contains(pattern).all():
-            return texts.str.to_datetime(form, time_unit="us", strict=False)
-    text = pl.col("text")
-    frame = texts.str.to_lowercase().str.replace(f"^{_WEEKDAY}", "").to_frame("text")
-    frame = frame.select(text.str.replace(_TIME, ""), clock=text.str.extract_groups(_TIME))
-    days = frame["text"].unique().to_frame()
-    dates = days.select(pl.coalesce(_date(text, form, own or order) for form, own in _FORMS))
-    midnight = text.replace_strict(days["text"], dates.to_series()).cast(pl.Datetime("us"))
-    time = pl.when(_HOUR < 24).then(midnight + since_midnight() - _zone_offset())
-    return frame.unnest("clock").select(time).to_series()
+            return dict.fromkeys(orders, texts.str.to_datetime(form, time_unit="us", strict=False))
+    parts = texts.str.to_lowercase().str.extract_groups(DATE_LIKE).struct.unnest()
+    days, clocks, zones = parts.get_columns()
+    since_midnight = times_of_day(clocks.fill_null("00:00")).cast(pl.Duration("us"))
+    zones = zones.str.replace("[a-z]+", "+00").fill_null("+00")
+    offsets = ("1970-01-01 00:00" + zones).str.to_datetime("%F %R%#z", time_unit="us", strict=False)
+    start = offsets.dt.replace_time_zone(None) + since_midnight
+    distinct = days.unique().drop_nulls()
+    readings = {}
+    for order in orders:
+        dates = days.replace_strict(
+            distinct, _dates(distinct, order), default=None, return_dtype=pl.Date
+        )
+        readings[order] = start + (dates - date(1970, 1, 1)).cast(pl.Duration("us"))
+    return readings
+
+
+def _dates(days: pl.Series, order: str) -> pl.Series:
+    """Every spelling is first brought to three parts between hyphens, such as 31-jan-2024."""
+    shortened = days.str.replace("([a-z]{3})[a-z]+", "${1}")
+    plain = shortened.str.extract_all("[0-9]+|[a-z]{3}").list.join("-")
+    text = pl.first()
+    formats = {
+        "^[0-9]{4}": ["%Y-%m-%d", "%Y-%b-%d"],
+        "[0-9]{4}$": [
+            "%d-%b-%Y",
+            "%b-%d-%Y",
+            *{"dmy": ["%d-%m-%Y"], "mdy": ["%m-%d-%Y"]}.get(order, []),
+        ],
+        "^[^-]{1,3}-[^-]+-[0-9]{2}$": [
+            "%d-%b-%y",
+            "%b-%d-%y",
+            "-".join(f"%{each}" for each in order),
+        ],
+    }
+    readings = (
+        pl.when(text.str.contains(shape)).then(text.str.to_date(form, strict=False))
+        for shape, forms in formats.items()
+        for form in forms
+    )
+    return plain.to_frame().select(pl.coalesce(readings)).to_series()
+
+
+def times_of_day(texts: pl.Series) -> pl.Series:
+    plain = texts.str.replace(r"\s", "").str.replace(",", ".", literal=True)
+    times = pl.Series(dtype=pl.Time).clear(len(texts))
+    for form in _CLOCK_FORMATS:
+        if times.has_nulls():
+            times = times.fill_null(plain.str.to_time(form, strict=False))
+    return times
 
 
 def lacks_century(texts: pl.Series) -> pl.Series:
     """For texts that are times, whether each has a year of two digits."""
-    return ~texts.str.to_lowercase().str.replace(_TIME, "").str.contains("[0-9]{4}")
+    return ~texts.str.replace(":.*", "").str.contains("[0-9]{4}")
 
 
 def latest_year(name: str) -> int:
@@ -98,28 +133,3 @@ def as_kind(times: pl.Series, kind: Kind) -> pl.Series:
     if kind is Kind.DATE:
         return times.dt.date()
     return times.dt.replace_time_zone("UTC") if kind is Kind.INSTANT else times
-
-
-def _date(text: pl.Expr, form: str, order: str) -> pl.Expr:
-    parts = text.str.extract_groups(f"^{form}$")
-    year, month, day = (parts.struct[order.index(letter)] for letter in "ymd")
-    year = pl.when(year.str.len_bytes() == 2).then(pl.lit("20") + year).otherwise(year)
-    iso = pl.concat_str(year, month.replace(_MONTH_NUMBERS), day, separator="-")
-    return pl.when(year.str.len_bytes() == 4).then(iso.str.to_date("%Y-%m-%d", strict=False))
-
-
-def since_midnight() -> pl.Expr:
-    minute = pl.col("minute").cast(pl.Int64).fill_null(0)
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    half = pl.col("half")
-    hour = pl.when(half.is_null()).then(_HOUR).otherwise(_HOUR % 12 + 12 * (half == "pm"))
-    microseconds = (second * 1e6).round().cast(pl.Int64)
-    return pl.when((minute < 60) & (second < 61)).then(
-        pl.duration(hours=hour, minutes=minute, microseconds=microseconds)
-    )
-
-
-def _zone_offset() -> pl.Expr:
-    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
-    minutes = zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)
-    return pl.duration(minutes=minutes.fill_null(0))

@@ -1,80 +1,118 @@
-"""Choose each column's type: the one a model or the file states, else the one its cells show."""
+"""Choose each column's type: the one a model or the file states, else the one its cells show.
+
+The choice is made once, from the whole column or from a long one's sample. It is a function that
+converts any piece of the column, so a file reads the same whole or in pieces.
+"""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from functools import cache, partial
+from itertools import islice
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing
-from clearwood.io.notes import Notes
 from clearwood.io.options import ReadOptions, option_and_flag
-from clearwood.io.request import Request, require_names
-from clearwood.io.text_table import TextTable
-from clearwood.io.types import clocks, codes, dates, numbers
-from clearwood.io.types.columns import TextColumn
-from clearwood.io.types.conventions import Conventions, first
+from clearwood.io.request import Pick, require_names, spaced
+from clearwood.io.text_table import WORKBOOK, TextTable
+from clearwood.io.types import clocks, dates, numbers, spellings
+from clearwood.io.types.columns import Context, TextColumn
+from clearwood.io.types.conventions import Conventions
+from clearwood.io.types.sample import samples_of
 from clearwood.table.column import Column, Kind
 from clearwood.table.names import folded
+
+Converter = Callable[[TextColumn], pl.Series]
 
 _FIX_CELL = f"Correct it, or list it in {option_and_flag('missing')} if it means missing."
 _FIX_COLUMN = (
     f"{_FIX_CELL} If the column holds categories, name it in {option_and_flag('categorical')}."
 )
+_IF_NUMBERS = f"if they are numbers, name the column in {option_and_flag('numeric')}"
 # Up to this many distinct whole numbers, beside a word, may be categories: 1 to 12 and "more".
 _FEW = 12
+_MOST_VERSIONS = 24
+_FEWEST_CODES_TO_REPORT = 4  # A tree parts fewer codes as well as it would the numbers.
+_FEWEST_SWAPPED = 6  # Fewer dates may all fall early in the month by chance.
+# The part after the point counts up from zero, where a decimal's would soon be 05 or 50.
+_VERSION = r"^[0-9]+(?:\.[12]?[0-9])?$"
 # Such as 12 kg, '1.5, 1.2.24, 2024-01, 3. Mai 2024 and Jan 2024.
 _NEARLY_TYPED = (
     r"^[-+'<>]?[0-9][-0-9.,/:]*[- ]?[\p{L}°²³/]{0,9}\.?(?:[- ][0-9]{2,4})?$"
     r"|^\p{L}{3,9}[- ](?:19|20)[0-9]{2}$"
 )
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|datum)(?![a-z])|дата|日期")
+_MEASURE_NAME = re.compile(
+    r"\b(?:time|hhmm|hours?|min(?:ute)?s?|sec(?:ond)?s?|days|duration|delay|age|amount|count)$"
+)
 
 
-class FileTable(NamedTuple):
-    frame: pl.DataFrame
-    # The decimal mark or date order of each column whose reading depended on one.
-    conventions: dict[str, str]
+def typed_pieces(
+    table: TextTable, options: ReadOptions, picks: Sequence[Pick], conventions: dict[str, str]
+) -> Iterator[pl.DataFrame]:
+    """The picked columns of each piece. The `conventions` that they needed are filled in."""
+    if table.declared:
+        options = ReadOptions(missing=[], decimal=".")
+    require_names(_numeric_names(options), table.names, table.source)
+    context = Context(table, options, conventions)
+    first, *more = islice(table.pieces(), 2)
+
+    def in_piece(piece: pl.DataFrame, pick: Pick) -> TextColumn:
+        return TextColumn(context, pick, piece.to_series(pick.position), piece["line"])
+
+    @cache
+    def all_columns() -> list[pl.Series]:
+        if not more:
+            return first.get_columns()[:-1]
+        found = samples_of(table.pieces(), range(len(table.names)), options.missing or ())
+        return [sample["text"] for sample in found.values()]
+
+    def converted(column: TextColumn, convert: Converter) -> pl.Series:
+        read = convert(column).alias(column.pick.name)
+        if options.missing and read.dtype.is_numeric():
+            return numbers.without(read, options.missing)
+        return read
+
+    settled = Conventions(options, table.separator, all_columns)
+    if not more:
+        columns = (in_piece(first, pick) for pick in picks)
+        yield pl.DataFrame([converted(each, _choose(each, settled)) for each in columns])
+    else:
+        samples = samples_of(
+            table.pieces(), (pick.position for pick in picks), options.missing or ()
+        )
+        choices = []
+        for pick in picks:
+            sample = TextColumn(context, pick, *samples.pop(pick.position))
+            convert = _choose(sample, settled)
+            choices.append((pick, convert, convert(sample).dtype))
+        for piece in table.pieces():
+            yield pl.DataFrame(
+                [
+                    converted(in_piece(piece, pick), convert).cast(dtype)
+                    for pick, convert, dtype in choices
+                ]
+            )
+    context.report()
 
 
-def typed_table(
-    cells: TextTable, options: ReadOptions, request: Request, gathered: Notes | None = None
-) -> FileTable:
-    """What is assumed is reported, unless it is being `gathered` over the pieces of a file."""
-    notes, options = gathered or Notes(cells.source), ReadOptions() if cells.declared else options
-    conventions = Conventions(cells, options, notes)
-    require_names(_numeric_names(options), cells.names, cells.source)
-    frame = pl.DataFrame(
-        {
-            pick.name: _read(TextColumn(cells, pick, options, conventions, notes))
-            for pick in request.picks(cells.names, cells.source)
-        }
-    )
-    if gathered is None:
-        notes.report()
-    return FileTable(frame, conventions.used)
-
-
-def _read(column: TextColumn) -> pl.Series:
-    read, words = _typed(column), column.options.missing
-    return numbers.without(read, words) if words and read.dtype.is_numeric() else read
-
-
-def _typed(column: TextColumn) -> pl.Series:
-    declared = column.cells.declared.get(column.pick.position)
+def _choose(column: TextColumn, settled: Conventions) -> Converter:
+    declared = column.context.table.declared.get(column.pick.position)
     if column.pick.expected:
-        return _as_expected(column, column.pick.expected)
+        return _as_expected(column, settled, column.pick.expected)
     if declared and declared.kind is Kind.CATEGORY:
         labels = [str(label) for label in declared.labels]
-        return column.as_enum(labels) if labels else column.texts
+        return partial(TextColumn.as_nominals, labels=labels) if labels else TextColumn.as_text
     if column.pick.is_categorical:
         return _as_categories(column)
     if declared and declared.kind is Kind.NUMBER:
-        return column.as_numbers("The file declares this column numeric.")
+        return _as_numbers(column, settled, "The file declares this column numeric.")
     if declared:
-        return column.as_times(None, "The file declares this column as dates.")
-    if folded(column.pick.name) in _numeric_names(column.options):
-        return column.as_numbers(_FIX_CELL)
-    return _inferred(column)
+        return _as_times(column, settled, None, "The file declares this column as dates.")
+    if folded(column.pick.name) in _numeric_names(settled.options):
+        return _as_numbers(column, settled, _FIX_CELL)
+    return _inferred(column, settled)
 
 
 def _numeric_names(options: ReadOptions) -> list[str]:
@@ -82,104 +120,207 @@ def _numeric_names(options: ReadOptions) -> list[str]:
     return [folded(name) for item in options.numeric or () for name in (item, *item.split(","))]
 
 
-def _as_expected(column: TextColumn, expected: Column) -> pl.Series:
+def _inferred(column: TextColumn, settled: Conventions) -> Converter:
+    if (plain := column.python_numbers) is not None and settled.is_plain(column):
+        is_whole = plain.dtype == pl.Int64
+        if _are_padded_codes(column) if is_whole else _are_versions(column):
+            return TextColumn.as_text
+        is_named_date = is_whole and _DATE_NAME.search(column.pick.name)
+        if is_named_date and column.texts.str.contains(dates.SERIAL).all():
+            column.note("read as numbers what may be dates", "if so, format the cells as dates")
+        if numbers.rounded_integers(column.texts, plain).is_empty():
+            return partial(TextColumn.as_numbers, mark=".", advice=_FIX_COLUMN)
+    values = column.values
+    if values.is_empty():
+        return TextColumn.as_text
+    if not values.str.contains(r"\d").any():
+        return TextColumn.as_booleans if _are_booleans(column) else _as_words(column)
+    if _has_colons(column) and (convention := _clock_convention(column, "")) is not None:
+        convert = partial(TextColumn.as_durations, convention=convention)
+        if convention == clocks.MINUTES or (convert(column) >= timedelta(days=1)).any():
+            return convert
+        return lambda piece: convert(piece).dt.total_nanoseconds().cast(pl.Time)
+    if _holds_times(column):
+        return _as_times(column, settled, None, _FIX_COLUMN)
+    if _holds_numbers(column, settled):
+        return _as_numbers(column, settled, _FIX_COLUMN)
+    if len(values) > _FEW and 10 * values.str.contains(_NEARLY_TYPED).sum() > 9 * len(values):
+        column.note("read as text what may be numbers or dates", listing(values, 3))
+    return _as_words(column)
+
+
+def _as_expected(column: TextColumn, settled: Conventions, expected: Column) -> Converter:
     if expected.kind is Kind.NUMBER:
-        return _as_expected_numbers(column, expected.convention)
+        return _as_expected_numbers(column, settled, expected.convention)
     if expected.kind.is_time:
-        return column.as_times(expected.kind, f"The model expects dates here. {_FIX_CELL}")
+        advice = f"The model expects dates here. {_FIX_CELL}"
+        return _as_times(column, settled, expected.kind, advice)
     label_types = set(map(type, expected.labels))
-    if label_types == {bool}:
-        booleans = column.as_booleans()
-        return column.as_labels(["true", "false"]) if booleans is None else booleans
+    if label_types == {bool} and _are_booleans(column):
+        return TextColumn.as_booleans
     if not label_types or not label_types <= {int, float}:
-        return column.as_labels([str(label) for label in expected.labels])
+        labels = ["true", "false"] if label_types == {bool} else list(map(str, expected.labels))
+        return lambda piece: piece.respelled(spellings.model_spellings(piece.distinct, labels))
     try:
-        read = column.as_numbers("")
+        convert = _as_numbers(column, settled, "")
+        read = convert(column)
     except ClearwoodError:
-        return column.texts
-    if float in label_types:
-        return read.cast(pl.Float64)
+        return TextColumn.as_text
     # pandas writes 1 as 1.0 in a column with gaps.
-    whole = read.cast(pl.Int64, strict=False)
-    return whole if whole.eq_missing(read).all() else read
+    is_whole = float not in label_types and read.cast(pl.Int64, strict=False).eq_missing(read).all()
+    return lambda piece: convert(piece).cast(pl.Int64 if is_whole else pl.Float64)
 
 
-def _as_expected_numbers(column: TextColumn, trained: str) -> pl.Series:
+def _as_expected_numbers(column: TextColumn, settled: Conventions, trained: str) -> Converter:
     # Where the training file had times of day, 0930 is no count of seconds.
     must_be_clocks = trained == clocks.BARE or (
         trained == clocks.HOURS and numbers.has_leading_zeros(column.texts)
     )
     if must_be_clocks:
-        for text in column.values.filter(clocks.sorts(column.values).is_null()).head(1):
-            raise column.error(text, "is not a time of day, such as 09:30 or 0930.")
-    may_be_clocks = must_be_clocks or (column.python_numbers is None and column.has_colons)
-    if may_be_clocks and (times := column.as_clocks(trained)) is not None:
-        return times.cast(pl.Duration("us")).dt.total_microseconds() / 1e6
-    return column.as_numbers(f"The model expects numbers here. {_FIX_CELL}")
+        column.as_durations(trained)  # This names the first cell that is no time.
+    may_be_clocks = must_be_clocks or (column.python_numbers is None and _has_colons(column))
+    if may_be_clocks and (convention := _clock_convention(column, trained)) is not None:
+        return lambda piece: piece.as_durations(convention).dt.total_microseconds() / 1e6
+    return _as_numbers(column, settled, f"The model expects numbers here. {_FIX_CELL}")
 
 
-def _as_categories(column: TextColumn) -> pl.Series:
-    texts = column.texts.str.replace(numbers.ZERO_FRACTION, "${1}")
-    integers = texts.cast(pl.Int64, strict=False)
-    if integers.cast(pl.String).eq_missing(texts).all():
-        return integers
-    booleans = column.as_booleans() if len(column.values) == len(column.distinct) else None
-    return column.as_words() if booleans is None else booleans
+def _as_numbers(column: TextColumn, settled: Conventions, advice: str) -> Converter:
+    return partial(TextColumn.as_numbers, mark=settled.decimal_mark(column, advice), advice=advice)
 
 
-def _inferred(column: TextColumn) -> pl.Series:
-    plain = column.python_numbers
-    if plain is not None and plain.dtype == pl.Int64:
-        if codes.are_padded_codes(column):
-            return column.texts
-        if _DATE_NAME.search(column.pick.name) and column.texts.str.contains(dates.SERIAL).all():
-            column.note("read as numbers what may be dates", "if so, format the cells as dates")
-        return plain
-    if plain is not None and codes.are_versions(column):
-        return column.texts
-    if plain is not None and numbers.rounded_integers(column.texts, plain).is_empty():
-        return plain
+def _as_times(
+    column: TextColumn, settled: Conventions, kind: Kind | None, advice: str
+) -> Converter:
+    """Dates or times of this `kind`, or with None, of the kind that the cells show."""
+    order = settled.date_order(column, advice)
+    times, kinds = column.times[order], dates.kinds(column.values)
+    if settled.separator == WORKBOOK and not settled.options.date_order:
+        # A spreadsheet set to the other order swaps what it can, and leaves the rest as text.
+        is_text = column.values.str.contains(dates.OPEN_ORDER)
+        if (~is_text).sum() >= _FEWEST_SWAPPED and (is_text == (times.dt.day() > 12)).all():
+            column.refuse(
+                is_text,
+                "is text, like every date here after the 12th, so the spreadsheet has probably "
+                "swapped day and month in the others. Import them again or, if they are "
+                f"right, set {option_and_flag('date_order')}.",
+            )
+    if kind is None:
+        kind = Kind.DATETIME if kinds.n_unique() > 1 else Kind(next(iter(kinds), Kind.DATE))
+    if kind is Kind.INSTANT:
+        column.refuse(kinds != Kind.INSTANT, "has no time zone, unlike this column's times.")
+    else:
+        column.refuse(kinds == Kind.INSTANT, "has a time zone, unlike this column's times.")
+    if kind is Kind.DATE and (times != times.dt.truncate("1d")).any():
+        kind = Kind.DATETIME  # The model drops the time of day, as it does a frame's.
+    return partial(TextColumn.as_times, order=order, kind=kind, advice=advice)
+
+
+def _as_categories(column: TextColumn) -> Converter:
+    def whole(piece: TextColumn) -> pl.Series:
+        return piece.texts.str.replace(numbers.ZERO_FRACTION, "${1}")
+
+    texts = whole(column)
+    if texts.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(texts).all():
+        return lambda piece: whole(piece).cast(pl.Int64)
+    if len(column.values) == len(column.distinct) and _are_booleans(column):
+        return TextColumn.as_booleans
+    return _as_words(column)
+
+
+def _as_words(column: TextColumn) -> Converter:
+    """Text, with the spellings of each category merged into the commonest."""
+    are_codes = 2 * column.distinct.str.contains("^[A-Z]{2,5}$").sum() > len(column.distinct)
+    if column.context.options.missing is None and are_codes and "NA" in column.cells:
+        way_out = f"if it is a code, list the words for missing in {option_and_flag('missing')}"
+        column.note("read 'NA' as missing", way_out)
+    if not spellings.may_merge(column.distinct):
+        return TextColumn.as_text
+    changes, kept_apart = spellings.merged(dict(column.counts.rows()))
+    if kept_apart:
+        column.note("kept codes apart that differ only by case", listing(kept_apart))
+    return partial(TextColumn.respelled, changes=changes)
+
+
+def _clock_convention(column: TextColumn, trained: str) -> str | None:
+    """None unless every value is a time of day or a duration."""
     values = column.values
-    if values.is_empty():
-        return column.texts
-    if not values.str.contains(r"\d").any():
-        booleans = column.as_booleans()
-        return column.as_words() if booleans is None else booleans
-    if column.has_colons and (times := column.as_clocks()) is not None:
-        return times
-    if _holds_times(column):
-        return column.as_times(None, _FIX_COLUMN)
-    if _holds_numbers(column):
-        return column.as_numbers(_FIX_COLUMN)
-    if len(values) > _FEW and 10 * values.str.contains(_NEARLY_TYPED).sum() > 9 * len(values):
-        column.note("read as text what may be numbers or dates", listing(values, 3))
-    return column.as_words()
+    if convention := clocks.convention_of(values, trained):
+        column.context.conventions[column.pick.name] = convention
+        if len(bare := values.filter(values.str.contains(clocks.BARE_CLOCK))):
+            column.note("read four digits as a time of day", repr(bare[0]))
+        elif convention != trained and clocks.is_guess(values):
+            units = "minutes and seconds" if convention == clocks.MINUTES else "hours and minutes"
+            short = values.filter(values.str.contains(clocks.TWO_PARTS))[0]
+            example = f"{short!r}; if that is wrong, write all three parts"
+            column.note(f"read times of two parts as {units}", example)
+    return convention
+
+
+def _has_colons(column: TextColumn) -> bool:
+    return column.values.str.contains(":", literal=True).any()
+
+
+def _are_booleans(column: TextColumn) -> bool:
+    return all(text.lower() in ("true", "false") for text in column.values)
+
+
+def _is_padded(column: TextColumn) -> bool:
+    """Whether there are leading zeros, under a name that does not say they pad a measurement."""
+    is_measure = _MEASURE_NAME.search(spaced(column.pick.name))
+    return not is_measure and numbers.has_leading_zeros(column.texts)
+
+
+def _are_padded_codes(column: TextColumn) -> bool:
+    if not _is_padded(column):
+        return False
+    if len(column.distinct) >= _FEWEST_CODES_TO_REPORT:
+        padded = listing(column.distinct.filter(column.distinct.str.contains("^0.")), 3)
+        column.note("read as codes, because of leading zeros", f"{padded}; {_IF_NUMBERS}")
+    return True
+
+
+def _are_versions(column: TextColumn) -> bool:
+    """For a column of decimals: whether it has few values, and both 3.1 and 3.10 among them."""
+    if column.texts.head(4 * _MOST_VERSIONS).n_unique() > _MOST_VERSIONS + 1:
+        return False
+    texts = column.distinct
+    if len(texts) > _MOST_VERSIONS:
+        return False
+    padded = texts.filter(texts.str.contains(r"\.[0-9]*[1-9]0+$"))
+    twins = padded.filter(padded.str.strip_chars_end("0").is_in(texts.implode()))
+    if twins.is_empty():
+        return False
+    example = listing([twins[0].rstrip("0"), twins[0]])
+    is_shaped = texts.str.contains(_VERSION).all() and (texts.cast(pl.Float64) >= 1).any()
+    if is_shaped and column.count_of(twins) > len(twins):
+        column.note("read as versions, which stay apart", f"{example}; {_IF_NUMBERS}")
+        return True
+    way_out = f"if they differ, name the column in {option_and_flag('categorical')}"
+    column.note("read two spellings as one number", f"{example}; {way_out}")
+    return False
 
 
 def _holds_times(column: TextColumn) -> bool:
     if not column.values.str.contains(dates.DATE_LIKE).any():
         return False
-    is_time = first(column.time_readings).is_not_null()
     # Dates in another order are mistakes to report, and never categories.
-    for order in () if is_time.all() else dates.ORDERS:
-        is_time |= dates.read_times(column.values, order).is_not_null()
+    is_time = pl.select(pl.coalesce(column.times.values())).to_series().is_not_null()
     return _is_meant(column, is_time, is_measured=True)
 
 
-def _holds_numbers(column: TextColumn) -> bool:
-    values = column.values
-    if not values.str.contains(numbers.NUMBER_LIKE).any():
+def _holds_numbers(column: TextColumn, settled: Conventions) -> bool:
+    if not column.values.str.contains(numbers.NUMBER_LIKE).any():
         return False
-    plain = first(column.number_readings)
+    plain = next(iter(settled.number_readings(column.plain_numbers).values()))
     has_fractions = plain.str.contains(".", literal=True).any()
     if not has_fractions:
         is_long = plain.str.contains("^[-+]?[0-9]+$") & plain.cast(pl.Int64, strict=False).is_null()
-        if is_long.any() or (numbers.has_leading_zeros(values) and not codes.is_measure(column)):
+        if is_long.any() or _is_padded(column):
             return False
-    # Numbers in the other decimal convention are mistakes to report, and never categories.
+    # Numbers with the other decimal mark are mistakes to report, and never categories.
     is_number = plain.is_not_null()
     for mark in numbers.MARKS if plain.has_nulls() else ():
-        is_number |= numbers.plain_numbers(values, mark).is_not_null()
+        is_number |= column.plain_numbers(mark).is_not_null()
     return _is_meant(column, is_number, is_measured=has_fractions or is_number.sum() > _FEW)
 
 
@@ -189,8 +330,8 @@ def _is_meant(column: TextColumn, parses: pl.Series, *, is_measured: bool) -> bo
     n_words, n_parsed = len(words), len(parses) - len(words)
     if n_words == 0 or n_parsed == 0:
         return n_words == 0
-    word_rows = int(column.texts.is_in(words.implode()).sum())
-    n_rows, are_words = column.texts.count(), not words.str.contains(r"\d").any()
+    word_rows, n_rows = column.count_of(words), column.count_of(column.distinct)
+    are_words = not words.str.contains(r"\d").any()
     is_lone = word_rows == 1 and (n_rows > 5 if are_words else n_parsed >= 5)
     is_rare = is_lone or 100 * word_rows <= n_rows
     has_few_words = n_words < n_parsed and (are_words or n_words <= max(3, n_parsed // 10))

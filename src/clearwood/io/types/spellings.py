@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import polars as pl
 
@@ -14,12 +14,13 @@ _GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
 _STRAY_RATIO = 4  # A code's usual spelling is at least this many times as common as a slip.
 
 
-def merged(texts: pl.Series, distinct: pl.Series) -> tuple[dict[str, str], list[str]]:
+def may_merge(distinct: pl.Series) -> bool:
+    return len(set(map(_key, distinct))) < len(distinct)
+
+
+def merged(counts: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:
     """The commonest spelling for each rarer one, and a group of codes that may be a slip."""
-    if len(set(map(_key, distinct))) == len(distinct):
-        return {}, []
-    counts = dict(texts.alias("text").value_counts().rows())
-    by_count = sorted(distinct, key=counts.__getitem__, reverse=True)
+    by_count = sorted(counts, key=counts.__getitem__, reverse=True)
     groups = _grouped(by_count, _key).values()
     case_has_meaning = _case_has_meaning(by_count)
     changes: dict[str, str] = {}

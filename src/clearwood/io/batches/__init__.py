@@ -1,1 +1,0 @@
-"""Reading files that are too large to hold."""
