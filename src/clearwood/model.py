@@ -67,11 +67,12 @@ def _by_partition(model: Model, method: str, frame: Any, *args: Any, **kwargs: A
     """A Dask array of what the model's method gives for each partition."""
     import dask
     import dask.array as da
+    from dask.dataframe.utils import make_meta
 
     needed = set(model.features)
     frame = frame[[name for name in frame.columns if str(name) in needed]]
     # Predicting for no rows gives the result's type, and refuses bad arguments at once.
-    empty = getattr(model, method)(frame._meta, *args, **kwargs)
+    empty = getattr(model, method)(make_meta(frame), *args, **kwargs)
     if model.n_jobs is None:  # the partitions fill Dask's threads
         model = copy(model)
         model.n_jobs = 1

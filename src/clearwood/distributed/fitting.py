@@ -32,7 +32,7 @@ class _Task:
     conventions: dict[str, str] | None
     checkpoint: bytes | None
     checkpoint_name: str
-    n_workers: int
+    threads: tuple[int, ...]  # of each worker, by rank
 
 
 @contextlib.contextmanager
@@ -63,13 +63,14 @@ def run_on_cluster(client: Any, job: Job, source: Any) -> tuple[Outcome, dict[st
     if job.validation is not None:
         validation = job.roles.open(job.validation, job.options, whole=True)
     for _ in range(_MOST_ATTEMPTS):
-        workers = _workers(client)[: len(partitions.makers)]
+        threads = _workers(client)
+        workers = sorted(threads)[: len(partitions.makers)]
         task = _Task(
             replace(job, validation=None, checkpoints=None),
             partitions.conventions,
             checkpoints.stored,
             checkpoints.name,
-            len(workers),
+            tuple(threads[worker] for worker in workers),
         )
         if result := _Attempt(client, workers, checkpoints).run(task, partitions, validation):
             return result
@@ -98,7 +99,8 @@ def _refuse_what_cannot_spread(job: Job) -> None:
         raise ClearwoodError("One worker holds the validation table, so compute() it first.")
 
 
-def _workers(client: Any) -> list[str]:
+def _workers(client: Any) -> dict[str, int]:
+    """The number of threads at each worker's address."""
     while not (workers := client.nthreads()):
         # An adaptive cluster starts a worker only when a task waits for one.
         call = client.submit(int, pure=False)
@@ -111,7 +113,7 @@ def _workers(client: Any) -> list[str]:
             ) from None
         finally:
             call.cancel()
-    return sorted(workers)
+    return dict(workers)
 
 
 class _Attempt:
@@ -204,7 +206,7 @@ class _Attempt:
 
 
 def _fit_own_rows(task: _Task, hub: Any, rank: int, parts: list[Any], held_out: Any) -> Any:
-    peers = Workers(hub, rank, task.n_workers)
+    peers = Workers(hub, rank, len(task.threads))
     return copy_context().run(_fit_with_peers, task, peers, parts, held_out)
 
 
@@ -217,7 +219,7 @@ def _fit_with_peers(
     table = joined(parts, task.conventions)
     table.peers = peers
     write = None if peers.rank else peers.leave_checkpoint
-    threads = learner.n_jobs or distributed.get_worker().state.nthreads
+    threads = learner.n_jobs or task.threads[peers.rank]
     job = replace(
         task.job,
         learner=replace(learner, n_jobs=threads),

@@ -37,10 +37,12 @@ class Partitions:
 def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
     """Of a Dask DataFrame, or of a Table that was opened lazily."""
     if not isinstance(source, Table):
+        from dask.dataframe.utils import make_meta
+
         if not hasattr(source, "columns"):
             raise ClearwoodError("Give a Dask DataFrame that holds the features and the target.")
         names = list(source.columns)
-        header = open_table(source._meta)
+        header = open_table(make_meta(source))
         if roles.features is not None:
             needed = set(map(header.require, [*roles.features, *roles.named]))
             names = [name for name in names if str(name) in needed]

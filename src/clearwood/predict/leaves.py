@@ -10,12 +10,14 @@ from clearwood.predict.routing import NO_ANSWER, answer
 from clearwood.runtime.kernel import Floats, Ints, kernel, signed, unsigned
 
 _BLOCK = 256  # rows that advance together, so that their loads overlap
+_N_CODES, _PLACE, _FIRST_VALUE = range(3)  # the columns of `features`
 
 
 def leaves_by_codes(tree: Tree, codes: Codes, rows: Ints) -> Ints:
     """The tree must come from these codes, with one test and a fallback branch at each split."""
-    leaves, active = np.zeros(len(rows), np.int64), np.empty(_BLOCK, np.int64)
-    features = np.array([codes.n_codes, codes.places, codes.first_values]).T.copy()
+    leaves = np.zeros(len(rows), np.int64)
+    active = np.empty(_BLOCK, np.int64)
+    features = np.column_stack([codes.n_codes, codes.places, codes.first_values])
     _descend(tree, codes.columns, features, codes.values, rows, leaves, active)
     return leaves
 
@@ -39,10 +41,12 @@ def _descend(
             n_moving = 0
             for lane in range(n_active):
                 index = unsigned(active[lane])
-                node, row = tree.nodes[unsigned(leaves[index])], unsigned(rows[index])
+                row = unsigned(rows[index])
+                node = tree.nodes[unsigned(leaves[index])]
                 test = tree.tests[unsigned(node.first_test)]
-                about = features[unsigned(test.feature)]
-                n_codes, place, first_value = about[0], unsigned(about[1]), about[2]
+                feature = features[unsigned(test.feature)]
+                n_codes = feature[_N_CODES]  # which is also the code of a missing value
+                place = unsigned(feature[_PLACE])
                 code = signed(
                     columns.narrow[place, row] if n_codes < BYTE_CODES else columns.wide[place, row]
                 )
@@ -50,7 +54,7 @@ def _descend(
                     branch = answer(test, tree.lookups, math.nan if code == n_codes else code)
                     branch = node.fallback if branch == NO_ANSWER else branch
                 else:
-                    branch = signed(values[unsigned(first_value + code)] > test.threshold)
+                    branch = signed(values[unsigned(feature[_FIRST_VALUE] + code)] > test.threshold)
                 leaves[index] = child = node.first_child + branch
                 active[unsigned(n_moving)] = index
                 n_moving += tree.nodes[unsigned(child)].n_children > 0

@@ -19,7 +19,8 @@ def link_row(link: int, raw: Floats, out: Floats) -> None:
         likelier = int(raw[0] > 0)
         out[likelier], out[1 - likelier] = 1 / (1 + odds), odds / (1 + odds)
     elif link == _SOFTMAX:
-        largest, total = raw[0], 0.0
+        largest = raw[0]
+        total = 0.0
         for output in range(len(raw)):
             largest = max(largest, raw[output])
         for output in range(len(raw)):

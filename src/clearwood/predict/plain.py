@@ -16,7 +16,7 @@ def _add_tree(
     weight: float,
     columns: Floats,
     raw: Floats,
-    first: int,
+    first_output: int,
     visited: Ints,
     shares: Floats,
 ) -> None:
@@ -25,7 +25,9 @@ def _add_tree(
             node = visited[step]
             if tree.nodes[node].n_children == 0:
                 for output in range(tree.values.shape[1]):
-                    raw[row, first + output] += weight * shares[step] * tree.values[node, output]
+                    raw[row, first_output + output] += (
+                        weight * shares[step] * tree.values[node, output]
+                    )
 
 
 def add_tree(tree: Tree, weight: float, columns: Floats, raw: Floats, first_output: int) -> None:

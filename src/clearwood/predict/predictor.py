@@ -9,11 +9,18 @@ from typing import Any
 import numpy as np
 
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
-from clearwood.predict.float32_ties import Ties, has_singles
+from clearwood.predict.float32_ties import Float32Ties, has_float32
 from clearwood.predict.links import link_code, linked
-from clearwood.predict.packed import BLOCK, Packed, add_trees, pack, predict_row
+from clearwood.predict.packed import (
+    BLOCK,
+    Packed,
+    add_packed_trees,
+    pack,
+    predict_row,
+    tested_features,
+)
 from clearwood.predict.plain import ROWS_PER_CALL, add_tree
-from clearwood.predict.vectorised import Swept, sweep, swept_from
+from clearwood.predict.vectorised import BinnedTrees, add_binned_trees, bin_trees
 from clearwood.runtime.intrinsics import BYTE_LANES
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
@@ -22,11 +29,12 @@ from clearwood.table.column import Kind
 # Encoded rows: an array of shape (rows, features), or a column for each feature.
 Encoded = Floats | Sequence[Any]
 
-HALF = 0.5 - 1e-12  # of the weight, so that rounding does not settle a tie for the median
+# The share of the weight that marks a median. It is under a half so that rounding decides no tie.
+HALF = 0.5 - 1e-12
 _CELLS_PER_PIECE = 1 << 18
 # Trees are taken in groups with about this many nodes, which stay in the cache for a whole piece.
 _NODES_PER_GROUP = 1 << 15
-_TREES_PER_SWEEP = 2000
+_BINNED_TREES_PER_CALL = 2000
 
 
 class Predictor:
@@ -52,8 +60,8 @@ class Predictor:
         return pack(self.ensemble, self._weights, self._first_outputs)
 
     @cached_property
-    def _swept(self) -> Swept | None:
-        return swept_from(self._packed) if self._packed else None
+    def _binned(self) -> BinnedTrees | None:
+        return bin_trees(self._packed) if self._packed else None
 
     @cached_property
     def _group_starts(self) -> list[int]:
@@ -61,12 +69,12 @@ class Predictor:
         return [0, *(np.flatnonzero(np.diff(n_nodes // _NODES_PER_GROUP)) + 1).tolist()]
 
     @cached_property
-    def _ties(self) -> Ties:
-        return Ties(self.ensemble)
+    def _ties(self) -> Float32Ties:
+        return Float32Ties(self.ensemble)
 
     def snap_to_thresholds(self, encoded: Encoded) -> Encoded:
-        """Rows that keep their branches when they are widened to doubles."""
-        return self._ties.settled(encoded) if has_singles(encoded) else encoded
+        """The rows, with each float32 that is a rounded threshold replaced by that threshold."""
+        return self._ties.snap(encoded) if has_float32(encoded) else encoded
 
     def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, outputs), before the link."""
@@ -82,23 +90,24 @@ class Predictor:
 
     def quantiles(self, encoded: Encoded, levels: Floats, n_jobs: int | None = None) -> Floats:
         """(rows, levels), over the samples in the leaves that each row reaches."""
-        return self._of_samples._by_piece(
+        return self._sample_predictor._by_piece(
             encoded, n_jobs, len(levels), lambda samples: np.quantile(samples, levels, axis=1).T
         )
 
     @cached_property
-    def _of_samples(self) -> "Predictor":
+    def _sample_predictor(self) -> "Predictor":
         pairs = zip(self.ensemble.trees, self.ensemble.samples, strict=True)
         trees = tuple(tree._replace(values=samples[:, None]) for tree, samples in pairs)
         return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
 
     def staged(self, encoded: Encoded) -> Iterator[Floats]:
         """The outputs after each round. A forest's trees are averaged, not summed."""
-        ensemble, step = self.ensemble, self.ensemble.trees_per_round
+        ensemble = self.ensemble
         is_average = ensemble.kind is EnsembleKind.FOREST
-        sums, n_trees = np.tile(self._base, (_n_rows(encoded), 1)), len(ensemble.trees)
-        for first in range(0, n_trees, step):
-            last = min(first + step, n_trees)
+        sums = np.tile(self._base, (_n_rows(encoded), 1))
+        n_trees = len(ensemble.trees)
+        for first in range(0, n_trees, ensemble.trees_per_round):
+            last = min(first + ensemble.trees_per_round, n_trees)
             for piece in self._pieces(encoded):
                 self._add(encoded, piece, sums[piece], first, last)
             if self._is_median:
@@ -123,7 +132,8 @@ class Predictor:
         self, encoded: Encoded, n_jobs: int | None, width: int, finish: Callable[[Floats], Floats]
     ) -> Floats:
         encoded = self.snap_to_thresholds(encoded)
-        results, n_trees = np.empty((_n_rows(encoded), width)), len(self.ensemble.trees)
+        results = np.empty((_n_rows(encoded), width))
+        n_trees = len(self.ensemble.trees)
 
         def fill(piece: slice) -> None:
             sums = np.tile(self._base, (len(results[piece]), 1))
@@ -132,13 +142,14 @@ class Predictor:
 
         n_threads = thread_count(n_jobs, len(results) * n_trees // 8)
         if n_threads > 1:
-            _ = self._swept  # once, and not by each thread
+            _ = self._binned  # Build the layouts here, or each thread would.
         list(map_on_threads(fill, self._pieces(encoded), n_threads))
         return results
 
     def _add(self, encoded: Encoded, piece: slice, sums: Floats, first: int, last: int) -> None:
         packed = self._packed
-        rows, n_packed = self._rows(encoded, piece, len(sums)), len(packed.trees) if packed else 0
+        n_packed = len(packed.trees) if packed else 0
+        rows = self._rows(encoded, piece, len(sums))
         if packed and first < n_packed:
             self._add_packed(packed, rows, sums, first, min(last, n_packed))
         if last > n_packed:
@@ -153,22 +164,20 @@ class Predictor:
     def _add_packed(
         self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
     ) -> None:
-        if len(rows) >= BYTE_LANES and (swept := self._swept):
-            for start in range(first, last, _TREES_PER_SWEEP):
+        if len(rows) >= BYTE_LANES and (binned := self._binned):
+            for start in range(first, last, _BINNED_TREES_PER_CALL):
                 stop_if_abandoned()
-                sweep(packed, swept, start, min(start + _TREES_PER_SWEEP, last), rows, sums)
+                stop = min(start + _BINNED_TREES_PER_CALL, last)
+                add_binned_trees(packed, binned, start, stop, rows, sums)
             return
-        size = 2 * BLOCK * len(packed.features)
-        scratch = np.empty(size), np.empty(size, np.uint32), np.empty(BLOCK, np.uint32)
         bounds = [first, *(each for each in self._group_starts if first < each < last), last]
         for start, stop in pairwise(bounds):
             stop_if_abandoned()
-            add_trees(packed, start, stop, rows, sums, *scratch)
+            add_packed_trees(packed, start, stop, rows, sums)
 
     @cached_property
     def _used_features(self) -> list[int]:
-        tested = (np.unique(tree.tests["feature"]) for tree in self.ensemble.trees)
-        return list(np.unique(np.concatenate([[0], *tested])).tolist())
+        return list(tested_features(self.ensemble.trees).tolist())
 
     def _rows(self, encoded: Encoded, piece: slice, n_rows: int) -> Floats:
         if isinstance(encoded, np.ndarray):
@@ -180,15 +189,17 @@ class Predictor:
 
     @cached_property
     def one_row(self) -> Callable[[Floats], Floats | None] | None:
-        """For a model of numbers, a quick way to the outputs for one row of them. That gives None
-        if the row has a gap to report."""
-        ensemble, n_outputs = self.ensemble, self.ensemble.schema.n_outputs
+        """A function that gives the outputs for one row quickly, if every feature is a number.
+        It returns None for a missing value that needs a warning, which the usual route gives."""
+        ensemble = self.ensemble
+        n_outputs = ensemble.schema.n_outputs
         if any(feature.kind is not Kind.NUMBER for feature in ensemble.schema.features):
             return None
         packed = None if self._is_median else self._packed or self._pack()
         if packed is None or len(packed.trees) < len(ensemble.trees):
             return None
-        arguments = (*packed[:5], packed.values, ensemble.base, link_code(ensemble))
+        arrays = packed.trees, packed.features, packed.thresholds, packed.slots, packed.children
+        arguments = (*arrays, packed.values, ensemble.base, link_code(ensemble))
         size = 3 * len(packed.features) + len(ensemble.base) + BLOCK
 
         def outputs(row: Floats) -> Floats | None:
@@ -203,7 +214,7 @@ def _n_rows(encoded: Encoded) -> int:
 
 
 def weighted_median(values: Floats, weights: Floats) -> Floats:
-    """Of each row: its least value with at least half of the weight at or below it."""
+    """For each row, the least value with at least half of the weight at or below it."""
     order = np.argsort(values, axis=1, kind="stable")
     below = np.cumsum(weights[order], axis=1)
     rows = np.arange(len(values))

@@ -16,6 +16,7 @@ def answer(test: Any, lookups: Records, value: float) -> int:
         return NO_ANSWER
     if test.n_lookups == 0:
         return int(test.low_branch if value <= test.threshold else 1 - test.low_branch)
+    # A binary search of the test's lookups, which are sorted by code.
     first, remaining = int(test.first_lookup), int(test.n_lookups)
     while remaining > 1:
         half = remaining >> 1
@@ -39,16 +40,20 @@ def branch_of(tree: Tree, node: Any, columns: Floats, row: int) -> int:
 @subkernel
 def visit(tree: Tree, columns: Floats, row: int, visited: Ints, shares: Floats) -> int:
     """List every node that a row reaches, and the share of the row there. Returns how many."""
-    visited[0], shares[0] = 0, 1.0
-    done, count = 0, 1
+    visited[0] = 0
+    shares[0] = 1.0
+    count = 1
+    done = 0
     while done < count:
-        node, share = tree.nodes[visited[done]], shares[done]
+        node = tree.nodes[visited[done]]
+        share = shares[done]
         done += 1
         if node.n_children == 0:
             continue
         branch = branch_of(tree, node, columns, row)
         if branch != SPREAD:
-            visited[count], shares[count] = node.first_child + branch, share
+            visited[count] = node.first_child + branch
+            shares[count] = share
             count += 1
             continue
         for child in range(node.first_child, node.first_child + node.n_children):

@@ -1,18 +1,24 @@
 """The decorators that compile Python loops to machine code.
 
-Kernels run without Numba's memory runtime. They cannot allocate or return arrays, so callers pass
-in scratch; in return no call counts references, which would cost more than a small node's work.
+Kernels may not allocate or return arrays, so callers pass in scratch arrays. In return they can
+run without reference counts, which would cost more than a small node's work.
+
+This module uses only Numba's public API. On a release of Numba that `numba_internals` has been
+tested with, that module does the compiling instead, which gives the same results sooner.
 """
 
+import functools
+import hashlib
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.typing import NDArray
-
-from clearwood.runtime.kernel_cache import KernelCache
-from clearwood.runtime.linking import link_into_callers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,22 +32,70 @@ signed = cast(Callable[[Any], int], np.int64)
 # An unsigned index needs no check for being negative.
 unsigned = cast(Callable[[Any], int], np.uint64)
 
+_NEWEST_TESTED_NUMBA = (0, 68)
+_USES_INTERNALS = numba.version_info.short <= _NEWEST_TESTED_NUMBA
+if _USES_INTERNALS:
+    from clearwood.runtime import numba_internals
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from (clearwood[\w.]*) import", re.MULTILINE)
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)(
-        function
-    )
-    dispatcher._cache = KernelCache(function)
-    return cast(Function, dispatcher)
+    # The key is taken on import, so that it describes the code that is running.
+    key = _cache_key(function.__module__)
+    if _USES_INTERNALS:
+        return cast(Function, numba_internals.cached_kernel(function, key))
+    # Numba's cache watches only the kernel's own file, but it names its entries after this.
+    function.__qualname__ += f"_{key[:16]}"
+    compile_kernel = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compile_kernel(cache=True))
+    except RuntimeError:  # Numba found no folder that it can write
+        return cast(Function, compile_kernel())
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function into the kernels that call it. From Python it runs uncompiled."""
-    link_into_callers(function)
+    """Compile a function into the kernels that call it. From Python it runs uncompiled.
+
+    Kernels must pass its arguments by position. Every integer arrives as an int64.
+    """
+    if _USES_INTERNALS:
+        numba_internals.link_into_callers(function, _widened)
+        return function
+
+    @functools.cache
+    def caller(argument_types: tuple[Any, ...]) -> Callable[..., Any]:
+        compiled = numba.njit(argument_types, error_model="numpy")(function)
+        return lambda *arguments: compiled(*arguments)
+
+    overload(function, strict=False)(lambda *argument_types: caller(_widened(argument_types)))
     return function
 
 
 def record(**fields: str) -> np.dtype[Any]:
     """An array element with named fields, read as `array[i].field` or `array["field"]`."""
     return np.dtype((np.record, [(name, f"<{code}") for name, code in fields.items()]))
+
+
+def _widened(argument_types: tuple[Any, ...]) -> tuple[Any, ...]:
+    plain = map(types.unliteral, argument_types)
+    return tuple(types.int64 if isinstance(each, types.Integer) else each for each in plain)
+
+
+@functools.cache
+def _cache_key(module: str) -> str:
+    """A digest of every source file that the module imports, directly or not."""
+    modules = [module, "clearwood.runtime.numba_internals"]
+    for name in modules:  # grows as imports are found
+        imported = (found.decode() for found in _IMPORT.findall(_source(name)))
+        modules.extend(sorted(set(imported) - set(modules)))
+    # Compiled code names its modules, so a file that has only moved is compiled again too.
+    sources = b"".join(name.encode() + _source(name) for name in modules)
+    return hashlib.sha256(sources + repr(numba.config.BOUNDSCHECK).encode()).hexdigest()
+
+
+@functools.cache
+def _source(module: str) -> bytes:
+    return _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py").read_bytes()

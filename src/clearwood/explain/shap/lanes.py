@@ -9,11 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from clearwood.runtime.intrinsics import intrinsic
+from clearwood.runtime.intrinsics import address_of, broadcast, intrinsic
 
 LANES = 16
 Lanes = Any
@@ -42,31 +40,26 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _VECTOR)
 
 
-def _as_vector(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if kind == _LANES_TYPE:
-        return value
-    number = context.cast(builder, value, kind, types.float64)
-    first = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
 def _define(operation: Any) -> None:
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = operation
+    """Give an operator its meaning for two vectors, or for a vector and a number."""
 
-        def generic(self, arguments: Any, _: Any) -> Any:
-            return _LANES_TYPE(*arguments) if _LANES_TYPE in arguments else None
+    def signature_for(left: Any, right: Any) -> Any:
+        operands = [
+            types.float64 if isinstance(each, types.Number) else each for each in (left, right)
+        ]
+        return _LANES_TYPE(*operands) if _LANES_TYPE in operands else None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(signature.args, arguments, strict=True)
-        vectors = [_as_vector(context, builder, *pair) for pair in pairs]
+        vectors = [
+            each if each.type == _VECTOR else broadcast(builder, each, LANES) for each in arguments
+        ]
         if operation in _ARITHMETIC:
             return getattr(builder, _ARITHMETIC[operation])(*vectors)
         holds = builder.fcmp_ordered(_COMPARISONS[operation], *vectors)
         return builder.select(holds, _VECTOR([1.0] * LANES), _VECTOR(None))
 
-    infer_global(operation)(Typing)
-    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+    type_callable(operation)(lambda _: signature_for)
+    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Float), (types.Float, _LanesType)):
         lower_builtin(operation, *kinds)(emit)
 
 
@@ -74,20 +67,19 @@ for _operation in _ARITHMETIC | _COMPARISONS:
     _define(_operation)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    if context.enable_boundscheck:
-        n_rows = builder.sdiv(array.nitems, array.nitems.type(LANES))
-        cgutils.do_boundscheck(context, builder, arguments[1], n_rows)
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [arguments[1]])
+def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, row = arguments[:2]
+    first = array, builder.mul(row, row.type(LANES))
+    address = address_of(context, builder, signature.args[0], first, LANES)
+    return builder.bitcast(address, _VECTOR.as_pointer())
 
 
 @intrinsic
 def lanes_of(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _as_vector(context, builder, signature.args[0], arguments[0])
+        return broadcast(builder, arguments[0], LANES)
 
-    return _LANES_TYPE(number), emit
+    return _LANES_TYPE(types.float64), emit
 
 
 @intrinsic
@@ -95,7 +87,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     """array[row], of a contiguous array of floats whose shape is (rows, LANES)."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return builder.load(_row_address(context, builder, signature, arguments), align=8)
 
     return _LANES_TYPE(array, types.int64), emit
 
@@ -103,6 +95,6 @@ def load(_: Any, array: Any, row: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _row_address(context, builder, signature, arguments), align=8)
 
     return types.void(array, types.int64, _LANES_TYPE), emit

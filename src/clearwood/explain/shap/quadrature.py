@@ -27,60 +27,82 @@ from clearwood.explain.shap.lanes import LANES, Lanes, lanes_of, load, store
 from clearwood.predict.routing import branch_of
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel
 
-# A tree's splits, each before its subtree.
+# A tree's splits are listed in preorder.
 SPLIT = record(
-    cover="f8",  # of the branch that leads here
+    cover="f8",  # the cover of the branch that leads here
     feature_cover="f8",  # the product of the covers above that are on this node's feature
     node="i4",
     feature="i4",
     depth="i4",
-    branch="i4",  # of its parent
+    branch="i4",  # which of its parent's branches leads here
     earlier="i4",  # the depth of the last split above on the same feature, or -1
-    n_features="i4",  # the different ones from the root to here
+    n_features="i4",  # how many different features are tested from the root to here
 )
 
+_INDEX, _BRANCH = range(2)  # the columns of `path`
 _LEAST_COVER = 1e-300
 _MOST_LOOKUPS_COMPARED = 32  # beyond this, a binary search for each row is quicker
 
 
-class Walk(NamedTuple):
-    """The state of each split from the root to the current one. Each row is a vector of lanes."""
+class Plan(NamedTuple):
+    """One walk over one tree, for some of the quadrature's points."""
 
-    splits: Ints  # by depth, as are the next four
-    branch: Floats  # that the rows take, or SPREAD
-    lean: Floats  # taken - cover, of the branch that leads here
+    tree: Tree
+    splits: Records
+    points: Floats
+    weights: Floats  # the quadrature's weights, times the tree's weight, over t * (1 - t)
+    first_output: int
+    n_levels: int
+
+    @property
+    def steps(self) -> int:
+        """The work for one block of rows."""
+        return len(self.tree.nodes) * len(self.points) * int(self.tree.values.shape[1])
+
+
+class Walk(NamedTuple):
+    """The state of each split from the root to the current one. Floats end in a LANES axis."""
+
+    # These have a row for each depth.
+    splits: Ints
+    branch: Floats  # the branch that each row takes, or SPREAD
+    delta: Floats  # taken - cover, of the branch that leads here
     feature_taken: Floats  # the product of the shares taken above on this node's feature
-    taken_below: Floats  # the same, with the branch that the walk is in
-    reach: Floats  # by depth and point
+    taken_below: Floats  # feature_taken, times the share taken of the branch that the walk is in
+    # These have a row for each depth and point.
+    reach: Floats
     known: Floats
-    by_cover: Floats  # by depth, output and point: the children's values times cover,
-    by_lean: Floats  # and times (taken - cover)
+    # These have a row for each depth, output and point. They are sums over the node's children.
+    cover_sums: Floats  # of cover * value
+    delta_sums: Floats  # of (taken - cover) * value
 
 
 @kernel
 def list_splits(tree: Tree, splits: Records, latest: Ints, path: Ints, expected: Floats) -> None:
     """Fill in `splits`, and add up the tree's `expected` value.
 
-    `latest` is the depth of each feature's last split, so -1 before and after. `path` is scratch:
-    by depth, a split and the branch that the walk is in.
+    `latest` holds the depth of each feature's last split, and is all -1 before and after.
+    `path` is scratch: for each depth, the index of a split and the branch that the walk is in.
     """
-    depth, count, node = -1, 0, 0
+    depth = -1
+    count = node = 0
     while True:
         if tree.nodes[node].n_children:
             depth += 1
-            _describe(tree, splits, count, node, depth, latest, path)
+            _fill_split(tree, splits, count, node, depth, latest, path)
             latest[splits[count].feature] = depth
-            path[depth, 0], path[depth, 1] = count, -1
+            path[depth, _INDEX] = count
+            path[depth, _BRANCH] = -1
             count += 1
         else:
             share = tree.nodes[node].weight / tree.nodes[0].weight
             for output in range(len(expected)):
                 expected[output] += share * tree.values[node, output]
         while depth >= 0:
-            split = splits[path[depth, 0]]
-            path[depth, 1] += 1
-            if path[depth, 1] < tree.nodes[split.node].n_children:
-                node = tree.nodes[split.node].first_child + path[depth, 1]
+            split = splits[path[depth, _INDEX]]
+            path[depth, _BRANCH] += 1
+            if path[depth, _BRANCH] < tree.nodes[split.node].n_children:
+                node = tree.nodes[split.node].first_child + path[depth, _BRANCH]
                 break
             latest[split.feature] = split.earlier
             depth -= 1
@@ -89,77 +111,74 @@ def list_splits(tree: Tree, splits: Records, latest: Ints, path: Ints, expected:
 
 
 @subkernel
-def _describe(
+def _fill_split(
     tree: Tree, splits: Records, index: int, node: int, depth: int, latest: Ints, path: Ints
 ) -> None:
     split = splits[index]
-    split.node, split.depth = node, depth
+    split.node = node
+    split.depth = depth
     split.feature = tree.tests[tree.nodes[node].first_test].feature
     split.earlier = latest[split.feature]
-    split.cover, split.feature_cover, split.branch, split.n_features = 1.0, 1.0, 0, 1
+    split.cover = split.feature_cover = 1.0
+    split.branch = 0
+    split.n_features = 1
     if depth:
-        parent = splits[path[depth - 1, 0]]
+        parent = splits[path[depth - 1, _INDEX]]
         split.cover = tree.nodes[node].weight / tree.nodes[parent.node].weight
-        split.branch = path[depth - 1, 1]
+        split.branch = path[depth - 1, _BRANCH]
         split.n_features = parent.n_features + (split.earlier < 0)
     if split.earlier >= 0:
-        earlier = splits[path[split.earlier, 0]]
-        child = tree.nodes[earlier.node].first_child + path[split.earlier, 1]
+        earlier = splits[path[split.earlier, _INDEX]]
+        child = tree.nodes[earlier.node].first_child + path[split.earlier, _BRANCH]
         cover = tree.nodes[child].weight / tree.nodes[earlier.node].weight
         split.feature_cover = max(earlier.feature_cover * cover, _LEAST_COVER)
 
 
 @kernel
-def add_contributions(
-    tree: Tree,
-    splits: Records,
-    points: Floats,
-    weights: Floats,
-    first_output: int,
-    blocks: Floats,
-    totals: Floats,
-    walk: Walk,
-) -> None:
-    """`blocks` is (blocks, features, LANES), and `totals` is (blocks, features, outputs, LANES).
-    `weights` are those of the quadrature, times the tree's, over t * (1 - t)."""
+def add_contributions(plan: Plan, blocks: Floats, totals: Floats, walk: Walk) -> None:
+    """`blocks` is (blocks, features, LANES), and `totals` is (blocks, features, outputs, LANES)."""
+    tree, splits, points, weights, first_output, _ = plan
     n_points, n_outputs = len(points), tree.values.shape[1]
     for block in range(len(blocks)):
         for index in range(len(splits)):
             split = splits[index]
-            node, walk.splits[split.depth] = tree.nodes[split.node], index
-            _find_reach(split, n_points, walk)
-            _find_known(split, points, walk)
+            node = tree.nodes[split.node]
+            walk.splits[split.depth] = index
+            _compute_reach(split, n_points, walk)
+            _compute_known(split, points, walk)
             _route(tree, node, blocks[block], walk.branch, split.depth)
             _sum_leaves(tree, node, split.depth, n_points, walk)
             next_depth = splits[index + 1].depth if index + 1 < len(splits) else 0
             for depth in range(split.depth, next_depth - 1, -1):
                 done = splits[walk.splits[depth]]
-                _leave(done, weights, n_outputs, totals[block, done.feature], first_output, walk)
+                _finish_split(
+                    done, weights, n_outputs, totals[block, done.feature], first_output, walk
+                )
 
 
 @subkernel
-def _taken(branches: Lanes, branch: int, cover: float) -> Lanes:
+def _share_taken(branches: Lanes, branch: int, cover: float) -> Lanes:
     return (branches == branch) + (branches == SPREAD) * cover
 
 
 @subkernel
-def _find_reach(split: Any, n_points: int, walk: Walk) -> None:
+def _compute_reach(split: Any, n_points: int, walk: Walk) -> None:
     depth, cover = split.depth, split.cover
     if depth == 0:
         for point in range(n_points):
             store(walk.reach, point, lanes_of(1.0))
         return
-    taken = _taken(load(walk.branch, depth - 1), split.branch, cover)
+    taken = _share_taken(load(walk.branch, depth - 1), split.branch, cover)
     store(walk.taken_below, depth - 1, load(walk.feature_taken, depth - 1) * taken)
-    lean = taken - cover
-    store(walk.lean, depth, lean)
+    delta = taken - cover
+    store(walk.delta, depth, delta)
     for above in range((depth - 1) * n_points, depth * n_points):
-        chance = cover + load(walk.known, above) * lean
+        chance = cover + load(walk.known, above) * delta
         store(walk.reach, above + n_points, load(walk.reach, above) * chance)
 
 
 @subkernel
-def _find_known(split: Any, points: Floats, walk: Walk) -> None:
+def _compute_known(split: Any, points: Floats, walk: Walk) -> None:
     taken = lanes_of(1.0) if split.earlier < 0 else load(walk.taken_below, split.earlier)
     store(walk.feature_taken, split.depth, taken)
     for point in range(len(points)):
@@ -180,7 +199,8 @@ def _route(tree: Tree, node: Any, columns: Floats, out: Floats, depth: int) -> N
             for lane in range(LANES):
                 out[depth, lane] = branch_of(tree, node, columns, lane)
             return
-        values, unanswered = load(columns, test.feature), branches
+        values = load(columns, test.feature)
+        unanswered = branches
         if test.n_lookups == 0:
             branches += (values <= test.threshold) * (test.low_branch - unanswered)
             branches += (values > test.threshold) * (1 - test.low_branch - unanswered)
@@ -192,39 +212,44 @@ def _route(tree: Tree, node: Any, columns: Floats, out: Floats, depth: int) -> N
 
 @subkernel
 def _sum_leaves(tree: Tree, node: Any, depth: int, n_points: int, walk: Walk) -> None:
-    """Start a node's sums with the children whose values are the same at every point."""
-    branches, n_outputs = load(walk.branch, depth), tree.values.shape[1]
+    """Start a node's sums with its children that are leaves, which are the same at every point."""
+    branches = load(walk.branch, depth)
+    n_outputs = tree.values.shape[1]
     for output in range(n_outputs):
-        by_cover, by_lean = 0.0, lanes_of(0.0)
+        cover_sum = 0.0
+        delta_sum = lanes_of(0.0)
         for branch in range(node.n_children):
             child = node.first_child + branch
             if tree.nodes[child].n_children == 0:
-                cover, value = tree.nodes[child].weight / node.weight, tree.values[child, output]
-                by_cover += cover * value
-                by_lean += (_taken(branches, branch, cover) - cover) * value
+                cover = tree.nodes[child].weight / node.weight
+                value = tree.values[child, output]
+                cover_sum += cover * value
+                delta_sum += (_share_taken(branches, branch, cover) - cover) * value
         first = (depth * n_outputs + output) * n_points
         for at in range(first, first + n_points):
-            store(walk.by_cover, at, lanes_of(by_cover))
-            store(walk.by_lean, at, by_lean)
+            store(walk.cover_sums, at, lanes_of(cover_sum))
+            store(walk.delta_sums, at, delta_sum)
 
 
 @subkernel
-def _leave(
+def _finish_split(
     split: Any, weights: Floats, n_outputs: int, totals: Floats, first_output: int, walk: Walk
 ) -> None:
     """Credit the split's feature, and hand the node's expected value to its parent."""
-    depth, cover, n_points = split.depth, split.cover, len(weights)
+    depth, cover = split.depth, split.cover
+    n_points = len(weights)
     for output in range(n_outputs):
         total = load(totals, first_output + output)
         for point in range(n_points):
-            here, at = depth * n_points + point, (depth * n_outputs + output) * n_points + point
+            here = depth * n_points + point
+            at = (depth * n_outputs + output) * n_points + point
             known = load(walk.known, here)
-            shift = known * load(walk.by_lean, at)
+            shift = known * load(walk.delta_sums, at)
             total += weights[point] * load(walk.reach, here) * (1 - known) * shift
             if depth:
-                value, above = load(walk.by_cover, at) + shift, at - n_outputs * n_points
-                store(walk.by_cover, above, load(walk.by_cover, above) + cover * value)
-                store(
-                    walk.by_lean, above, load(walk.by_lean, above) + load(walk.lean, depth) * value
-                )
+                value = load(walk.cover_sums, at) + shift
+                above = at - n_outputs * n_points
+                store(walk.cover_sums, above, load(walk.cover_sums, above) + cover * value)
+                weighted = load(walk.delta, depth) * value
+                store(walk.delta_sums, above, load(walk.delta_sums, above) + weighted)
         store(totals, first_output + output, total)

@@ -2,15 +2,14 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import Tree
 from clearwood.explain.shap.lanes import LANES
-from clearwood.explain.shap.quadrature import SPLIT, Walk, add_contributions, list_splits
-from clearwood.runtime.kernel import Floats, Ints, Records
+from clearwood.explain.shap.quadrature import SPLIT, Plan, Walk, add_contributions, list_splits
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
 
@@ -21,40 +20,27 @@ _LEAST_BLOCKS_PER_PIECE = 16  # fewer would spend their time in calling the kern
 _CACHE_LINE = 64
 
 
-class _Plan(NamedTuple):
-    """One walk over one tree."""
-
-    tree: Tree
-    splits: Records
-    points: Floats
-    weights: Floats
-    first_output: int
-    n_levels: int
-
-    @property
-    def steps(self) -> int:
-        """The work for one block of rows."""
-        return len(self.tree.nodes) * len(self.points) * int(self.tree.values.shape[1])
-
-
 class Shapley:
-    """The trees of a median have no sum to share out, so their weighted mean stands in for it."""
+    """An ensemble that predicts a median has no sum to explain, so its weighted mean is used."""
 
     def __init__(self, ensemble: Ensemble) -> None:
-        weights, self.base = ensemble.weights, ensemble.base.copy()
+        weights = ensemble.weights
+        self.base = ensemble.base.copy()
         if ensemble.link is Link.MEDIAN:
-            weights, self.base = weights / weights.sum(), np.zeros(1)
-        self._width = int(ensemble.trees[0].values.shape[1])
-        self._plans: list[_Plan] = []
+            weights = weights / weights.sum()
+            self.base = np.zeros(1)
+        self._outputs_per_tree = ensemble.outputs_per_tree
+        self._plans: list[Plan] = []
         latest = np.full(len(ensemble.schema.features), -1)
         for index, (tree, weight) in enumerate(zip(ensemble.trees, weights, strict=True)):
-            self._plan(tree, weight, int(ensemble.first_outputs[index]), latest)
+            self._add_plans(tree, weight, int(ensemble.first_outputs[index]), latest)
         self._steps = sum(plan.steps for plan in self._plans)
 
-    def _plan(self, tree: Tree, weight: float, first_output: int, latest: Ints) -> None:
-        splits, expected = np.empty(len(tree.nodes) - tree.n_leaves, SPLIT), np.zeros(self._width)
+    def _add_plans(self, tree: Tree, weight: float, first_output: int, latest: Ints) -> None:
+        splits = np.empty(len(tree.nodes) - tree.n_leaves, SPLIT)
+        expected = np.zeros(self._outputs_per_tree)
         list_splits(tree, splits, latest, np.empty((len(splits), 2), np.int64), expected)
-        self.base[first_output:][: self._width] += weight * expected
+        self.base[first_output:][: self._outputs_per_tree] += weight * expected
         if not len(splits):
             return
         points, weights = _quadrature(int(splits["n_features"].max()))
@@ -62,16 +48,17 @@ class Shapley:
         for start in range(0, len(points), _POINTS_PER_WALK):
             part = slice(start, start + _POINTS_PER_WALK)
             self._plans.append(
-                _Plan(tree, splits, points[part], weight * weights[part], first_output, n_levels)
+                Plan(tree, splits, points[part], weight * weights[part], first_output, n_levels)
             )
 
     def contributions(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
         """(rows, features, outputs) for encoded rows of shape (rows, features)."""
         values = np.empty((*matrix.shape, len(self.base)))
-        n_blocks = -(-len(matrix) // LANES)
+        n_blocks = math.ceil(len(matrix) / LANES)
         n_threads = thread_count(n_jobs, n_blocks * self._steps // 8)
-        fitting = _CELLS_PER_PIECE // (LANES * matrix.shape[1] * (1 + len(self.base)))
-        size = LANES * max(1, min(max(fitting, _LEAST_BLOCKS_PER_PIECE), -(-n_blocks // n_threads)))
+        n_in_cache = _CELLS_PER_PIECE // (LANES * matrix.shape[1] * (1 + len(self.base)))
+        n_per_thread = math.ceil(n_blocks / n_threads)
+        size = LANES * max(1, min(max(n_in_cache, _LEAST_BLOCKS_PER_PIECE), n_per_thread))
         pieces = [slice(start, start + size) for start in range(0, len(matrix), size)]
 
         def fill(piece: slice) -> None:
@@ -83,22 +70,26 @@ class Shapley:
         return values
 
     def _of_piece(self, rows: Floats) -> Floats:
-        padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)))
-        blocks = _vectors(len(padded) // LANES, rows.shape[1])
+        n_rows, n_features = rows.shape
+        padded = np.pad(rows, ((0, -n_rows % LANES), (0, 0)))
+        blocks = _vectors(len(padded) // LANES, n_features)
         blocks[:] = padded.reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
-        totals, walk = _vectors(*blocks.shape[:2], len(self.base)), self._scratch()
+        totals = _vectors(len(blocks), n_features, len(self.base))
+        walk = self._scratch()
         for plan in self._plans:
             size = max(1, _STEPS_PER_CALL // plan.steps)
             for start in range(0, len(blocks), size):
                 stop_if_abandoned()
                 part = slice(start, start + size)
-                add_contributions(*plan[:5], blocks[part], totals[part], walk)
-        return totals.transpose(0, 3, 1, 2).reshape(len(padded), *totals.shape[1:3])[: len(rows)]
+                add_contributions(plan, blocks[part], totals[part], walk)
+        return totals.transpose(0, 3, 1, 2).reshape(len(padded), n_features, len(self.base))[
+            :n_rows
+        ]
 
     def _scratch(self) -> Walk:
         levels = max((plan.n_levels for plan in self._plans), default=0)
         points = max((plan.n_levels * len(plan.points) for plan in self._plans), default=0)
-        sizes = [levels] * 4 + [points] * 2 + [points * self._width] * 2
+        sizes = [levels] * 4 + [points] * 2 + [points * self._outputs_per_tree] * 2
         return Walk(np.empty(levels, np.int64), *map(_vectors, sizes))
 
 

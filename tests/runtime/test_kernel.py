@@ -1,9 +1,7 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import Mock
@@ -12,10 +10,25 @@ import pytest
 
 import clearwood
 from clearwood.runtime.atomic import write_atomically
-from clearwood.runtime.extras import PACKAGES
 from clearwood.runtime.kernel import kernel
 
-PROGRAM = "from clearwood.tree.caller import doubled; print(doubled(20))"
+PROGRAM = "from clearwood.trees.caller import doubled; print(doubled(20))"
+# Pretends that Numba is a later release, whose internals cannot be imported.
+ON_A_LATER_NUMBA = """
+import numba, sys
+numba.version_info = numba.version_info._replace(short=(99, 0))
+sys.modules["clearwood.runtime.numba_internals"] = None
+"""
+FITS = """
+import numpy as np, clearwood as cw
+X = np.random.default_rng(0).normal(size=(600, 3))
+y = X[:, 0] * X[:, 1] > 0
+X[::9, 1] = np.nan
+for learner in (cw.CART(), cw.RandomForest(n_estimators=3), cw.GradientBoosting(n_estimators=9)):
+    model = cw.train(X, y, learner)
+    print(model.predict_proba(X).tolist(), model.predict_proba(X[:1]).tolist())
+    print(model.explain(X[:20]).values.tolist())
+"""
 
 
 @pytest.fixture
@@ -23,17 +36,17 @@ def run(tmp_path):
     """Runs a kernel, whose callee is in another file, in a copy of the package."""
     package = shutil.copytree(Path(clearwood.__file__).parent, tmp_path / "clearwood")
     header = "from clearwood.runtime.kernel import kernel, subkernel\n"
-    (package / "tree/caller.py").write_text(
-        f"{header}from clearwood.tree.callee import added\n"
+    (package / "trees/caller.py").write_text(
+        f"{header}from clearwood.trees.callee import added\n"
         "@kernel\ndef doubled(x): return 2 * added(x)"
     )
 
-    def run(addend, cache=tmp_path / "cache"):
+    def run(addend, cache=tmp_path / "cache", prelude=""):
         source = f"{header}@subkernel\ndef added(x): return x + {addend}"
-        write_atomically(package / "tree/callee.py", source.encode())
-        environment = os.environ | {"CLEARWOOD_CACHE_DIR": str(cache)}
+        write_atomically(package / "trees/callee.py", source.encode())
+        environment = os.environ | {"CLEARWOOD_CACHE_DIR": str(cache), "NUMBA_CACHE_DIR": str(cache)}
         done = subprocess.run(
-            [sys.executable, "-Bc", PROGRAM],
+            [sys.executable, "-Bc", prelude + PROGRAM],
             cwd=tmp_path,
             env=environment,
             capture_output=True,
@@ -75,10 +88,21 @@ def test_a_user_with_no_home_can_run_a_kernel(monkeypatch):
     assert kernel(doubled)(21) == 42
 
 
-def test_a_missing_extra_names_the_packages_that_it_has():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
-    extras = project["project"]["optional-dependencies"]
-    assert {name: text.replace('"', "").split() for name, text in PACKAGES.items()} == {
-        name: [re.split("[<>=]", each)[0] for each in extras[name]]
-        for name in extras.keys() - {"test", "benchmark", "lint"}
-    }
+def test_a_later_numba_caches_a_kernel_and_notices_a_change_to_its_callee(run, tmp_path):
+    def answer_and_entries(addend):
+        answer, _ = run(addend, prelude=ON_A_LATER_NUMBA)
+        return answer, {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+
+    first, again, changed = map(answer_and_entries, [1, 1, 2])
+    assert first == again
+    assert (first[0], len(first[1])) == ("42", 1)
+    assert (changed[0], len(changed[1])) == ("44", 2)
+
+
+def test_a_later_numba_gives_the_same_models_and_explanations(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    usual, later = (
+        subprocess.check_output([sys.executable, "-c", prelude + FITS], env=environment)
+        for prelude in ("", ON_A_LATER_NUMBA)
+    )
+    assert usual == later

@@ -1,0 +1,136 @@
+"""Every use of Numba's private API, each with what it saves over the public way in `kernel`.
+
+@FIGURES@
+"""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba import types
+from numba.core import cgutils, compiler, serialize
+from numba.core.caching import NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.extending import lower_builtin, type_callable
+
+from clearwood.errors import ClearwoodError
+from clearwood.runtime.atomic import write_atomically
+
+ArgumentTypes = tuple[Any, ...]
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+# platformdirs raises RuntimeError for a user with no home, as in some containers.
+_NO_CACHE = (OSError, ClearwoodError, RuntimeError)
+
+
+def cached_kernel(function: Callable[..., Any], key: str) -> Any:
+    """Compile without reference counts. `key` changes whenever the kernel's sources do."""
+    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(function, **options)
+    dispatcher._cache = _KernelCache(function.__name__, key)
+    return dispatcher
+
+
+class _KernelCache(NullCache):  # type: ignore[misc]
+    """Keeps each compiled kernel in one file with a checksum.
+
+    Numba's own cache shares one index between racing processes, and fails on a damaged file.
+    """
+
+    def __init__(self, name: str, key: str) -> None:
+        self._name = name
+        self._key = key
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        folder = os.environ.get("CLEARWOOD_CACHE_DIR") or platformdirs.user_cache_dir("clearwood")
+        key = (self._key, str(signature), sys.version, numba.__version__, codegen.magic_tuple())
+        return Path(folder, f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}")
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with contextlib.suppress(*_NO_CACHE):
+            stored = self._path(signature, target_context.codegen()).read_bytes()
+            checksum, payload = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
+            if hashlib.sha256(payload).digest() == checksum:
+                return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+        _warn_once(
+            "Compiling Clearwood's kernels for this processor. "
+            "This is done once and takes a moment."
+        )
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        payload = serialize.dumps(compiled._reduce())
+        try:
+            path = self._path(signature, compiled.codegen)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(path, hashlib.sha256(payload).digest() + payload)
+        except _NO_CACHE:
+            _warn_once(
+                "The kernels cannot be saved in the cache folder, so every run will compile them. "
+                "Set CLEARWOOD_CACHE_DIR to a folder that you can write."
+            )
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("clearwood").warning(message)
+
+
+def link_into_callers(
+    function: Callable[..., Any], widen: Callable[[ArgumentTypes], ArgumentTypes]
+) -> None:
+    """Let kernels call `function`, with its argument types passed through `widen`.
+
+    Numba would optimise each callee and emit its machine code, and then do both again in every
+    caller up the chain. Here both happen once, for the whole kernel.
+    """
+
+    @functools.cache
+    def compiled(argument_types: ArgumentTypes) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt = False
+        flags.error_model = "numpy"
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        library = _UnfinishedLibrary(cpu_target.target_context.codegen(), function.__name__)
+        return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+
+    @functools.wraps(function)
+    def signature_for(*argument_types: Any) -> Any:
+        return compiled(widen(argument_types)).signature
+
+    def emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        callee = compiled(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, arguments)
+
+    type_callable(function)(lambda _: signature_for)
+    lower_builtin(function, types.VarArg(types.Any))(emit_call)
+
+
+class _UnfinishedLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Holds a function's LLVM code until a kernel links it in and optimises the whole."""
+
+    def _optimize_final_module(self) -> None:
+        """Only make its callees private, so that LLVM may drop the arguments that they ignore."""
+        for callee in self._final_module.functions:
+            if callee.linkage.name == "linkonce_odr" and not callee.is_declaration:
+                callee.linkage = "internal"
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def emit_bounds_check(context: Any, builder: Any, index: Any, size: Any) -> None:
+    """Raise IndexError unless 0 <= index < size. Only NUMBA_BOUNDSCHECK=1 calls for this."""
+    cgutils.do_boundscheck(context, builder, index, size)
