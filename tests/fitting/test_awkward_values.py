@@ -450,6 +450,6 @@ def test_unpruned_cart_learns_exclusive_or():
 
 
 def test_a_tree_too_large_to_hold_is_refused(monkeypatch):
-    monkeypatch.setattr("clearwood.trees.growth.grower.MAX_TREE_BYTES", 10_000)
+    monkeypatch.setattr("clearwood.trees.growth.buffers.MAX_TREE_BYTES", 10_000)
     with pytest.raises(cw.ClearwoodError, match="Set max_depth"):
         cw.train(random_table(0, 2000), "y", cw.ID3())

@@ -21,8 +21,8 @@ from clearwood.formatting import count_text, grid
 from clearwood.table.column import Column, Kind, Label
 from clearwood.table.table import ColumnLike, Table, TableLike
 from clearwood.table.times import time_text
+from clearwood.trees.impurity import ENTROPY, GINI, TIE_TOLERANCE, impurity_of, variance_of
 
-_TIE = 1e-11
 _FIGURES = {
     "gain": "gain",
     "split_info": "split info",
@@ -72,17 +72,19 @@ class Gains:
 
 def figures_text(table: pl.DataFrame) -> str:
     """Figures to three places, as the books print them. A column that says nothing is dropped."""
-    idle = [name for name in table.columns if table[name].null_count() == table.height > 0]
+    empty = [name for name in table.columns if table[name].null_count() == table.height > 0]
     if "known" in table.columns and set(table["known"].to_list()) <= {1}:
-        idle.append("known")
+        empty.append("known")
     # Unlike `drop`, this needs none of polars' threads, which a forked process lacks.
-    table = pl.DataFrame([column for column in table if column.name not in idle])
+    table = pl.DataFrame([column for column in table if column.name not in empty])
     places = ".3f" if "gini_index" in table.columns else ".6g"
 
     def text(name: str, value: Any) -> str:
         if name in (*_FIGURES, "known") and value is not None:
             return format(value, places)
-        return "" if value is None else str(value).removesuffix(".0" * (name == "threshold"))
+        if value is None:
+            return ""
+        return str(value).removesuffix(".0") if name == "threshold" else str(value)
 
     rows = [[text(*item) for item in row.items()] for row in table.iter_rows(named=True)]
     titles = [_FIGURES.get(name, name.replace("_", " ")) for name in table.columns]
@@ -123,18 +125,17 @@ def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
             places = midpoints(places[:-1], places[1:], column.kind)
         splits[column.name] = column, places, found
         rows.append(_row(column, places, found))
-    types: dict[str, Any] = dict.fromkeys(rows[0], pl.Float64) | {
-        "feature": str,
-        "date_threshold": str,
-    }
+    types: dict[str, Any] = dict.fromkeys(rows[0], pl.Float64)
+    types |= {"feature": str, "date_threshold": str}
     return Gains(pl.DataFrame(rows, types), dataset.n_rows, *_whole_table(dataset), splits)
 
 
 def _row(column: Column, places: NDArray[np.float64], found: Splits) -> dict[str, Any]:
-    figures, threshold = dict(found.multiway), None
+    figures = dict(found.multiway)
+    threshold = None
     if column.kind is not Kind.CATEGORY and len(places):
         cut_gains = found.two_way["gain"][: len(places)]
-        best = int(np.argmax(cut_gains >= cut_gains.max() * (1 - _TIE)))
+        best = int(np.argmax(cut_gains >= cut_gains.max() * (1 - TIE_TOLERANCE)))
         figures = {name: float(values[best]) for name, values in found.two_way.items()}
         threshold = _threshold(float(places[best]), column.kind)
     return {
@@ -153,16 +154,10 @@ def _threshold(value: float, kind: Kind) -> float | str:
 def _whole_table(
     dataset: Dataset,
 ) -> tuple[dict[Label, float] | None, float | None, float | None, float | None]:
+    """The class counts, entropy, Gini and variance, of which some suit each task."""
     if not dataset.schema.is_classification:
-        mean = np.average(dataset.target, weights=dataset.weight)
-        return (
-            None,
-            None,
-            None,
-            float(np.average((dataset.target - mean) ** 2, weights=dataset.weight)),
-        )
+        return None, None, None, variance_of(dataset.target, dataset.weight)[1]
     labels = dataset.schema.target.labels
-    counts = np.bincount(dataset.target.astype(np.int64), dataset.weight, len(labels))
-    shares = counts[counts > 0] / counts.sum()
-    entropy, gini = float(-shares @ np.log2(shares)) + 0.0, float(1 - shares @ shares)
-    return dict(zip(labels, counts.tolist(), strict=True)), entropy, gini, None
+    counts = np.bincount(dataset.target.astype(np.int64), dataset.weight, len(labels)).tolist()
+    by_class = dict(zip(labels, counts, strict=True))
+    return by_class, impurity_of(ENTROPY, counts), impurity_of(GINI, counts), None

@@ -17,7 +17,7 @@ from clearwood.features.ranks import rank
 from clearwood.learners.ensembles import AdaBoost
 from clearwood.predict.leaves import leaves_by_codes
 from clearwood.predict.predictor import Predictor
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import thread_count
 from clearwood.trees.growth.grower import ExactGrower
@@ -27,97 +27,121 @@ from clearwood.trees.trace import Trace
 
 _DEFAULT_ROUNDS = 50
 _REGRESSION_DEPTH = 3
-_PROBED_ROWS = 10_000
+_MOST_SCORED_ROWS = 10_000  # in choosing the number of rounds
 _LEAST_ERROR = 1e-10  # keeps the weight of a perfect tree finite
 _LEAST_SHARE = 1e-100  # keeps a row that is always right from vanishing
 
 
 def fit_adaboost(learner: AdaBoost, dataset: Dataset, trace: Trace | None) -> Fit:
+    trace = trace or Trace(dataset.schema)
     dataset, _ = with_class_weights(learner.class_weight, dataset, None)
-    schema, rate = dataset.schema, float(learner.learning_rate or 1)
-    classifies, rows = schema.is_classification, np.arange(dataset.n_rows)
-    if classifies and learner.loss is not None:
+    schema = dataset.schema
+    if schema.is_classification and learner.loss is not None:
         raise ClearwoodError("AdaBoost's loss is for regression only.")
-    depth = learner.depth_or(1 if classifies else _REGRESSION_DEPTH)
-    rules = rules_for(replace(learner, max_depth=depth), dataset)
-    codes = rank(dataset, thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features)))
-    grower = ExactGrower(dataset, codes, rules)
-    # The odds against a guess. Regression counts as two classes: nearer and further than half.
-    guess = max(len(np.unique(dataset.target)) - 1, 1) if classifies else 1
-
-    trees: list[Tree] = []
-    votes: list[float] = []
-    errors, notices, size = [], [], ModelSize()
-    total, shares = dataset.weight.sum(), dataset.weight / dataset.weight.sum()
-    n_rounds = int(learner.n_estimators or _DEFAULT_ROUNDS)
-    with progress("Boosting", n_rounds) as advance:
-        while len(trees) < n_rounds:
-            tree = grown = grower.grow(rows, shares * total)
-            if learner.max_leaf_nodes is not None:
-                tree = limit_leaves(tree, int(learner.max_leaf_nodes))
-            leaves = leaves_by_codes(tree, codes, rows)
-            if classifies:
-                winners = likeliest(tree.values)
-                tree = tree._replace(values=(winners[:, None] == np.arange(schema.n_outputs)) * 1.0)
-                losses = (winners[leaves] != dataset.target) * 1.0
-            else:
-                losses = _relative_losses(tree.values[leaves, 0] - dataset.target, learner.loss)
-            error = float((shares * losses).sum())
-            vote = rate * math.log(max(1 - error, _LEAST_ERROR) / max(error, _LEAST_ERROR) * guess)
-            is_useless = vote <= 1e-9 * rate
-            if is_useless and trees:
-                if trace:
-                    trace.dropped_error = error
-                break
-            # A perfect tree outvotes all before it, as its infinite weight would.
-            votes.append(1.0 if is_useless else vote + sum(votes) * (error == 0))
-            trees.append(tree)
-            size.add([tree])
-            errors.append(error)
-            if is_useless:
-                notices.append("The first tree is no better than a guess. Raise max_depth.")
-            if trace:
-                trace.adaboost_round(grower, grown, shares * total, losses)
-            if is_useless or error == 0:
-                break
-            shares = shares * np.exp(vote * (losses - losses.max()))
-            shares = np.maximum(shares / shares.sum(), _LEAST_SHARE)
-            if trace:
-                trace.reweighted(shares)
-            advance(len(trees))
-
-    link = Link.SOFTMAX if classifies else Link.MEDIAN
+    trees, votes, errors, notices = _boost(learner, dataset, trace)
     ensemble = Ensemble(
         kind=EnsembleKind.VOTE,
         schema=schema,
         trees=tuple(trees),
         weights=np.array(votes),
         base=np.zeros(schema.n_outputs),
-        link=link,
+        link=Link.SOFTMAX if schema.is_classification else Link.MEDIAN,
     )
     chosen = {}
-    if learner.n_estimators is None and (n_kept := _best_round(ensemble, dataset)) < len(trees):
+    n_kept = _best_round(ensemble, dataset) if learner.n_estimators is None else len(trees)
+    if n_kept < len(trees):
         ensemble = replace(ensemble, trees=tuple(trees[:n_kept]), weights=np.array(votes[:n_kept]))
-        errors, votes, chosen = errors[:n_kept], votes[:n_kept], {"rounds": float(n_kept)}
-        if trace:
-            trace.rounds, trace.dropped_error = trace.rounds[:n_kept], None
-    return Fit(ensemble, chosen, notices, curves={"error": errors, "weight": votes})
+        chosen["rounds"] = float(n_kept)
+        del trace.rounds[n_kept:]
+        trace.dropped_error = None
+    curves = {"error": errors[:n_kept], "weight": votes[:n_kept]}
+    return Fit(ensemble, chosen, notices, curves=curves)
+
+
+def odds_against_a_guess(dataset: Dataset) -> int:
+    """The number of classes less one. Regression counts as two classes, near and far."""
+    return max(len(np.unique(dataset.target)) - 1, 1) if dataset.schema.is_classification else 1
+
+
+def _boost(
+    learner: AdaBoost, dataset: Dataset, trace: Trace
+) -> tuple[list[Tree], list[float], list[float], list[str]]:
+    """Each round's tree, vote and error, and any notices."""
+    depth = learner.depth_or(1 if dataset.schema.is_classification else _REGRESSION_DEPTH)
+    rules = rules_for(replace(learner, max_depth=depth), dataset)
+    codes = rank(dataset, thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features)))
+    grower = ExactGrower(dataset, codes, rules)
+    n_rounds = int(learner.n_estimators or _DEFAULT_ROUNDS)
+    learning_rate = float(learner.learning_rate or 1)
+    guess_odds = odds_against_a_guess(dataset)
+    rows = np.arange(dataset.n_rows)
+    total_weight = dataset.weight.sum()
+
+    trees: list[Tree] = []
+    votes: list[float] = []
+    errors: list[float] = []
+    size = ModelSize()
+    shares = dataset.weight / total_weight
+    with progress("Boosting", n_rounds) as advance:
+        while len(trees) < n_rounds:
+            weights = shares * total_weight
+            grown = grower.grow(rows, weights)
+            tree = limit_leaves(grown, learner.max_leaf_nodes)
+            tree, losses = _as_voter(
+                tree, leaves_by_codes(tree, codes, rows), dataset, learner.loss
+            )
+            error = float((shares * losses).sum())
+            odds = max(1 - error, _LEAST_ERROR) / max(error, _LEAST_ERROR)
+            vote = learning_rate * math.log(odds * guess_odds)
+
+            if vote <= 1e-9 * learning_rate:  # The tree is no better than a guess.
+                if trees:
+                    trace.dropped_error = error
+                    break
+                size.add([tree])
+                trace.adaboost_round(grower, grown, weights, losses, None)
+                notice = "The first tree is no better than a guess. Raise max_depth."
+                return [tree], [1.0], [error], [notice]
+
+            # A perfect tree outvotes all before it, as its infinite weight would.
+            votes.append(vote + sum(votes) if error == 0 else vote)
+            trees.append(tree)
+            errors.append(error)
+            size.add([tree])
+            if error == 0:
+                trace.adaboost_round(grower, grown, weights, losses, None)
+                break
+            shares = shares * np.exp(vote * (losses - losses.max()))
+            shares = np.maximum(shares / shares.sum(), _LEAST_SHARE)
+            trace.adaboost_round(grower, grown, weights, losses, shares)
+            advance(len(trees))
+    return trees, votes, errors, []
+
+
+def _as_voter(tree: Tree, leaves: Ints, dataset: Dataset, loss: str | None) -> tuple[Tree, Floats]:
+    """The tree as it votes, and each row's loss from 0 to 1. A vote is for one class alone."""
+    if dataset.schema.is_classification:
+        winners = likeliest(tree.values)
+        is_winner = winners[:, None] == np.arange(dataset.schema.n_outputs)
+        is_wrong = winners[leaves] != dataset.target
+        return tree._replace(values=is_winner.astype(np.float64)), is_wrong.astype(np.float64)
+    # These are Drucker's losses, of each error's size as a share of the largest.
+    sizes = np.abs(tree.values[leaves, 0] - dataset.target)
+    sizes /= sizes.max() or 1
+    if loss == "square":
+        return tree, sizes**2
+    return tree, -np.expm1(-sizes) if loss == "exponential" else sizes
 
 
 def _best_round(ensemble: Ensemble, dataset: Dataset) -> int:
     """The last round of least training error. Later rounds may chase rows that cannot be learned,
     and spoil the others; small trees overfit too little to need held-out rows for seeing that."""
-    probed = dataset.take(np.arange(0, dataset.n_rows, -(-dataset.n_rows // _PROBED_ROWS)))
+    stride = math.ceil(dataset.n_rows / _MOST_SCORED_ROWS)
+    scored = dataset.take(np.arange(0, dataset.n_rows, stride))
     losses = []
-    for outputs in Predictor(ensemble).staged(probed.features):
+    for outputs in Predictor(ensemble).staged(scored.features):
         if dataset.schema.is_classification:
-            losses.append(probed.weight @ (likeliest(outputs) != probed.target))
+            losses.append(scored.weight @ (likeliest(outputs) != scored.target))
         else:
-            losses.append(probed.weight @ (outputs[:, 0] - probed.target) ** 2)
+            losses.append(scored.weight @ (outputs[:, 0] - scored.target) ** 2)
     return len(losses) - int(np.argmin(losses[::-1]))
-
-
-def _relative_losses(errors: Floats, loss: str | None) -> Floats:
-    """Drucker's losses, from 0 to 1."""
-    sizes = np.abs(errors) / (np.abs(errors).max() or 1)
-    return sizes**2 if loss == "square" else -np.expm1(-sizes) if loss == "exponential" else sizes

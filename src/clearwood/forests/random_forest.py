@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
@@ -39,77 +39,86 @@ _DEFAULT_TREES = 100
 _DEFAULT_SHRINKAGE = 0.5
 
 
-class _Grown(NamedTuple):
+class _FittedTree(NamedTuple):
     tree: Tree
-    samples: Floats
-    unseen_rows: Ints
-    their_leaves: Ints
+    leaf_samples: Floats  # a likely target for each leaf; empty for classes
+    out_of_bag_rows: Ints
+    out_of_bag_leaves: Ints
+
+
+class _TreeFitter:
+    """Fits any of a forest's trees, on any thread. A tree depends only on its number."""
+
+    def __init__(self, learner: RandomForest, dataset: Dataset, codes: Codes, trace: Trace) -> None:
+        self._learner, self._dataset, self._codes, self._trace = learner, dataset, codes, trace
+        self._rules = rules_for(learner, dataset)._replace(
+            max_features=_features_per_node(learner, dataset),
+            cuts_at_random=learner.splitter == "random",
+            splits_without_gain=True,
+        )
+        self._shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
+        self._per_thread = threading.local()
+        thins = learner.resamples or learner.bootstrap is None
+        self.resampler = Resampler(dataset, learner.resamples, thins)
+        wants_score = learner.oob_score is None or bool(learner.oob_score)
+        self.scores_out_of_bag = learner.resamples and wants_score
+
+    def fit(self, number: int) -> _FittedTree:
+        dataset, codes = self._dataset, self._codes
+        if not hasattr(self._per_thread, "grower"):
+            self._per_thread.grower = ExactGrower(dataset, codes, self._rules)
+        grower = self._per_thread.grower
+        random = np.random.default_rng([self._learner.seed, number])
+        rows, weights, out_of_bag = self.resampler.draw(random)
+        seed = int(random.integers(2**53))
+        tree = grower.grow(rows, weights, seed)
+        if number == 0:
+            self._trace.growth(grower, tree, rows, weights, seed)
+        tree = limit_leaves(tree, self._learner.max_leaf_nodes)
+
+        samples = np.zeros(0)
+        if not dataset.schema.is_classification:
+            leaves = leaves_by_codes(tree, codes, rows)
+            samples = _draw_samples(len(tree.nodes), leaves, dataset.target[rows], weights, random)
+        if not self.scores_out_of_bag:
+            out_of_bag = out_of_bag[:0]
+        leaves = leaves_by_codes(tree, codes, out_of_bag)
+        return _FittedTree(shrunk(tree, self._shrinkage), samples, out_of_bag, leaves)
 
 
 def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> Fit:
+    chosen = {}
     leaf_rows = affordable_leaf_rows(dataset)
-    if leaf_rows == 1 or learner.min_samples_leaf or learner.max_leaf_nodes:
-        return _fit_as_set(learner, dataset, trace)
-    fitted = _fit_as_set(replace(learner, min_samples_leaf=leaf_rows), dataset, trace)
-    return replace(fitted, chosen={"min_samples_leaf": float(leaf_rows)})
+    if leaf_rows > 1 and not (learner.min_samples_leaf or learner.max_leaf_nodes):
+        learner = replace(learner, min_samples_leaf=leaf_rows)
+        chosen["min_samples_leaf"] = float(leaf_rows)
 
-
-def _fit_as_set(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> Fit:
     dataset, _ = with_class_weights(learner.class_weight, dataset, None)
-    n_rows, schema, peers = dataset.n_rows_in_all, dataset.schema, dataset.peers
+    schema, peers = dataset.schema, dataset.peers
+    n_rows = dataset.n_rows_in_all
     n_trees = int(learner.n_estimators or _DEFAULT_TREES)
     n_threads = thread_count(learner.n_jobs, n_rows * len(dataset.features) * n_trees // 10)
     codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
     if peers.size > 1:
         dataset, codes = _on_every_peer(dataset, codes)
-    rules = rules_for(learner, dataset)._replace(
-        max_features=_features_per_node(learner, dataset),
-        cuts_at_random=learner.splitter == "random",
-        splits_without_gain=True,
-    )
-    scores_unseen = learner.resamples and (learner.oob_score is None or bool(learner.oob_score))
-    shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
-    resampler = Resampler(
-        dataset, learner.resamples, learner.resamples or learner.bootstrap is None
-    )
-    own = threading.local()
+    fitter = _TreeFitter(learner, dataset, codes, trace or Trace(schema))
 
-    def grow(number: int) -> _Grown:
-        if not hasattr(own, "grower"):
-            own.grower = ExactGrower(dataset, codes, rules)
-        random = np.random.default_rng([learner.seed, number])
-        rows, weights, unseen = resampler.draw(random)
-        unseen = unseen[: len(unseen) * scores_unseen]
-        seed = int(random.integers(2**53))
-        tree = own.grower.grow(rows, weights, seed)
-        if trace and number == 0:
-            trace.growth(own.grower, tree, rows, weights, seed)
-        if learner.max_leaf_nodes is not None:
-            tree = limit_leaves(tree, int(learner.max_leaf_nodes))
-        samples = np.zeros(0 if schema.is_classification else len(tree.nodes))
-        if not schema.is_classification:
-            _draw_samples(
-                samples, leaves_by_codes(tree, codes, rows), dataset.target[rows], weights, random
-            )
-        return _Grown(
-            shrunk(tree, shrinkage), samples, unseen, leaves_by_codes(tree, codes, unseen)
-        )
-
-    trees, samples, size = [], [], ModelSize(n_alike=n_trees)
-    sums, votes = np.zeros((n_rows * scores_unseen, schema.n_outputs)), np.zeros(n_rows)
+    trees, samples = [], []
+    size = ModelSize(n_alike=n_trees)
+    # For each row, the sum and the count of the predictions of the trees that did not draw it.
+    sums = np.zeros((n_rows if fitter.scores_out_of_bag else 0, schema.n_outputs))
+    counts = np.zeros(n_rows)
     with (
         progress("Growing", n_trees, peers.rank == 0) as advance,
-        closing(_in_turns(grow, n_trees, n_threads, peers)) as results,
+        closing(_fit_trees(fitter, n_trees, n_threads, peers)) as fitted,
     ):
-        for grown in results:  # in the trees' order, so that the sums do not depend on threads
-            trees.append(grown.tree)
-            size.add([grown.tree])
-            samples.append(grown.samples)
+        for tree, leaf_samples, rows, leaves in fitted:
+            trees.append(tree)
+            samples.append(leaf_samples)
+            size.add([tree])
             for output in range(schema.n_outputs):
-                sums[:, output][grown.unseen_rows] += grown.tree.values[:, output][
-                    grown.their_leaves
-                ]
-            votes[grown.unseen_rows] += 1
+                sums[:, output][rows] += tree.values[:, output][leaves]
+            counts[rows] += 1
             advance(len(trees))
 
     ensemble = Ensemble(
@@ -120,23 +129,21 @@ def _fit_as_set(learner: RandomForest, dataset: Dataset, trace: Trace | None) ->
         base=np.zeros(schema.n_outputs),
         samples=() if schema.is_classification else tuple(samples),
     )
-    if peers.rank:  # the first peer has collected the trees
-        return Fit(ensemble)
-    if not scores_unseen:
-        return Fit(ensemble)
-    never = int(np.count_nonzero(votes == 0))
-    message = f"The out-of-bag score leaves out {counted(never, 'row')} that every tree saw."
-    notices = [message] if never and learner.oob_score else []
-    scored = votes > 0
-    unseen = HeldOut(
-        sums[scored] / votes[scored, None], dataset.target[scored], dataset.weight[scored]
-    )
-    held_out = held_out_figures(dataset, [unseen])
+    if peers.rank or not fitter.scores_out_of_bag:  # Only the first peer has the trees.
+        return Fit(ensemble, chosen)
+
+    scored = counts > 0
+    n_left_out = int(np.count_nonzero(~scored))
+    notice = f"The out-of-bag score leaves out {counted(n_left_out, 'row')} that every tree saw."
+    means = sums[scored] / counts[scored, None]
+    out_of_bag = HeldOut(means, dataset.target[scored], dataset.weight[scored])
+    scores = held_out_figures(dataset, [out_of_bag])
     return Fit(
         ensemble,
-        notices=notices,
-        out_of_bag=_out_of_bag(unseen, held_out, never),
-        held_out=held_out if resampler.respects_blocks else {},
+        chosen,
+        notices=[notice] if n_left_out and learner.oob_score else [],
+        out_of_bag=_out_of_bag_figures(out_of_bag, scores, n_left_out),
+        held_out=scores if fitter.resampler.respects_blocks else {},
     )
 
 
@@ -146,7 +153,8 @@ def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
     def whole(part: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate(dataset.peers.gather(part))
 
-    (narrow, wide), n_rows = codes.columns, dataset.n_rows_in_all
+    narrow, wide = codes.columns
+    n_rows = dataset.n_rows_in_all
     columns = Columns(
         np.empty((len(narrow), n_rows), np.uint8), np.empty((len(wide), n_rows), np.uint32)
     )
@@ -156,11 +164,13 @@ def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
     return rows, replace(codes, columns=columns)
 
 
-def _in_turns(
-    grow: Callable[[int], _Grown], n_trees: int, n_threads: int, peers: Peers
-) -> Generator[_Grown, None, None]:
-    """The trees in order, for the first peer. The peers grow one each in turn."""
-    with closing(map_on_threads(grow, range(peers.rank, n_trees, peers.size), n_threads)) as own:
+def _fit_trees(
+    fitter: _TreeFitter, n_trees: int, n_threads: int, peers: Peers
+) -> Generator[_FittedTree, None, None]:
+    """The peers fit one tree each in turn. The first peer gets them all, in order, so that sums
+    over them do not depend on the number of threads or peers."""
+    numbers = range(peers.rank, n_trees, peers.size)
+    with closing(map_on_threads(fitter.fit, numbers, n_threads)) as own:
         for _ in range(0, n_trees, peers.size):
             yield from filter(None, peers.collect(next(own, None)))
 
@@ -181,11 +191,14 @@ def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
 
 
 def _draw_samples(
-    samples: Floats, leaves: Ints, target: Floats, weights: Floats, random: np.random.Generator
-) -> None:
+    n_nodes: int, leaves: Ints, target: Floats, weights: Floats, random: np.random.Generator
+) -> Floats:
     """A likely target for each leaf: that of a row drawn by weight, moved part of the way to the
     next target on one side. So the model file gives away no target that a leaf's mean hides."""
-    with np.errstate(over="ignore"):  # a race at speeds equal to the weights, which some never end
+    # Of exponential times divided by the weights, each is least with a chance in proportion to its
+    # weight. A tiny weight may overflow to infinity, which does no harm.
+    samples = np.zeros(n_nodes)
+    with np.errstate(over="ignore"):
         times = random.standard_exponential(len(leaves)) / weights
     best = np.full(len(samples), np.inf)
     np.minimum.at(best, leaves, times)
@@ -201,13 +214,16 @@ def _draw_samples(
     above, below = above[shared], below[shared]
     goes_up = (below == np.inf) | ((above < np.inf) & (random.random(len(shared)) < 0.5))
     samples[shared] += np.where(goes_up, above, -below) * random.uniform(0.1, 0.5, len(shared))
+    return samples
 
 
-def _out_of_bag(unseen: HeldOut, scores: dict[str, float], n_left_out: int) -> dict[str, float]:
-    figures = {"rows": float(len(unseen.target)), "rows_left_out": float(n_left_out)}
+def _out_of_bag_figures(
+    rows: HeldOut, scores: dict[str, float], n_left_out: int
+) -> dict[str, float]:
+    figures = {"rows": float(len(rows.target)), "rows_left_out": float(n_left_out)}
     figures |= {name: scores[name] for name in ("accuracy", "rmse") if name in scores}
     if "rmse" in scores:
-        mean = np.average(unseen.target, weights=unseen.weight)
-        if variance := float(np.average((unseen.target - mean) ** 2, weights=unseen.weight)):
+        mean = np.average(rows.target, weights=rows.weight)
+        if variance := float(np.average((rows.target - mean) ** 2, weights=rows.weight)):
             figures["r2"] = 1 - scores["rmse"] ** 2 / variance
     return figures

@@ -7,16 +7,22 @@ from clearwood.runtime.kernel import Floats, Ints
 
 _FEWEST_GROUPS = 20  # with fewer, a tree would lack whole parts of the table
 # However uneven the weights, a tree draws this share of the rows, and more of a small table.
-_LEAST_SHARE, _ENOUGH_DRAWS = 0.1, 200
+_LEAST_SHARE = 0.1
+_ENOUGH_DRAWS = 200
 
 
 class Resampler:
-    """A leaf of one row predicts the same whatever that row weighs, so weight has to act through
-    the draw. A light row is drawn less often, and each draw carries weight / rate."""
+    """Draws rows, or whole groups, with replacement if it `bootstraps`.
+
+    A leaf of one row predicts the same whatever that row weighs, so weight has to act through the
+    draw. If it `thins`, a draw is kept with a chance that rises with the row's weight, and each
+    kept draw carries weight / chance.
+    """
 
     def __init__(self, dataset: Dataset, bootstraps: bool, thins: bool) -> None:
-        self._n_rows, self._bootstraps = dataset.n_rows, bootstraps
-        self._n_units, self._unit_of = dataset.n_rows, None
+        self._bootstraps = bootstraps
+        self._n_rows = self._n_units = dataset.n_rows
+        self._unit_of = None  # each row's group, where groups are drawn
         if dataset.rows.groups is not None:
             groups, group_of = np.unique(dataset.rows.groups, return_inverse=True)
             if len(groups) >= _FEWEST_GROUPS:
@@ -26,7 +32,7 @@ class Resampler:
             dataset.rows.groups is None or self._unit_of is not None
         )
         is_uneven = dataset.weight.min() < dataset.weight.max()
-        self._rates = _rates(dataset) if thins and is_uneven else None
+        self._keep_chances = _keep_chances(dataset) if thins and is_uneven else None
         self._weight = dataset.weight
 
     def draw(self, random: np.random.Generator) -> tuple[Ints, Floats, Ints]:
@@ -37,16 +43,21 @@ class Resampler:
             counts = np.bincount(units, minlength=self._n_units)
             counts = counts if self._unit_of is None else counts[self._unit_of]
         weights = counts * self._weight
-        if self._rates is not None and (thinned := random.binomial(counts, self._rates)).any():
-            weights = thinned * (self._weight / self._rates)
+        if (
+            self._keep_chances is not None
+            and (thinned := random.binomial(counts, self._keep_chances)).any()
+        ):
+            weights = thinned * (self._weight / self._keep_chances)
             counts = thinned if self._unit_of is None else counts
-        return (rows := np.flatnonzero(weights)), weights[rows], np.flatnonzero(counts == 0)
+        rows = np.flatnonzero(weights)
+        return rows, weights[rows], np.flatnonzero(counts == 0)
 
 
-def _rates(dataset: Dataset) -> Floats:
+def _keep_chances(dataset: Dataset) -> Floats:
     """Each row's chance of keeping a draw: by its class's mean weight, and by its own if that is
     below the mean. Classes are set apart so that a rare, heavy one gets its full share."""
-    n_rows, weight = dataset.n_rows, dataset.weight / dataset.weight.max()
+    n_rows = dataset.n_rows
+    weight = dataset.weight / dataset.weight.max()
     classes = np.zeros(n_rows, np.int64) if dataset.strata is None else dataset.strata.astype(int)
     sizes = np.bincount(classes)
     means = np.maximum(np.bincount(classes, weight) / np.maximum(sizes, 1), 1e-300)

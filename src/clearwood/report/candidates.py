@@ -26,7 +26,8 @@ from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
 from clearwood.trees.growth.grower import ExactGrower
-from clearwood.trees.growth.rules import Rules
+from clearwood.trees.growth.rules import GrowthRules
+from clearwood.trees.impurity import ENTROPY, impurity_of
 from clearwood.trees.presets import rules_for
 
 # The options that decide which splits a node may consider, and how they are rated.
@@ -65,10 +66,12 @@ def _fill_branches(tree: Tree, node: int, columns: Floats, rows: Ints, branches:
 def members_of(tree: Tree, shown: Flags, dataset: Dataset) -> dict[int, Members]:
     """The rows that reach each shown node."""
     used, narrow = on_used_features(tree)
-    columns, weights = dataset.columns(used), tree.nodes["weight"]
+    columns = dataset.columns(used)
+    weights = tree.nodes["weight"]
     members = {0: (np.arange(dataset.n_rows), np.array(dataset.weight))}
     for index in np.flatnonzero(shown & (tree.nodes["n_children"] > 0)).tolist():
-        (rows, weight), node = members[index], tree.nodes[index]
+        node = tree.nodes[index]
+        rows, weight = members[index]
         branches = np.empty(len(rows), np.int64)
         _fill_branches(narrow, index, columns, rows, branches)
         for branch in np.flatnonzero(shown[node.first_child :][: node.n_children]).tolist():
@@ -107,10 +110,11 @@ def candidates_at(
 
 
 def _candidates_of(
-    feature: int, members: dict[int, Members], dataset: Dataset, rules: Rules
+    feature: int, members: dict[int, Members], dataset: Dataset, rules: GrowthRules
 ) -> Iterator[tuple[int, Candidate]]:
     values = np.asarray(dataset.features[feature], np.float64)
-    is_known, column = ~np.isnan(values), dataset.schema.features[feature]
+    is_known = ~np.isnan(values)
+    column = dataset.schema.features[feature]
     schema = Schema((replace(column, had_missing=not is_known.all()),), dataset.schema.target)
     alone = as_ranks(replace(dataset, schema=schema, features=(values,)))
     values = np.asarray(alone.features[0], np.float64)
@@ -128,12 +132,13 @@ def _split_information(stump: Tree, known_share: float) -> float:
     """Missing values count as one more branch."""
     weights = stump.nodes["weight"]
     shares = np.append(known_share * weights[1:] / weights[0], 1 - known_share)
-    return float(-shares[shares > 0] @ np.log2(shares[shares > 0]))
+    return impurity_of(ENTROPY, shares.tolist())
 
 
 def _wording(stump: Tree, schema: Schema, values: Floats, is_multiway: bool) -> str:
     """A condition that sets apart only a few rows would disclose their values."""
-    test, known = stump.tests[0], values[~np.isnan(values)]
+    test = stump.tests[0]
+    known = values[~np.isnan(values)]
     if schema.features[0].kind is not Kind.CATEGORY:
         is_first = known <= test.threshold
     elif is_multiway:

@@ -39,6 +39,7 @@ Block = Heading | Lines | Table | Verbatim
 
 
 def lines(*texts: str) -> Lines:
+    """Empty texts are left out."""
     return Lines([text for text in texts if text])
 
 

@@ -13,10 +13,11 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.view import walk
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
+from clearwood.forests.adaboost import odds_against_a_guess
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.predict.predictor import Predictor
 from clearwood.steps.document import Block, Heading, Table, lines
-from clearwood.steps.figures import RAISE_THE_LIMIT, decimal, listed, significant
+from clearwood.steps.figures import decimal, listed, not_shown, only_if, significant
 from clearwood.steps.growth import GrowthWording
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, condition_text
 from clearwood.trees.trace import AdaBoostRound, Trace
@@ -38,7 +39,8 @@ class EnsembleWording:
     origin: Origin
 
     def forest(self, learner: RandomForest) -> Iterator[Block]:
-        n_trees, scores = len(self.ensemble.trees), self.origin.out_of_bag
+        n_trees = len(self.ensemble.trees)
+        scores = self.origin.out_of_bag
         rows = f"{counted(self.dataset.n_rows, 'row')} drawn with replacement"
         yield lines(
             f"The forest is the mean of {counted(n_trees, 'tree')}.",
@@ -48,14 +50,17 @@ class EnsembleWording:
         if self.trace.grown is not None:
             wording = GrowthWording(self.trace.grown, self.dataset.schema)
             yield Heading(1, "Growing the first tree")
-            yield lines("A row that was drawn twice has twice the weight." * learner.resamples)
+            yield lines(
+                only_if(learner.resamples, "A row that was drawn twice has twice the weight.")
+            )
             yield wording.method()
             yield from wording.nodes(2)
         yield Heading(1, "Trees")
         shown = range(min(n_trees, self.trace.most))
         yield Table([["tree", ""], *([str(each), self._tree(each)] for each in shown)], "><")
+        hidden = n_trees - len(shown)
         yield lines(
-            f"Not shown: {counted(n_trees - len(shown), 'more tree')}." * (len(shown) < n_trees),
+            only_if(hidden, f"Not shown: {counted(hidden, 'more tree')}."),
             *(
                 f"{title} of each row's mean over the trees that did not draw it: "
                 f"{significant(scores[name])}."
@@ -65,8 +70,10 @@ class EnsembleWording:
         )
 
     def adaboost(self, learner: AdaBoost) -> Iterator[Block]:
-        schema, curves = self.dataset.schema, self.origin.curves
-        classifies, is_binary = schema.is_classification, schema.n_outputs == 2
+        schema = self.dataset.schema
+        curves = self.origin.curves
+        classifies = schema.is_classification
+        is_binary = schema.n_outputs == 2
         loss = _DRUCKER_LOSSES.get(str(learner.loss), "size / largest")
         yield lines(
             "A row's loss is 1 if the round's tree gets it wrong, and otherwise 0."
@@ -74,7 +81,7 @@ class EnsembleWording:
             else f"A row's loss is {loss}, from the sizes of the round's errors.",
             "error = the sum over the rows of (share * loss)",
             f"The tree's weight is {self._vote(learner, '(1 - error) / error')}.",
-            "The textbooks' alpha for two classes is half of that." * is_binary,
+            only_if(is_binary, "The textbooks' alpha for two classes is half of that."),
             "Each share is then multiplied by exp(weight * loss), and all are scaled to sum to 1.",
             f"The model is the trees' weighted {'vote' if classifies else 'median'}.",
             _leaf_limit(learner),
@@ -95,7 +102,7 @@ class EnsembleWording:
             stages = Predictor(self.ensemble).staged(self.dataset.features)
             wrong = (likeliest(each) != self.dataset.target for each in stages)
             columns["rows that the vote gets wrong"] = [float(each.sum()) for each in wrong]
-        yield from self._rounds(columns, len(self.ensemble.trees), 1, is_boosted=False)
+        yield from self._rounds(columns, len(self.ensemble.trees), 1)
         if (error := self.trace.dropped_error) is not None:
             yield lines(
                 f"The next tree's error was {decimal(error)}, no better than a guess, so it was "
@@ -103,21 +110,19 @@ class EnsembleWording:
             )
 
     def _vote(self, learner: AdaBoost, odds: str) -> str:
-        others = (
-            len(np.unique(self.dataset.target)) - 1 if self.dataset.schema.is_classification else 1
-        )
-        text = f"ln({odds}{f' * {others}' * (others > 1)})"
+        others = odds_against_a_guess(self.dataset)
+        text = f"ln({odds} * {others})" if others > 1 else f"ln({odds})"
         return text if learner.learning_rate in (None, 1) else f"{learner.learning_rate:g} * {text}"
 
     def _reweighting(
         self, learner: AdaBoost, worked: AdaBoostRound, error: float, weight: float
     ) -> Iterator[Block]:
         if worked.shares:
-            columns = [worked.shares, worked.losses, worked.next_shares][
-                : 2 + bool(worked.next_shares)
-            ]
-            rows = [["row", "share", "loss", "next share"][: 1 + len(columns)]]
-            for number, *figures in zip(worked.row_numbers, *columns, strict=True):
+            columns = {"share": worked.shares, "loss": worked.losses}
+            if worked.next_shares:
+                columns["next share"] = worked.next_shares
+            rows = [["row", *columns]]
+            for number, *figures in zip(worked.row_numbers, *columns.values(), strict=True):
                 rows.append([str(number), *map(significant, figures)])
             yield Table(rows, ">" * len(rows[0]))
         n_classes = self.dataset.schema.n_outputs
@@ -134,7 +139,8 @@ class EnsembleWording:
             )
 
     def boosting(self, learner: GradientBoosting) -> Iterator[Block]:
-        ensemble, curves, chosen = self.ensemble, self.origin.curves_by_round, self.origin.chosen
+        ensemble = self.ensemble
+        curves, chosen = self.origin.curves_by_round, self.origin.chosen
         n_boosters = ensemble.n_boosters
         step = ensemble.trees_per_round // n_boosters
         n_kept = int(chosen.get("rounds", len(ensemble.trees) // step))
@@ -142,7 +148,7 @@ class EnsembleWording:
         start = listed(map(significant, ensemble.base.tolist()), 8)
         yield lines(
             f"The score starts at {start}{_SCALES.get(ensemble.link, '')}.",
-            f"Each round fits a tree{' for each class' * (step > 1)} to the loss's negative "
+            f"Each round fits a tree{only_if(step > 1, ' for each class')} to the loss's negative "
             "gradient, which for squared error is the residual.",
             f"It adds {ensemble.weights[0] * n_boosters:g} times the tree's values to the score.",
         )
@@ -157,12 +163,14 @@ class EnsembleWording:
         if is_squared and learner.named_loss in (None, "squared_error") and len(curves) == 1:
             total = float(self.dataset.weight.sum())
             columns["squared error"] = [total * each for each in curves["training"]]
-        yield from self._rounds(columns, n_kept, n_boosters * step, is_boosted=True)
+        yield from self._rounds(columns, n_kept, n_boosters * step)
         yield lines(
-            "A loss is the mean over the rows, after that round." * bool(curves),
+            only_if(curves, "A loss is the mean over the rows, after that round."),
             _why_stopped(curves["validation"], n_kept) if "rounds" in chosen else "",
-            f"Added last, with an effect for each category: {counted(n_effects, 'tree')}."
-            * (n_effects > 0),
+            only_if(
+                n_effects > 0,
+                f"Added last, with an effect for each category: {counted(n_effects, 'tree')}.",
+            ),
         )
         if n_boosters == 1 and not self.dataset.schema.is_classification:
             yield from self._residuals(min(n_kept, _MOST_RESIDUAL_ROUNDS))
@@ -182,31 +190,28 @@ class EnsembleWording:
         yield lines("residual = target - prediction, after each round")
         yield Table(rows, ">" * len(rows[0]))
 
-    def _rounds(
-        self, columns: dict[str, list[float]], n_kept: int, stride: int, is_boosted: bool
-    ) -> Iterator[Block]:
+    def _rounds(self, columns: dict[str, list[float]], n_kept: int, stride: int) -> Iterator[Block]:
         """A round that is kept shows its first tree. Those are `stride` trees apart."""
         n_rounds = min(map(len, columns.values()), default=n_kept)
         shown = sorted({*range(min(n_rounds, self.trace.most)), n_kept - 1, n_rounds - 1})
         rows = [["round", *columns, "tree" if stride == 1 else "first tree"]]
         for index in shown:
-            tree = self._tree(index * stride, is_boosted) if index < n_kept else ""
+            tree = self._tree(index * stride) if index < n_kept else ""
             rows.append(
                 [str(index + 1), *(significant(each[index]) for each in columns.values()), tree]
             )
         yield Heading(1, "Rounds")
         yield Table(rows, ">" * (len(columns) + 1) + "<")
         number = "N - 1" if stride == 1 else f"{stride} * (N - 1)"
-        hidden = n_rounds - len(shown)
         yield lines(
             f"To see round N's {rows[0][-1]}, set --tree to {number}.",
-            f"Not shown: {counted(hidden, 'round')}. {RAISE_THE_LIMIT}" * bool(hidden),
+            not_shown(n_rounds - len(shown), "round"),
         )
 
-    def _tree(self, index: int, is_boosted: bool = False) -> str:
+    def _tree(self, index: int) -> str:
         """A stump in full, or a larger tree's first split."""
-        tree, schema = self.ensemble.trees[index], self.ensemble.schema
-        nodes = list(islice(walk(tree, schema, is_boosted), 3))
+        tree = self.ensemble.trees[index]
+        nodes = list(islice(walk(tree, self.ensemble.schema, self.ensemble.is_boosted), 3))
         answers = [
             str(each.prediction) if each.shares else significant(float(each.prediction))
             for each in nodes

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from clearwood.errors import counted
 from clearwood.formatting import count_text
 
-RAISE_THE_LIMIT = "To see more, use --max-steps N, or steps=N."
+
+def not_shown(count: int, noun: str, which: str = "") -> str:
+    advice = "To see more, use --max-steps N, or steps=N."
+    return only_if(count, f"Not shown: {which}{counted(count, noun)}. {advice}")
 
 
 def decimal(value: float) -> str:
@@ -25,7 +29,11 @@ def fraction(part: float, whole: float) -> str:
 
 def listed(texts: Iterable[str], most: int, separator: str = ", ") -> str:
     every = list(texts)
-    return separator.join(every[:most] + ["..."] * (len(every) > most))
+    return separator.join([*every[:most], "..."] if len(every) > most else every)
+
+
+def only_if(condition: object, text: str) -> str:
+    return text if condition else ""
 
 
 def joined(texts: Sequence[str]) -> str:

@@ -3,21 +3,30 @@
 from collections.abc import Iterator
 
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.winners import ties_with
 from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.steps.document import Block, Heading, Lines, Table, lines
 from clearwood.steps.figures import (
-    RAISE_THE_LIMIT,
     decimal,
     fraction,
     joined,
     listed,
+    not_shown,
+    only_if,
     place,
     significant,
 )
 from clearwood.trees.growth.trace import Growth, NodeStep
 from clearwood.trees.growth.trace_candidates import Candidate, Group
-from clearwood.trees.splits.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.trees.impurity import (
+    ENTROPY,
+    ERROR,
+    GINI,
+    SQUARED_ERROR,
+    TIE_TOLERANCE,
+    TWO_CLASS_GINI,
+)
 
 _IMPURITIES = {
     ENTROPY: "entropy",
@@ -31,7 +40,8 @@ _MOST_CLASSES = 8
 
 class GrowthWording:
     def __init__(self, growth: Growth, schema: Schema) -> None:
-        self.growth, self.rules, self.schema = growth, growth.rules, schema
+        self.growth, self.schema = growth, schema
+        self.rules = growth.rules
         self.impurity = _IMPURITIES[self.rules.criterion]
         self.number = decimal if schema.is_classification else significant
         self.draws = self.rules.max_features < len(schema.features)
@@ -40,17 +50,26 @@ class GrowthWording:
         name, rules = self.impurity, self.rules
         by_ratio = "gain ratio = gain / split info, among the columns of at least average gain"
         drawn = counted(rules.max_features, "column")
-        has_gaps = any(each.known for node in self.growth.nodes for each in node.candidates)
+        candidates = [each for node in self.growth.nodes for each in node.candidates]
+        has_gaps = any(each.known for each in candidates)
+        gap_branch = only_if(has_gaps, ", with the missing values as one more branch")
         return lines(
             f"gain = {name} - the sum over the branches of (share of the rows * {name})",
-            "Where values are missing, gain is that of the known rows, times their share."
-            * has_gaps,
-            "split info = the entropy of the branches' sizes"
-            f"{', with the missing values as one more branch' * has_gaps}" * rules.by_gain_ratio,
-            "A threshold's gain pays a penalty of log2(thresholds to choose from) / rows."
-            * any(each.penalty for node in self.growth.nodes for each in node.candidates),
-            f"Each node draws {drawn} at random, and more if none can split it." * self.draws,
-            "Each column offers one split, drawn at random." * rules.cuts_at_random,
+            only_if(
+                has_gaps,
+                "Where values are missing, gain is that of the known rows, times their share.",
+            ),
+            only_if(
+                rules.by_gain_ratio, f"split info = the entropy of the branches' sizes{gap_branch}"
+            ),
+            only_if(
+                any(each.penalty for each in candidates),
+                "A threshold's gain pays a penalty of log2(thresholds to choose from) / rows.",
+            ),
+            only_if(
+                self.draws, f"Each node draws {drawn} at random, and more if none can split it."
+            ),
+            only_if(rules.cuts_at_random, "Each column offers one split, drawn at random."),
             f"A node takes the highest {by_ratio if rules.by_gain_ratio else 'gain'}.",
             f"Ties go to the {'column drawn first' if self.draws else 'earliest column'}, "
             "the lowest threshold and the first class.",
@@ -68,8 +87,7 @@ class GrowthWording:
             yield lines(*(line for each in node.candidates for line in self._working(node, each)))
             yield from self._thresholds(node)
             yield lines(*self._search(node), *self._verdict(node))
-        if hidden := self.growth.n_nodes - len(self.growth.nodes):
-            yield lines(f"Not shown: the deepest {counted(hidden, 'node')}. {RAISE_THE_LIMIT}")
+        yield lines(not_shown(self.growth.n_nodes - len(self.growth.nodes), "node", "the deepest "))
 
     def _rows(self, node: NodeStep) -> str:
         text = counted(node.n_rows, "row")
@@ -78,7 +96,7 @@ class GrowthWording:
         if node.n_rows:
             text += f" ({self._contents(node.rows)})"
         numbers = [
-            f"{number}" + f" ({count_text(weight)})" * (abs(weight - 1) > 1e-9)
+            f"{number} ({count_text(weight)})" if abs(weight - 1) > 1e-9 else str(number)
             for number, weight in zip(node.row_numbers, node.row_weights, strict=True)
         ]
         return f"{text}: {', '.join(numbers)}" if numbers else text
@@ -107,7 +125,7 @@ class GrowthWording:
         titles = ["gain", "split info", "gain ratio"] if self.rules.by_gain_ratio else ["gain"]
         classes = list(node.rows.class_weights)
         key = ":".join(map(str, classes)) if 0 < len(classes) <= _MOST_CLASSES else "rows"
-        key += " at mean" * (not classes)
+        key += only_if(not classes, " at mean")
         rows = [["column", *titles, "", f"branches ({key})"]]
         for each in (each for each in node.candidates if each.n_branches):
             figures = [each.gain, each.split_info, each.gain_ratio][: len(titles)]
@@ -124,7 +142,8 @@ class GrowthWording:
     def _branches(self, node: NodeStep, candidate: Candidate) -> str:
         if not candidate.branches:
             return f"{candidate.n_branches:,} categories"
-        classes, parts = node.rows.class_weights, []
+        classes = node.rows.class_weights
+        parts = []
         for branch in candidate.branches:
             size = count_text(branch.weight)
             if branch.mean is not None:
@@ -139,15 +158,15 @@ class GrowthWording:
     def _working(self, node: NodeStep, candidate: Candidate) -> Iterator[str]:
         if not candidate.n_branches:
             return
-        number, known = self.number, candidate.known or node.rows
+        number = self.number
+        known = candidate.known or node.rows
         share = known.weight / node.rows.weight
         if candidate.branches:
             terms = " + ".join(
                 f"{fraction(each.weight, known.weight)} * {number(each.impurity)}"
                 for each in candidate.branches
             )
-            after = sum(each.weight * each.impurity for each in candidate.branches) / known.weight
-            forms = [f"({terms})", number(after)]
+            forms = [f"({terms})", number(candidate.impurity_after(node.rows))]
         else:
             forms = [number(known.impurity - (candidate.gain or 0) / share)]
         forms = [f"{number(known.impurity)} - {form}" for form in forms]
@@ -159,7 +178,7 @@ class GrowthWording:
             forms[1] += f" - {number(candidate.penalty)}"
         start = f"gain({candidate.feature}) = {' = '.join(forms)}"
         if candidate.gain is None:
-            gain = number(share * (known.impurity - after))
+            gain = number(candidate.gain_before_penalty(node.rows))
             yield f"{start} = {gain}, which does not cover the penalty for choosing a threshold"
             return
         yield f"{start} = {number(candidate.gain)}"
@@ -171,7 +190,7 @@ class GrowthWording:
         sizes += [node.rows.weight - candidate.known.weight] if candidate.known and sizes else []
         shares = ", ".join(fraction(size, node.rows.weight) for size in sizes)
         gain, ratio = decimal(candidate.gain or 0), decimal(candidate.gain_ratio or 0)
-        working = f"{gain} / entropy({shares}) = " * bool(sizes)
+        working = only_if(sizes, f"{gain} / entropy({shares}) = ")
         return f"ratio({candidate.feature}) = {working}{gain} / {decimal(split_info)} = {ratio}"
 
     def _thresholds(self, node: NodeStep) -> Iterator[Block]:
@@ -181,21 +200,22 @@ class GrowthWording:
             rows += [[name, self.number(gain)] for name, gain in node.thresholds.items()]
             if self.rules.criterion == SQUARED_ERROR:
                 errors = (node.risk - node.rows.weight * each for each in node.thresholds.values())
-                left = (significant(each if each > 1e-11 * node.risk else 0) for each in errors)
+                rounding = TIE_TOLERANCE * node.risk
+                left = (significant(each if each > rounding else 0) for each in errors)
                 for row, text in zip(rows, ("squared error left", *left), strict=True):
                     row.append(text)
             yield Table(rows, "<>>"[: len(rows[0])])
 
     def _search(self, node: NodeStep) -> Iterator[str]:
-        if idle := [each.feature for each in node.candidates if not each.n_branches]:
+        if unsplit := [each.feature for each in node.candidates if not each.n_branches]:
             has_limit = self.rules.min_leaf_rows > 1 or self.rules.min_leaf_weight > 0
-            why = "One value here" + ", or branches that would be too small" * has_limit
-            yield f"{why}: {', '.join(idle)}."
+            why = "One value here" + only_if(has_limit, ", or branches that would be too small")
+            yield f"{why}: {', '.join(unsplit)}."
         if hidden := node.n_tried - len(node.candidates):
             yield f"Not shown: {counted(hidden, 'column')} that did no better."
         if node.n_tried < min(self.rules.max_features, len(self.schema.features)):
             yield "One split leaves no error, so no more columns were tried."
-        if node.average_gain is None and self.rules.by_gain_ratio and len(idle) < node.n_tried:
+        if node.average_gain is None and self.rules.by_gain_ratio and len(unsplit) < node.n_tried:
             yield "No column's gain counts toward the average, so none can be chosen."
         if node.average_gain is not None:
             yield from self._average(node, node.average_gain)
@@ -214,17 +234,17 @@ class GrowthWording:
             yield self._leaf(node)
             return
         best = next(each for each in node.candidates if each.feature == node.winner)
-        merit = f"gain {self.number(best.gain or 0)}"
+        score = f"gain {self.number(best.gain or 0)}"
         if best.gain_ratio is not None:
-            merit = f"gain ratio {decimal(best.gain_ratio)}"
+            score = f"gain ratio {decimal(best.gain_ratio)}"
         if node.ties:
             first = "was drawn first" if self.draws else "is the earliest column"
-            yield f"Tie at {merit}: {joined([node.winner, *node.ties])}. {node.winner} {first}."
+            yield f"Tie at {score}: {joined([node.winner, *node.ties])}. {node.winner} {first}."
         if node.tied_thresholds:
             yield f"Tie between thresholds: {joined(node.tied_thresholds)} would gain as much."
         is_binary = best.n_branches == 2 and not best.branches[0].condition.startswith("= ")
         condition = f" {best.branches[0].condition}" if is_binary else ""
-        yield f"Split on {node.winner}{condition}: {merit}."
+        yield f"Split on {node.winner}{condition}: {score}."
         if best.known:
             yield self._missing(node, best, best.known)
 
@@ -243,24 +263,28 @@ class GrowthWording:
         )
 
     def _leaf(self, node: NodeStep) -> str:
-        weights = sorted(node.rows.class_weights.values())
-        is_tied = len(weights) > 1 and weights[-1] - weights[-2] <= 1e-11 * node.rows.weight
+        shares = sorted(each / node.rows.weight for each in node.rows.class_weights.values())
+        is_tied = len(shares) > 1 and ties_with(shares[-2], shares[-1])
+        tie = only_if(is_tied, " (the first of the tied classes)")
         label = node.prediction if self.schema.is_classification else f"{node.prediction:.6g}"
-        return f"Leaf {label}{' (the first of the tied classes)' * is_tied}: {self._reason(node)}."
+        return f"Leaf {label}{tie}: {self._reason(node)}."
 
     def _reason(self, node: NodeStep) -> str:
-        rules, root = self.rules, self.growth.nodes[0]
+        rules = self.rules
+        root = self.growth.nodes[0]
         if node.stop == "pure":
             return f"every row has the same {'class' if self.schema.is_classification else 'value'}"
         if node.stop == "cp":
-            bar = f"{rules.cp:g} * {significant(root.risk)} = {significant(rules.cp * root.risk)}"
-            return f"its error of {significant(node.risk)} cannot pay for a leaf, which costs {bar}"
+            cost = f"{rules.cp:g} * {significant(root.risk)} = {significant(rules.cp * root.risk)}"
+            return (
+                f"its error of {significant(node.risk)} cannot pay for a leaf, which costs {cost}"
+            )
         if node.stop == "too_small" and node.n_rows < rules.min_split_rows:
             return f"a split needs {rules.min_split_rows:,} rows"
         if node.stop == "too_small":
-            is_scrap = rules.min_split_weight < 1.5
-            least = f"{'more than ' * is_scrap}{count_text(rules.min_split_weight)}"
-            return f"a split needs a weight of {least}"
+            # A limit this low is the one that keeps a single row's fractions from being split.
+            more_than = only_if(rules.min_split_weight < 1.5, "more than ")
+            return f"a split needs a weight of {more_than}{count_text(rules.min_split_weight)}"
         if node.stop == "small_gain":
             best = max(each.gain or 0 for each in node.candidates)
             share = fraction(node.rows.weight, root.rows.weight)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.steps.document import Block, Heading, Table, lines
-from clearwood.steps.figures import RAISE_THE_LIMIT, decimal, place, significant
+from clearwood.steps.figures import decimal, not_shown, only_if, place, significant
 from clearwood.trees.pruning.cost_complexity import CP_CHOICES, CpChoice
 from clearwood.trees.pruning.trace import Pruning
 
@@ -17,23 +16,24 @@ def cp_choice_blocks(choice: CpChoice, classifies: bool) -> Iterator[Block]:
     if not choice.n_folds:
         yield lines(f"No rows could be held out, so cp is {choice.cp:g}.")
         return
-    losses, best = choice.losses, int(choice.losses.argmin())
+    losses = choice.losses
+    best = int(losses.argmin())
     trees = f"In each of {choice.n_folds} folds, a tree" if choice.n_folds > 1 else "A tree"
     yield lines(
         f"{trees} is pruned at each of {len(CP_CHOICES)} values of cp and scored on held-out rows.",
-        f"The loss is the mean squared error{' of the class probabilities' * classifies}.",
+        f"The loss is the mean squared error{only_if(classifies, ' of the class probabilities')}.",
         "A cp that scores the same as the one above it is not listed.",
     )
     rows = [["cp", "loss", ""]]
     for index, cp in enumerate(CP_CHOICES):
         if not index or losses[index] != losses[index - 1]:
-            marks = ["least"] * (index == best) + ["chosen"] * (cp == choice.cp)
-            rows.append([f"{cp:g}", significant(losses[index]), ", ".join(marks)])
+            marks = only_if(index == best, "least"), only_if(cp == choice.cp, "chosen")
+            rows.append([f"{cp:g}", significant(losses[index]), ", ".join(filter(None, marks))])
     yield Table(rows, "<><")
-    bar = " + ".join(map(significant, (losses[best], choice.margin)))
+    terms = f"{significant(losses[best])} + {significant(choice.margin)}"
+    limit = f"{terms} = {significant(losses[best] + choice.margin)}"
     yield lines(
-        f"The least loss plus half its standard error is {bar} = "
-        f"{significant(losses[best] + choice.margin)}." * (choice.n_folds > 1),
+        only_if(choice.n_folds > 1, f"The least loss plus half its standard error is {limit}."),
         f"The largest cp that does as well as {'that' if choice.n_folds > 1 else 'the best'} is "
         f"{choice.cp:g}.",
     )
@@ -44,7 +44,7 @@ class PruningWording:
         self.stage, self.classifies, self.held_out_weight = stage, classifies, held_out_weight
         counts_errors = classifies and not stage.settings.get("by_brier")
         self.errors = "errors" if counts_errors else "squared error"
-        self.amount = count_text if counts_errors else significant
+        self.loss_text = count_text if counts_errors else significant
 
     def blocks(self) -> Iterator[Block]:
         stage = self.stage
@@ -61,15 +61,14 @@ class PruningWording:
         yield Table(rows, f"<<{'>' * len(columns)}<")
         hidden = stage.n_decisions - len(stage.decisions)
         yield lines(
-            f"Not shown: the deepest {counted(hidden, 'decision')}. {RAISE_THE_LIMIT}"
-            * bool(hidden),
+            not_shown(hidden, "decision", "the deepest "),
             f"Leaves: {stage.leaves_before:,} before, {stage.leaves_after:,} after.",
         )
 
     def _leaf_and_subtree(self, subtree: str = "as a subtree") -> Columns:
         return {
-            f"{self.errors} as a leaf": lambda each: self.amount(each["as_leaf"]),
-            subtree: lambda each: self.amount(each["as_subtree"]),
+            f"{self.errors} as a leaf": lambda each: self.loss_text(each["as_leaf"]),
+            subtree: lambda each: self.loss_text(each["as_subtree"]),
         }
 
     def _whole_tree(self, change: str) -> Columns:
@@ -77,10 +76,9 @@ class PruningWording:
             mean = max(loss, 0) / self.held_out_weight
             return f"{max(1 - mean, 0):.1%}" if self.classifies else significant(mean)
 
+        measure = "accuracy" if self.classifies else "MSE"
         return {
-            f"tree's {'accuracy' if self.classifies else 'MSE'}": lambda each: score(
-                each["before"]
-            ),
+            f"tree's {measure}": lambda each: score(each["before"]),
             change: lambda each: score(each["after"]),
         }
 
@@ -102,11 +100,8 @@ class PruningWording:
             f"From the root down, a split is kept only if it lowers the validation {self.errors}.",
             "Its branches count as leaves, and what grew below a refused split is dropped.",
         ]
-        return (
-            "Pre-pruning",
-            rule,
-            self._leaf_and_subtree("if split") | self._whole_tree("with the split"),
-        )
+        columns = self._leaf_and_subtree("if split") | self._whole_tree("with the split")
+        return "Pre-pruning", rule, columns
 
     def _reduced_error(self) -> tuple[str, list[str], Columns]:
         effect = "does not raise" if self.stage.settings["prune_ties"] else "lowers"
@@ -122,8 +117,10 @@ class PruningWording:
             "With no errors U = 1 - confidence^(1/N). From one error up, it is Wilson's limit for "
             "(E + 0.5)/N.",
             "A subtree's estimate is the sum of its leaves'.",
-            "Raising puts the largest branch in the node's place, where it is pruned afresh."
-            * raises,
+            only_if(
+                raises,
+                "Raising puts the largest branch in the node's place, where it is pruned afresh.",
+            ),
             "From the leaves up, the least estimate wins, and a simpler tree may be 0.1 worse.",
         ]
 
@@ -142,17 +139,17 @@ class PruningWording:
 
     def _cost_complexity(self) -> tuple[str, list[str], Columns]:
         cp, root = self.stage.settings["cp"], self.stage.settings["root_risk"]
+        by_brier = self.stage.settings["by_brier"]
         rule = [
             f"alpha = ({self.errors} as a leaf - as a subtree) / (leaves - 1), in training",
-            "The squared error is that of the class probabilities: rows * Gini."
-            * bool(self.stage.settings.get("by_brier")),
+            only_if(by_brier, "The squared error is that of the class probabilities: rows * Gini."),
             "A subtree is counted without its links of lower alpha, which would go first.",
             f"It is kept if alpha is above cp * the root's {self.errors} = "
-            f"{cp:g} * {self.amount(root)} = {significant(cp * root)}.",
+            f"{cp:g} * {self.loss_text(root)} = {significant(cp * root)}.",
         ]
 
         def alpha(each: dict[str, float]) -> str:
-            saving = f"{self.amount(each['as_leaf'])} - {self.amount(each['as_subtree'])}"
+            saving = f"{self.loss_text(each['as_leaf'])} - {self.loss_text(each['as_subtree'])}"
             return f"({saving}) / ({count_text(each['leaves'])} - 1)"
 
         columns: Columns = {"working": alpha, "alpha": lambda each: significant(each["alpha"])}

@@ -13,6 +13,7 @@ from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.steps.document import Block, Heading, Verbatim, as_markdown, as_text, lines
 from clearwood.steps.ensembles import EnsembleWording
+from clearwood.steps.figures import only_if
 from clearwood.steps.growth import GrowthWording
 from clearwood.steps.pruning import PruningWording, cp_choice_blocks
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, NodeStep
@@ -49,9 +50,13 @@ class Steps:
 
 
 def steps_of(
-    trace: Trace, learner: Learner, dataset: Dataset, ensemble: Ensemble, origin: Origin,
+    trace: Trace,
+    learner: Learner,
+    dataset: Dataset,
+    ensemble: Ensemble,
+    origin: Origin,
     result: str | None,
-) -> Steps:  # fmt: skip
+) -> Steps:
     """`result` is the finished model as text, or None for a tree that is too large to show."""
     wording = EnsembleWording(trace, dataset, ensemble, origin)
     if isinstance(learner, RandomForest):
@@ -66,7 +71,7 @@ def steps_of(
     too_large = f"The tree has {ensemble.trees[0].n_leaves:,} leaves, too many to show here."
     ending = Heading(1, "Result"), lines(too_large) if result is None else Verbatim(result)
     nodes = trace.grown.nodes if trace.grown else []
-    blocks = [lines(title, _NUMBERING * _numbers_rows(trace, dataset)), *body, *ending]
+    blocks = [lines(title, only_if(_numbers_rows(trace, dataset), _NUMBERING)), *body, *ending]
     return Steps(nodes, trace.pruning.stages, _rounds(trace, origin), blocks)
 
 
@@ -77,7 +82,8 @@ def _numbers_rows(trace: Trace, dataset: Dataset) -> bool:
 
 
 def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
-    classifies, held_out = dataset.schema.is_classification, trace.held_out
+    classifies = dataset.schema.is_classification
+    held_out = trace.held_out
     if held_out is not None:
         yield lines(f"Held out for validation: {counted(held_out.n_rows, 'row')}.")
     if trace.cp_choice is not None:

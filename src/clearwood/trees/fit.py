@@ -21,7 +21,7 @@ from clearwood.metrics.held_out import HeldOut, held_out_figures
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.grower import ExactGrower
-from clearwood.trees.growth.rules import Rules
+from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.presets import rules_for, shrinkage_weight
 from clearwood.trees.pruning.cost_complexity import (
     CP_CHOICES,
@@ -34,6 +34,7 @@ from clearwood.trees.pruning.cost_complexity import (
 from clearwood.trees.pruning.error_based import prune_error_based
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import collapse, limit_leaves
+from clearwood.trees.pruning.trace import PruningTrace
 from clearwood.trees.pruning.validation import leaf_losses, pre_pruning_cuts, reduced_error_cuts
 from clearwood.trees.trace import Trace
 
@@ -43,7 +44,7 @@ _DEFAULT_CONFIDENCE = 0.25
 _DEFAULT_SHRINKAGE = 2.0
 
 
-class _Trial(NamedTuple):
+class _Fold(NamedTuple):
     """A tree that was grown to choose cp."""
 
     tree: Tree
@@ -54,68 +55,45 @@ class _Trial(NamedTuple):
 def fit_tree(
     learner: TreeLearner, dataset: Dataset, validation: Dataset | None, trace: Trace | None
 ) -> Fit:
-    method = learner.pruning_method()
-    if method == "error_based" and not dataset.schema.is_classification:
-        raise ClearwoodError(
-            "Error-based pruning counts wrong classes, so it cannot do regression."
-        )
-    if validation is not None and (learner.validation_fraction or learner.cv) is not None:
-        raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
+    trace = trace or Trace(dataset.schema)
     notices: list[str] = []
-    if trace:  # the tree tests ranks and scores, where the table has categories
-        trace.pruning.schema = dataset.schema
-    dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
-    if not isinstance(learner, CART):
-        dataset = _with_weights_as_counts(dataset, learner, notices)
-    elif not learner.chooses_cp:
-        dataset = _without_blank_rows(dataset, notices)
-    if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
-        share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
-        kept, held = hold_out(dataset, share, learner.seed)
-        dataset, validation = dataset.take(kept), dataset.take(held)
-
+    dataset, validation = _training_and_validation(learner, dataset, validation, notices)
+    trace.held_out = validation
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
     ranks = rank(dataset, n_threads)
     rules = rules_for(learner, dataset)
-    rows = np.arange(dataset.n_rows)
+
     chosen: dict[str, float] = {}
     curves: dict[str, list[float]] = {}
-    trials: list[_Trial] = []
-    if method == "cost_complexity":
+    cp_folds: list[_Fold] = []
+    if learner.pruning_method() == "cost_complexity":
         if learner.cp is None:
-            choice, trials = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            choice, cp_folds = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            trace.cp_choice = choice
             chosen["cp"] = choice.cp
             if choice.n_folds:
-                curves = dict(
-                    zip(PRUNING_CURVES, (list(CP_CHOICES), choice.losses.tolist()), strict=True)
-                )
-            if trace:
-                trace.cp_choice = choice
+                figures = list(CP_CHOICES), choice.losses.tolist()
+                curves = dict(zip(PRUNING_CURVES, figures, strict=True))
         rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
+    shrinkage = trace.shrinkage = _shrinkage(learner, dataset)
 
-    grown = _grow(learner, dataset, ranks, rules, rows, trace)
-    if trace and validation is not None:
-        trace.held_out = validation
-    strength = 0.0
-    if isinstance(learner, CART):
-        usual = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
-        strength = shrinkage_weight(learner.shrinkage, usual, dataset)
-    if trace:
-        trace.shrinkage = strength
+    def finish(tree: Tree, trace: Trace) -> Ensemble:
+        pruned = _prune(learner, tree, rules, dataset, validation, trace.pruning)
+        return Ensemble.of_one(dataset.schema, shrunk(pruned, shrinkage))
 
-    def finished(tree: Tree, trace: Trace | None = None) -> Ensemble:
-        pruned = _prune(learner, tree, rules, dataset, validation, trace)
-        return Ensemble.of_one(dataset.schema, shrunk(pruned, strength))
+    grown = _grow(learner, dataset, ranks, rules, np.arange(dataset.n_rows), trace)
+    ensemble = finish(grown, trace)
 
-    ensemble = finished(grown, trace)
+    # Without a validation table, the held-out scores are those of the folds' trees.
     if validation is None:
+        no_trace = Trace(dataset.schema)
         held_out = [
-            HeldOut.of(finished(each.tree), dataset, each.held_out_rows, learner.n_jobs)
-            for each in trials
+            HeldOut.of(finish(fold.tree, no_trace), dataset, fold.held_out_rows, learner.n_jobs)
+            for fold in cp_folds
         ]
     else:
         held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
-    was_split = any(tree.n_leaves > 1 for tree in (grown, *(each.tree for each in trials)))
+    was_split = any(tree.n_leaves > 1 for tree in (grown, *(fold.tree for fold in cp_folds)))
     return Fit(
         ensemble,
         chosen,
@@ -126,37 +104,94 @@ def fit_tree(
     )
 
 
+def _training_and_validation(
+    learner: TreeLearner, dataset: Dataset, validation: Dataset | None, notices: list[str]
+) -> tuple[Dataset, Dataset | None]:
+    """The rows to grow on, weighted as the learner reads them, and any rows to prune by."""
+    method = learner.pruning_method()
+    if method == "error_based" and not dataset.schema.is_classification:
+        raise ClearwoodError(
+            "Error-based pruning counts wrong classes, so it cannot do regression."
+        )
+    if validation is not None and (learner.validation_fraction or learner.cv) is not None:
+        raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
+    dataset, validation = with_class_weights(learner.class_weight, dataset, validation)
+    if not isinstance(learner, CART):
+        dataset = _with_weights_as_counts(dataset, learner, notices)
+    elif not learner.chooses_cp:
+        dataset = _without_blank_rows(dataset, notices)
+    if validation is None and (method in ("pre", "reduced_error") or learner.validation_fraction):
+        share = learner.validation_fraction or _DEFAULT_HELD_OUT_SHARE
+        kept, held = hold_out(dataset, share, learner.seed)
+        return dataset.take(kept), dataset.take(held)
+    return dataset, validation
+
+
+def _grow(
+    learner: TreeLearner,
+    dataset: Dataset,
+    ranks: Codes,
+    rules: GrowthRules,
+    rows: Rows,
+    trace: Trace,
+) -> Tree:
+    """Grow a tree, and make the cuts that need only its training rows."""
+    if learner.max_leaf_nodes is not None:
+        rules = rules._replace(cp=0.0)  # Stopping early would change which splits gain most.
+    grower = ExactGrower(dataset, ranks, rules)
+    weights = dataset.weight[rows]
+    tree = grower.grow(rows, weights)
+    trace.growth(grower, tree, rows, weights)
+    if learner.max_leaf_nodes is not None:
+        limited = limit_leaves(tree, learner.max_leaf_nodes)
+        trace.pruning.leaf_limit(tree, limited, int(learner.max_leaf_nodes))
+        tree = limited
+    if isinstance(learner, C45):
+        collapsed = collapse(tree)
+        trace.pruning.collapse(tree, collapsed)
+        tree = collapsed
+    return tree
+
+
 def _prune(
     learner: TreeLearner,
     tree: Tree,
-    rules: Rules,
+    rules: GrowthRules,
     dataset: Dataset,
     validation: Dataset | None,
-    trace: Trace | None,
+    trace: PruningTrace,
 ) -> Tree:
     method = learner.pruning_method()
     if method == "cost_complexity":
-        if trace:
-            trace.pruning.cost_complexity(tree, rules.cp, rules.risk_is_brier)
-        tree = prune_cost_complexity(tree, rules.cp)
-        return with_errors_as_risks(tree) if rules.risk_is_brier else tree
+        pruned = prune_cost_complexity(tree, rules.cp)
+        trace.cost_complexity(tree, pruned, rules.cp, rules.risk_is_brier)
+        return with_errors_as_risks(pruned) if rules.risk_is_brier else pruned
     if method == "error_based":
         confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
         raises = learner.subtree_raising is None or bool(learner.subtree_raising)
-        prune = trace.pruning.error_based if trace else prune_error_based
-        return prune(tree, dataset, confidence, raises)
+        on_decision = trace.on_error_based_decision if trace.most else None
+        pruned = prune_error_based(tree, dataset, confidence, raises, on_decision)
+        trace.error_based(tree, pruned, confidence)
+        return pruned
     if method == "none" or validation is None:
         return tree
     losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
     if method == "pre":
-        to_leaf, below = pre_pruning_cuts(tree, losses)
-        if trace:
-            trace.pruning.pre(tree, to_leaf, losses, below)
+        to_leaf = pre_pruning_cuts(tree, losses)
+        pruned = cut(tree, to_leaf)
+        trace.pre(tree, pruned, to_leaf, losses)
     else:
-        to_leaf, below = reduced_error_cuts(tree, losses, bool(learner.prune_ties))
-        if trace:
-            trace.pruning.reduced_error(tree, to_leaf, losses, below, bool(learner.prune_ties))
-    return cut(tree, to_leaf)
+        to_leaf = reduced_error_cuts(tree, losses, bool(learner.prune_ties))
+        pruned = cut(tree, to_leaf)
+        trace.reduced_error(tree, pruned, to_leaf, losses, bool(learner.prune_ties))
+    return pruned
+
+
+def _shrinkage(learner: TreeLearner, dataset: Dataset) -> float:
+    if not isinstance(learner, CART):
+        return 0.0
+    default = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
+    return shrinkage_weight(learner.shrinkage, default, dataset)
 
 
 def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
@@ -179,38 +214,16 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
     return dataset.with_rows(weight=dataset.weight / mean)
 
 
-def _grow(
-    learner: TreeLearner,
-    dataset: Dataset,
-    ranks: Codes,
-    rules: Rules,
-    rows: Rows,
-    trace: Trace | None = None,
-) -> Tree:
-    if learner.max_leaf_nodes is not None:
-        rules = rules._replace(cp=0.0)  # stopping early would change the splits that fill the quota
-    grower, weights = ExactGrower(dataset, ranks, rules), dataset.weight[rows]
-    tree = grower.grow(rows, weights)
-    if trace:
-        trace.growth(grower, tree, rows, weights)
-    if learner.max_leaf_nodes is not None:
-        if trace:
-            trace.pruning.leaf_limit(tree, int(learner.max_leaf_nodes))
-        tree = limit_leaves(tree, int(learner.max_leaf_nodes))
-    if trace and isinstance(learner, C45):
-        trace.pruning.collapse(tree)
-    return collapse(tree) if isinstance(learner, C45) else tree
-
-
 def _choose_cp(
     learner: TreeLearner,
     dataset: Dataset,
     validation: Dataset | None,
     ranks: Codes,
-    rules: Rules,
+    rules: GrowthRules,
     n_threads: int,
-) -> tuple[CpChoice, list[_Trial]]:
-    rules = rules._replace(cp=CP_CHOICES[-1], skips_idle_surrogates=validation is None)
+) -> tuple[CpChoice, list[_Fold]]:
+    """Grow a tree for each fold, and score it on the fold's held-out rows at every cp."""
+    rules = rules._replace(cp=CP_CHOICES[-1], skips_unused_surrogates=validation is None)
     held_out = validation or dataset
     if validation is None:
         splits = _splits(learner, dataset)
@@ -222,14 +235,15 @@ def _choose_cp(
     if not splits:
         return CpChoice(CP_CHOICES[0], np.empty(0)), []
 
-    def tried(split: tuple[Rows, Rows]) -> _Trial:
-        tree = _grow(learner, dataset, ranks, rules, split[0])
-        losses = loss_by_cp(tree, leaf_losses(tree, held_out, split[1], by_shares=True))
-        return _Trial(tree, split[1], losses)
+    def fit_fold(split: tuple[Rows, Rows]) -> _Fold:
+        kept, held = split
+        tree = _grow(learner, dataset, ranks, rules, kept, Trace(dataset.schema))
+        losses = leaf_losses(tree, held_out, held, by_shares=True)
+        return _Fold(tree, held, loss_by_cp(tree, losses))
 
-    trials = list(map_on_threads(tried, splits, n_threads))
+    fitted = list(map_on_threads(fit_fold, splits, n_threads))
     weights = np.array([held_out.weight[held].sum() for _, held in splits])
-    return choose_cp(np.array([each.losses for each in trials]), weights), trials
+    return choose_cp(np.array([fold.losses for fold in fitted]), weights), fitted
 
 
 def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:

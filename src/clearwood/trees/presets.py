@@ -5,20 +5,22 @@ from clearwood.errors import ClearwoodError
 from clearwood.learners.base import BinaryLearner, ExactLearner
 from clearwood.learners.trees import C45, CART
 from clearwood.limits import UNLIMITED
-from clearwood.trees.growth.rules import Rules
-from clearwood.trees.splits.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
-from clearwood.trees.splits.gain_ratio import TOLERANCE
+from clearwood.trees.growth.rules import GrowthRules
+from clearwood.trees.impurity import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
 
 
-def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
+def rules_for(learner: ExactLearner, dataset: Dataset) -> GrowthRules:
     if not (learner.can_regress or dataset.schema.is_classification):
         # The grower would take the numbers for positions among the classes.
         raise ClearwoodError(f"{learner.title} predicts classes, and the target holds numbers.")
-    depths = [UNLIMITED, learner.max_depth, learner.max_leaf_nodes and learner.max_leaf_nodes - 1]
-    rules = Rules(
+    max_depth = UNLIMITED if learner.max_depth is None else min(int(learner.max_depth), UNLIMITED)
+    if learner.max_leaf_nodes is not None:
+        max_depth = min(max_depth, int(learner.max_leaf_nodes) - 1)
+    rules = GrowthRules(
         ENTROPY,
         multiway=True,
-        max_depth=min(int(depth) for depth in depths if depth is not None),
+        max_depth=max_depth,
         min_leaf_weight=float((learner.min_weight_fraction_leaf or 0) * dataset.weight.sum()),
         min_gain=float(learner.min_impurity_decrease or 0),
     )
@@ -30,7 +32,7 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
             min_split_rows=max(min_split, 2 * min_leaf),
             min_leaf_rows=min_leaf,
         )
-        if not isinstance(learner, CART):  # among many trees, surrogates would cost too much
+        if not isinstance(learner, CART):  # Among many trees, surrogates would cost too much.
             return rules._replace(learns_missing=True)
         if learner.chooses_cp:
             rules = rules._replace(
@@ -45,21 +47,22 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> Rules:
 
     # These learners cut rows into fractions, so their sizes are weights.
     is_c45 = isinstance(learner, C45)
-    leaf_weight = max(rules.min_leaf_weight, float(min_leaf or 2 * is_c45))
-    # Without this, ID3 would split the scraps of rows with missing values without end.
+    leaf_weight = max(rules.min_leaf_weight, float(min_leaf or (2 if is_c45 else 0)))
+    # A split needs more than one row's weight, or ID3 would split fractions of rows without end.
     one_row = min(1.0, float(dataset.weight.min())) * (1 + 1e-9)
     return rules._replace(
         by_gain_ratio=is_c45,
-        pure_risk=TOLERANCE * is_c45,
-        min_split_weight=max(one_row, max(min_split, 2 * leaf_weight) - TOLERANCE),
+        pure_risk=C45_TOLERANCE if is_c45 else 0.0,
+        min_split_weight=max(one_row, max(min_split, 2 * leaf_weight) - C45_TOLERANCE),
         min_leaf_weight=leaf_weight,
     )
 
 
 def shrinkage_weight(given: float | None, for_classes: float, dataset: Dataset) -> float:
-    """Unset, it leaves a mean as it is: only a probability is ruined by being extreme."""
-    rows = for_classes * dataset.schema.is_classification if given is None else given
-    return float(rows * dataset.one_row)
+    """The strength of shrinkage, as a weight. Unless one is given, only class shares are shrunk:
+    a probability of 0 or 1 can be infinitely wrong, and a mean cannot."""
+    default = for_classes if dataset.schema.is_classification else 0.0
+    return float((default if given is None else given) * dataset.one_row)
 
 
 def _criterion(learner: BinaryLearner, dataset: Dataset) -> int:

@@ -1,6 +1,6 @@
-"""What a learner notes while it fits, when its worked steps are wanted."""
+"""What a learner records while it fits, for its worked steps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,22 +13,25 @@ from clearwood.trees.growth.trace import MOST_LISTED_ROWS, Growth, trace_growth
 from clearwood.trees.pruning.cost_complexity import CpChoice
 from clearwood.trees.pruning.trace import PruningTrace
 
-NODES_PER_ROUND = 10  # so the limit on nodes also decides how many rounds are worked in full
+NODES_PER_ROUND = 10  # So the limit on nodes also decides how many rounds are worked in full.
 
 
 @dataclass
 class AdaBoostRound:
     growth: Growth
-    # By row, for a small table:
+    is_reweighted: bool  # If not, boosting stopped here.
+    # These have an item for each row of a small table, and are empty for a large one.
     row_numbers: list[int]
     shares: list[float]
     losses: list[float]
-    next_shares: list[float] = field(default_factory=list)
-    is_reweighted: bool = False  # or else boosting stopped here
+    next_shares: list[float]
 
 
 class Trace:
-    def __init__(self, schema: Schema, most: int) -> None:
+    """Records up to `most` nodes or decisions of each stage. With a limit of 0 it does no work, so
+    a fitter can report to it without asking whether steps are wanted."""
+
+    def __init__(self, schema: Schema, most: int = 0) -> None:
         self.most = most
         self.grown: Growth | None = None
         self.held_out: Dataset | None = None
@@ -37,32 +40,35 @@ class Trace:
         self.shrinkage = 0.0
         self.rounds: list[AdaBoostRound] = []
         self.dropped_error: float | None = None  # of the tree at which AdaBoost gave up
-        self._open_round: AdaBoostRound | None = None
-
-    @property
-    def worked_rounds(self) -> int:
-        return max(1, self.most // NODES_PER_ROUND)
 
     def growth(
         self, grower: ExactGrower, tree: Tree, rows: Ints, weights: Floats, seed: int = 0
     ) -> None:
-        """`tree` is what the grower made of these arguments."""
-        self.grown = trace_growth(grower, tree, rows, weights, seed, self.most)
+        """`tree` is what the grower made of the other arguments."""
+        if self.most:
+            self.grown = trace_growth(grower, tree, rows, weights, seed, self.most)
+            # The tree may test ranks and scores where the user's table has categories.
+            self.pruning.schema = grower.dataset.schema
 
     def adaboost_round(
-        self, grower: ExactGrower, tree: Tree, weights: Floats, losses: Floats
+        self,
+        grower: ExactGrower,
+        tree: Tree,
+        weights: Floats,
+        losses: Floats,
+        next_shares: Floats | None,
     ) -> None:
-        self._open_round = None
-        if len(self.rounds) == self.worked_rounds:
+        """`next_shares` is None if boosting stops after this round."""
+        if not self.most or len(self.rounds) == max(1, self.most // NODES_PER_ROUND):
             return
         rows = np.arange(len(weights))
-        growth = trace_growth(grower, tree, rows, weights, 0, min(self.most, NODES_PER_ROUND))
         listed = rows if len(rows) <= MOST_LISTED_ROWS else rows[:0]
-        by_row = grower.dataset.rows.positions + 1, weights / weights.sum(), losses
-        self._open_round = AdaBoostRound(growth, *(each[listed].tolist() for each in by_row))
-        self.rounds.append(self._open_round)
-
-    def reweighted(self, shares: Floats) -> None:
-        if self._open_round is not None:
-            self._open_round.is_reweighted = True
-            self._open_round.next_shares = shares[: len(self._open_round.shares)].tolist()
+        worked = AdaBoostRound(
+            growth=trace_growth(grower, tree, rows, weights, 0, min(self.most, NODES_PER_ROUND)),
+            is_reweighted=next_shares is not None,
+            row_numbers=(grower.dataset.rows.positions[listed] + 1).tolist(),
+            shares=(weights[listed] / weights.sum()).tolist(),
+            losses=losses[listed].tolist(),
+            next_shares=[] if next_shares is None else next_shares[listed].tolist(),
+        )
+        self.rounds.append(worked)

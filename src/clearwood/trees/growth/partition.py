@@ -1,8 +1,9 @@
 """Which rows each node holds, while a tree is walked depth first.
 
-Rows live in one stack of (row, weight) members. A split sorts its node's members by branch, in
-place, with those that take every branch last. A child works on its own part of that range, unless
-it also gets a share of the spread members: then both are copied to the top of the stack.
+Rows live in one stack of samples, each a row and its weight. A split sorts its node's samples by
+branch, in place. Those that are spread over every branch, for a missing value, come last. A child
+works on its own span of the stack, unless it also gets a share of the spread samples: then both are
+copied to the top of the stack.
 """
 
 from typing import Any, NamedTuple
@@ -12,36 +13,37 @@ import numpy as np
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel, unsigned
 
-MEMBER = record(row="u8", weight="f8")
-PORTION = record(
+SAMPLE = record(row="u8", weight="f8")
+# Where one node's samples are, and the node's place in the walk.
+SPAN = record(
     start="i8",
     end="i8",
     spread_start="i8",
     spread_end="i8",
-    share="f8",  # of each spread member's weight
+    share="f8",  # of each spread sample's weight
     top="i8",  # the first free place on the stack
     depth="i8",
     parent="i8",
-    following="i8",  # the node to visit after this subtree, or END
+    next_node="i8",  # the node to visit after this subtree, or END
 )
 END = -1
 
 
-class Portions(NamedTuple):
-    of_node: Records
-    members: Records
-    spare_members: Records
-    branches: Ints  # for each of the current node's members: its branch, or SPREAD
+class Partition(NamedTuple):
+    spans: Records  # one for each node
+    samples: Records
+    spare_samples: Records
+    branches: Ints  # for each of the current node's samples: its branch, or SPREAD
     moved_to: Ints  # and its position after the split
     branch_ends: Ints
     branch_weights: Floats
 
 
-def new_portions(n_rows: int, n_nodes: int, most_branches: int) -> Portions:
-    return Portions(
-        np.zeros(n_nodes, PORTION),
-        np.empty(2 * n_rows, MEMBER),
-        np.empty(n_rows, MEMBER),
+def new_partition(n_rows: int, n_nodes: int, most_branches: int) -> Partition:
+    return Partition(
+        np.zeros(n_nodes, SPAN),
+        np.empty(2 * n_rows, SAMPLE),
+        np.empty(n_rows, SAMPLE),
         np.empty(n_rows, np.int64),
         np.empty(n_rows, np.int64),
         np.empty(most_branches + 1, np.int64),
@@ -49,10 +51,10 @@ def new_portions(n_rows: int, n_nodes: int, most_branches: int) -> Portions:
     )
 
 
-def fill_root(portions: Portions, rows: Ints, weights: Floats) -> None:
+def fill_root(partition: Partition, rows: Ints, weights: Floats) -> None:
     n = len(rows)
-    portions.members["row"][:n], portions.members["weight"][:n] = rows, weights
-    portions.of_node[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
+    partition.samples["row"][:n], partition.samples["weight"][:n] = rows, weights
+    partition.spans[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
 
 
 def enlarged(array: Records, length: int) -> Records:
@@ -71,127 +73,133 @@ def _copy(source: Any, target: Any) -> None:
 
 
 @subkernel
-def can_gather(portions: Portions, node: int) -> bool:
-    return bool(portions.of_node[node].top + len(portions.branches) <= len(portions.members))
+def can_gather(partition: Partition, node: int) -> bool:
+    return bool(partition.spans[node].top + len(partition.branches) <= len(partition.samples))
 
 
 @subkernel
-def gather(portions: Portions, node: int) -> None:
-    """Make the node's members one range, from its portion's start to its end."""
-    portion, members = portions.of_node[node], portions.members
-    if portion.spread_end > portion.spread_start:
-        end = portion.top
-        for index in range(portion.start, portion.end):
-            _copy(members[index], members[end])
+def gather(partition: Partition, node: int) -> None:
+    """Make the node's samples one range, from its span's start to its end."""
+    span, samples = partition.spans[node], partition.samples
+    if span.spread_end > span.spread_start:
+        end = span.top
+        for index in range(span.start, span.end):
+            _copy(samples[index], samples[end])
             end += 1
-        for index in range(portion.spread_start, portion.spread_end):
-            members[end].row = members[index].row
-            members[end].weight = members[index].weight * portion.share
-            end += members[end].weight > 0
-        portion.start, portion.end, portion.top = portion.top, end, end
-        portion.spread_end = portion.spread_start
+        for index in range(span.spread_start, span.spread_end):
+            samples[end].row = samples[index].row
+            samples[end].weight = samples[index].weight * span.share
+            end += samples[end].weight > 0
+        span.start, span.end, span.top = span.top, end, end
+        span.spread_end = span.spread_start
 
 
 @subkernel
-def hand_out(portions: Portions, node: int, first_child: int, n_children: int) -> None:
-    """Give the children their portions of a gathered node, as `portions.branches` says."""
-    portion = portions.of_node[node]
-    members = portions.members[portion.start : portion.end]
-    ends, weights = portions.branch_ends, portions.branch_weights
+def split_samples(partition: Partition, node: int, first_child: int, n_children: int) -> None:
+    """Share a gathered node's samples among its children: a counting sort by their branches."""
+    span = partition.spans[node]
+    samples = partition.samples[span.start : span.end]
+    ends, weights = partition.branch_ends, partition.branch_weights
     for branch in range(n_children + 1):
         ends[branch], weights[branch] = 0, 0.0
-    for position in range(len(members)):
-        if portions.branches[position] == SPREAD:
-            portions.branches[position] = n_children
-        ends[portions.branches[position]] += 1
-        weights[portions.branches[position]] += members[position].weight
-        _copy(members[position], portions.spare_members[position])
+    for position in range(len(samples)):
+        if partition.branches[position] == SPREAD:
+            partition.branches[position] = n_children
+        ends[partition.branches[position]] += 1
+        weights[partition.branches[position]] += samples[position].weight
+        _copy(samples[position], partition.spare_samples[position])
 
-    start, known_weight = 0, 0.0
+    start = 0
+    known_weight = 0.0
     for branch in range(n_children):
         ends[branch], start = start, start + ends[branch]
         known_weight += weights[branch]
     ends[n_children] = start
-    for position in range(len(members)):
-        branch = portions.branches[position]
-        _copy(portions.spare_members[position], members[ends[branch]])
+    for position in range(len(samples)):
+        branch = partition.branches[position]
+        _copy(partition.spare_samples[position], samples[ends[branch]])
         ends[branch] += 1
 
     for branch in range(n_children):
-        child = portions.of_node[first_child + branch]
-        child.start = portion.start + (ends[branch - 1] if branch else 0)
-        child.end = portion.start + ends[branch]
-        child.spread_start = portion.start + ends[n_children - 1]
-        child.spread_end = portion.end if weights[branch] > 0 else child.spread_start
+        child = partition.spans[first_child + branch]
+        child.start = span.start + (ends[branch - 1] if branch else 0)
+        child.end = span.start + ends[branch]
+        child.spread_start = span.start + ends[n_children - 1]
+        child.spread_end = span.end if weights[branch] > 0 else child.spread_start
         child.share = weights[branch] / known_weight
-        child.top, child.depth, child.parent = portion.top, portion.depth + 1, node
-        child.following = first_child + branch + 1 if branch + 1 < n_children else portion.following
+        child.top, child.depth, child.parent = span.top, span.depth + 1, node
+        child.next_node = first_child + branch + 1 if branch + 1 < n_children else span.next_node
 
 
 @subkernel
-def hand_out_two(portions: Portions, node: int, first_child: int) -> int:
-    """`hand_out`, made quick for two branches and no spread. Returns the first child's count."""
-    portion, spare, moved_to = portions.of_node[node], portions.spare_members, portions.moved_to
-    members, branches = portions.members[portion.start : portion.end], portions.branches
-    n_first = len(members)
-    for position in range(len(members)):
+def split_samples_in_two(partition: Partition, node: int, first_child: int) -> int:
+    """A quicker `split_samples` for two branches and no spread. Returns the first child's size."""
+    span = partition.spans[node]
+    samples, spare = partition.samples[span.start : span.end], partition.spare_samples
+    branches, moved_to = partition.branches, partition.moved_to
+    n_first = len(samples)
+    for position in range(len(samples)):
         n_first -= branches[position]
     front = 0
-    for position in range(len(members)):
-        behind, branch = position - front, branches[position]
+    for position in range(len(samples)):
+        branch = branches[position]
+        behind = position - front
         moved_to[position] = front + branch * (n_first + behind - front)
-        row, weight = members[position].row, members[position].weight
-        # Written to both sides, and kept on one.
-        members[unsigned(front)].row, members[unsigned(front)].weight = row, weight
+        row, weight = samples[position].row, samples[position].weight
+        # The sample is written to both sides and kept on one, which avoids an unpredictable jump.
+        samples[unsigned(front)].row, samples[unsigned(front)].weight = row, weight
         spare[unsigned(behind)].row, spare[unsigned(behind)].weight = row, weight
         front += 1 - branch
-    second = members[n_first:]
+    second = samples[n_first:]
     for position in range(len(second)):
         _copy(spare[position], second[position])
     for branch in range(2):
-        child = portions.of_node[first_child + branch]
-        child.start = portion.start + n_first * branch
-        child.end = portion.end if branch else portion.start + n_first
+        child = partition.spans[first_child + branch]
+        child.start = span.start + n_first if branch else span.start
+        child.end = span.end if branch else span.start + n_first
         child.spread_start = child.spread_end = 0
-        child.top, child.depth, child.parent = portion.top, portion.depth + 1, node
-        child.following = portion.following if branch else first_child + 1
+        child.top, child.depth, child.parent = span.top, span.depth + 1, node
+        child.next_node = span.next_node if branch else first_child + 1
     return n_first
 
 
 @subkernel
-def describe_classes(tree: Tree, node: int, parent: int, members: Records, target: Floats) -> None:
+def set_class_figures(tree: Tree, node: int, parent: int, samples: Records, target: Floats) -> None:
     """Set a node's weight, risk and class shares. An empty node takes its parent's shares."""
     shares = tree.values[node]
-    for slot in range(len(shares)):
-        shares[slot] = 0.0
-    if len(shares) == 2:  # in registers, as adding to one place in memory again and again is slow
+    for class_id in range(len(shares)):
+        shares[class_id] = 0.0
+    if len(shares) == 2:  # Two sums fit in registers, which is quicker than adding into memory.
         first = second = 0.0
-        for position in range(len(members)):
-            is_second, weight = target[members[position].row], members[position].weight
+        for position in range(len(samples)):
+            is_second, weight = target[samples[position].row], samples[position].weight
             first, second = first + weight * (1 - is_second), second + weight * is_second
         shares[0], shares[1] = first, second
     else:
-        for position in range(len(members)):
-            shares[int(target[members[position].row])] += members[position].weight
+        for position in range(len(samples)):
+            shares[int(target[samples[position].row])] += samples[position].weight
     majority = risk = 0.0
-    for slot in range(len(shares)):
-        majority, risk = max(majority, shares[slot]), risk + min(majority, shares[slot])
+    for class_id in range(len(shares)):
+        risk += min(majority, shares[class_id])
+        majority = max(majority, shares[class_id])
     weight = majority + risk
-    for slot in range(len(shares)):
-        shares[slot] = shares[slot] / weight if weight > 0 else tree.values[parent, slot]
+    for class_id in range(len(shares)):
+        shares[class_id] = (
+            shares[class_id] / weight if weight > 0 else tree.values[parent, class_id]
+        )
     tree.nodes[node].weight, tree.nodes[node].risk = weight, risk
 
 
 @subkernel
-def describe_numbers(tree: Tree, node: int, members: Records, target: Floats) -> None:
+def set_regression_figures(tree: Tree, node: int, samples: Records, target: Floats) -> None:
     """Set a node's weight, squared error and mean."""
-    origin = target[members[0].row]  # so that equal targets give exactly their value and no error
+    origin = target[samples[0].row]  # so that equal targets give exactly their value and no error
     weight = excess = risk = 0.0
-    for position in range(len(members)):
-        weight += members[position].weight
-        excess += members[position].weight * (target[members[position].row] - origin)
-    for position in range(len(members)):
-        error = target[members[position].row] - origin - excess / weight
-        risk += members[position].weight * error * error
+    for position in range(len(samples)):
+        weight += samples[position].weight
+        excess += samples[position].weight * (target[samples[position].row] - origin)
+    for position in range(len(samples)):
+        error = target[samples[position].row] - origin - excess / weight
+        risk += samples[position].weight * error * error
     tree.values[node, 0] = origin + excess / weight
     tree.nodes[node].weight, tree.nodes[node].risk = weight, risk

@@ -1,11 +1,17 @@
-"""The settings that make the one exact grower behave as ID3, C4.5 or CART."""
+"""The settings that make the one exact grower behave as ID3, C4.5 or CART, and when it stops."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clearwood.limits import UNLIMITED
+from clearwood.runtime.kernel import subkernel
+from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE
+from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
+
+# Why a node is a leaf. The last three come from the search for a split.
+NO_STOP, EMPTY, PURE, BELOW_CP, TOO_SMALL, MAX_DEPTH, NO_CANDIDATE, NO_GAIN, SMALL_GAIN = range(9)
 
 
-class Rules(NamedTuple):
+class GrowthRules(NamedTuple):
     criterion: int
     # A branch per category, with missing values spread over the branches. Otherwise splits are
     # binary, and missing values follow surrogates.
@@ -16,9 +22,10 @@ class Rules(NamedTuple):
     min_split_weight: float = 0.0
     min_leaf_rows: int = 0
     min_leaf_weight: float = 0.0
-    min_gain: float = 0.0  # as a share of the root's weight
+    min_gain: float = 0.0  # the least weighted gain of a split, divided by the root's weight
     pure_risk: float = 0.0  # a node with no more risk than this is pure
-    cp: float = 0.0  # nor can a node pay for a split with no more than this share of the root's
+    # A node whose risk is at most cp * the root's risk is not split, as pruning would undo it.
+    cp: float = 0.0
     max_features: int = UNLIMITED  # drawn at each node; more are drawn until one can split it
     cuts_at_random: bool = False
     learns_missing: bool = False  # a binary split sends missing values the way that gains most
@@ -27,5 +34,29 @@ class Rules(NamedTuple):
     risk_is_brier: bool = False  # a node's risk is the squared error of its class shares
     n_surrogates: int = 0
     rpart_surrogates: bool = False
-    # Leave out surrogates that no row of the dataset could need: those of a complete number column.
-    skips_idle_surrogates: bool = False
+    # Find no surrogates for a split on a number column that has no missing value in the dataset.
+    skips_unused_surrogates: bool = False
+    # Find every feature's gain, even where it cannot win, and leave the node unsplit.
+    is_dry_run: bool = False
+
+
+@subkernel
+def stop_before_search(
+    rules: GrowthRules, node: Any, n_rows: int, depth: int, root_risk: float
+) -> int:
+    """Why the node must be a leaf whatever its features are, or NO_STOP."""
+    if node.risk <= rules.pure_risk:
+        return PURE if n_rows else EMPTY
+    if node.risk <= rules.cp * root_risk:
+        return BELOW_CP
+    if n_rows < rules.min_split_rows or node.weight < rules.min_split_weight:
+        return TOO_SMALL
+    return MAX_DEPTH if depth >= rules.max_depth else NO_STOP
+
+
+@subkernel
+def gain_tolerance(rules: GrowthRules, node: Any) -> float:
+    """At this node, weighted gains that differ by no more than this are tied."""
+    if rules.by_gain_ratio:
+        return float(C45_TOLERANCE * node.weight)
+    return float(TIE_TOLERANCE * (node.risk if rules.criterion == SQUARED_ERROR else node.weight))

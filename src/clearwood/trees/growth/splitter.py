@@ -1,165 +1,204 @@
-"""Choosing a node's split and its surrogates."""
-
-import math
-from typing import Any
+"""Choosing a node's split and its surrogates, and writing them into the tree."""
 
 from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.kernel import Records, subkernel
-from clearwood.trees.growth.candidates import TIE, UNDECIDED, rate, rate_bins, try_is_missing
-from clearwood.trees.growth.draft import Draft, add_test, add_threshold_test
-from clearwood.trees.growth.multiway import write_branches
-from clearwood.trees.growth.rules import Rules
-from clearwood.trees.growth.workspace import Search, Tallies, tally
-from clearwood.trees.splits.criteria import ENTROPY, SQUARED_ERROR
-from clearwood.trees.splits.entries import CODE_SHIFT, totals
-from clearwood.trees.splits.gain_ratio import TOLERANCE, best_by_ratio
+from clearwood.trees.growth.buffers import TreeBuffers, add_test, add_threshold_test
+from clearwood.trees.growth.candidates import UNDECIDED, find_split, find_split_fast, try_is_missing
+from clearwood.trees.growth.rules import NO_CANDIDATE, NO_GAIN, NO_STOP, SMALL_GAIN, GrowthRules
+from clearwood.trees.growth.workspace import ActiveNode, Search, Sorter, sort_by_feature
+from clearwood.trees.impurity import ENTROPY, SQUARED_ERROR, TIE_TOLERANCE
+from clearwood.trees.splits.entries import CODE_SHIFT, run_end, totals
+from clearwood.trees.splits.gain_ratio import best_by_ratio
 from clearwood.trees.splits.scans import NO_SPLIT
 from clearwood.trees.splits.surrogates import MIN_ROWS, category_agreement, threshold_agreement
+
+# The textbooks give each category a branch at every node, and send a missing value down them all.
+# Both cost the square of a table's size if its categories grow with it.
+_MOST_TEXTBOOK_BRANCHES = 1000
 
 
 @subkernel
 def choose_split(
-    rules: Rules,
-    tallies: Tallies,
-    search: Search,
-    draft: Draft,
-    node: Any,
-    members: Records,
-    start: int,
-    mean: float,
-    seed: int,
-) -> bool:
-    """Write the best split as the node's first test, if any split is worth making."""
-    tolerance = TIE * (node.risk if rules.criterion == SQUARED_ERROR else node.weight)
-    if rules.by_gain_ratio:
-        tolerance = TOLERANCE * node.weight
-    root_weight, order = draft.tree.nodes[0].weight, search.feature_order
-    candidates, n_slots = search.candidates, len(search.subsets.direction)
+    rules: GrowthRules, sorter: Sorter, search: Search, buffers: TreeBuffers, active: ActiveNode
+) -> int:
+    """Write the best split as the node's first test and return NO_STOP, or say why none is made."""
+    node, tolerance = active.node, active.tolerance
+    order = search.feature_order
+    candidates = search.candidates
+    n_classes = len(search.subsets.direction)
     logs = search.scan.criterion.whole_x_log_x
-    best, best_gain, turn, is_settled = -1, NO_SPLIT, 0, False
-    # A winner's sets of categories are found again in a last turn, as only the latest are kept.
-    while not is_settled or (candidates[best].is_category and not rules.multiway):
-        if not is_settled and rules.max_features < len(order):
-            drawn = turn + int(uniform(seed, turn) * (len(order) - turn))
-            order[turn], order[drawn] = order[drawn], order[turn]
-        feature = best if is_settled else order[turn]
-        about, candidate, is_complete = tallies.features[feature], candidates[feature], True
-        if about.is_plain and (rules.criterion != ENTROPY or node.weight < len(logs)):
-            # A rehearsal, in which no gain is enough, shows the losers' gains too.
-            bar = best_gain + tolerance if rules.min_gain < math.inf else NO_SPLIT
-            rate_bins(
-                rules, tallies, about, members, node.weight, mean, logs, bar, tolerance, candidate
-            )
+    best, best_gain = -1, NO_SPLIT
+    n_tried = 0
+    has_candidate = is_chosen = False
+    # Only the latest feature's sets of categories are kept, so a last pass finds the winner's
+    # again. It shares this loop, because a second call of the search would be compiled twice.
+    while not is_chosen or (candidates[best].is_category and not rules.multiway):
+        if not is_chosen and rules.max_features < len(order):
+            drawn = n_tried + int(uniform(active.seed, n_tried) * (len(order) - n_tried))
+            order[n_tried], order[drawn] = order[drawn], order[n_tried]
+        feature = best if is_chosen else order[n_tried]
+        info, candidate = sorter.features[feature], candidates[feature]
+        is_complete = True
+        if info.has_fast_path and (rules.criterion != ENTROPY or node.weight < len(logs)):
+            to_beat = NO_SPLIT if rules.is_dry_run else best_gain + tolerance
+            find_split_fast(rules, sorter, info, active, logs, to_beat, candidate)
         else:
-            first, first_missing, end = tally(tallies, feature, members, start, n_slots)
-            keys, n_known = tallies.keys[first:end], first_missing - first
-            share, own_seed = node.weight / root_weight, seed + 1 + feature
-            rate(rules, search, keys, n_known, candidate, node.weight, share, tolerance, own_seed)
+            first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
+            keys = sorter.keys[first:end]
+            n_known = first_missing - first
             is_complete = first_missing == end
+            find_split(rules, search, keys, n_known, candidate, active, feature)
             if rules.tries_is_missing and n_known and not is_complete:
-                try_is_missing(rules, search, keys, n_known, candidate, node.weight, tolerance)
-        if is_settled:
+                try_is_missing(rules, search, keys, n_known, candidate, active)
+        if is_chosen:
             break
+
+        n_tried += 1
+        has_candidate |= candidate.gain > NO_SPLIT
         # A split without gain lets later ones find an interaction, as in exclusive or. It is
         # of no use when it sorts only some of the rows.
         is_useful = candidate.gain > tolerance or (rules.splits_without_gain and is_complete)
         if candidate.gain > best_gain + tolerance and is_useful:
             best, best_gain = feature, candidate.gain
-        turn += 1
         is_perfect = rules.criterion == SQUARED_ERROR and best_gain >= node.risk - tolerance
-        is_settled = turn == len(order) or is_perfect or (turn >= rules.max_features and best >= 0)
-        if is_settled and rules.by_gain_ratio:
-            best = best_by_ratio(candidates, node.weight)
-        if is_settled and (
-            best < 0 or candidates[best].gain + tolerance < rules.min_gain * root_weight
-        ):
-            return False
-    _write_split(rules, tallies, search, draft, node, members, start, best)
-    return True
+        has_drawn_enough = n_tried >= rules.max_features and best >= 0
+        is_chosen = n_tried == len(order) or is_perfect or has_drawn_enough
+        if is_chosen:
+            if rules.by_gain_ratio:
+                best = best_by_ratio(candidates, node.weight)
+            if best < 0:
+                return NO_GAIN if has_candidate else NO_CANDIDATE
+            if candidates[best].gain + tolerance < rules.min_gain * active.root_weight:
+                return SMALL_GAIN if candidates[best].gain > tolerance else NO_GAIN
+    if not rules.is_dry_run:
+        _write_split(rules, sorter, search, buffers, active, best)
+    return NO_STOP
 
 
 @subkernel
 def _write_split(
-    rules: Rules, tallies: Tallies, search: Search, draft: Draft, node: Any, members: Records,
-    start: int, feature: int,
-) -> None:  # fmt: skip
+    rules: GrowthRules,
+    sorter: Sorter,
+    search: Search,
+    buffers: TreeBuffers,
+    active: ActiveNode,
+    feature: int,
+) -> None:
+    node = active.node
     chosen = search.candidates[feature]
-    node.gain, node.n_children, node.fallback = max(chosen.gain, 0.0), 2, chosen.missing_branch
-    if rules.multiway:
-        node.fallback = SPREAD
+    node.gain = max(chosen.gain, 0.0)
+    node.n_children = 2
+    node.fallback = SPREAD if rules.multiway else chosen.missing_branch
     if not chosen.is_category:
-        add_threshold_test(draft, node, feature, chosen.code_below, chosen.code_above, 0)
+        add_threshold_test(buffers, node, feature, chosen.code_below, chosen.code_above, 0)
         return
-    lookups = draft.tree.lookups[draft.progress[0].n_lookups :]
-    sets = search.subsets
+    lookups = buffers.tree.lookups[buffers.progress[0].n_lookups :]
+    subsets = search.subsets
     if rules.multiway:
-        n_slots = len(sets.direction)
-        count = write_branches(rules, tallies, node, feature, members, start, n_slots, lookups)
+        count = _write_multiway(rules, sorter, active, feature, len(subsets.direction), lookups)
     else:
+        # The sides are swapped, if need be, so that the first category takes the first branch.
+        swap = subsets.sides[0]
         count = chosen.n_present
-        if node.fallback != UNDECIDED:
-            count, node.fallback = count - 1, node.fallback ^ sets.sides[0]
+        if node.fallback != UNDECIDED:  # Missing values took part as the last category.
+            count -= 1
+            node.fallback ^= swap
         for category in range(count):
-            lookups[category].code = tallies.keys[sets.starts[category]] >> CODE_SHIFT
-            lookups[category].branch = sets.sides[category] ^ sets.sides[0]
-    add_test(draft, node, feature, count)
+            lookups[category].code = sorter.keys[subsets.starts[category]] >> CODE_SHIFT
+            lookups[category].branch = subsets.sides[category] ^ swap
+    add_test(buffers, node, feature, count)
+
+
+@subkernel
+def _write_multiway(
+    rules: GrowthRules,
+    sorter: Sorter,
+    active: ActiveNode,
+    feature: int,
+    n_classes: int,
+    lookups: Records,
+) -> int:
+    """Give each category a branch, and return the number of lookups. Of very many categories, only
+    those at the node get one, and a last branch takes all other values."""
+    node = active.node
+    n_codes = int(sorter.features[feature].n_codes)
+    node.n_children = n_codes
+    if n_codes <= _MOST_TEXTBOOK_BRANCHES:
+        for code in range(n_codes):
+            lookups[code].code = lookups[code].branch = code
+        return n_codes
+
+    first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
+    count = 0
+    while first < first_missing:
+        lookups[count].code, lookups[count].branch = sorter.keys[first] >> CODE_SHIFT, count
+        first = run_end(sorter.keys[:first_missing], first)
+        count += 1
+    missing_weight = totals(sorter.keys[first_missing:end], sorter.entries)[1]
+    if 0 < missing_weight < rules.min_leaf_weight and not rules.by_gain_ratio:
+        node.n_children = count  # They are too few for a branch of their own, and cheap to spread.
+    else:
+        node.n_children = count + 1
+        node.fallback = count
+    return count
 
 
 @subkernel
 def choose_surrogates(
-    rules: Rules,
-    tallies: Tallies,
+    rules: GrowthRules,
+    sorter: Sorter,
     search: Search,
-    draft: Draft,
-    node: Any,
-    members: Records,
-    start: int,
+    buffers: TreeBuffers,
+    active: ActiveNode,
     routed_weight: float,
-    routed_amount: float,
+    routed_lead: float,
 ) -> None:
     """Add the features that imitate the split better than the heavier branch does, best first.
 
-    The members' entries must say which way the split sent them.
+    The entries must say which way the split sent each sample, and the last two arguments are their
+    totals.
     """
-    if len(members) < 2 * MIN_ROWS and not rules.rpart_surrogates:
+    if len(active.samples) < 2 * MIN_ROWS and not rules.rpart_surrogates:
         return
-    agreements, entries, tolerance = search.agreements, tallies.entries, TIE * node.weight
-    n_features, split_feature = len(agreements), draft.tree.tests[node.first_test].feature
-    n_slots = 1 + tallies.features[split_feature].has_missing
-    # Every feature is rated, and then each winner again, to write it.
-    for turn in range(n_features + rules.n_surrogates):
-        feature, is_winner = turn, turn >= n_features
+    node = active.node
+    entries = sorter.entries
+    agreements = search.agreements
+    n_features = len(agreements)
+    tolerance = TIE_TOLERANCE * node.weight
+    split_feature = buffers.tree.tests[node.first_test].feature
+    n_classes = 2 if sorter.features[split_feature].has_missing else 1
+    # The first passes score every feature. The rest each find a winner's test again, to write it.
+    for step in range(n_features + rules.n_surrogates):
+        feature = step
+        is_winner = step >= n_features
         if is_winner:
-            feature, to_beat = -1, (routed_weight + abs(routed_amount)) / 2
+            feature = -1
+            to_beat = (routed_weight + abs(routed_lead)) / 2  # the heavier branch's weight
             for other in range(n_features):
                 if other != split_feature and agreements[other] > to_beat + tolerance:
                     feature, to_beat = other, agreements[other]
             if feature < 0:
                 return
-        elif tallies.features[feature].is_score:
+        elif sorter.features[feature].is_score:
             agreements[feature] = 0.0
             continue
-        first, first_missing, end = tally(tallies, feature, members, start, n_slots)
-        keys = tallies.keys[first:first_missing]
-        _, weight, amount = totals(tallies.keys[first_missing:end], entries)
-        weight, amount = routed_weight - weight, routed_amount - amount
-        if tallies.features[feature].is_category:
-            lookups = draft.tree.lookups[draft.progress[0].n_lookups :]
+        first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
+        keys = sorter.keys[first:first_missing]
+        _, missing_weight, missing_lead = totals(sorter.keys[first_missing:end], entries)
+        weight, lead = routed_weight - missing_weight, routed_lead - missing_lead
+        if sorter.features[feature].is_category:
+            lookups = buffers.tree.lookups[buffers.progress[0].n_lookups :]
             agreement, count = category_agreement(
-                keys, entries, amount, tolerance, rules.rpart_surrogates, lookups
+                keys, entries, lead, tolerance, rules.rpart_surrogates, lookups
             )
             if is_winner:
-                add_test(draft, node, feature, count)
+                add_test(buffers, node, feature, count)
         else:
-            agreement, last, branch = threshold_agreement(keys, entries, weight, amount, tolerance)
+            agreement, last, low_branch = threshold_agreement(
+                keys, entries, weight, lead, tolerance
+            )
             if is_winner:
-                add_threshold_test(
-                    draft,
-                    node,
-                    feature,
-                    keys[last] >> CODE_SHIFT,
-                    keys[last + 1] >> CODE_SHIFT,
-                    branch,
-                )
+                below, above = keys[last] >> CODE_SHIFT, keys[last + 1] >> CODE_SHIFT
+                add_threshold_test(buffers, node, feature, below, above, low_branch)
         agreements[feature] = 0.0 if is_winner else agreement

@@ -14,12 +14,12 @@ def place_thresholds(
 ) -> None:
     """Replace the codes in a grown tree's tests. C4.5 snaps down to a value of the table."""
     chosen = np.flatnonzero(tests["n_lookups"] == 0)
-    features, above = tests["feature"][chosen], codes_above[chosen]
-    below, first = tests["threshold"][chosen].astype(np.int64), codes.first_values[features]
+    features = tests["feature"][chosen]
+    below, above = tests["threshold"][chosen].astype(np.int64), codes_above[chosen]
     if codes.are_bins:
-        # The edge half way, or the infinite one if only missing values lie above the cut.
+        # Take the bin edge half way, or the infinite one if only missing values lie above the cut.
         edge = np.where(above == codes.n_codes[features], above - 1, (below + above - 1) // 2)
-        tests["threshold"][chosen] = codes.values[first + edge]
+        tests["threshold"][chosen] = codes.values[codes.first_values[features] + edge]
         return
     tests["threshold"][chosen] = np.inf  # stays where only missing values lie above the cut
     order = np.flatnonzero(above < codes.n_codes[features])

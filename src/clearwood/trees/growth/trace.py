@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any, Literal
 
 import numpy as np
 
@@ -13,16 +12,32 @@ from clearwood.ensemble.winners import likeliest
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Label
 from clearwood.trees.growth.grower import ExactGrower
-from clearwood.trees.growth.rules import Rules
-from clearwood.trees.growth.trace_candidates import Candidate, Group, NodeRows, rate_candidates
+from clearwood.trees.growth.rules import (
+    BELOW_CP,
+    EMPTY,
+    MAX_DEPTH,
+    NO_CANDIDATE,
+    NO_GAIN,
+    PURE,
+    SMALL_GAIN,
+    TOO_SMALL,
+    GrowthRules,
+)
+from clearwood.trees.growth.trace_candidates import MOST_LABELS, Candidate, Group, PausedNode
 
 MOST_LISTED_ROWS = 20
 _MOST_CONDITIONS = 6  # of a path, so that a deep node costs no more than a shallow one
-_MOST_LABELS = 6
 
-Stop = Literal[
-    "empty", "pure", "cp", "too_small", "max_depth", "no_candidate", "no_gain", "small_gain"
-]
+_STOP_NAMES = {
+    EMPTY: "empty",
+    PURE: "pure",
+    BELOW_CP: "cp",
+    TOO_SMALL: "too_small",
+    MAX_DEPTH: "max_depth",
+    NO_CANDIDATE: "no_candidate",
+    NO_GAIN: "no_gain",
+    SMALL_GAIN: "small_gain",
+}
 
 
 @dataclass
@@ -34,7 +49,7 @@ class NodeStep:
     rows: Group
     prediction: Label
     risk: float
-    stop: Stop | None = None  # why it is a leaf
+    stop: str | None = None  # why it is a leaf
     candidates: list[Candidate] = field(default_factory=list)
     n_tried: int = 0
     average_gain: float | None = None  # C4.5's
@@ -42,56 +57,60 @@ class NodeStep:
     ties: list[str] = field(default_factory=list)  # the other features that did as well
     thresholds: dict[str, float] = field(default_factory=dict)  # the gain of each of the winner's
     tied_thresholds: list[str] = field(default_factory=list)
-    surrogates: list[str] = field(default_factory=list)  # each one's way to the first branch
+    surrogates: list[str] = field(default_factory=list)  # each one's condition for the first branch
     fallback: str | None = None  # None where missing values are spread
 
 
 @dataclass
 class Growth:
-    rules: Rules
+    rules: GrowthRules
     nodes: list[NodeStep]  # each before its subtree
     n_nodes: int  # of the whole tree
 
 
 def condition_text(condition: Condition) -> str:
-    return f"{condition.column.name} {condition.wording(_MOST_LABELS)}"
+    return f"{condition.column.name} {condition.wording(MOST_LABELS)}"
 
 
 # The split above a node, as its test and number of branches, and the branch taken.
-Turn = tuple[int, int, int]
+Branching = tuple[int, int, int]
 
 
-def last_turns(tree: Tree, parents: Ints, index: int) -> list[Turn]:
-    """Enough of the way to a node for `path_text`."""
-    turns: list[Turn] = []
-    while index and len(turns) <= _MOST_CONDITIONS:
+def last_branchings(tree: Tree, parents: Ints, index: int) -> list[Branching]:
+    """The end of the path to a node: as much of it as `path_text` needs."""
+    branchings: list[Branching] = []
+    while index and len(branchings) <= _MOST_CONDITIONS:
         above = tree.nodes[parents[index]]
-        turns.append((int(above.first_test), int(above.n_children), index - int(above.first_child)))
+        branchings.append(
+            (int(above.first_test), int(above.n_children), index - int(above.first_child))
+        )
         index = int(parents[index])
-    return turns[::-1]
+    return branchings[::-1]
 
 
-def path_text(tree: Tree, schema: Schema, turns: list[Turn]) -> list[str]:
+def path_text(tree: Tree, schema: Schema, branchings: list[Branching]) -> list[str]:
     path = [
         condition_text(conditions_of(tree, schema, tree.tests[test], n_branches)[branch])
-        for test, n_branches, branch in turns[-_MOST_CONDITIONS:]
+        for test, n_branches, branch in branchings[-_MOST_CONDITIONS:]
     ]
-    return ["..."] * (len(turns) > _MOST_CONDITIONS) + path
+    return ["...", *path] if len(branchings) > _MOST_CONDITIONS else path
 
 
 def trace_growth(
     grower: ExactGrower, tree: Tree, rows: Ints, weights: Floats, seed: int, most: int
 ) -> Growth:
     """The working at the `most` nodes nearest the root of a tree that the grower has just made."""
-    schema, parents, steps = grower.dataset.schema, parents_of(tree), []
+    parents = parents_of(tree)
+    steps = []
     for index in grower.replay(rows, weights, seed, _top_nodes(tree, most)):
-        path = path_text(tree, schema, last_turns(tree, parents, index))
+        path = path_text(tree, grower.dataset.schema, last_branchings(tree, parents, index))
         steps.append(_step(grower, tree, index, path, seed))
     return Growth(grower.rules, steps, len(tree.nodes))
 
 
 def _top_nodes(tree: Tree, most: int) -> set[int]:
-    found, waiting = set[int](), deque([0])
+    found: set[int] = set()
+    waiting = deque([0])
     while waiting and len(found) < most:
         found.add(index := waiting.popleft())
         node = tree.nodes[index]
@@ -100,50 +119,36 @@ def _top_nodes(tree: Tree, most: int) -> set[int]:
 
 
 def _step(grower: ExactGrower, tree: Tree, index: int, path: list[str], seed: int) -> NodeStep:
-    node, schema = tree.nodes[index], grower.dataset.schema
-    members, search = grower.rehearse(seed)
-    rows = NodeRows(grower, members["row"].astype(np.int64), members["weight"].copy(), node)
+    schema = grower.dataset.schema
+    node = tree.nodes[index]
+    paused = PausedNode(grower, node, seed)
+    is_small = len(paused.rows) <= MOST_LISTED_ROWS
+    listed = np.argsort(paused.rows) if is_small else np.arange(0)
     prediction: Label = float(tree.values[index, 0])
     if schema.is_classification:
         prediction = schema.target.labels[likeliest(tree.values[index : index + 1])[0]]
-    listed = np.argsort(rows.rows) if len(members) <= MOST_LISTED_ROWS else np.arange(0)
-    numbers = (grower.dataset.rows.positions[rows.rows[listed]] + 1).tolist()
-    about = len(members), numbers, rows.weights[listed].tolist(), rows.group(slice(None))
-    step = NodeStep(path, *about, prediction, float(node.risk))
-
-    figures = search.candidates.copy()
-    step.n_tried = int(np.count_nonzero(~np.isnan(figures["gain"])))
-    if not step.n_tried:
-        step.stop = _stop_before_search(grower.rules, node, len(members), tree.nodes[0].risk)
-        return step
+    step = NodeStep(
+        path=path,
+        n_rows=len(paused.rows),
+        row_numbers=(grower.dataset.rows.positions[paused.rows[listed]] + 1).tolist(),
+        row_weights=paused.weights[listed].tolist(),
+        rows=paused.group(slice(None)),
+        prediction=prediction,
+        risk=float(node.risk),
+        stop=_STOP_NAMES.get(paused.stop),
+        n_tried=len(paused.tried),
+    )
     winner = int(tree.tests[node.first_test].feature) if node.n_children else None
-    step.candidates, step.average_gain, step.ties = rate_candidates(rows, figures, winner, seed)
+    if step.n_tried:
+        step.candidates, step.average_gain, step.ties = paused.candidates(winner)
     if winner is None:
-        step.stop = _stop_after_search(grower.rules, figures["gain"], rows.tolerance)
         return step
+
     step.winner = schema.features[winner].name
-    if len(members) <= MOST_LISTED_ROWS:
-        step.thresholds, step.tied_thresholds = rows.thresholds(winner, search)
+    if is_small:
+        step.thresholds, step.tied_thresholds = paused.thresholds(winner)
     tests = tree.tests[node.first_test :][: node.n_tests]
     split, *surrogates = (conditions_of(tree, schema, each, int(node.n_children)) for each in tests)
     step.surrogates = [condition_text(each[0]) for each in surrogates]
     step.fallback = None if node.fallback == SPREAD else condition_text(split[node.fallback])
     return step
-
-
-def _stop_before_search(rules: Rules, node: Any, n_rows: int, root_risk: float) -> Stop:
-    if not n_rows:
-        return "empty"
-    if node.risk <= rules.pure_risk:
-        return "pure"
-    if node.risk <= rules.cp * root_risk:
-        return "cp"
-    is_small = n_rows < rules.min_split_rows or node.weight < rules.min_split_weight
-    return "too_small" if is_small else "max_depth"
-
-
-def _stop_after_search(rules: Rules, gains: Floats, tolerance: float) -> Stop:
-    best = np.nanmax(gains)
-    if best == -np.inf:
-        return "no_candidate"
-    return "small_gain" if best > tolerance and rules.min_gain > 0 else "no_gain"

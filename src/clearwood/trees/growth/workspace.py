@@ -1,6 +1,6 @@
-"""The arrays that the exact grower reads and scribbles on, and a node's tally of one feature."""
+"""The exact grower's scratch arrays, and the sorting of a node's samples by one feature."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,26 +8,27 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Transform
 from clearwood.features.codes import BYTE_CODES, Codes, Columns
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, record, signed, subkernel
-from clearwood.trees.growth.rules import Rules
-from clearwood.trees.splits.criteria import ENTROPY, Criterion, counts_classes
+from clearwood.trees.growth.rules import GrowthRules
+from clearwood.trees.impurity import ENTROPY
+from clearwood.trees.splits.criteria import Criterion, counts_classes
 from clearwood.trees.splits.entries import (
     CODE_SHIFT,
     ENTRY,
     N_DIGITS,
     POSITION,
+    sort_by_histogram,
     sort_keys,
-    tally_histogram,
 )
 from clearwood.trees.splits.scans import Scan
 from clearwood.trees.splits.subsets import MOST_TRIED_IN_FULL, Subsets
 
 FEATURE = record(
-    n_codes="i8",
-    place="i8",
-    first_key="i8",
+    n_codes="i8",  # also the code of a missing value
+    place="i8",  # its row among the narrow or the wide columns
+    first_key="i8",  # where its presorted keys start, or 0 if it is sorted afresh at each node
     is_category="i2",
     has_missing="i2",
-    is_plain="i2",
+    has_fast_path="i2",
     # A category's score is never missing, so it needs no surrogate. Nor is it one, as it would
     # have to list every category again.
     is_score="i2",
@@ -38,10 +39,10 @@ CANDIDATE = record(
     split_information="f8",
     code_below="i8",
     code_above="i8",
-    n_present="i8",
+    n_present="i8",  # the number of categories at the node
     missing_branch="i8",
     is_category="i4",
-    in_average="i4",
+    in_average="i4",  # whether it counts toward C4.5's average gain
 )
 
 _CELLS_IN_CACHE = 1 << 15  # a larger histogram pays only at a node with as many rows
@@ -49,19 +50,37 @@ _MOST_TABULATED_LOGS = 1 << 16
 _MANY_VALUED_SHARE = 0.3
 
 
-class Tallies(NamedTuple):
+class ActiveNode(NamedTuple):
+    """The node whose split is being searched for."""
+
+    node: Any  # its record in the tree
+    samples: Records
+    start: int  # where its samples start in the partition
+    mean: float  # of the target or, for classes, the first class's share
+    tolerance: float  # within which two gains are tied
+    root_weight: float
+    seed: int
+
+
+class Sorter(NamedTuple):
+    """The table, and the scratch for putting a node's entries in the order of a feature."""
+
     features: Records
     columns: Columns
-    # First the keys of the feature being tallied, then each presorted feature's, by members' range.
+    target: Floats
+    # Blocks of one key per row. The first is scratch for the feature being sorted. Each other
+    # belongs to a presorted feature, and holds a node's keys at the same places as its samples.
     keys: Ints
-    entries: Records  # one for each of the node's members, then the sums of a histogram
-    cells: Records
+    entries: Records  # one for each of the node's samples, then the sums of a histogram
+    cells: Records  # the histogram
     used_cells: Flags
     spare_keys: Ints
     digit_counts: Ints
 
 
 class Search(NamedTuple):
+    """The scratch and the results of a search over a node's features."""
+
     scan: Scan
     subsets: Subsets
     candidates: Records
@@ -69,7 +88,7 @@ class Search(NamedTuple):
     agreements: Floats  # per feature, as a surrogate
 
 
-def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
+def new_sorter(dataset: Dataset, codes: Codes, rules: GrowthRules) -> Sorter:
     n = dataset.n_rows
     features = np.zeros(len(codes.n_codes), FEATURE)
     features["n_codes"], features["place"] = codes.n_codes, codes.places
@@ -77,15 +96,15 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
     features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
     features["is_score"] = dataset.schema.is_made_by(Transform.SCORE)
     # Keeping wide columns sorted pays if most features are read at each node.
-    keeps_sorted = not (rules.multiway or dataset.is_sparse) and 2 * rules.max_features > len(
-        features
-    )
+    reads_most = 2 * rules.max_features > len(features)
+    keeps_sorted = reads_most and not (rules.multiway or dataset.is_sparse)
     presorted = np.flatnonzero(~codes.is_category & (codes.n_codes >= BYTE_CODES) & keeps_sorted)
     features["first_key"][presorted] = np.arange(1, len(presorted) + 1) * n
     n_cells = max(n, _CELLS_IN_CACHE)
-    return Tallies(
+    return Sorter(
         features,
         codes.columns,
+        dataset.target,
         keys=np.empty((len(presorted) + 1) * n, np.int64),
         entries=np.empty(2 * n, ENTRY),
         cells=np.zeros(n_cells, ENTRY),
@@ -95,33 +114,38 @@ def new_tallies(dataset: Dataset, codes: Codes, rules: Rules) -> Tallies:
     )
 
 
-def mark_plain_features(tallies: Tallies, rules: Rules, n_outputs: int, weights: Floats) -> None:
-    """Those whose cuts `split.bin_cuts` can rate, in a tree of rows with these weights."""
-    features, suits = tallies.features, not counts_classes(rules.criterion)
+def mark_fast_features(sorter: Sorter, rules: GrowthRules, n_outputs: int, weights: Floats) -> None:
+    """Mark the features that `splits.bin_cuts` can search, in a tree of rows with these weights."""
+    is_supported = not counts_classes(rules.criterion)
     if rules.criterion == ENTROPY and n_outputs == 2 and not rules.multiway:
-        suits = bool((weights == np.floor(weights)).all())
-    has_limits = rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0
-    is_plain = (features["has_missing"] == 0) & (features["is_category"] == 0)
-    is_plain &= features["n_codes"] < BYTE_CODES
-    features["is_plain"] = is_plain & (suits and not has_limits and not rules.cuts_at_random)
+        is_supported = bool((weights == np.floor(weights)).all())
+    if rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0 or rules.cuts_at_random:
+        is_supported = False
+    features = sorter.features
+    is_complete_number = (features["has_missing"] == 0) & (features["is_category"] == 0)
+    features["has_fast_path"] = (
+        is_supported & is_complete_number & (features["n_codes"] < BYTE_CODES)
+    )
 
 
-def presort(tallies: Tallies, rows: Ints) -> None:
+def presort(sorter: Sorter, rows: Ints) -> None:
     positions = np.arange(len(rows))
-    for feature in tallies.features[tallies.features["first_key"] > 0]:
-        keys = tallies.keys[feature.first_key :][: len(rows)]
-        keys[:] = tallies.columns.wide[feature.place][rows]
+    for feature in sorter.features[sorter.features["first_key"] > 0]:
+        keys = sorter.keys[feature.first_key :][: len(rows)]
+        keys[:] = sorter.columns.wide[feature.place][rows]
         keys <<= CODE_SHIFT
         keys |= positions
         keys.sort()
 
 
-def new_search(dataset: Dataset, codes: Codes, rules: Rules, tallies: Tallies) -> Search:
-    n, total_weight = dataset.n_rows, dataset.weight.sum()
-    n_slots = dataset.schema.n_outputs if counts_classes(rules.criterion) else 1
-    whole = np.arange(min(total_weight + 1, _MOST_TABULATED_LOGS) * (rules.criterion == ENTROPY))
+def new_search(dataset: Dataset, codes: Codes, rules: GrowthRules, sorter: Sorter) -> Search:
+    n = dataset.n_rows
+    total_weight = dataset.weight.sum()
+    n_classes = dataset.schema.n_outputs if counts_classes(rules.criterion) else 1
+    n_logs = min(total_weight + 1, _MOST_TABULATED_LOGS) if rules.criterion == ENTROPY else 0
+    whole = np.arange(n_logs)
     logs = whole * np.log2(np.maximum(whole, 1))
-    criterion = Criterion(rules.criterion, np.zeros(n_slots), np.zeros(n_slots), logs)
+    criterion = Criterion(rules.criterion, np.zeros(n_classes), np.zeros(n_classes), logs)
 
     most = codes.most_categories + 2
     subsets = Subsets(
@@ -131,9 +155,9 @@ def new_search(dataset: Dataset, codes: Codes, rules: Rules, tallies: Tallies) -
         spare_order=np.empty(most, np.int64),
         scores=np.empty(most),
         arranged=np.empty(n, np.int64),
-        direction=np.empty(n_slots),
-        class_totals=np.empty(n_slots),
-        table=np.empty((MOST_TRIED_IN_FULL + 2, n_slots + 1)),
+        direction=np.empty(n_classes),
+        class_totals=np.empty(n_classes),
+        table=np.empty((MOST_TRIED_IN_FULL + 2, n_classes + 1)),
     )
 
     # C4.5 keeps features with very many categories out of the average gain, unless all are such.
@@ -141,61 +165,65 @@ def new_search(dataset: Dataset, codes: Codes, rules: Rules, tallies: Tallies) -
     candidates["is_category"] = codes.is_category
     many_valued = codes.is_category & (codes.n_codes >= _MANY_VALUED_SHARE * total_weight - 1e-9)
     candidates["in_average"] = ~many_valued | many_valued.all()
-    scan = Scan(criterion, tallies.entries, np.empty(n), np.empty(n))
+    scan = Scan(criterion, sorter.entries, np.empty(n), np.empty(n))
     return Search(scan, subsets, candidates, np.arange(len(candidates)), np.empty(len(candidates)))
 
 
 @subkernel
-def tally(
-    tallies: Tallies, feature: int, members: Records, start: int, n_slots: int
+def sort_by_feature(
+    sorter: Sorter, feature: int, active: ActiveNode, n_classes: int
 ) -> tuple[int, int, int]:
     """Put the node's entries in the order of a feature. Returns where their keys start in
-    `tallies.keys`, where those of missing values start, and where they end."""
-    about, keys, first = tallies.features[feature], tallies.keys, 0
-    if about.first_key:
-        first, end = about.first_key + start, about.first_key + start + len(members)
-    elif about.n_codes < BYTE_CODES:
-        end = _tally_column(
-            tallies, tallies.columns.narrow[about.place], about.n_codes, members, n_slots
-        )
+    `sorter.keys`, where those of missing values start, and where they end."""
+    info = sorter.features[feature]
+    samples = active.samples
+    keys = sorter.keys
+    narrow, wide = sorter.columns
+    first = 0
+    if info.first_key:
+        first = info.first_key + active.start
+        end = first + len(samples)
+    elif info.n_codes < BYTE_CODES:
+        end = _sort_column(sorter, narrow[info.place], info.n_codes, samples, n_classes)
     else:
-        end = _tally_column(
-            tallies, tallies.columns.wide[about.place], about.n_codes, members, n_slots
-        )
+        end = _sort_column(sorter, wide[info.place], info.n_codes, samples, n_classes)
     first_missing = end
-    while first_missing > first and keys[first_missing - 1] >> CODE_SHIFT == about.n_codes:
+    while first_missing > first and keys[first_missing - 1] >> CODE_SHIFT == info.n_codes:
         first_missing -= 1
     return first, first_missing, end
 
 
 @subkernel
-def _tally_column(
-    tallies: Tallies, codes: Records, n_codes: int, members: Records, n_slots: int
+def _sort_column(
+    sorter: Sorter, codes: Records, n_codes: int, samples: Records, n_classes: int
 ) -> int:
-    n, keys, n_cells = len(members), tallies.keys, (n_codes + 1) * n_slots
+    """By a histogram if it would be small, and otherwise by sorting. Returns the number of keys."""
+    n = len(samples)
+    keys = sorter.keys
+    n_cells = (n_codes + 1) * n_classes
     if n_cells <= max(n, min(_CELLS_IN_CACHE, 256 * n)):
-        cells = tallies.cells[:n_cells]
-        return tally_histogram(
-            codes, members, tallies.entries, n_slots, cells, tallies.used_cells, keys
+        cells = sorter.cells[:n_cells]
+        return sort_by_histogram(
+            codes, samples, sorter.entries, n_classes, cells, sorter.used_cells, keys
         )
     for position in range(n):
-        keys[position] = signed(codes[members[position].row]) << CODE_SHIFT | position
-    sort_keys(keys[:n], n_codes, tallies.spare_keys, tallies.digit_counts)
+        keys[position] = signed(codes[samples[position].row]) << CODE_SHIFT | position
+    sort_keys(keys[:n], n_codes, sorter.spare_keys, sorter.digit_counts)
     return n
 
 
 @subkernel
-def split_sorted_keys(tallies: Tallies, start: int, n: int, n_first: int, moved_to: Ints) -> None:
+def split_sorted_keys(sorter: Sorter, start: int, n: int, n_first: int, moved_to: Ints) -> None:
     """Follow a binary split in each presorted feature, so that both children stay sorted."""
-    second = tallies.spare_keys
+    second = sorter.spare_keys
     n_rows = len(second) - 1
-    for first_key in range(n_rows + start, len(tallies.keys), n_rows):
-        keys = tallies.keys[first_key : first_key + n]
+    for first_key in range(n_rows + start, len(sorter.keys), n_rows):
+        keys = sorter.keys[first_key : first_key + n]
         count = 0
         for taken in range(n):
             position = moved_to[keys[taken] & POSITION]
             key = keys[taken] & ~POSITION | position
-            # Written to both sides and kept on one, as the branch could not be predicted.
+            # The key is written to both sides and kept on one, which avoids an unpredictable jump.
             keys[count & POSITION], second[(taken - count) & POSITION] = key, key - n_first
             count += position < n_first
         tail = keys[n_first:]

@@ -8,9 +8,11 @@ from clearwood.ensemble.cutting import cut
 from clearwood.ensemble.tree import Tree, copied
 from clearwood.runtime.kernel import Flags, Floats, Records, kernel, record
 
-# What a node's pruned subtree offers its parent: the risk that it removes, the leaves that it
-# adds, and the sum of its leaves' losses. The rated figures are those before it was itself pruned.
-_OFFER = record(saving="f8", leaves="f8", loss="f8", rated_saving="f8", rated_leaves="f8")
+# A node's subtree once it is pruned: the risk that it removes, the leaves that it adds, and the sum
+# of its leaves' losses. The last two fields are the first two before the node itself is decided.
+_SUBTREE = record(
+    saving="f8", leaves="f8", loss="f8", saving_before_pruning="f8", leaves_before_pruning="f8"
+)
 
 # The values of cp that validation chooses from: twelve to a decade, rounded to be easy to retype.
 # The last keeps the tree readable however many rows there are.
@@ -26,41 +28,47 @@ class CpChoice(NamedTuple):
 
 @kernel
 def _mark_weak_links(
-    nodes: Records, cp: float, leaf_losses: Floats, offers: Records, to_leaf: Flags
+    nodes: Records, cp: float, leaf_losses: Floats, subtrees: Records, to_leaf: Flags
 ) -> None:
     """A node's complexity is the saving per leaf of its subtree, less the children's subtrees
-    that are weaker than that and so would be pruned first. This is how rpart rates a node."""
+    that are weaker than that and so would be pruned first. This is rpart's measure."""
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
         children = range(node.first_child, node.first_child + node.n_children)
-        own_saving, own_leaves, loss = node.risk, -1.0, 0.0
+        own_saving, own_leaves = node.risk, -1.0  # of the node's split alone
+        loss = 0.0
         for child in children:
             own_saving -= nodes[child].risk
             own_leaves += nodes[child].weight > 0
-            loss += offers[child].loss
+            loss += subtrees[child].loss
 
-        complexity, saving, leaves = 0.0, 0.0, 0.0
+        complexity = saving = leaves = 0.0
         while node.n_children:
             before = leaves
             saving, leaves = own_saving, own_leaves
             for child in children:
-                if offers[child].saving >= complexity * offers[child].leaves * (1 - 1e-12):
-                    saving += offers[child].saving
-                    leaves += offers[child].leaves
+                if subtrees[child].saving >= complexity * subtrees[child].leaves * (1 - 1e-12):
+                    saving += subtrees[child].saving
+                    leaves += subtrees[child].leaves
             complexity = max(complexity, saving / leaves)
             if leaves == before:
                 break
         to_leaf[index] = complexity <= cp * nodes[0].risk + 1e-12 * node.risk
-        offers[index].rated_saving, offers[index].rated_leaves = saving, leaves
-        offers[index].saving = 0.0 if to_leaf[index] else saving
-        offers[index].leaves = 0.0 if to_leaf[index] else leaves
-        offers[index].loss = leaf_losses[index] if to_leaf[index] else loss
+        subtrees[index].saving_before_pruning, subtrees[index].leaves_before_pruning = (
+            saving,
+            leaves,
+        )
+        subtrees[index].saving = 0.0 if to_leaf[index] else saving
+        subtrees[index].leaves = 0.0 if to_leaf[index] else leaves
+        subtrees[index].loss = leaf_losses[index] if to_leaf[index] else loss
 
 
 def weak_links(tree: Tree, cp: float, leaf_losses: Floats) -> tuple[Flags, Records]:
-    offers, to_leaf = np.empty(len(tree.nodes), _OFFER), np.empty(len(tree.nodes), np.bool_)
-    _mark_weak_links(tree.nodes, cp, leaf_losses, offers, to_leaf)
-    return to_leaf, offers
+    """The nodes to make leaves, and the figures of each node's pruned subtree."""
+    subtrees = np.empty(len(tree.nodes), _SUBTREE)
+    to_leaf = np.empty(len(tree.nodes), np.bool_)
+    _mark_weak_links(tree.nodes, cp, leaf_losses, subtrees, to_leaf)
+    return to_leaf, subtrees
 
 
 def prune_cost_complexity(tree: Tree, cp: float) -> Tree:

@@ -15,22 +15,22 @@ from clearwood.runtime.kernel import Floats, kernel, subkernel
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.trees.growth.partition import (
     END,
-    Portions,
+    Partition,
     can_gather,
-    describe_classes,
     enlarged,
     fill_root,
     gather,
-    hand_out,
-    new_portions,
+    new_partition,
+    set_class_figures,
+    split_samples,
 )
-from clearwood.trees.splits.gain_ratio import TOLERANCE
+from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
 
-_SIMPLER_BONUS = 0.1 + TOLERANCE  # the estimated errors that a simpler tree is allowed to add
+_SIMPLER_BONUS = 0.1 + C45_TOLERANCE  # the estimated errors that a simpler tree is allowed to add
 _ROWS_PER_CALL = 2_000_000  # the kernel then returns, so that Python can hear Ctrl-C
 
 
-class _Job(NamedTuple):
+class _PruningState(NamedTuple):
     tree: Tree
     trial: Tree  # the same shape, to hold the figures of a branch tried in its parent's place
     estimates: Floats  # of each pruned subtree's errors
@@ -38,12 +38,13 @@ class _Job(NamedTuple):
     columns: Floats
     target: Floats
     confidence: float
-    z: float
+    z: float  # the normal deviate of that confidence
     raises_subtrees: bool
 
 
-# Hears each decision: the node as it was, its index, the estimates, and the state just after.
-Watcher = Callable[[Any, int, Floats, Tree, Portions], None]
+# Called after each decision, with the node as it was, its index, the three estimates, and the tree
+# and partition as they now are.
+DecisionCallback = Callable[[Any, int, Floats, Tree, Partition], None]
 
 
 def prune_error_based(
@@ -51,7 +52,7 @@ def prune_error_based(
     dataset: Dataset,
     confidence: float,
     raises_subtrees: bool,
-    watcher: Watcher | None = None,
+    on_decision: DecisionCallback | None = None,
 ) -> Tree:
     """Prune a classification tree that was grown on the dataset."""
     n_nodes = len(tree.nodes)
@@ -60,34 +61,39 @@ def prune_error_based(
         compact._replace(nodes=tree.nodes.copy(), values=tree.values.copy()) for _ in range(2)
     )
     z = -NormalDist().inv_cdf(confidence)
-    table = dataset.columns(used), dataset.target
-    job = _Job(
-        pruned, trial, np.empty(n_nodes), np.empty(3), *table, confidence, z, raises_subtrees
+    state = _PruningState(
+        tree=pruned,
+        trial=trial,
+        estimates=np.empty(n_nodes),
+        latest=np.empty(3),
+        columns=dataset.columns(used),
+        target=dataset.target,
+        confidence=confidence,
+        z=z,
+        raises_subtrees=raises_subtrees,
     )
     most_branches = int(tree.nodes["n_children"].max())
-    portions = new_portions(dataset.n_rows, n_nodes, most_branches)
-    fill_root(portions, np.arange(dataset.n_rows), dataset.weight)
-    node, descending = 0, True
-    while node != END:
+    partition = new_partition(dataset.n_rows, n_nodes, most_branches)
+    fill_root(partition, np.arange(dataset.n_rows), dataset.weight)
+    most_rows = _ROWS_PER_CALL if on_decision is None else 1
+    index, descending = 0, True
+    while index != END:
         stop_if_abandoned()
-        if watcher is None:
-            node, descending, is_full = _prune_some(job, portions, node, descending, _ROWS_PER_CALL)
-        else:
-            index, before, is_decision = node, pruned.nodes[node].copy(), not descending
-            node, descending, is_full = _prune_some(job, portions, node, descending, 1)
-            if is_decision and not is_full:
-                watcher(before, index, job.latest, pruned, portions)
+        visited, before = index, pruned.nodes[index].copy()
+        is_decision = not descending
+        index, descending, is_full = _prune_some(state, partition, index, descending, most_rows)
         if is_full:
-            portions = portions._replace(
-                members=enlarged(portions.members, len(portions.members) + 1)
-            )
+            samples = enlarged(partition.samples, len(partition.samples) + 1)
+            partition = partition._replace(samples=samples)
+        elif on_decision is not None and is_decision:
+            on_decision(before, visited, state.latest, pruned, partition)
     return cut(pruned._replace(tests=tree.tests))
 
 
 @subkernel
 def estimated_errors(weight: float, errors: float, confidence: float, z: float) -> float:
     """The weight times an upper confidence limit of the error rate."""
-    if weight < TOLERANCE:
+    if weight < C45_TOLERANCE:
         return 0.0
     # Wilson's limit with a continuity correction. It is poor below one error, where the figure
     # is interpolated between the exact limit for none and the limit for one.
@@ -106,35 +112,36 @@ def estimated_errors(weight: float, errors: float, confidence: float, z: float) 
 
 @kernel
 def _prune_some(
-    job: _Job, portions: Portions, index: int, descending: bool, most_rows: int
+    state: _PruningState, partition: Partition, index: int, descending: bool, most_rows: int
 ) -> tuple[int, bool, bool]:
     """Walk the tree, sending rows down and deciding on the way up. Returns where it stopped, and
     whether that was for lack of room."""
-    nodes, visited_rows = job.tree.nodes, 0
+    nodes = state.tree.nodes
+    visited_rows = 0
     while index != END and visited_rows < most_rows:
-        node, portion = nodes[index], portions.of_node[index]
-        visited_rows += portion.end - portion.start + 1
+        node, span = nodes[index], partition.spans[index]
+        visited_rows += span.end - span.start + 1
         if descending:
-            if not can_gather(portions, index):
+            if not can_gather(partition, index):
                 return index, descending, True
-            _open(job, job.tree, portions, index)
+            _visit(state, state.tree, partition, index)
             if node.n_children:
                 index = node.first_child
                 continue
-        estimate = estimated_errors(node.weight, node.risk, job.confidence, job.z)
+        estimate = estimated_errors(node.weight, node.risk, state.confidence, state.z)
 
         if node.n_children:
             as_leaf, as_subtree, as_raised = estimate, 0.0, math.inf
             largest = node.first_child
             for child in range(node.first_child, node.first_child + node.n_children):
-                as_subtree += job.estimates[child]
-                if nodes[child].weight > nodes[largest].weight - TOLERANCE:
+                as_subtree += state.estimates[child]
+                if nodes[child].weight > nodes[largest].weight - C45_TOLERANCE:
                     largest = child
-            if job.raises_subtrees:
-                as_raised = _estimate_if_raised(job, portions, index, largest)
+            if state.raises_subtrees:
+                as_raised = _estimate_if_raised(state, partition, index, largest)
                 if as_raised < 0:
                     return index, descending, True
-            job.latest[0], job.latest[1], job.latest[2] = as_leaf, as_subtree, as_raised
+            state.latest[0], state.latest[1], state.latest[2] = as_leaf, as_subtree, as_raised
             if as_leaf <= min(as_subtree, as_raised) + _SIMPLER_BONUS:
                 node.n_children = 0
             elif as_raised <= as_subtree + _SIMPLER_BONUS:
@@ -144,41 +151,43 @@ def _prune_some(
             else:
                 estimate = as_subtree
 
-        job.estimates[index] = estimate
-        parent = nodes[max(portion.parent, 0)]
+        state.estimates[index] = estimate
+        parent = nodes[max(span.parent, 0)]
         descending = index != 0 and index + 1 < parent.first_child + parent.n_children
-        index = index + 1 if descending else portion.parent
+        index = index + 1 if descending else span.parent
     return index, descending, False
 
 
 @subkernel
-def _open(job: _Job, figures: Tree, portions: Portions, index: int) -> None:
+def _visit(state: _PruningState, figures: Tree, partition: Partition, index: int) -> None:
     """Gather a node's rows, put its figures in `figures`, and hand the rows to its children."""
-    gather(portions, index)
-    node, portion = job.tree.nodes[index], portions.of_node[index]
-    members = portions.members[portion.start : portion.end]
-    describe_classes(figures, index, portion.parent, members, job.target)
+    gather(partition, index)
+    node, span = state.tree.nodes[index], partition.spans[index]
+    samples = partition.samples[span.start : span.end]
+    set_class_figures(figures, index, span.parent, samples, state.target)
     if node.n_children:
-        for position in range(len(members)):
-            row = members[position].row
-            portions.branches[position] = branch_of(job.tree, node, job.columns, row)
-        hand_out(portions, index, node.first_child, node.n_children)
+        for position in range(len(samples)):
+            row = samples[position].row
+            partition.branches[position] = branch_of(state.tree, node, state.columns, row)
+        split_samples(partition, index, node.first_child, node.n_children)
 
 
 @subkernel
-def _estimate_if_raised(job: _Job, portions: Portions, parent: int, index: int) -> float:
+def _estimate_if_raised(
+    state: _PruningState, partition: Partition, parent: int, index: int
+) -> float:
     """The estimated errors of a child's subtree on all its parent's rows; -1 for lack of room."""
-    portions.of_node[index] = portions.of_node[parent]
-    portions.of_node[index].parent, portions.of_node[index].following = parent, END
+    partition.spans[index] = partition.spans[parent]
+    partition.spans[index].parent, partition.spans[index].next_node = parent, END
     total = 0.0
     while index != END:
-        if not can_gather(portions, index):
+        if not can_gather(partition, index):
             return -1.0
-        _open(job, job.trial, portions, index)
-        if job.tree.nodes[index].n_children:
-            index = job.tree.nodes[index].first_child
+        _visit(state, state.trial, partition, index)
+        if state.tree.nodes[index].n_children:
+            index = state.tree.nodes[index].first_child
         else:
-            leaf = job.trial.nodes[index]
-            total += estimated_errors(leaf.weight, leaf.risk, job.confidence, job.z)
-            index = portions.of_node[index].following
+            leaf = state.trial.nodes[index]
+            total += estimated_errors(leaf.weight, leaf.risk, state.confidence, state.z)
+            index = partition.spans[index].next_node
     return total

@@ -3,13 +3,16 @@
 import numpy as np
 
 from clearwood.ensemble.tree import Tree, copied
-from clearwood.ensemble.winners import TIED_SHARES
-from clearwood.runtime.kernel import Floats, Records, kernel, subkernel
+from clearwood.ensemble.winners import likeliest_in_row
+from clearwood.runtime.kernel import Floats, Records, kernel
 
 
 def shrunk(tree: Tree, strength: float) -> Tree:
-    """Every value becomes a mean of those on its path, so shares still sum to 1, and a class that
-    the root has is never impossible. `strength` is a weight."""
+    """Multiply the step from each node of weight W to its children by W / (W + strength).
+
+    Every value becomes a mean of those on its path. So shares still sum to 1, and a class that the
+    root has is never impossible.
+    """
     if strength == 0:
         return tree
     values = np.empty_like(tree.values)
@@ -26,11 +29,11 @@ def shrunk(tree: Tree, strength: float) -> Tree:
 def _shrink_steps(nodes: Records, values: Floats, strength: float, out: Floats) -> None:
     for parent in range(len(nodes)):
         node = nodes[parent]
-        trust = node.weight / (node.weight + strength)
+        factor = node.weight / (node.weight + strength)
         for child in range(node.first_child, node.first_child + node.n_children):
             for output in range(values.shape[1]):
                 step = values[child, output] - values[parent, output]
-                value = out[parent, output] + trust * step
+                value = out[parent, output] + factor * step
                 # Rounding must not take a share below zero.
                 out[child, output] = max(value, 0.0) if values.shape[1] > 1 else value
 
@@ -39,16 +42,6 @@ def _shrink_steps(nodes: Records, values: Floats, strength: float, out: Floats) 
 def _update_risks(nodes: Records, shares: Floats, shrunken: Floats) -> None:
     """A node's risk is the weight outside the class that it predicts, and that class may change."""
     for index in range(len(nodes)):
-        winner = _likeliest(shrunken[index])
-        if winner != _likeliest(shares[index]):
+        winner = likeliest_in_row(shrunken[index])
+        if winner != likeliest_in_row(shares[index]):
             nodes[index].risk = nodes[index].weight * (1 - shares[index, winner])
-
-
-@subkernel
-def _likeliest(shares: Floats) -> int:
-    largest, winner = 0.0, 0
-    for output in range(len(shares)):
-        largest = max(largest, shares[output])
-    for output in range(len(shares)):
-        winner += (winner == output) & (shares[output] < largest - TIED_SHARES)
-    return winner

@@ -12,16 +12,19 @@ from clearwood.runtime.kernel import Flags, Floats, Records, kernel
 _COLLAPSE_SLACK = 1e-3
 
 
-def limit_leaves(tree: Tree, most: int) -> Tree:
+def limit_leaves(tree: Tree, most: int | None) -> Tree:
     """The tree that best-first growth would reach: the split of greatest gain is kept first."""
+    if most is None:
+        return tree
     to_leaf = np.ones(len(tree.nodes), np.bool_)
     to_leaf[list(best_first(tree.nodes, most))] = False
     return cut(tree, to_leaf)
 
 
 def best_first(nodes: Records, most: int) -> Iterator[int]:
-    """The nodes whose splits fill a quota of leaves, in turn."""
-    n_leaves, frontier = 1, [(0.0, 0)]
+    """The nodes that best-first growth would split, in order, to reach at most `most` leaves."""
+    n_leaves = 1
+    frontier = [(0.0, 0)]
     while frontier and n_leaves < most:
         _, index = heapq.heappop(frontier)
         first, n_children = int(nodes["first_child"][index]), int(nodes["n_children"][index])
@@ -44,10 +47,10 @@ def _sum_over_leaves(nodes: Records, figures: Floats) -> None:
 
 def collapse(tree: Tree) -> Tree:
     """Remove the subtrees that make no fewer training errors than one leaf would."""
-    return cut(tree, idle_subtrees(tree)[0])
+    return cut(tree, useless_subtrees(tree)[0])
 
 
-def idle_subtrees(tree: Tree) -> tuple[Flags, Floats]:
+def useless_subtrees(tree: Tree) -> tuple[Flags, Floats]:
     """The nodes to collapse, and each subtree's training errors."""
     subtree_errors = tree.nodes["risk"].copy()
     _sum_over_leaves(tree.nodes, subtree_errors)

@@ -3,26 +3,22 @@
 import heapq
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
-from clearwood.ensemble.cutting import cut
 from clearwood.ensemble.tree import Tree, parents_of
 from clearwood.runtime.kernel import Flags, Floats, Ints
-from clearwood.trees.growth.partition import Portions
-from clearwood.trees.growth.trace import Turn, last_turns, path_text
+from clearwood.trees.growth.partition import Partition
+from clearwood.trees.growth.trace import Branching, last_branchings, path_text
 from clearwood.trees.pruning.cost_complexity import weak_links
-from clearwood.trees.pruning.error_based import prune_error_based
-from clearwood.trees.pruning.size import best_first, idle_subtrees, limit_leaves
+from clearwood.trees.pruning.size import best_first, useless_subtrees
 from clearwood.trees.pruning.validation import sums_over_children
 
 Method = Literal["leaf_limit", "collapse", "pre", "reduced_error", "error_based", "cost_complexity"]
 Outcome = Literal["keep", "prune", "raise"]
-_Made = tuple[int, int, bool, dict[str, Any]]  # a node, its depth, whether it is pruned, and why
 
 
 @dataclass
@@ -43,156 +39,171 @@ class Pruning:
     leaves_after: int
 
 
-@dataclass
-class _Shortlist:
-    """Keeps the decisions nearest the root, without holding the others."""
+class _AtNode(NamedTuple):
+    """A decision that has not yet been put into words."""
 
-    most: int
-    count: int = 0
-    heap: list[tuple[int, int, list[Turn], int, Outcome, dict[str, float]]] = field(
-        default_factory=list
-    )
-
-    def add(
-        self, tree: Tree, parents: Ints, index: int, depth: int, test: int, outcome: Outcome,
-        figures: dict[str, Any],
-    ) -> None:  # fmt: skip
-        self.count += 1
-        if len(self.heap) < self.most or depth < -self.heap[0][0]:
-            numbers = {name: float(figure) for name, figure in figures.items()}
-            item = -depth, -self.count, last_turns(tree, parents, index), test, outcome, numbers
-            (heapq.heappush if len(self.heap) < self.most else heapq.heapreplace)(self.heap, item)
-
-    def decisions(self, tree: Tree, schema: Schema) -> list[Decision]:
-        found = []
-        for _, _, turns, test, outcome, figures in sorted(self.heap, key=lambda item: -item[1]):
-            feature = schema.features[tree.tests[test].feature].name
-            found.append(Decision(path_text(tree, schema, turns), feature, outcome, figures))
-        return found
+    node: int
+    depth: int
+    is_pruned: bool
+    figures: dict[str, Any]
+    is_raised: bool = False
 
 
-@dataclass
 class PruningTrace:
-    schema: Schema
-    most: int
-    stages: list[Pruning] = field(default_factory=list)
+    """Each public method records one stage, which turned `tree` into `pruned`. Decisions come from
+    generators, so none is worked out when `most` is 0."""
 
-    def leaf_limit(self, tree: Tree, most_leaves: int) -> None:
-        nodes, n_leaves, made = tree.nodes, 1, []
-        for turn, index in enumerate(best_first(nodes, most_leaves)):
-            n_leaves += int(nodes[index].n_children) - 1
-            figures = {"gain": nodes[index].gain / nodes[0].weight, "leaves": n_leaves}
-            made.append((index, turn, False, figures))
-        after = limit_leaves(tree, most_leaves)
-        self._record("leaf_limit", {"max_leaf_nodes": most_leaves}, tree, iter(made), after)
+    def __init__(self, schema: Schema, most: int) -> None:
+        self.schema = schema
+        self.most = most
+        self.stages: list[Pruning] = []
+        # The stage under way: its number of decisions, and a heap of those nearest the root.
+        self._count = 0
+        self._nearest: list[tuple[int, int, list[Branching], int, _AtNode]] = []
 
-    def collapse(self, tree: Tree) -> None:
-        to_leaf, below = idle_subtrees(tree)
-        if (after := cut(tree, to_leaf)).n_leaves < tree.n_leaves:
-            made = (
-                (
-                    index,
-                    depth,
-                    True,
-                    {"as_leaf": tree.nodes[index].risk, "as_subtree": below[index]},
-                )
-                for index, depth in _top_down(tree, to_leaf)
-                if to_leaf[index]
-            )
-            self._record("collapse", {}, tree, made, after)
+    def leaf_limit(self, tree: Tree, pruned: Tree, most_leaves: int) -> None:
+        def decisions() -> Iterator[_AtNode]:
+            nodes = tree.nodes
+            n_leaves = 1
+            for rank, index in enumerate(best_first(nodes, most_leaves)):
+                n_leaves += int(nodes[index].n_children) - 1
+                figures = {"gain": nodes[index].gain / nodes[0].weight, "leaves": n_leaves}
+                yield _AtNode(index, rank, False, figures)  # The first are shown, however deep.
 
-    def pre(self, tree: Tree, to_leaf: Flags, losses: Floats, children_losses: Floats) -> None:
-        def made() -> Iterator[_Made]:
+        self._record("leaf_limit", {"max_leaf_nodes": most_leaves}, tree, pruned, decisions())
+
+    def collapse(self, tree: Tree, pruned: Tree) -> None:
+        def decisions() -> Iterator[_AtNode]:
+            to_leaf, subtree_errors = useless_subtrees(tree)
+            for index, depth in _top_down(tree, to_leaf):
+                if to_leaf[index]:
+                    figures = {
+                        "as_leaf": tree.nodes[index].risk,
+                        "as_subtree": subtree_errors[index],
+                    }
+                    yield _AtNode(index, depth, True, figures)
+
+        if len(pruned.nodes) < len(tree.nodes):
+            self._record("collapse", {}, tree, pruned, decisions())
+
+    def pre(self, tree: Tree, pruned: Tree, to_leaf: Flags, losses: Floats) -> None:
+        def decisions() -> Iterator[_AtNode]:
+            below = sums_over_children(tree, losses)
             total = losses[0]
             for index, depth in _top_down(tree, to_leaf):
-                changed = total - losses[index] + children_losses[index]
-                figures = {"as_leaf": losses[index], "as_subtree": children_losses[index]}
-                yield index, depth, to_leaf[index], figures | {"before": total, "after": changed}
-                total = total if to_leaf[index] else changed
+                if_split = total - losses[index] + below[index]
+                figures = {"as_leaf": losses[index], "as_subtree": below[index]}
+                figures |= {"before": total, "after": if_split}
+                yield _AtNode(index, depth, to_leaf[index], figures)
+                total = total if to_leaf[index] else if_split
 
-        self._record("pre", {}, tree, made(), cut(tree, to_leaf))
+        self._record("pre", {}, tree, pruned, decisions())
 
     def reduced_error(
-        self, tree: Tree, to_leaf: Flags, losses: Floats, pruned_losses: Floats, prune_ties: bool
+        self, tree: Tree, pruned: Tree, to_leaf: Flags, losses: Floats, prune_ties: bool
     ) -> None:
-        def made() -> Iterator[_Made]:
-            below = sums_over_children(tree, pruned_losses)
+        def decisions() -> Iterator[_AtNode]:
+            pruned_losses = losses.copy()
             total = losses[tree.nodes["n_children"] == 0].sum()
             for index, depth in _bottom_up(tree):
-                changed = total - below[index] + losses[index]
-                figures = {"as_leaf": losses[index], "as_subtree": below[index]}
-                yield index, depth, to_leaf[index], figures | {"before": total, "after": changed}
-                total = changed if to_leaf[index] else total
+                node = tree.nodes[index]
+                below = sum(pruned_losses[node.first_child :][: node.n_children])
+                if_pruned = total - below + losses[index]
+                figures = {"as_leaf": losses[index], "as_subtree": below}
+                figures |= {"before": total, "after": if_pruned}
+                yield _AtNode(index, depth, to_leaf[index], figures)
+                if to_leaf[index]:
+                    total = if_pruned
+                else:
+                    pruned_losses[index] = below
 
-        self._record("reduced_error", {"prune_ties": prune_ties}, tree, made(), cut(tree, to_leaf))
+        self._record("reduced_error", {"prune_ties": prune_ties}, tree, pruned, decisions())
 
-    def cost_complexity(self, tree: Tree, cp: float, by_brier: bool) -> None:
+    def cost_complexity(self, tree: Tree, pruned: Tree, cp: float, by_brier: bool) -> None:
         risks = tree.nodes["risk"]
-        to_leaf, offers = weak_links(tree, cp, np.zeros(len(risks)))
 
-        def made() -> Iterator[_Made]:
+        def decisions() -> Iterator[_AtNode]:
+            to_leaf, subtrees = weak_links(tree, cp, np.zeros(len(risks)))
             for index, depth in _bottom_up(tree):
-                saving, leaves = offers[index].rated_saving, offers[index].rated_leaves
+                saving = subtrees[index].saving_before_pruning
+                leaves = subtrees[index].leaves_before_pruning
                 figures = {"as_leaf": risks[index], "as_subtree": max(risks[index] - saving, 0)}
                 figures |= {"leaves": leaves + 1, "alpha": max(saving / leaves, 0)}
-                yield index, depth, to_leaf[index], figures
+                yield _AtNode(index, depth, to_leaf[index], figures)
 
         settings = {"cp": cp, "root_risk": float(risks[0]), "by_brier": float(by_brier)}
-        self._record("cost_complexity", settings, tree, made(), cut(tree, to_leaf))
+        self._record("cost_complexity", settings, tree, pruned, decisions())
 
-    def error_based(self, tree: Tree, dataset: Dataset, confidence: float, raises: bool) -> Tree:
-        """Prunes as well, since raising a subtree changes the tree that later decisions see."""
-        shortlist = _Shortlist(self.most)
+    def error_based(self, tree: Tree, pruned: Tree, confidence: float) -> None:
+        """Its decisions were heard as they were made, by `on_error_based_decision`, because raising
+        a subtree changes the tree that later ones see."""
+        self._record("error_based", {"confidence": confidence}, tree, pruned, iter(()))
 
-        def note(before: Any, index: int, estimates: Floats, now: Tree, portions: Portions) -> None:
-            node, (as_leaf, as_subtree, as_raised) = now.nodes[index], estimates
-            outcome: Outcome = "keep" if node.first_child == before.first_child else "raise"
-            figures = {"weight": before.weight, "errors": before.risk}
-            figures |= {"as_leaf": as_leaf, "as_subtree": as_subtree}
-            figures |= {"as_raised": as_raised} if as_raised < math.inf else {}
-            outcome = "prune" if outcome == "keep" and not node.n_children else outcome
-            parents, depth = portions.of_node["parent"], int(portions.of_node[index].depth)
-            shortlist.add(now, parents, index, depth, int(before.first_test), outcome, figures)
+    def on_error_based_decision(
+        self, before: Any, index: int, estimates: Floats, tree: Tree, partition: Partition
+    ) -> None:
+        as_leaf, as_subtree, as_raised = estimates
+        figures = {"weight": before.weight, "errors": before.risk}
+        figures |= {"as_leaf": as_leaf, "as_subtree": as_subtree}
+        if as_raised < math.inf:
+            figures["as_raised"] = as_raised
+        node = tree.nodes[index]
+        is_raised = node.first_child != before.first_child
+        depth = int(partition.spans[index].depth)
+        decision = _AtNode(index, depth, not node.n_children, figures, is_raised)
+        self._add(decision, tree, partition.spans["parent"], int(before.first_test))
 
-        after = prune_error_based(tree, dataset, confidence, raises, note)
-        self._close("error_based", {"confidence": confidence}, tree, shortlist, after)
-        return after
+    def _add(self, decision: _AtNode, tree: Tree, parents: Ints, test: int) -> None:
+        """Count a decision, and keep it if it is among the `most` nearest the root."""
+        self._count += 1
+        is_full = len(self._nearest) == self.most
+        if is_full and decision.depth >= -self._nearest[0][0]:
+            return
+        path = last_branchings(tree, parents, decision.node)
+        put = heapq.heapreplace if is_full else heapq.heappush
+        put(self._nearest, (-decision.depth, -self._count, path, test, decision))
 
     def _record(
-        self, method: Method, settings: dict[str, float], tree: Tree, made: Iterator[_Made],
-        after: Tree,
-    ) -> None:  # fmt: skip
-        shortlist = _Shortlist(self.most)
+        self,
+        method: Method,
+        settings: dict[str, float],
+        tree: Tree,
+        pruned: Tree,
+        decisions: Iterator[_AtNode],
+    ) -> None:
+        if not self.most:
+            return
         parents = parents_of(tree)
         tests = tree.nodes["first_test"]
-        for index, depth, is_pruned, figures in made:
-            outcome: Outcome = "prune" if is_pruned else "keep"
-            shortlist.add(tree, parents, index, depth, int(tests[index]), outcome, figures)
-        self._close(method, settings, tree, shortlist, after)
-
-    def _close(
-        self, method: Method, settings: dict[str, float], tree: Tree, shortlist: _Shortlist,
-        after: Tree,
-    ) -> None:  # fmt: skip
-        decisions, sizes = shortlist.decisions(tree, self.schema), (tree.n_leaves, after.n_leaves)
-        self.stages.append(Pruning(method, settings, decisions, shortlist.count, *sizes))
+        for decision in decisions:
+            self._add(decision, tree, parents, int(tests[decision.node]))
+        worded = []
+        for _, _, path, test, each in sorted(self._nearest, key=lambda item: -item[1]):
+            feature = self.schema.features[tree.tests[test].feature].name
+            outcome: Outcome = "raise" if each.is_raised else "prune" if each.is_pruned else "keep"
+            figures = {name: float(figure) for name, figure in each.figures.items()}
+            worded.append(Decision(path_text(tree, self.schema, path), feature, outcome, figures))
+        stage = Pruning(method, settings, worded, self._count, tree.n_leaves, pruned.n_leaves)
+        self.stages.append(stage)
+        self._count = 0
+        self._nearest = []
 
 
 def _top_down(
-    tree: Tree, to_leaf: Flags | None = None, step: int = -1
+    tree: Tree, to_leaf: Flags | None = None, last_first: bool = False
 ) -> Iterator[tuple[int, int]]:
-    """Each split's node and depth, before those below it, which `to_leaf` hides. A `step` of 1
-    takes the last branch first."""
+    """Each split's node and depth, before the splits below it. `to_leaf` hides those below."""
     firsts, counts = tree.nodes["first_child"].tolist(), tree.nodes["n_children"].tolist()
-    waiting = [(0, 0)] if counts[0] else []
-    while waiting:
-        index, depth = waiting.pop()
+    stack = [(0, 0)] if counts[0] else []
+    while stack:
+        index, depth = stack.pop()
         yield index, depth
         if to_leaf is None or not to_leaf[index]:
-            children = range(firsts[index], firsts[index] + counts[index])[::step]
-            waiting += [(child, depth + 1) for child in children if counts[child]]
+            children = range(firsts[index], firsts[index] + counts[index])
+            pushed = children if last_first else children[::-1]
+            stack += [(child, depth + 1) for child in pushed if counts[child]]
 
 
 def _bottom_up(tree: Tree) -> Iterator[tuple[int, int]]:
     """Each split after those below it, first branch first."""
-    return reversed(list(_top_down(tree, step=1)))
+    return reversed(list(_top_down(tree, last_first=True)))

@@ -9,21 +9,19 @@ from clearwood.ensemble.winners import likeliest
 from clearwood.predict.plain import ROWS_PER_CALL
 from clearwood.predict.routing import visit
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel
-
-_TIE = 1e-11  # losses closer than this share of their size differ by rounding alone
+from clearwood.trees.impurity import TIE_TOLERANCE
 
 
 @kernel
 def _add_losses(
     tree: Tree,
     class_losses: Floats,
-    columns: Floats,
-    target: Floats,
-    weight: Floats,
+    table: tuple[Floats, Floats, Floats],
     losses: Floats,
     visited: Ints,
     shares: Floats,
 ) -> None:
+    columns, target, weight = table
     for row in range(len(target)):
         for step in range(visit(tree, columns, row, visited, shares)):
             node = visited[step]
@@ -58,7 +56,7 @@ def _summed_losses(tree: Tree, class_losses: Floats, held_out: Dataset, rows: In
     for start in range(0, len(rows), ROWS_PER_CALL):
         some = rows[start : start + ROWS_PER_CALL]
         table = held_out.columns(used, some), held_out.target[some], held_out.weight[some]
-        _add_losses(tree, class_losses, *table, losses, *scratch)
+        _add_losses(tree, class_losses, table, losses, *scratch)
     return losses
 
 
@@ -71,19 +69,18 @@ def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
     nodes = copied(tree.nodes)
     nodes["risk"] *= weights / nodes["weight"]
     nodes["weight"] = weights
-    is_light = weights < least_weight * (1 - _TIE)
+    is_light = weights < least_weight * (1 - TIE_TOLERANCE)
     has_light_branch = sums_over_children(tree, is_light.astype(np.float64)) > 0
     return cut(tree._replace(nodes=nodes), has_light_branch | (weights == 0))
 
 
-def pre_pruning_cuts(tree: Tree, losses: Floats) -> tuple[Flags, Floats]:
-    """Keep a split only if its children, as leaves, have strictly less loss than the node. Gives
-    the nodes to make leaves, and their children's losses.
+def pre_pruning_cuts(tree: Tree, losses: Floats) -> Flags:
+    """The nodes to make leaves. A split stays only if its children, as leaves, have strictly less
+    loss than the node.
 
     A split does not depend on the held-out rows, so this is the tree that stopping early gives.
     """
-    children_losses = sums_over_children(tree, losses)
-    return children_losses >= losses * (1 - _TIE), children_losses
+    return sums_over_children(tree, losses) >= losses * (1 - TIE_TOLERANCE)
 
 
 def sums_over_children(tree: Tree, figures: Floats) -> Floats:
@@ -105,9 +102,10 @@ def _mark_reduced_error(nodes: Records, losses: Floats, margin: float, to_leaf: 
             losses[index] = subtree_loss
 
 
-def reduced_error_cuts(tree: Tree, losses: Floats, prune_ties: bool) -> tuple[Flags, Floats]:
-    """Bottom-up, replace a subtree by a leaf that has less loss or, with `prune_ties`, no more.
-    Gives the nodes to make leaves, and the loss of each node's subtree once it is pruned."""
-    to_leaf, pruned_losses = np.empty(len(losses), np.bool_), losses.copy()
-    _mark_reduced_error(tree.nodes, pruned_losses, _TIE if prune_ties else -_TIE, to_leaf)
-    return to_leaf, pruned_losses
+def reduced_error_cuts(tree: Tree, losses: Floats, prune_ties: bool) -> Flags:
+    """The nodes to make leaves. From the bottom up, a leaf replaces a subtree if it has less loss
+    or, with `prune_ties`, no more."""
+    to_leaf = np.empty(len(losses), np.bool_)
+    margin = TIE_TOLERANCE if prune_ties else -TIE_TOLERANCE
+    _mark_reduced_error(tree.nodes, losses.copy(), margin, to_leaf)
+    return to_leaf

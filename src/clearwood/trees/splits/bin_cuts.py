@@ -1,6 +1,6 @@
 """The best cut of a column of one-byte codes, straight from its histogram.
 
-It gives what tallying and scanning give for a mean or two classes, in half the time or less. A
+It gives what sorting and scanning give for a mean or two classes, in half the time or less. A
 forest spends most of its time here.
 """
 
@@ -17,40 +17,45 @@ class Bins(NamedTuple):
 
     cells: Records
     used: Flags
-    gathered: Ints
+    gathered: Ints  # each sample's code
 
 
 @subkernel
-def fill_bins(bins: Bins, codes: Records, members: Records, entries: Records) -> None:
-    for position in range(len(members)):  # apart from the adding, so that these loads overlap
-        bins.gathered[position] = black_box(codes[members[position].row])
-    for position in range(len(members)):
+def fill_bins(bins: Bins, codes: Records, samples: Records, entries: Records) -> None:
+    for position in range(len(samples)):  # A loop of their own lets these scattered loads overlap.
+        bins.gathered[position] = black_box(codes[samples[position].row])
+    for position in range(len(samples)):
         code, entry = bins.gathered[position], entries[position]
-        add_pair(bins.cells, code, entry.weight, entry.amount)
+        add_pair(bins.cells, code, entry.weight, entry.target_sum)
         bins.used[unsigned(code)] = True
 
 
 @subkernel
 def best_cut_by_mean(
-    bins: Bins, weight: float, scale: float, bar: float, tolerance: float, candidate: Any
+    bins: Bins, weight: float, scale: float, to_beat: float, tolerance: float, candidate: Any
 ) -> float:
-    """Of the cuts that gain more than `bar`. Returns the weight below it. The amounts must sum to
-    zero, and a cut then gains scale * S_left^2 / (W_left W_right)."""
-    left_weight = left_amount = weight_below = 0.0
-    gain, below, cut = NO_SPLIT, 0, 0
-    least, least_weight = max(bar / scale, -1.0), 1e-15 * weight
+    """Put the best cut that gains more than `to_beat` in the candidate, and return the weight below
+    it. The target sums must total zero. A cut then gains scale * S_left^2 / (W_left * W_right)."""
+    left_weight = left_sum = weight_below = 0.0
+    gain = NO_SPLIT
+    below = cut = 0  # `cut` packs the codes on either side of the best cut, a byte each.
+    least = max(to_beat / scale, -1.0)
+    least_weight = 1e-15 * weight
     for word in range(BYTE_CODES >> 6):
         bits = take_flags(bins.used, word << 6)
         while bits:
             above = (word << 6) + lowest_set_bit(bits)
             bits &= bits - 1
             weights = left_weight * max(weight - left_weight, least_weight)
-            if left_amount * left_amount > least * weights:
-                gain, weight_below = scale * left_amount * left_amount / weights, left_weight
-                least, cut = (gain + tolerance) / scale, below << 8 | above
-            cell, below = bins.cells[unsigned(above)], above
-            left_weight, left_amount = left_weight + cell.weight, left_amount + cell.amount
-            cell.weight = cell.amount = 0.0
+            if left_sum * left_sum > least * weights:
+                gain, weight_below = scale * left_sum * left_sum / weights, left_weight
+                least = (gain + tolerance) / scale
+                cut = below << 8 | above
+            below = above
+            cell = bins.cells[unsigned(above)]
+            left_weight += cell.weight
+            left_sum += cell.target_sum
+            cell.weight = cell.target_sum = 0.0
     candidate.gain, candidate.code_below, candidate.code_above = gain, cut >> 8, cut & 255
     return weight_below
 
@@ -67,14 +72,16 @@ def best_cut_by_entropy(
     weight: int,
     second: int,
     x_log_x: Floats,
-    bar: float,
+    to_beat: float,
     tolerance: float,
     candidate: Any,
 ) -> float:
-    """The same for two classes and whole weights. An amount is the second class's weight."""
+    """The same for two classes and whole weights. `second`, like each cell's target sum, is the
+    second class's weight."""
     left_weight = left_second = weight_below = below = cut = 0
-    gain, whole = NO_SPLIT, _entropy(x_log_x, weight, second)
-    most = whole - bar
+    gain = NO_SPLIT
+    whole = _entropy(x_log_x, weight, second)
+    most = whole - to_beat  # A better cut leaves less entropy than this.
     for word in range(BYTE_CODES >> 6):
         bits = take_flags(bins.used, word << 6)
         while bits:
@@ -84,10 +91,12 @@ def best_cut_by_entropy(
             remaining = left + _entropy(x_log_x, weight - left_weight, second - left_second)
             if remaining < most and left_weight:
                 gain, weight_below = whole - remaining, left_weight
-                most, cut = remaining - tolerance, below << 8 | above
-            cell, below = bins.cells[unsigned(above)], above
+                most = remaining - tolerance
+                cut = below << 8 | above
+            below = above
+            cell = bins.cells[unsigned(above)]
             left_weight += signed(cell.weight)
-            left_second += signed(cell.amount)
-            cell.weight = cell.amount = 0.0
+            left_second += signed(cell.target_sum)
+            cell.weight = cell.target_sum = 0.0
     candidate.gain, candidate.code_below, candidate.code_above = gain, cut >> 8, cut & 255
     return float(weight_below)

@@ -1,4 +1,4 @@
-"""Impurity.
+"""Impurity inside kernels, updated one entry at a time. `trees.impurity` has the NumPy form.
 
 All figures are weighted: a group's impurity is its weight times the textbook's figure, so the gain
 of a split is the parent's impurity less the sum of the children's.
@@ -8,14 +8,8 @@ import math
 from typing import NamedTuple
 
 from clearwood.runtime.kernel import Floats, Ints, Records, signed, subkernel
+from clearwood.trees.impurity import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
 from clearwood.trees.splits.entries import POSITION
-
-SQUARED_ERROR = 0
-GINI = 1
-ENTROPY = 2
-# With two classes Gini is twice the variance of a 0/1 target, which needs one running sum.
-TWO_CLASS_GINI = 3
-ERROR = 4
 
 
 class Criterion(NamedTuple):
@@ -27,6 +21,7 @@ class Criterion(NamedTuple):
 
 @subkernel
 def counts_classes(kind: int) -> bool:
+    """Whether the criterion needs each class's weight. The others need one sum of the target."""
     return (kind != SQUARED_ERROR) & (kind != TWO_CLASS_GINI)
 
 
@@ -72,14 +67,17 @@ def running_impurity(
     for taken in range(len(keys)):
         index = (len(keys) - 1 - taken if is_backward else taken) & POSITION
         entry = entries[keys[index] & POSITION]
-        class_weights[entry.slot] += entry.weight
-        term = class_term(kind, class_weights[entry.slot], table)
-        terms = with_term(kind, terms, term, class_terms[entry.slot])
-        class_terms[entry.slot] = term
+        class_weights[entry.class_id] += entry.weight
+        term = class_term(kind, class_weights[entry.class_id], table)
+        terms = with_term(kind, terms, term, class_terms[entry.class_id])
+        class_terms[entry.class_id] = term
         weight += entry.weight
         figure = out[index] = impurity(kind, weight, terms, table)
+    # Clear the scratch by class or by key, whichever is fewer.
     n_classes = len(class_weights)
     for index in range(min(n_classes, len(keys))):
-        slot = index if n_classes <= len(keys) else signed(entries[keys[index] & POSITION].slot)
-        class_weights[slot] = class_terms[slot] = 0.0
+        class_id = (
+            index if n_classes <= len(keys) else signed(entries[keys[index] & POSITION].class_id)
+        )
+        class_weights[class_id] = class_terms[class_id] = 0.0
     return figure

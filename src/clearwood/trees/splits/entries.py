@@ -9,9 +9,9 @@ from clearwood.runtime.kernel import Flags, Ints, Records, record, subkernel, un
 
 ENTRY = record(
     weight="f8",
-    amount="f8",  # weight * (target - mean), or weight * slot
+    target_sum="f8",  # of weight * (target - the node's mean), or of weight * class_id
     rows="u4",
-    slot="u4",  # the class, where the criterion counts classes; otherwise 0
+    class_id="u4",  # the class, where the criterion counts classes; otherwise 0
 )
 CODE_SHIFT = 32
 POSITION = (1 << CODE_SHIFT) - 1  # key & POSITION
@@ -22,24 +22,24 @@ N_DIGITS = 1 << _MAX_DIGIT_BITS
 
 
 @subkernel
-def tally_histogram(
+def sort_by_histogram(
     codes: Records,
-    members: Records,
+    samples: Records,
     entries: Records,
-    n_slots: int,
+    n_classes: int,
     cells: Records,
     used: Flags,
     keys: Ints,
 ) -> int:
-    """Add up the members' entries by code and slot, as further entries after theirs. Writes their
-    keys and returns how many. `cells` and their flags in `used` start and end as zeros."""
-    n = len(members)
-    for position in range(n):  # apart from the adding, so that these scattered loads overlap
-        keys[position] = black_box(codes[members[position].row])
+    """Add up the samples' entries by code and class, and append the sums to `entries`. Writes the
+    sums' keys and returns how many. `cells` and their flags in `used` start and end as zeros."""
+    n = len(samples)
+    for position in range(n):  # A loop of their own lets these scattered loads overlap.
+        keys[position] = black_box(codes[samples[position].row])
     for position in range(n):
         entry = entries[position]
-        index = unsigned(keys[position] * n_slots + entry.slot)
-        add_pair(cells, index, entry.weight, entry.amount)
+        index = unsigned(keys[position] * n_classes + entry.class_id)
+        add_pair(cells, index, entry.weight, entry.target_sum)
         cells[index].rows += 1
         used[index] = True
 
@@ -49,11 +49,12 @@ def tally_histogram(
         while bits:
             index = (word << 6) + lowest_set_bit(bits)
             bits &= bits - 1
-            code = index if n_slots == 1 else int((index + 0.5) * (1 / n_slots))  # quicker than //
+            # This is index // n_classes, without the slow integer division.
+            code = index if n_classes == 1 else int((index + 0.5) * (1 / n_classes))
             cell, entry = cells[unsigned(index)], entries[unsigned(n + count)]
-            entry.weight, entry.amount, entry.rows = cell.weight, cell.amount, cell.rows
-            entry.slot = index - code * n_slots
-            cell.weight, cell.amount, cell.rows = 0.0, 0.0, 0
+            entry.weight, entry.target_sum, entry.rows = cell.weight, cell.target_sum, cell.rows
+            entry.class_id = index - code * n_classes
+            cell.weight, cell.target_sum, cell.rows = 0.0, 0.0, 0
             keys[unsigned(count)] = code << CODE_SHIFT | (n + count)
             count += 1
     return count
@@ -76,7 +77,8 @@ def sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
     bits = 1
     while bits < _MAX_DIGIT_BITS and (1 << bits) < 2 * n:
         bits += 1
-    mask, shift = (1 << bits) - 1, CODE_SHIFT
+    mask = (1 << bits) - 1
+    shift = CODE_SHIFT
     while highest_code >> (shift - CODE_SHIFT):
         for digit in range(mask + 1):
             counts[digit] = 0
@@ -95,14 +97,14 @@ def sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
 
 @subkernel
 def totals(keys: Ints, entries: Records) -> tuple[int, float, float]:
-    """The sums of rows, weight and amount."""
-    rows, weight, amount = 0, 0.0, 0.0
+    """The entries' total `rows`, `weight` and `target_sum`."""
+    rows, weight, target_sum = 0, 0.0, 0.0
     for index in range(len(keys)):
         entry = entries[keys[index] & POSITION]
         rows += entry.rows
         weight += entry.weight
-        amount += entry.amount
-    return rows, weight, amount
+        target_sum += entry.target_sum
+    return rows, weight, target_sum
 
 
 @subkernel

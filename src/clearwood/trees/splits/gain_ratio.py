@@ -1,13 +1,14 @@
-"""C4.5's rules for rating features and choosing among them, with J48's tolerances."""
+"""C4.5's rules for scoring features and choosing among them, with J48's tolerances."""
 
 import math
+from typing import Any
 
 from clearwood.runtime.kernel import Floats, Records, subkernel
 from clearwood.trees.splits.criteria import x_log_x
 from clearwood.trees.splits.scans import NO_SPLIT
 
-TOLERANCE = 1e-6
-AVERAGE_SLACK = 1e-3
+C45_TOLERANCE = 1e-6
+_AVERAGE_SLACK = 1e-3  # a gain this far below the average still counts as reaching it
 _LARGEST_MINIMUM_SIDE = 25.0
 
 
@@ -22,7 +23,7 @@ def minimum_side(known_weight: float, n_classes: int, min_size: float) -> float:
 def penalised(gain: float, n_cuts: int, node_weight: float) -> float:
     """Charge a threshold for the bits that it takes to say which cut was made."""
     gain -= math.log2(max(n_cuts, 1))
-    return gain if gain > TOLERANCE * node_weight else NO_SPLIT
+    return gain if gain > C45_TOLERANCE * node_weight else NO_SPLIT
 
 
 @subkernel
@@ -35,18 +36,39 @@ def split_information(
 
 
 @subkernel
-def best_by_ratio(candidates: Records, node_weight: float) -> int:
-    """The feature of highest gain ratio among those of at least average gain, or -1."""
-    total, count = 0.0, 0
+def average_gain(candidates: Records) -> float:
+    """The mean weighted gain of the features that count toward it, or infinity if none does."""
+    total = 0.0
+    count = 0
     for feature in range(len(candidates)):
         if candidates[feature].gain > NO_SPLIT and candidates[feature].in_average:
             total += candidates[feature].gain
             count += 1
+    return total / count if count else math.inf
+
+
+@subkernel
+def eligible_ratio(candidate: Any, average: float, node_weight: float) -> float:
+    """The candidate's gain ratio, or NO_SPLIT if its gain is below the average."""
+    if candidate.gain < average - _AVERAGE_SLACK * node_weight:
+        return NO_SPLIT
+    return gain_ratio(candidate)
+
+
+@subkernel
+def gain_ratio(candidate: Any) -> float:
+    if candidate.split_information <= C45_TOLERANCE:
+        return 0.0
+    return float(candidate.gain / candidate.split_information)
+
+
+@subkernel
+def best_by_ratio(candidates: Records, node_weight: float) -> int:
+    """The feature of highest gain ratio among those of at least average gain, or -1."""
+    average = average_gain(candidates)
     best, best_ratio = -1, 0.0
-    for feature in range(len(candidates) if count else 0):
-        candidate = candidates[feature]
-        if candidate.gain >= total / count - AVERAGE_SLACK * node_weight:
-            ratio = candidate.gain / candidate.split_information
-            if candidate.split_information > TOLERANCE and ratio > best_ratio + TOLERANCE:
-                best, best_ratio = feature, ratio
+    for feature in range(len(candidates)):
+        ratio = eligible_ratio(candidates[feature], average, node_weight)
+        if ratio > best_ratio + C45_TOLERANCE:
+            best, best_ratio = feature, ratio
     return best

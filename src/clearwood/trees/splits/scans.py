@@ -4,13 +4,8 @@ import math
 from typing import NamedTuple
 
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
-from clearwood.trees.splits.criteria import (
-    TWO_CLASS_GINI,
-    Criterion,
-    counts_classes,
-    running_impurity,
-    x_log_x,
-)
+from clearwood.trees.impurity import TWO_CLASS_GINI
+from clearwood.trees.splits.criteria import Criterion, counts_classes, running_impurity, x_log_x
 from clearwood.trees.splits.entries import POSITION, can_cut_after, run_end, totals
 
 NO_SPLIT = -math.inf  # the gain of a feature that has no admissible split
@@ -25,14 +20,14 @@ class Scan(NamedTuple):
     right_impurities: Floats
 
 
-class Limits(NamedTuple):
-    rows: int  # the least in a branch
-    weight: float
+class SplitLimits(NamedTuple):
+    rows: int  # the fewest rows in a branch
+    weight: float  # the least weight in a branch
     tolerance: float  # a later split must gain this much more, so that ties go to the earliest
 
 
 @subkernel
-def cut_range(keys: Ints, entries: Records, limits: Limits) -> tuple[int, int]:
+def cut_range(keys: Ints, entries: Records, limits: SplitLimits) -> tuple[int, int]:
     """The range of keys after which a cut leaves enough on both sides."""
     first, rows, weight = -1, 0, 0.0
     while first + 1 < len(keys) and (rows < max(limits.rows, 1) or weight < limits.weight):
@@ -49,15 +44,17 @@ def cut_range(keys: Ints, entries: Records, limits: Limits) -> tuple[int, int]:
 
 @subkernel
 def best_cut(
-    scan: Scan, keys: Ints, weight: float, amount: float, limits: Limits
+    scan: Scan, keys: Ints, weight: float, target_sum: float, limits: SplitLimits
 ) -> tuple[float, int, int]:
     """The best gain, the key after which to cut and, where the criterion counts classes, the
-    number of admissible cuts. `weight` and `amount` are the entries' totals."""
+    number of admissible cuts. `weight` and `target_sum` are the entries' totals."""
     first, stop = cut_range(keys, scan.entries, limits)
     if first >= stop:
         return NO_SPLIT, -1, 0
     if not counts_classes(scan.criterion.kind):
-        gain, best = _best_cut_by_mean(scan, keys, weight, amount, first, stop, limits.tolerance)
+        gain, best = _best_cut_by_mean(
+            scan, keys, weight, target_sum, first, stop, limits.tolerance
+        )
         return gain, best, 0
 
     # Each side is summed from its own end, as subtracting from the total loses small sides.
@@ -75,23 +72,31 @@ def best_cut(
 
 @subkernel
 def _best_cut_by_mean(
-    scan: Scan, keys: Ints, weight: float, amount: float, first: int, stop: int, tolerance: float
+    scan: Scan,
+    keys: Ints,
+    weight: float,
+    target_sum: float,
+    first: int,
+    stop: int,
+    tolerance: float,
 ) -> tuple[float, int]:
     """A cut removes (S_left - W_left * mean)^2 * W / (W_left * W_right) of the squared error."""
     scale = weight * (2.0 if scan.criterion.kind == TWO_CLASS_GINI else 1.0)
-    mean, least_weight = amount / weight, 1e-15 * weight  # rounding may leave the right nothing
-    best_gain, best, bar = NO_SPLIT, -1, -1.0
-    left_weight = left_amount = 0.0
+    mean = target_sum / weight
+    least_weight = 1e-15 * weight  # Rounding could otherwise leave the right side no weight.
+    best_gain, best = NO_SPLIT, -1
+    to_beat = -1.0
+    left_weight = left_sum = 0.0
     for index in range(stop):
         entry = scan.entries[keys[index] & POSITION]
         left_weight += entry.weight
-        left_amount += entry.amount
-        excess = left_amount - left_weight * mean
+        left_sum += entry.target_sum
+        excess = left_sum - left_weight * mean
         weights = left_weight * max(weight - left_weight, least_weight)
-        # Multiplied out, since few cuts pass the bar and division is slow.
-        if excess * excess > bar * weights and index >= first and can_cut_after(keys, index):
+        # The comparison is multiplied out, since division is slow and few cuts beat the best.
+        if excess * excess > to_beat * weights and index >= first and can_cut_after(keys, index):
             best_gain, best = scale * excess * excess / weights, index
-            bar = (best_gain + tolerance) / scale
+            to_beat = (best_gain + tolerance) / scale
     return best_gain, best
 
 
@@ -101,8 +106,8 @@ def multiway_gain(scan: Scan, keys: Ints, min_weight: float) -> tuple[float, flo
     number of branches with rows, and the number with at least `min_weight`."""
     criterion, entries, scratch, _ = scan
     gain = running_impurity(criterion, keys, entries, False, scratch)
-    weight_terms, n_branches, n_large = 0.0, 0, 0
-    start = 0
+    weight_terms = 0.0
+    n_branches = n_large = start = 0
     while start < len(keys):
         branch = keys[start : run_end(keys, start)]
         weight = totals(branch, entries)[1]

@@ -6,7 +6,7 @@ from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
 from clearwood.trees.splits.criteria import class_term, counts_classes, impurity, with_term
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, run_end, totals
-from clearwood.trees.splits.scans import NO_SPLIT, Limits, Scan, best_cut
+from clearwood.trees.splits.scans import NO_SPLIT, Scan, SplitLimits, best_cut
 from clearwood.trees.splits.sorting import order_by
 
 # With three classes or more no single order is exact, so every subset is tried for this many
@@ -35,32 +35,32 @@ class Subsets(NamedTuple):
 
 @subkernel
 def best_subset(
-    scan: Scan, work: Subsets, keys: Ints, limits: Limits, share_of_root: float
+    scan: Scan, subsets: Subsets, keys: Ints, limits: SplitLimits, share_of_root: float
 ) -> tuple[float, int]:
-    """The best gain and the number of categories present, whose branches are in `work.sides`."""
-    n_present = find_categories(work, keys)
-    n_classes = len(work.direction)
+    """The best gain and the number of categories present. Their branches go in `subsets.sides`."""
+    n_present = find_categories(subsets, keys)
+    n_classes = len(subsets.direction)
     if n_present < 2:
         return NO_SPLIT, n_present
     if n_classes > 2 and n_present <= MOST_TRIED_IN_FULL:
         affordable = max(2.0**_FEWEST_TRIED_IN_FULL, 2.0**MOST_TRIED_IN_FULL * share_of_root)
         if (1 << n_present) * max(1.0, n_classes / _CLASSES_AT_FULL_EFFORT) <= affordable:
-            return _try_every_subset(scan, work, keys, n_present, limits), n_present
+            return _try_every_subset(scan, subsets, keys, n_present, limits), n_present
 
-    for slot in range(n_classes):
-        work.class_totals[slot] = 0.0
+    for class_id in range(n_classes):
+        subsets.class_totals[class_id] = 0.0
     for index in range(len(keys) if n_classes > 2 else 0):
         entry = scan.entries[keys[index] & POSITION]
-        work.class_totals[entry.slot] += entry.weight
+        subsets.class_totals[entry.class_id] += entry.weight
     # For a mean or two classes, the best subset is a cut through one order (Breiman's theorem).
     n_starts = 1 if n_classes <= 2 else min(n_classes, _STARTING_ORDERS)
     best = NO_SPLIT
     for attempt in range(1 if n_classes <= 2 else n_starts + _REFINEMENTS):
         if attempt < n_starts:
-            _point_at_class(work)
+            _score_by_one_class(subsets)
         else:
-            _point_between_sides(work, keys, scan.entries, n_present)
-        gain = _cut_in_order(scan, work, keys, n_present, limits, best)
+            _score_by_current_sides(subsets, keys, scan.entries, n_present)
+        gain = _cut_in_order(scan, subsets, keys, n_present, limits, best)
         if gain > best + limits.tolerance:
             best = gain
         elif attempt >= n_starts:
@@ -69,109 +69,113 @@ def best_subset(
 
 
 @subkernel
-def find_categories(work: Subsets, keys: Ints) -> int:
-    """Fill `work.starts`. Returns the number of categories present."""
-    n_present = work.starts[0] = 0
-    while work.starts[n_present] < len(keys):
-        work.starts[n_present + 1] = run_end(keys, work.starts[n_present])
+def find_categories(subsets: Subsets, keys: Ints) -> int:
+    """Fill `subsets.starts`. Returns the number of categories present."""
+    n_present = subsets.starts[0] = 0
+    while subsets.starts[n_present] < len(keys):
+        subsets.starts[n_present + 1] = run_end(keys, subsets.starts[n_present])
         n_present += 1
     return n_present
 
 
 @subkernel
-def _point_at_class(work: Subsets) -> None:
+def _score_by_one_class(subsets: Subsets) -> None:
     """Score by the first of two classes, or by the heaviest of more that was not yet used."""
     chosen = 0
-    for slot in range(len(work.direction)):
-        work.direction[slot] = 0.0
-        if len(work.direction) > 2 and work.class_totals[slot] > work.class_totals[chosen]:
-            chosen = slot
-    work.direction[chosen], work.class_totals[chosen] = 1.0, -1.0
+    for class_id in range(len(subsets.direction)):
+        subsets.direction[class_id] = 0.0
+        if (
+            len(subsets.direction) > 2
+            and subsets.class_totals[class_id] > subsets.class_totals[chosen]
+        ):
+            chosen = class_id
+    subsets.direction[chosen], subsets.class_totals[chosen] = 1.0, -1.0
 
 
 @subkernel
-def _point_between_sides(work: Subsets, keys: Ints, entries: Records, n_present: int) -> None:
+def _score_by_current_sides(subsets: Subsets, keys: Ints, entries: Records, n_present: int) -> None:
     """Score by likeness to the class shares of one side of the best split, less the other's."""
     first_weight = second_weight = 0.0
     for category in range(n_present):
-        weight = totals(keys[work.starts[category] : work.starts[category + 1]], entries)[1]
-        first_weight += weight * (1 - work.sides[category])
-        second_weight += weight * work.sides[category]
-    for slot in range(len(work.direction)):
-        work.direction[slot] = 0.0
+        weight = totals(keys[subsets.starts[category] : subsets.starts[category + 1]], entries)[1]
+        first_weight += weight * (1 - subsets.sides[category])
+        second_weight += weight * subsets.sides[category]
+    for class_id in range(len(subsets.direction)):
+        subsets.direction[class_id] = 0.0
     for category in range(n_present):
-        scale = 1 / second_weight if work.sides[category] else -1 / first_weight
-        for index in range(work.starts[category], work.starts[category + 1]):
+        scale = 1 / second_weight if subsets.sides[category] else -1 / first_weight
+        for index in range(subsets.starts[category], subsets.starts[category + 1]):
             entry = entries[keys[index] & POSITION]
-            work.direction[entry.slot] += scale * entry.weight
+            subsets.direction[entry.class_id] += scale * entry.weight
 
 
 @subkernel
 def _cut_in_order(
-    scan: Scan, work: Subsets, keys: Ints, n_present: int, limits: Limits, to_beat: float
+    scan: Scan, subsets: Subsets, keys: Ints, n_present: int, limits: SplitLimits, to_beat: float
 ) -> float:
     """Order the categories by score and find the best cut. Sets the sides if it wins."""
-    starts = work.starts
+    starts = subsets.starts
     for category in range(n_present):
         weight = score = 0.0
         for index in range(starts[category], starts[category + 1]):
             entry = scan.entries[keys[index] & POSITION]
             weight += entry.weight
-            summed = entry.weight if counts_classes(scan.criterion.kind) else entry.amount
-            score += work.direction[entry.slot] * summed
-        work.scores[category] = score / weight
-    order = work.order
-    order_by(work.scores, n_present, order, work.spare_order)
+            summed = entry.weight if counts_classes(scan.criterion.kind) else entry.target_sum
+            score += subsets.direction[entry.class_id] * summed
+        subsets.scores[category] = score / weight
+    order = subsets.order
+    order_by(subsets.scores, n_present, order, subsets.spare_order)
 
     count = 0
     for rank in range(n_present):
         for index in range(starts[order[rank]], starts[order[rank] + 1]):
-            work.arranged[count] = rank << CODE_SHIFT | keys[index] & POSITION
+            subsets.arranged[count] = rank << CODE_SHIFT | keys[index] & POSITION
             count += 1
-    _, weight, amount = totals(keys, scan.entries)
-    gain, last_left, _ = best_cut(scan, work.arranged[:count], weight, amount, limits)
+    _, weight, target_sum = totals(keys, scan.entries)
+    gain, last_left, _ = best_cut(scan, subsets.arranged[:count], weight, target_sum, limits)
     if gain > to_beat + limits.tolerance:
         for rank in range(n_present):
-            work.sides[order[rank]] = rank > work.arranged[last_left] >> CODE_SHIFT
+            subsets.sides[order[rank]] = rank > subsets.arranged[last_left] >> CODE_SHIFT
     return gain
 
 
 @subkernel
 def _try_every_subset(
-    scan: Scan, work: Subsets, keys: Ints, n_present: int, limits: Limits
+    scan: Scan, subsets: Subsets, keys: Ints, n_present: int, limits: SplitLimits
 ) -> float:
     """Walk the subsets in Gray-code order, in which each step moves one category."""
     kind, _, _, logs = scan.criterion
-    table, n_classes = work.table, len(work.direction)
+    table, n_classes = subsets.table, len(subsets.direction)
     whole, left = table[n_present], table[n_present + 1]
     for category in range(n_present + 2):
         for column in range(n_classes + 1):
             table[category, column] = 0.0
     for category in range(n_present):
-        for index in range(work.starts[category], work.starts[category + 1]):
+        for index in range(subsets.starts[category], subsets.starts[category + 1]):
             entry = scan.entries[keys[index] & POSITION]
-            table[category, entry.slot] += entry.weight
+            table[category, entry.class_id] += entry.weight
             table[category, n_classes] += entry.rows
-            whole[entry.slot] += entry.weight
+            whole[entry.class_id] += entry.weight
             whole[n_classes] += entry.rows
     weight = terms = 0.0
-    for slot in range(n_classes):
-        weight += whole[slot]
-        terms = with_term(kind, terms, class_term(kind, whole[slot], logs), 0.0)
+    for class_id in range(n_classes):
+        weight += whole[class_id]
+        terms = with_term(kind, terms, class_term(kind, whole[class_id], logs), 0.0)
     parent = impurity(kind, weight, terms, logs)
 
-    best, best_members, members = NO_SPLIT, 0, 0
+    best = NO_SPLIT
+    mask = best_mask = 0  # a bit for each category on the left
     for step in range(1, 1 << (n_present - 1)):
         moved = lowest_set_bit(step)
-        members ^= 1 << moved
-        sign = 1.0 if (members >> moved) & 1 else -1.0
+        mask ^= 1 << moved
+        sign = 1.0 if (mask >> moved) & 1 else -1.0
         left[n_classes] += sign * table[moved, n_classes]
         left_weight = left_terms = right_terms = 0.0
-        for slot in range(n_classes):
-            left[slot] += sign * table[moved, slot]
-            left_weight += left[slot]
-            left_terms = with_term(kind, left_terms, class_term(kind, left[slot], logs), 0.0)
-            right_term = class_term(kind, whole[slot] - left[slot], logs)
+        for class_id in range(n_classes):
+            left[class_id] += sign * table[moved, class_id]
+            left_weight += left[class_id]
+            left_terms = with_term(kind, left_terms, class_term(kind, left[class_id], logs), 0.0)
+            right_term = class_term(kind, whole[class_id] - left[class_id], logs)
             right_terms = with_term(kind, right_terms, right_term, 0.0)
         gain = (
             parent
@@ -183,7 +187,7 @@ def _try_every_subset(
             and limits.rows <= left[n_classes] <= whole[n_classes] - limits.rows
             and min(left_weight, weight - left_weight) >= limits.weight - 1e-12 * weight
         ):
-            best, best_members = gain, members
+            best, best_mask = gain, mask
     for category in range(n_present):
-        work.sides[category] = (best_members >> category) & 1
+        subsets.sides[category] = (best_mask >> category) & 1
     return best

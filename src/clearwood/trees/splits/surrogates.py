@@ -1,7 +1,8 @@
 """How well another feature can imitate a chosen binary split.
 
-Here an entry's amount is its weight if the split sends it down the first branch, and minus its
-weight if down the second. Rows that the split cannot route are in slot 1, without weight.
+Here an entry's `target_sum` is its weight if the split sends it down the first branch, and minus
+its weight if down the second. So a total of them is the first branch's *lead*. Rows that the split
+cannot route have no weight, and a `class_id` of 1.
 """
 
 from clearwood.runtime.kernel import Ints, Records, signed, subkernel
@@ -12,16 +13,17 @@ MIN_ROWS = 2  # a surrogate must send this many of the routed rows each way
 
 @subkernel
 def _routed_rows(entries: Records, key: int) -> int:
-    return 0 if entries[key & POSITION].slot else signed(entries[key & POSITION].rows)
+    return 0 if entries[key & POSITION].class_id else signed(entries[key & POSITION].rows)
 
 
 @subkernel
 def threshold_agreement(
-    keys: Ints, entries: Records, weight: float, amount: float, tolerance: float
+    keys: Ints, entries: Records, weight: float, total_lead: float, tolerance: float
 ) -> tuple[float, int, int]:
     """The most weight that a cut routes as the split does, the key after which to cut, and the
-    branch that low values take. `weight` and `amount` are the entries' totals."""
-    first, stop, low_rows, high_rows = -1, len(keys), 0, 0
+    branch that low values take. `weight` and `total_lead` are the entries' totals."""
+    first, stop = -1, len(keys)
+    low_rows = high_rows = 0
     while first + 1 < len(keys) and low_rows < MIN_ROWS:
         first += 1
         low_rows += _routed_rows(entries, keys[first])
@@ -29,21 +31,27 @@ def threshold_agreement(
         stop -= 1
         high_rows += _routed_rows(entries, keys[stop])
 
-    # The lead is the agreement above half, were low values to take the first branch. A cut
-    # whose lead is no more than at either end does no better than the heavier branch.
-    lead, bar = -amount / 2, abs(amount) / 2 + tolerance
+    # Were low values to take the first branch, the agreement would be weight / 2 + lead. A cut
+    # whose lead is no larger than at either end does no better than the heavier branch.
+    lead = -total_lead / 2
+    to_beat = abs(total_lead) / 2 + tolerance
     agreement, best, low_branch = 0.0, -1, 0
     for index in range(stop):
-        lead += entries[keys[index] & POSITION].amount
-        if abs(lead) > bar and index >= first and can_cut_after(keys, index):
+        lead += entries[keys[index] & POSITION].target_sum
+        if abs(lead) > to_beat and index >= first and can_cut_after(keys, index):
             agreement, best, low_branch = weight / 2 + abs(lead), index, int(lead < 0)
-            bar = abs(lead) + tolerance
+            to_beat = abs(lead) + tolerance
     return agreement, best, low_branch
 
 
 @subkernel
 def category_agreement(
-    keys: Ints, entries: Records, amount: float, tolerance: float, as_rpart: bool, lookups: Records
+    keys: Ints,
+    entries: Records,
+    total_lead: float,
+    tolerance: float,
+    as_rpart: bool,
+    lookups: Records,
 ) -> tuple[float, int]:
     """Send each category the way most of its weight went. Returns the weight that agrees and the
     number of lookups written.
@@ -51,7 +59,7 @@ def category_agreement(
     rpart counts the rows that agree and disagree instead of those sent each way. So it drops a
     perfect surrogate, and trees grown with gaps match its own only by doing likewise.
     """
-    usual_branch = int(amount < -tolerance)
+    usual_branch = int(total_lead < -tolerance)
     agreement = wrong_rows = 0.0
     all_rows = second_rows = count = start = 0
     while start < len(keys):
