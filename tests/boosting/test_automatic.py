@@ -114,7 +114,7 @@ def test_effects_of_many_categories(n_classes, tmp_path, monkeypatch):
 @pytest.mark.parametrize("most_leaves", [10_000, 25])
 @pytest.mark.parametrize("features", [(0,), (1, 0)])
 def test_an_effects_tree_is_its_table(features, most_leaves, monkeypatch):
-    monkeypatch.setattr(effect_trees, "_MOST_PAIR_LEAVES", most_leaves)
+    monkeypatch.setattr(effect_trees, "_MAX_PAIR_LEAVES", most_leaves)
     rng = np.random.default_rng(0)
     codes = rng.integers(-1, 12, size=(2, 300))
     grouping = effect_trees.Grouping.of(features, codes[list(features)])

@@ -1,32 +1,27 @@
 """One round of boosting after another: derivatives, a tree for each output, new raw scores."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clearwood.boosting.histograms.grower import Chance, HistogramGrower
+from clearwood.boosting.histograms.grower import HistogramGrower
+from clearwood.boosting.histograms.search import Sampling
 from clearwood.boosting.holdouts import Holdout
-from clearwood.boosting.leaf_values import replace_leaf_values, set_weights
-from clearwood.boosting.losses.derivatives import fill_derivatives, scratch_shape
-from clearwood.boosting.losses.function import call_loss
-from clearwood.boosting.plan import MANY_CATEGORIES, Plan, Style
+from clearwood.boosting.losses.loss import Derivatives, RefittingLoss, Rows
+from clearwood.boosting.plan import MANY_CATEGORIES, Plan, TreeOptions
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Link
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
 from clearwood.features.codes import Codes
-from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, signed
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import stop_if_abandoned
 
-_PROBED_ROWS = 10_000  # evenly spaced, for the training curve and the level of noise
-_ROWS_WORTH_THREADS = 50_000
-_DEFAULT_CATEGORY_PENALTY = 1.0
+_MAX_SAMPLED_ROWS = 10_000  # These are evenly spaced, and give the training curve and the noise.
 _MEAN_PER_GEOMETRIC_MEAN = 3.56  # for the squares of normal errors
-_LARGEST_DERIVATIVE = 1e100  # beyond this, the squares in a gain could overflow
+_MAX_DERIVATIVE = 1e100  # Beyond this, the squares in a gain could overflow.
 
 
 class Booster:
@@ -42,203 +37,160 @@ class Booster:
         holdout: Holdout,
         team: Team,
     ) -> None:
-        is_held = holdout.is_held
         self.trees: list[Tree] = []
         self.raw = np.repeat(base[:, None], dataset.n_rows, axis=1)
-        self._plan, self._learner, self._number, self._team = plan, plan.learner, number, team
-        self._dataset, self._is_held, self._peers = dataset, is_held, dataset.peers
-        self._loss, second_order = plan.new_loss(dataset), plan.learner.second_order
-        self._is_first_order = second_order is not None and not second_order
-        self._needs_noise = plan.jitter > 0 or codes.most_categories > 2
+        self._plan = plan
+        self._number = number  # among the boosters that are averaged
+        self._dataset = dataset
+        self._is_held = is_held = holdout.is_held
+        # The loss adapts to the start here, as a resumed fit does not repeat the first round.
+        self._loss = plan.loss.adapted(self.raw, dataset.rows, is_held)
+        self._derivatives = Derivatives(len(base), dataset.weight, is_held, team)
+        self._grower = HistogramGrower(dataset, codes, is_held, plan.growth, plan.directions, team)
+        self._needs_noise = plan.gain_noise > 0 or codes.most_categories > 2
         has_many = codes.is_category & (codes.n_codes > MANY_CATEGORIES)
-        self._usable_features = np.flatnonzero(~(has_many & plan.skips_many_categories))
-        settings = plan.growth(self._loss), plan.penalties(), plan.directions
-        self._grower = HistogramGrower(dataset, codes, is_held, *settings, team)
-        self._derivatives = np.empty((len(base), 2 * dataset.n_rows))
-        self._peaks = np.zeros((team.size, len(base), 2))
-        self._scratch = np.empty((team.size, *scratch_shape(len(base))))
-        self._weight = np.array(dataset.weight) if dataset.is_weighted else np.empty(0)
-        # Leaves' weights are summed as integers too, so that the shards' parts add up alike.
-        heaviest = math.frexp(dataset.heaviest)[1] + dataset.n_rows_in_all.bit_length()
-        self._weight_unit = math.ldexp(1, heaviest - 61)
+        self._features = np.flatnonzero(~(has_many & plan.skips_many_categories))
 
-        step = -(-dataset.n_rows_in_all // _PROBED_ROWS)
-        probed = np.arange(-dataset.first_row % step, dataset.n_rows, step)
-        scored = {"training": probed[~is_held[probed]], "validation": holdout.scored}
-        self._scored = {name: _Scored(dataset, rows) for name, rows in scored.items()}
+        step = math.ceil(dataset.n_rows_in_all / _MAX_SAMPLED_ROWS)
+        sample = np.arange(-dataset.first_row % step, dataset.n_rows, step)
+        self._scored = {
+            "training": _ScoredRows(dataset, sample[~is_held[sample]]),
+            "validation": _ScoredRows(dataset, holdout.scored),
+        }
         self.validation_weight = self._scored["validation"].total_weight
-        self._start_round()  # so that a loss which adapts has seen the start, even in a resumed fit
 
-    @cached_property
-    def _learning_rows(self) -> Ints:
-        return np.flatnonzero(~self._is_held)
-
-    @cached_property
-    def _training(self) -> Dataset:
-        return replace(self._dataset, features=()).take(self._learning_rows)
-
-    def run(self, n_rounds: int) -> dict[str, list[float]]:
+    def run(self, n_rounds: int) -> list[dict[str, float]]:
         """Add some rounds to `trees`. Returns the losses after each."""
-        curves: dict[str, list[float]] = {}
+        losses = []
         for _ in range(n_rounds):
             done = len(self.trees) // len(self.raw)
-            random = np.random.default_rng([self._learner.seed, self._number, done])
-            self._start_round()
-            peaks, row_seed = self._find_derivatives(), int(random.integers(2**53))
-            style = self._plan.style_of(self._number, done)
-            for output, own_peaks in enumerate(peaks):
+            random = np.random.default_rng([self._plan.learner.seed, self._number, done])
+            row_seed = int(random.integers(2**53))
+            options = self._plan.tree_options(self._number, done)
+            for output, max_abs in enumerate(self._find_derivatives()):
                 stop_if_abandoned()
-                self.trees.append(self._next_tree(output, own_peaks, row_seed, style, random))
-            for name, figure in self.losses().items():
-                curves.setdefault(name, []).append(figure)
-        return curves
+                self.trees.append(self._next_tree(output, max_abs, options, row_seed, random))
+            losses.append(self.losses())
+        return losses
 
     def losses(self) -> dict[str, float]:
-        parts = self._scored.items()
-        return {name: self._mean_loss(part) for name, part in parts if part.total_weight}
-
-    def _start_round(self) -> None:
-        if self._loss.adapts:
-            self._loss.start_round(self.raw[:, self._learning_rows], self._training)
+        """The mean loss on the training rows, and on the held-out rows if there are any."""
+        losses = {}
+        for name, part in self._scored.items():
+            if part.total_weight:
+                by_row = self._loss.by_row(self.raw.take(part.positions, axis=1), part.rows)
+                losses[name] = self._dataset.total(by_row * part.rows.weight) / part.total_weight
+        return losses
 
     def _find_derivatives(self) -> list[list[float]]:
-        dataset, loss = self._dataset, self._loss
-        if callable(self._learner.loss):
-            rows, training = self._learning_rows, self._training
-            parts = call_loss(self._learner.loss, self.raw[:, rows], training.target)
-            for lane in range(2):
-                self._derivatives[:, 2 * rows + lane] = weighted = parts[lane] * training.weight
-                self._peaks[0, :, lane] = np.abs(weighted).max(axis=1, initial=0)
-        else:
-            given = loss.kind, loss.parameter, loss.doubt, self.raw, dataset.target, self._weight
-
-            def fill(rank: int) -> None:
-                start, stop = self._grower.stretches[rank]
-                results = self._derivatives, self._peaks[rank], self._scratch[rank]
-                fill_derivatives(*given, start, stop, *results)
-
-            self._team.run(fill, in_turn=self.raw.size < _ROWS_WORTH_THREADS)
-        peaks = self._peers.max(self._peaks.max(axis=0))
-        if not peaks.max() <= _LARGEST_DERIVATIVE:
+        """Returns, for each output, the largest size of a gradient and of a hessian."""
+        self._loss = self._loss.adapted(self.raw, self._dataset.rows, self._is_held)
+        self._loss.fill_derivatives(self.raw, self._dataset.rows, self._derivatives)
+        max_abs = self._dataset.peers.max(self._derivatives.max_abs)
+        if not max_abs.max() <= _MAX_DERIVATIVE:
             raise ClearwoodError("Boosting diverged. Lower learning_rate, or raise reg_lambda.")
-        return list(peaks.tolist())
+        return list(max_abs.tolist())
 
     def _next_tree(
         self,
         output: int,
-        peaks: list[float],
+        max_abs: list[float],
+        options: TreeOptions,
         row_seed: int,
-        style: Style,
         random: np.random.Generator,
     ) -> Tree:
-        derivatives, hessians = self._derivatives[output], None
-        if self._is_first_order:  # the tree is a least-squares fit to the gradients
-            hessians = derivatives[2 * self._learning_rows + 1]
-            derivatives[1::2], peaks[1] = self._dataset.weight, self._dataset.heaviest
-        usable, n_features = self._usable_features, len(self._plan.directions)
-        n_in_tree = max(1, int((self._learner.colsample_bytree or 1) * len(usable) + 1e-9))
-        n_in_node, turns = math.ceil(style.node_share * n_in_tree - 1e-9), None
-        if n_in_node < n_features or not len(usable):
-            turns, chosen = np.full(n_features, -1), random.permutation(usable)[:n_in_tree]
-            turns[chosen] = np.arange(len(chosen))
-        noise, penalty = self._gain_of_noise(derivatives), self._learner.category_penalty
-        toll = noise * float(_DEFAULT_CATEGORY_PENALTY if penalty is None else penalty)
-        counts, seed = (n_in_tree, n_in_node), row_seed + 1 + output
-        chance = Chance(toll, noise * self._plan.jitter, *counts, style.random_share, seed)
-        tree = self._grower.grow(
-            derivatives, peaks, style.depth, style.ridge, turns, row_seed, chance
+        plan = self._plan
+        pairs = self._derivatives.pairs[output]
+        if not plan.is_second_order:
+            # With weights in place of hessians, the tree is a least-squares fit to the gradients.
+            hessians = pairs[2 * self._training_positions + 1]
+            pairs[1::2] = self._dataset.weight
+            max_abs[1] = self._dataset.heaviest
+        noise = self._gain_of_noise(pairs) if self._needs_noise else 0.0
+        penalties = plan.penalties._replace(
+            reg_lambda=plan.penalties.reg_lambda * options.lambda_factor,
+            category_penalty=noise * plan.penalties.category_penalty,
         )
-        if self._loss.refits_leaves or hessians is not None:
-            self._add(tree, output, 0.0)  # only for the nodes' weights
-            values = self._leaf_values(tree, output, hessians)
-            replace_leaf_values(tree, values, self._plan.directions)
-        self._add(tree, output, self._plan.rate)
+        sampling = Sampling(
+            *self._sample_features(options, random),
+            random_cut_share=options.random_cut_share,
+            gain_noise=noise * plan.gain_noise,
+            row_seed=row_seed,
+            node_seed=row_seed + 1 + output,
+        )
+        tree = self._grower.grow(pairs, max_abs, options.max_depth, penalties, sampling)
+
+        # New leaf values come from all the training rows, and not only from the tree's sample.
+        if isinstance(self._loss, RefittingLoss):
+            raw = self.raw[:, self._training_positions]
+            leaves = self._grower.leaves_of(self._training_positions)
+            values = self._loss.leaf_values(raw, self._training_rows, leaves, len(tree.nodes))
+            self._grower.set_leaf_values(tree, values)
+        elif not plan.is_second_order:
+            gradients = pairs[2 * self._training_positions]
+            self._grower.set_leaf_values(tree, self._newton_steps(tree, gradients, hessians))
+        self._grower.add_to_scores(tree, plan.learning_rate, self.raw[output])
         return tree
 
-    def _gain_of_noise(self, derivatives: Floats) -> float:
-        """What each free parameter gains on average from noise alone: sum(g^2) / sum(h)."""
-        if not self._needs_noise:
-            return 0.0
-        probed = self._scored["training"]
-        terms = derivatives.take(probed.pairs)
-        terms[0] *= terms[0] / probed.weight
-        if self._loss.link is Link.IDENTITY:
-            is_wrong = terms[0] > 0
-            terms = np.array(
-                [*terms, np.log(np.where(is_wrong, terms[0], 1)), is_wrong, np.ones(len(is_wrong))]
-            )
-        squares, curvature, *by_logs = self._peers.totals(terms, _PROBED_ROWS).tolist()
-        if by_logs and by_logs[1]:
-            # A few huge errors would forbid splits everywhere else. A geometric mean resists them.
-            logs, n_wrong, n_rows = by_logs
-            squares = min(squares, n_rows * _MEAN_PER_GEOMETRIC_MEAN * math.exp(logs / n_wrong))
-        return float(squares / max(curvature, 1e-300) * self._plan.one_row)
-
-    def _leaf_values(self, tree: Tree, output: int, hessians: Floats | None) -> Floats:
-        """The best constant of each leaf, or else a Newton step. Both use all the training rows."""
-        rows, training, n_nodes = self._learning_rows, self._training, len(tree.nodes)
-        leaves = self._grower.leaves[rows].astype(np.int64)
-        if hessians is None or self._loss.refits_leaves:
-            errors = training.target - self.raw[output, rows]
-            return self._loss.leaf_values(errors, training.weight, leaves, n_nodes)
-        reg_lambda, reg_alpha, *_ = self._grower.penalties
-        gradients, curvatures = (
-            self._peers.totals_by(leaves, each, n_nodes, self._dataset.n_rows_in_all)
-            for each in (self._derivatives[output, 2 * rows], hessians)
-        )
-        shrunk = gradients - gradients.clip(-reg_alpha, reg_alpha)
-        curvatures = curvatures + reg_lambda
-        steps = -shrunk / np.where(curvatures, curvatures, 1)
-        return np.asarray(steps.clip(-self._loss.max_step, self._loss.max_step))
-
-    def _add(self, tree: Tree, output: int, rate: float) -> None:
-        steps = tree.values[:, 0] * rate
-        leaf_weights = np.zeros((self._team.size, len(steps) + 8), np.int64)
-        given = self.raw[output], self._grower.leaves, steps, self._is_held, self._weight
-
-        def add(rank: int) -> None:
-            start, stop = self._grower.stretches[rank]
-            _add_steps(*given, 1 / self._weight_unit, start, stop, leaf_weights[rank])
-
-        self._team.run(add, in_turn=self.raw.shape[1] < 4 * _ROWS_WORTH_THREADS)
-        set_weights(tree, self._peers.sum(leaf_weights.sum(axis=0)), self._weight_unit)
-
-    def _mean_loss(self, part: "_Scored") -> float:
-        raw, function = self.raw.take(part.rows, axis=1), self._learner.loss
-        own = call_loss(function, raw, part.target)[2:] if callable(function) else []
-        by_row = own[0] if own else self._loss.by_row(raw, part.target)
-        total = self._peers.totals(by_row * part.weight, self._dataset.n_rows_in_all)
-        return float(total) / part.total_weight
-
-
-class _Scored:
-    """Rows whose loss is measured after each round."""
-
-    def __init__(self, dataset: Dataset, rows: Ints) -> None:
-        self.rows, self.target, self.weight = rows, dataset.target[rows], dataset.weight[rows]
-        self.total_weight = float(dataset.peers.totals(self.weight, dataset.n_rows_in_all))
+    @cached_property
+    def _training_positions(self) -> Ints:
+        return np.flatnonzero(~self._is_held)
 
     @cached_property
-    def pairs(self) -> Ints:
-        """Where their gradients and hessians lie."""
-        return np.array([2 * self.rows, 2 * self.rows + 1])
+    def _training_rows(self) -> Rows:
+        return self._dataset.rows.take(self._training_positions)
+
+    def _sample_features(
+        self, options: TreeOptions, random: np.random.Generator
+    ) -> tuple[Ints, int, int]:
+        """The first three fields of `Sampling`."""
+        usable = self._features
+        n_in_tree = max(1, int((self._plan.learner.colsample_bytree or 1) * len(usable) + 1e-9))
+        n_in_node = math.ceil(options.colsample_bynode * n_in_tree - 1e-9)
+        positions = np.full(len(self._plan.directions), -1)
+        chosen = random.permutation(usable)[:n_in_tree] if n_in_node < len(positions) else usable
+        positions[chosen] = np.arange(len(chosen))
+        return positions, n_in_tree, n_in_node
+
+    def _gain_of_noise(self, pairs: Floats) -> float:
+        """What each free parameter gains on average from noise alone: sum(g^2) / sum(h)."""
+        sample = self._scored["training"]
+        gradients, hessians = pairs.take(sample.pair_positions)
+        squares = gradients * (gradients / sample.rows.weight)
+        terms = [squares, hessians]
+        if self._loss.link is Link.IDENTITY:
+            is_wrong = squares > 0
+            terms += [np.log(np.where(is_wrong, squares, 1)), is_wrong, np.ones(len(squares))]
+        totals = self._dataset.peers.totals(np.array(terms), _MAX_SAMPLED_ROWS).tolist()
+        sum_of_squares, sum_of_hessians = totals[:2]
+        sum_of_logs, n_wrong, n_rows = totals[2:] or (0, 0, 0)
+        if n_wrong:
+            # A few huge errors would forbid splits everywhere else. A geometric mean resists them.
+            robust_sum = n_rows * _MEAN_PER_GEOMETRIC_MEAN * math.exp(sum_of_logs / n_wrong)
+            sum_of_squares = min(sum_of_squares, robust_sum)
+        return float(sum_of_squares / max(sum_of_hessians, 1e-300) * self._plan.one_row)
+
+    def _newton_steps(self, tree: Tree, gradients: Floats, hessians: Floats) -> Floats:
+        """Each leaf's -G / (H + lambda), after alpha has moved G toward zero."""
+        dataset, penalties = self._dataset, self._plan.penalties
+        leaves = self._grower.leaves_of(self._training_positions)
+        g = dataset.peers.totals_by(leaves, gradients, len(tree.nodes), dataset.n_rows_in_all)
+        h = dataset.peers.totals_by(leaves, hessians, len(tree.nodes), dataset.n_rows_in_all)
+        g = g - g.clip(-penalties.reg_alpha, penalties.reg_alpha)
+        h = h + penalties.reg_lambda
+        steps = -g / np.where(h, h, 1)
+        return np.asarray(steps.clip(-self._loss.max_step, self._loss.max_step))
 
 
-@kernel
-def _add_steps(
-    raw: Floats,
-    leaves: NDArray[np.uint32],
-    steps: Floats,
-    is_held: Flags,
-    weight: Floats,
-    weight_scale: float,
-    start: int,
-    stop: int,
-    leaf_weights: Ints,
-) -> None:
-    own_raw, own_leaves, weights = raw[start:stop], leaves[start:stop], weight[start:stop]
-    one, held = signed(weight_scale), is_held[start:stop]
-    for row in range(len(own_raw)):
-        own_raw[row] += steps[own_leaves[row]]
-        units = signed(weights[row] * weight_scale) + 1 if len(weight) else one
-        leaf_weights[own_leaves[row]] += units * (not held[row])
+class _ScoredRows:
+    """Rows whose loss is measured after each round."""
+
+    def __init__(self, dataset: Dataset, positions: Ints) -> None:
+        self.positions = positions
+        self.rows = dataset.rows.take(positions)
+        self.total_weight = dataset.total(self.rows.weight)
+
+    @cached_property
+    def pair_positions(self) -> Ints:
+        """Where their gradients lie in `Derivatives.pairs`, and where their hessians do."""
+        return np.array([2 * self.positions, 2 * self.positions + 1])

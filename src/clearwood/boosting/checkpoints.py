@@ -22,13 +22,13 @@ from clearwood.runtime.atomic import write_atomically
 from clearwood.table.column import Column
 
 _SIGNATURE = b"CLEARWOOD CHECKPOINT\n"
-_LEAST_SECONDS_APART = 2.0
-_MOST_SHARE_OF_TIME = 0.02
+_MIN_SECONDS_APART = 2.0
+_MAX_SHARE_OF_TIME = 0.02
 
 
 @dataclass
 class Progress:
-    """Of one run of boosters. A fit has two runs if it tries two ways or trains again."""
+    """The trees and losses of one run of boosters. An automatic fit may have two runs."""
 
     trees: list[list[Tree]]  # for each booster; a round that was cut short may follow
     curves: dict[str, list[float]] = field(default_factory=dict)
@@ -49,7 +49,8 @@ class Checkpoints:
     ) -> None:
         self.stored, self.write, self.name = stored, write, name
         self._runs: list[Progress] = []
-        self._due = time.monotonic() + _LEAST_SECONDS_APART
+        self._n_runs_begun = 0
+        self._due = time.monotonic() + _MIN_SECONDS_APART
 
     @classmethod
     def in_file(cls, path: Path) -> "Checkpoints":
@@ -60,36 +61,43 @@ class Checkpoints:
                     raise ClearwoodError(f"{path} is not a checkpoint, and would be overwritten.")
                 return cls(start + file.read() or None, write, str(path))
         except FileNotFoundError:
-            write(b"")  # a place that cannot be written is refused before any work is done
+            write(b"")  # A place that cannot be written is refused before any work is done.
         except OSError as error:
             raise ClearwoodError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
         return cls(None, write, str(path))
 
-    def open(self, bare: Ensemble, key: str, n_boosters: int) -> list[Progress]:
-        """The runs so far, to which the caller adds. `key` stands for the table and options."""
+    def open(self, empty: Ensemble, key: str, n_boosters: int) -> None:
+        """Read the stored runs. `empty` has no trees, and `key` stands for the rows and options."""
         # A file holds no derived features, and these trees need only each one's kind and labels.
-        columns = tuple(Column(each.name, each.kind, each.labels) for each in bare.schema.features)
-        bare = replace(bare, schema=Schema(columns, bare.schema.target))
-        self._bare, self._key, self._runs = bare, key, []
+        columns = tuple(Column(each.name, each.kind, each.labels) for each in empty.schema.features)
+        self._empty = replace(empty, schema=Schema(columns, empty.schema.target))
+        self._key = key
+        self._runs, self._n_runs_begun = [], 0
         if self.stored is None:
-            return self._runs
+            return
         ensemble, origin = from_bytes(self.stored[len(_SIGNATURE) :], self.name)
-        if origin.options.get("key") != key or ensemble.schema != bare.schema:
+        if origin.options.get("key") != key or ensemble.schema != self._empty.schema:
             raise self.mismatch()
-        curves: dict[str, dict[str, list[float]]] = {}
-        for label, figures in origin.curves.items():
-            run, _, name = label.partition(" ")
-            curves.setdefault(run, {})[name] = figures
+        runs: dict[str, Progress] = {}
+        for label, curve in origin.curves.items():
+            number, _, name = label.partition(" ")
+            runs.setdefault(number, Progress([])).curves[name] = curve
         start = 0
-        for own in curves.values():
-            run_size = Progress([], own).n_rounds * len(bare.base)
-            starts = range(start, start := start + n_boosters * run_size, run_size or 1)
-            self._runs.append(
-                Progress([list(ensemble.trees[at : at + run_size]) for at in starts], own)
-            )
+        for run in runs.values():
+            for _ in range(n_boosters):
+                end = start + run.n_rounds * len(empty.base)
+                run.trees.append(list(ensemble.trees[start:end]))
+                start = end
         if start != len(ensemble.trees):
             raise self.mismatch()
-        return self._runs
+        self._runs = list(runs.values())
+
+    def next_run(self, n_boosters: int) -> Progress:
+        """The next run's stored progress, if any. What the caller adds to it will be saved."""
+        if self._n_runs_begun == len(self._runs):
+            self._runs.append(Progress([[] for _ in range(n_boosters)]))
+        self._n_runs_begun += 1
+        return self._runs[self._n_runs_begun - 1]
 
     def mismatch(self) -> ClearwoodError:
         return ClearwoodError(
@@ -98,20 +106,19 @@ class Checkpoints:
         )
 
     def save(self, only_if_due: bool = False) -> None:
-        start, runs = time.monotonic(), [run for run in self._runs if run.n_rounds]
+        start = time.monotonic()
+        runs = [run for run in self._runs if run.n_rounds]
         if self.write is None or not runs or (only_if_due and start < self._due):
             return
         trees: list[Tree] = []
         curves: dict[str, list[float]] = {}
         for number, run in enumerate(runs):
-            trees += [
-                tree for own in run.trees for tree in own[: run.n_rounds * len(self._bare.base)]
-            ]
-            curves |= {
-                f"{number} {name}": each[: run.n_rounds] for name, each in run.curves.items()
-            }
-        ensemble = replace(self._bare, trees=tuple(trees), weights=np.ones(len(trees)))
+            for own in run.trees:
+                trees += own[: run.n_rounds * len(self._empty.base)]
+            for name, curve in run.curves.items():
+                curves[f"{number} {name}"] = curve[: run.n_rounds]
+        ensemble = replace(self._empty, trees=tuple(trees), weights=np.ones(len(trees)))
         origin = Origin("Checkpoint", {"key": self._key}, {}, curves=curves)
         self.write(_SIGNATURE + to_bytes(ensemble, origin))
         now = time.monotonic()
-        self._due = now + max(_LEAST_SECONDS_APART, (now - start) / _MOST_SHARE_OF_TIME)
+        self._due = now + max(_MIN_SECONDS_APART, (now - start) / _MAX_SHARE_OF_TIME)

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree, parents_of
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.ranges import starts_of
 
-_MOST_PAIR_LEAVES = 150_000  # in a model; the smallest effects are left out
+_MAX_PAIR_LEAVES = 150_000  # in a model; the smallest effects are left out
 
 
 class Grouping(NamedTuple):
-    """The rows by their categories in one or two features. The last group has those with a gap."""
+    """The rows by their categories in one or two features. The last group has any missing."""
 
     features: tuple[int, ...]
     codes: Ints  # (features, groups but the last), sorted
@@ -21,12 +22,16 @@ class Grouping(NamedTuple):
 
     @classmethod
     def of(cls, features: tuple[int, ...], columns: Sequence[Ints]) -> "Grouping":
-        """A gap's code is negative."""
+        """A missing value's code is negative."""
         is_known = np.minimum(columns[0], columns[-1]) >= 0
         keys, groups = np.unique((columns[0] << 32 | columns[-1])[is_known], return_inverse=True)
         of_row = np.full(len(is_known), len(keys))
         of_row[is_known] = groups
         return cls(features, np.array([keys >> 32, keys & 0xFFFFFFFF])[: len(features)], of_row)
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.features) > 1
 
     @property
     def n_groups(self) -> int:
@@ -35,48 +40,50 @@ class Grouping(NamedTuple):
 
 def effect_trees(effects: Sequence[tuple[Grouping, Floats]], weight: Floats) -> list[Tree]:
     """A tree for each output of each effect. `weight` is that of the training rows."""
-    weights: list[Any] = [
-        np.bincount(each.of_row[: len(weight)], weight, each.n_groups) for each, _ in effects
-    ]
-    sizes = [(steps**2).sum(axis=0) * own for (_, steps), own in zip(effects, weights, strict=True)]
-    of_pairs = [size for (each, _), size in zip(effects, sizes, strict=True) if each.features[1:]]
-    least = 0.0
-    if of_pairs and len(ranked := np.sort(np.concatenate(of_pairs))) > (
-        most := _MOST_PAIR_LEAVES // len(effects[0][1])
-    ):
-        least = ranked[-most - 1]
+    weights, sizes, pair_sizes = [], [], [np.empty(0)]
+    for grouping, steps in effects:
+        weights.append(np.bincount(grouping.of_row[: len(weight)], weight, grouping.n_groups))
+        sizes.append((steps**2).sum(axis=0) * weights[-1])
+        if grouping.is_pair:
+            pair_sizes.append(sizes[-1])
+    ranked = np.sort(np.concatenate(pair_sizes))[::-1]
     trees = []
     for (grouping, steps), own, size in zip(effects, weights, sizes, strict=True):
-        if len(kept := np.flatnonzero(size[:-1] > least * (len(grouping.features) > 1))):
+        max_kept = _MAX_PAIR_LEAVES // len(steps)
+        threshold = ranked[max_kept] if grouping.is_pair and len(ranked) > max_kept else 0.0
+        if len(kept := np.flatnonzero(size[:-1] > threshold)):
             trees += _trees(grouping, steps, own, kept)
     return trees
 
 
-def _trees(grouping: Grouping, steps: Floats, weights: Floats, kept: Ints) -> list[Tree]:
-    """Each split has a branch for each category kept, and a last one for the rest."""
-    firsts, owner, counts = np.unique(
+def _trees(grouping: Grouping, steps: Floats, weights: NDArray[Any], kept: Ints) -> list[Tree]:
+    """The root tests the first feature, and for a pair its children test the second. Each split has
+    a branch for each category kept, and a last one for the rest."""
+    firsts, branches, counts = np.unique(
         grouping.codes[0, kept], return_inverse=True, return_counts=True
     )
-    is_pair = len(grouping.features) > 1
-    n_lookups = np.append(
-        len(firsts), counts[: len(counts) * is_pair]
-    )  # of each split, in node order
-    n_splits, first_children = len(n_lookups), 1 + starts_of(n_lookups + 1)
+    n_lookups, codes = np.array([len(firsts)]), firsts  # of all the splits, in node order
+    if grouping.is_pair:
+        n_lookups, codes = np.append(n_lookups, counts), np.append(codes, grouping.codes[1, kept])
+    n_splits = len(n_lookups)
+    first_children = 1 + starts_of(n_lookups + 1)
     nodes = np.zeros(1 + (n_lookups + 1).sum(), NODE)
     splits = nodes[:n_splits]
     splits["first_child"], splits["n_children"] = first_children, n_lookups + 1
-    splits["first_test"], splits["n_tests"], splits["fallback"] = np.arange(n_splits), 1, n_lookups
-    tests, lookups = np.zeros(n_splits, TEST), np.zeros(n_lookups.sum(), LOOKUP)
-    tests["feature"], tests["feature"][0] = grouping.features[-1], grouping.features[0]
+    splits["first_test"], splits["n_tests"] = np.arange(n_splits), 1
+    splits["fallback"] = n_lookups
+    tests = np.zeros(n_splits, TEST)
+    tests["feature"][0], tests["feature"][1:] = grouping.features[0], grouping.features[-1]
     tests["first_lookup"], tests["n_lookups"] = starts_of(n_lookups), n_lookups
-    lookups["code"] = np.append(firsts, grouping.codes[-1, kept[: len(kept) * is_pair]])
-    lookups["branch"] = np.arange(len(lookups)) - np.repeat(starts_of(n_lookups), n_lookups)
+    lookups = np.zeros(len(codes), LOOKUP)
+    lookups["code"] = codes
+    lookups["branch"] = np.arange(len(codes)) - np.repeat(starts_of(n_lookups), n_lookups)
 
-    rest, leaves = 1 + len(firsts), 1 + owner
-    if is_pair:
-        leaves = first_children[1 + owner] + lookups["branch"][len(firsts) :]
+    rest = 1 + len(firsts)  # the root's last child
     places = np.full(grouping.n_groups, rest)  # the leaf of each group
-    if is_pair:
+    leaves = 1 + branches  # of the groups kept
+    if grouping.is_pair:
+        leaves = first_children[leaves] + lookups["branch"][len(firsts) :]
         position = np.searchsorted(firsts, grouping.codes[0]).clip(max=len(firsts) - 1)
         own_rest = (first_children + n_lookups)[1 + position]
         places[:-1] = np.where(firsts[position] == grouping.codes[0], own_rest, rest)

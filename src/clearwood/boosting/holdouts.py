@@ -12,13 +12,13 @@ from clearwood.errors import ClearwoodError
 from clearwood.runtime.kernel import Flags, Ints
 
 _DEFAULT_SHARE = 0.1
-_MOST_ROWS = 100_000  # by default
-_FEWEST_FOLDS = 5
+_MAX_DEFAULT_ROWS = 100_000
+_MIN_FOLDS = 5
 
 
 class Holdout(NamedTuple):
     is_held: Flags  # the rows that a booster does not learn from
-    scored: Ints  # all of those, unless both group and time leave some on neither side
+    scored: Ints  # Those of them that are scored. With both groups and times, some may not be.
 
     @classmethod
     def none(cls, n_rows: int) -> "Holdout":
@@ -36,13 +36,16 @@ def rows_and_holdouts(
     if not plan.stops_early:
         return dataset, [Holdout.none(dataset.n_rows)]
 
-    n_rows, n_boosters, seed = dataset.n_rows_in_all, plan.n_boosters, plan.learner.seed
+    n_boosters = plan.n_boosters
     if dataset.n_separable < (needed := max(n_boosters, 2)):
         units = "groups or times" if dataset.is_timed or dataset.rows.groups is not None else "rows"
         raise ClearwoodError(f"Early stopping needs at least {needed} {units}.")
-    n_folds = max(n_boosters, _FEWEST_FOLDS)
-    share = float(plan.learner.validation_fraction or min(_DEFAULT_SHARE, _MOST_ROWS / n_rows))
-    splits = folds(dataset, n_folds, seed) if n_boosters > 1 else [hold_out(dataset, share, seed)]
+    if n_boosters > 1:
+        splits = folds(dataset, max(n_boosters, _MIN_FOLDS), plan.learner.seed)
+    else:
+        default_share = min(_DEFAULT_SHARE, _MAX_DEFAULT_ROWS / dataset.n_rows_in_all)
+        share = float(plan.learner.validation_fraction or default_share)
+        splits = [hold_out(dataset, share, plan.learner.seed)]
     holdouts = []
     for kept, held in splits[:n_boosters]:
         is_held = np.ones(dataset.n_rows, np.bool_)

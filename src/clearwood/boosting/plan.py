@@ -4,16 +4,16 @@ With `n_estimators` set, the rest default to XGBoost's one booster of best split
 fit is *automatic*: randomised boosters are stopped early on different folds, and averaged.
 """
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.boosting.histograms.grower import Penalties
 from clearwood.boosting.histograms.tree_kernel import Growth
-from clearwood.boosting.losses.losses import Loss, loss_for
+from clearwood.boosting.losses.builtin import loss_for
+from clearwood.boosting.losses.loss import Loss, RefittingLoss
 from clearwood.dataset.dataset import Dataset
 from clearwood.errors import ClearwoodError, listing
 from clearwood.features.bins import DEFAULT_BINS
@@ -23,140 +23,119 @@ from clearwood.runtime.kernel import Ints
 from clearwood.table.column import Kind
 
 MANY_CATEGORIES = 64
-_FEWEST_AUTOMATIC_ROWS = 50  # fewer cannot say when to stop
-_CATEGORY_SMOOTHING = 10.0  # rows
+_MIN_AUTOMATIC_ROWS = 50  # Fewer cannot say when to stop.
+_SMALL_TABLE_ROWS = 1500
+_CATEGORY_SMOOTHING_ROWS = 10.0
 
-# An automatic fit may grow trees that cost this much in all, counted in cells summed.
+# An automatic fit may grow trees that cost this much in all. Adding a value to a histogram costs 1.
 _BUDGET = 5e9
 _COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
-_FEWEST_ROUNDS, _MOST_ROUNDS = 300, 1000  # for each booster
-_MOST_BOOSTERS = 5
-_ROUNDS_TO_HALVE_RIDGE = 250
-_SMALL_TABLE = 1500  # rows
+_MIN_ROUNDS, _MAX_ROUNDS = 300, 1000  # for each booster
+_MAX_BOOSTERS = 5
+_ROUNDS_TO_HALVE_LAMBDA = 250
 
 
-class Style(NamedTuple):
-    depth: int
-    node_share: float  # of the tree's features, that a node tries
-    random_share: float  # of those, that get one cut at random
-    ridge: float = 1.0  # multiplies reg_lambda
+class TreeOptions(NamedTuple):
+    """The options that may change from round to round."""
+
+    max_depth: int
+    colsample_bynode: float
+    random_cut_share: float  # of a node's features, which get a random cut rather than their best
+    lambda_factor: float = 1.0  # multiplies reg_lambda
 
 
-# Taken in turn, as some tables need sharp steps, some smooth slopes and some deep interactions.
-_MIXED_STYLES = (Style(5, 0.5, 0.3), Style(3, 0.5, 1.0), Style(9, 0.5, 1.0), Style(5, 0.7, 0.0))
-# In a small table, the best of many cuts is mostly luck.
-_SMALL_TABLES_STYLES = (
-    Style(6, 1, 1.0),
-    Style(2, 0.4, 1.0),
-    Style(9, 0.4, 1.0),
-    Style(4, 0.5, 0.5),
-)
+# Rounds cycle through these, as tables may need sharp steps, smooth slopes or deep interactions.
+_MIXED = ((5, 0.5, 0.3), (3, 0.5, 1.0), (9, 0.5, 1.0), (5, 0.7, 0.0))
+# In a small table the best of many cuts is mostly luck, so more cuts are random.
+_MIXED_IF_SMALL = ((6, 1.0, 1.0), (2, 0.4, 1.0), (9, 0.4, 1.0), (4, 0.5, 0.5))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     learner: GradientBoosting
+    loss: Loss
     is_automatic: bool
+    is_second_order: bool
     stops_early: bool
     n_boosters: int
-    most_rounds: int
-    rate: float
-    styles: tuple[Style, ...]
-    jitter: float  # on each gain, in units of the gain that noise gives
-    row_share: float
-    doubt: float
+    max_rounds: int
+    learning_rate: float
+    tree_cycle: tuple[TreeOptions, ...]
+    growth: Growth  # The limits are those of the largest tree in the cycle.
+    # The category penalty and the gain's noise are in units of the gain that chance alone gives.
+    penalties: Penalties
+    gain_noise: float
     one_row: float  # the weight that counts as a row
+    directions: Ints  # of each feature's monotone constraint
     has_effects: bool
-    directions: Ints
     skips_many_categories: bool = False
 
-    @property
-    def most_leaves(self) -> int:
-        depth = min(max(style.depth for style in self.styles), 62)
-        return min(int(self.learner.max_leaf_nodes or UNLIMITED), 1 << depth)
-
-    def new_loss(self, dataset: Dataset) -> Loss:
-        loss = loss_for(self.learner, dataset)
-        loss.doubt = self.doubt
-        return loss
-
-    def style_of(self, booster: int, rounds_done: int) -> Style:
-        """In a long run the hessians become so small that a fixed ridge would stall it."""
-        style = self.styles[(booster + rounds_done) % len(self.styles)]
+    def tree_options(self, booster: int, rounds_done: int) -> TreeOptions:
+        options = self.tree_cycle[(booster + rounds_done) % len(self.tree_cycle)]
         if self.is_automatic and self.learner.reg_lambda is None:
-            return style._replace(ridge=1 / (1 + (rounds_done / _ROUNDS_TO_HALVE_RIDGE) ** 2))
-        return style
-
-    def growth(self, loss: Loss) -> Growth:
-        learner = self.learner
-        return Growth(
-            max_depth=max(style.depth for style in self.styles),
-            max_leaves=self.most_leaves,
-            is_best_first=learner.max_leaf_nodes is not None,
-            min_gain=float(learner.gamma or 0),
-            max_step=math.inf if callable(learner.loss) and learner.link is None else loss.max_step,
-            row_share=self.row_share,
-        )
-
-    def penalties(self) -> Penalties:
-        """Unset figures are in rows' worth, or weights that sum to 1 would allow no split."""
-        learner, one_row = self.learner, self.one_row
-        usual = one_row if _given(learner.second_order, True) else 0.0
-        reg_lambda, min_hessian = (2 * usual, 1e-3 * usual) if self.is_automatic else (usual, usual)
-        return Penalties(
-            reg_lambda=float(_given(learner.reg_lambda, reg_lambda)),
-            reg_alpha=float(learner.reg_alpha or 0),
-            min_hessian=float(_given(learner.min_child_weight, min_hessian)),
-            min_rows=int(learner.min_samples_leaf or 0),
-            category_smoothing=_CATEGORY_SMOOTHING * one_row,
-        )
+            # In a long run the hessians become so small that a fixed reg_lambda would stall it.
+            decay = 1 + (rounds_done / _ROUNDS_TO_HALVE_LAMBDA) ** 2
+            return options._replace(lambda_factor=1 / decay)
+        return options
 
 
 def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) -> Plan:
-    loss, has_own_split = loss_for(learner, dataset), has_validation or learner.validation_fraction
+    loss = loss_for(learner, dataset.schema)
+    n_rows = dataset.n_rows_in_all
     is_automatic = (
         learner.n_estimators is None
         and bool(_given(learner.early_stopping, True))
-        and not callable(learner.loss)
-        and dataset.n_rows_in_all >= _FEWEST_AUTOMATIC_ROWS
+        and loss.learning_rate_factor is not None
+        and n_rows >= _MIN_AUTOMATIC_ROWS
         and dataset.n_separable > 1
     )
-    is_timed = dataset.is_timed
-    if (has_own_split or is_timed) and (learner.n_boosters or 1) > 1:
+    has_one_split = has_validation or learner.validation_fraction or dataset.is_timed
+    if has_one_split and (learner.n_boosters or 1) > 1:
         raise ClearwoodError(
             "n_boosters needs folds of its own, so it cannot go with a validation table, "
             "validation_fraction or time."
         )
-    n_boosters, n_rounds, rate, is_small = 1, 100, 0.1, dataset.n_rows_in_all < _SMALL_TABLE
-    if is_automatic:
-        affordable = _affordable_trees(dataset) // len(loss.best_constant(dataset))
-        most = 1 if has_own_split or is_timed else min(_MOST_BOOSTERS, dataset.n_separable)
-        n_boosters = int(learner.n_boosters or np.clip(affordable // _FEWEST_ROUNDS, 1, most))
-        n_rounds = int(np.clip(affordable // n_boosters, _FEWEST_ROUNDS, _MOST_ROUNDS))
-        rate = round(max(60 / n_rounds, 0.07) * loss.caution, 3)
-        # A lower rate of the user's needs more rounds to get as far.
-        n_rounds = int(n_rounds * np.clip(rate / (learner.learning_rate or rate), 1, 20))
-    splitter = learner.splitter or ("mixed" if is_automatic else "best")
     directions = _directions(learner, dataset)
-    if directions.any() and len(loss.best_constant(dataset)) > 1:
+    if directions.any() and loss.n_outputs > 1:
         raise ClearwoodError(
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )
+
+    n_boosters, n_rounds, rate = 1, 100, 0.1
+    subsample = 1.0
+    if is_automatic:
+        max_boosters = 1 if has_one_split else min(_MAX_BOOSTERS, dataset.n_separable)
+        n_boosters, n_rounds, rate = _automatic_schedule(learner, dataset, loss, max_boosters)
+        subsample = 0.6 if n_rows < _SMALL_TABLE_ROWS else 0.8
+        # With one row's worth, no class is ever thought much rarer than one in all the rows.
+        loss = replace(loss, label_smoothing=1 / n_rows)
+    splitter = learner.splitter or ("mixed" if is_automatic else "best")
+    tree_cycle = _tree_cycle(learner, splitter, n_rows)
+    max_depth = max(options.max_depth for options in tree_cycle)
+    one_row = dataset.mean_weight if is_automatic else dataset.one_row
     return Plan(
-        learner,
-        is_automatic,
+        learner=learner,
+        loss=loss,
+        is_automatic=is_automatic,
+        is_second_order=bool(_given(learner.second_order, True)),
         stops_early=is_automatic or learner.stops_early(has_validation),
         n_boosters=int(learner.n_boosters or n_boosters),
-        most_rounds=int(learner.n_estimators or n_rounds),
-        rate=float(learner.learning_rate or rate),
-        styles=_styles(learner, splitter, is_small),
-        jitter=2.0 if splitter == "mixed" else 0.0,
-        row_share=float(learner.subsample or ((0.6 if is_small else 0.8) if is_automatic else 1)),
-        # One row's worth, so that no class is ever thought much rarer than one in all the rows.
-        doubt=1 / dataset.n_rows_in_all if is_automatic else 0.0,
-        one_row=dataset.mean_weight if is_automatic else dataset.one_row,
-        has_effects=is_automatic and not is_timed and _suits_effects(learner, dataset, loss),
+        max_rounds=int(learner.n_estimators or n_rounds),
+        learning_rate=float(learner.learning_rate or rate),
+        tree_cycle=tree_cycle,
+        growth=Growth(
+            max_depth=max_depth,
+            max_leaves=min(int(learner.max_leaf_nodes or UNLIMITED), 1 << min(max_depth, 62)),
+            is_best_first=learner.max_leaf_nodes is not None,
+            min_gain=float(learner.gamma or 0),
+            max_step=loss.max_grown_step,
+            subsample=float(learner.subsample or subsample),
+        ),
+        penalties=_penalties(learner, one_row, is_automatic),
+        gain_noise=2.0 if splitter == "mixed" else 0.0,
+        one_row=one_row,
         directions=directions,
+        has_effects=is_automatic and _suits_effects(learner, dataset, loss),
     )
 
 
@@ -164,22 +143,41 @@ def _given(value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
-def _affordable_trees(dataset: Dataset) -> int:
+def _automatic_schedule(
+    learner: GradientBoosting, dataset: Dataset, loss: Loss, max_boosters: int
+) -> tuple[int, int, float]:
+    """The boosters and rounds that the budget affords, and a learning rate to suit them."""
     n_rows = dataset.n_rows_in_all
     n_bins = sum(len(each.labels) or min(n_rows, DEFAULT_BINS) for each in dataset.schema.features)
-    cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
-    return int(_BUDGET / cost)
+    tree_cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
+    affordable = int(_BUDGET / tree_cost) // loss.n_outputs
+    n_boosters = int(learner.n_boosters or np.clip(affordable // _MIN_ROUNDS, 1, max_boosters))
+    n_rounds = int(np.clip(affordable // n_boosters, _MIN_ROUNDS, _MAX_ROUNDS))
+    rate = round(max(60 / n_rounds, 0.07) * (loss.learning_rate_factor or 1), 3)
+    # A lower rate of the user's needs more rounds to get as far.
+    n_rounds = int(n_rounds * np.clip(rate / (learner.learning_rate or rate), 1, 20))
+    return n_boosters, n_rounds, rate
 
 
-def _styles(learner: GradientBoosting, splitter: str, is_small: bool) -> tuple[Style, ...]:
-    mixed = _SMALL_TABLES_STYLES if is_small else _MIXED_STYLES
-    styles = mixed if splitter == "mixed" else (Style(6, 1.0, float(splitter == "random")),)
+def _tree_cycle(learner: GradientBoosting, splitter: str, n_rows: int) -> tuple[TreeOptions, ...]:
+    mixed = _MIXED_IF_SMALL if n_rows < _SMALL_TABLE_ROWS else _MIXED
+    cycle = {"best": [(6, 1.0, 0.0)], "random": [(6, 1.0, 1.0)], "mixed": mixed}[splitter]
     return tuple(
-        style._replace(
-            depth=learner.depth_or(style.depth),
-            node_share=float(learner.colsample_bynode or style.node_share),
-        )
-        for style in styles
+        TreeOptions(learner.depth_or(depth), float(learner.colsample_bynode or share), random_share)
+        for depth, share, random_share in cycle
+    )
+
+
+def _penalties(learner: GradientBoosting, one_row: float, is_automatic: bool) -> Penalties:
+    """Defaults are in rows' worth of weight, or weights that sum to 1 would allow no split."""
+    unit = one_row if _given(learner.second_order, True) else 0.0
+    return Penalties(
+        reg_lambda=float(_given(learner.reg_lambda, 2 * unit if is_automatic else unit)),
+        reg_alpha=float(learner.reg_alpha or 0),
+        min_hessian=float(_given(learner.min_child_weight, 1e-3 * unit if is_automatic else unit)),
+        min_rows=int(learner.min_samples_leaf or 0),
+        category_smoothing=_CATEGORY_SMOOTHING_ROWS * one_row,
+        category_penalty=float(_given(learner.category_penalty, 1)),
     )
 
 
@@ -191,17 +189,19 @@ def _suits_effects(learner: GradientBoosting, dataset: Dataset, loss: Loss) -> b
         any(len(feature.labels) > MANY_CATEGORIES for feature in dataset.schema.features)
         and learner.max_depth in ("auto", None)
         and all(getattr(learner, name) is None for name in limits)
-        and not loss.refits_leaves
+        and not isinstance(loss, RefittingLoss)
+        and not dataset.is_timed
     )
 
 
 def _directions(learner: GradientBoosting, dataset: Dataset) -> Ints:
-    features, given = dataset.schema.features, learner.monotonic_cst
+    features = dataset.schema.features
     names = [feature.name for feature in features]
-    if given is None or isinstance(given, Mapping):
-        if unknown := [name for name in given or () if name not in names]:
+    given = _given(learner.monotonic_cst, {})
+    if isinstance(given, Mapping):
+        if unknown := [name for name in given if name not in names]:
             raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
-        given = [(given or {}).get(name, 0) for name in names]
+        given = [given.get(name, 0) for name in names]
     if len(given) != len(names):
         raise ClearwoodError(
             f"monotonic_cst has {len(given)} items for the features {listing(names)}."

@@ -1,52 +1,50 @@
-"""The histogram grower: trees for boosting, from binned columns and each row's derivatives."""
+"""The booster's tree learner: it grows trees from binned columns and each row's derivatives."""
 
 import ctypes
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.boosting.histograms.histogram import GROUP, NARROW_CELLS, Rows, new_chunk
-from clearwood.boosting.histograms.search import FEATURE, ROOT_SUMS, Searcher, Shared
+from clearwood.boosting.histograms.histogram import GROUP, NARROW_CELLS, BinnedRows, new_accumulator
+from clearwood.boosting.histograms.search import FEATURE, ROOT_SUMS, Sampling, Searcher, Shared
 from clearwood.boosting.histograms.shards import RowNumbers, new_shards
-from clearwood.boosting.histograms.splitting import SPLIT, Objective, Ordering
-from clearwood.boosting.histograms.tree_kernel import BUD, Growth, Worker, grow_tree
+from clearwood.boosting.histograms.splitting import NODE_STATE, SPLIT, Objective, Ordering
+from clearwood.boosting.histograms.tree_kernel import Growth, Worker, grow_tree
+from clearwood.boosting.leaf_values import average_and_bound, set_weights
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree, copied
 from clearwood.errors import ClearwoodError
 from clearwood.features.codes import BLOCK, BYTE_CODES, Codes, aligned_zeros
 from clearwood.limits import MAX_HISTOGRAM_BYTES
-from clearwood.runtime.kernel import Flags, Floats, Ints, Records
+from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel, signed
 from clearwood.runtime.ranges import starts_of
 from clearwood.runtime.team import Team
 
-_ROWS_BY_SHARD = 10_000  # from this size on, a node is summed by rows rather than by features
+_ROWS_BY_SHARD = 10_000  # From this size on, a node is summed by rows rather than by features.
+_ROWS_WORTH_THREADS = 200_000  # when scores are updated
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 _PADDED = 16  # items in a thread's row of a shared array, so that no two share a cache line
 
 
 class Penalties(NamedTuple):
+    """As in `Objective`, but not yet in the integer units of one tree."""
+
     reg_lambda: float
     reg_alpha: float
     min_hessian: float
     min_rows: int
     category_smoothing: float
-
-
-class Chance(NamedTuple):
-    """The last fields of `Objective`, which change from tree to tree."""
-
-    category_toll: float
-    jitter: float
-    n_in_tree: int
-    n_in_node: int
-    random_share: float
-    seed: int
+    category_penalty: float
 
 
 class HistogramGrower:
-    """Rows that are held out do not shape the trees. They are only routed."""
+    """Call `grow`, and then the other public methods, which refer to the latest tree.
+
+    Rows that are held out do not shape the trees. They are only routed and scored.
+    """
 
     def __init__(
         self,
@@ -54,16 +52,20 @@ class HistogramGrower:
         codes: Codes,
         is_held: Flags,
         growth: Growth,
-        penalties: Penalties,
         directions: Ints,
         team: Team,
     ) -> None:
-        n_rows, most = dataset.n_rows_in_all, codes.most_categories
-        n_leaves = min(growth.max_leaves, n_rows)
-        n_nodes, depth = 2 * n_leaves - 1, min(growth.max_depth, n_leaves)
-        self._growth, self.penalties = growth._replace(max_leaves=n_leaves), penalties
-        self._team, self._peers, self._n_rows = team, dataset.peers, n_rows
+        self._dataset = dataset
+        self._is_held = is_held
+        self._directions = directions
+        self._team = team
+        self._weight = np.array(dataset.weight) if dataset.is_weighted else np.empty(0)
         self._failure: BaseException | None = None
+        n_rows = dataset.n_rows_in_all
+        self._weight_unit = _unit_for(dataset.heaviest, n_rows)
+        n_leaves = min(growth.max_leaves, n_rows)
+        depth = min(growth.max_depth, n_leaves)
+        self._growth = growth._replace(max_leaves=n_leaves)
         n_histograms = (n_leaves if growth.is_best_first else depth) + 1
         features, n_cells = _features(codes, directions)
         if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
@@ -73,110 +75,152 @@ class HistogramGrower:
             )
         wide_cells = features["first_cell"][codes.n_codes >= BYTE_CODES]
         leaves = np.empty(dataset.n_rows, np.uint32)
-        self._table = Rows(codes.columns, codes.by_row, wide_cells, leaves)
+        self._table = BinnedRows(codes.columns, codes.by_row, wide_cells, np.empty(0), leaves)
+
         blocks = _groups(codes, 0, len(features))
-        # With a few blocks for each thread, sharing out the features wastes nothing.
-        by_shard = n_rows + 1 if team.size == 1 or len(blocks) >= 4 * team.size else _ROWS_BY_SHARD
-        self._callback = _CALLBACK(self._exchange) if dataset.peers.size > 1 else None
-        self._shared = Shared(
-            team.barrier,
-            new_shards(team.size, is_held, dataset.first_row, n_nodes),
-            features,
-            np.zeros(len(features), np.int64),
-            codes.values,
-            blocks,
-            0 if self._callback else by_shard,
-            aligned_zeros((team.size, 2 * n_cells), np.int64),
-            np.empty((n_histograms, 2, n_cells), np.int64),
-            np.zeros((team.size, _PADDED), np.int64),
-            np.zeros((team.size, _PADDED), SPLIT),
-            (self._callback and ctypes.cast(self._callback, ctypes.c_void_p).value) or 0,
-        )
-        self.stretches: list[tuple[int, int]] = self._shared.shards.stretches.tolist()
-        n_lookups, firsts = min(n_leaves * most, n_rows * depth), _shares(codes, team.size)
-        self._workers = [
-            Worker(
-                Searcher(
-                    rank,
-                    _groups(codes, firsts[rank], firsts[rank + 1]),
-                    new_chunk(),
-                    Ordering(*(np.empty(most + 1, kind) for kind in "qqqdqq")),
-                ),
-                Tree(
-                    np.zeros(n_nodes, NODE),
-                    np.zeros((n_nodes, 1)),
-                    np.zeros(n_leaves, TEST),
-                    np.zeros(n_lookups * (rank == 0), LOOKUP),
-                ),
-                np.zeros(n_nodes, BUD),
-                np.zeros(n_nodes, SPLIT),
-                np.empty(n_leaves, np.int64),
-                np.empty(n_histograms, np.int64),
-                np.empty(int(codes.n_codes.max()) + 1, np.uint8),
+        min_rows_by_shard, all_reduce = _ROWS_BY_SHARD, 0
+        if dataset.peers.size > 1:
+            self._callback = _CALLBACK(self._all_reduce)  # The address lives as long as this does.
+            min_rows_by_shard, all_reduce = (
+                0,
+                ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
             )
-            for rank in range(team.size)
+        elif team.size == 1 or len(blocks) >= 4 * team.size:
+            # With a few blocks for each thread, sharing out the features wastes nothing.
+            min_rows_by_shard = n_rows + 1
+        self._shared = Shared(
+            barrier=team.barrier,
+            shards=new_shards(team.size, is_held, dataset.first_row, 2 * n_leaves - 1),
+            features=features,
+            edges=codes.values,
+            blocks=blocks,
+            min_rows_by_shard=min_rows_by_shard,
+            cells=aligned_zeros((team.size, 2 * n_cells), np.int64),
+            histograms=np.empty((n_histograms, 2, n_cells), np.int64),
+            root_sums=np.zeros((team.size, _PADDED), np.int64),
+            candidates=np.zeros((team.size, _PADDED), SPLIT),
+            all_reduce=all_reduce,
+        )
+        n_lookups = min(n_leaves * codes.most_categories, n_rows * depth)
+        self._workers = [
+            self._new_worker(rank, groups, codes, n_lookups if rank == 0 else 0)
+            for rank, groups in enumerate(_groups_by_thread(codes, team.size))
         ]
 
-    @property
-    def leaves(self) -> RowNumbers:
-        """Each row's leaf in the latest tree."""
-        return self._table.leaves
+    def _new_worker(self, rank: int, groups: Records, codes: Codes, n_lookups: int) -> Worker:
+        n_leaves = self._growth.max_leaves
+        n_nodes = 2 * n_leaves - 1
+        accumulator = new_accumulator(self._shared.cells[rank])
+        size = codes.most_categories + 1
+        ordering = Ordering(np.empty(size), *np.empty((5, size), np.int64))
+        nodes, values = np.zeros(n_nodes, NODE), np.zeros((n_nodes, 1))
+        return Worker(
+            searcher=Searcher(rank, groups, np.zeros(n_nodes, NODE_STATE), accumulator, ordering),
+            tree=Tree(nodes, values, np.zeros(n_leaves, TEST), np.zeros(n_lookups, LOOKUP)),
+            splits=np.zeros(n_nodes, SPLIT),
+            open_nodes=np.empty(n_leaves, np.int64),
+            free_histograms=np.empty(len(self._shared.histograms), np.int64),
+            branches=np.empty(int(codes.n_codes.max()) + 1, np.uint8),
+        )
 
     def grow(
         self,
         derivatives: Floats,
-        peaks: Sequence[float],
-        depth: int,
-        ridge: float,
-        turns: Ints | None,
-        seed: int,
-        chance: Chance,
+        max_abs: Sequence[float],
+        max_depth: int,
+        penalties: Penalties,
+        sampling: Sampling,
     ) -> Tree:
-        """`derivatives` has a gradient and a hessian for each row, and `peaks` bounds their
-        sizes. `ridge` multiplies reg_lambda, `turns` are those of `Shared`, and the seed picks the
-        rows. The nodes' weights are left for the caller."""
-        objective, sizes = self._objective(peaks, ridge, chance), [(0, 0)] * self._team.size
-        self._shared.turns[:] = 0 if turns is None else turns
-        growth = self._growth._replace(max_depth=depth)
+        """`derivatives` has each row's gradient and then its hessian, and `max_abs` bounds the
+        sizes of the two. The nodes get their weights from `add_to_scores`."""
+        table = self._table._replace(derivatives=derivatives)
+        growth = self._growth._replace(max_depth=max_depth)
+        objective = _objective(penalties, max_abs, self._dataset.n_rows_in_all)
+        sizes = {}
 
         def work(rank: int) -> None:
-            arguments = self._table, derivatives, seed, self._shared, self._workers[rank]
-            sizes[rank] = grow_tree(growth, objective, *arguments)
+            worker = self._workers[rank]
+            sizes[rank] = grow_tree(table, growth, objective, sampling, self._shared, worker)
 
         self._team.run(work)
         if self._failure:
             raise self._failure
-        (n_nodes, n_lookups), (nodes, values, tests, lookups) = sizes[0], self._workers[0].tree
+        n_nodes, n_lookups = sizes[0]
+        nodes, values, tests, lookups = self._workers[0].tree
         parts = nodes[:n_nodes], values[:n_nodes], tests[: n_nodes // 2], lookups[:n_lookups]
         return Tree(*(copied(part) for part in parts))
 
-    def _exchange(self, which: int) -> None:
-        """Called from inside the kernel, through which no exception can pass."""
+    def leaves_of(self, rows: Ints) -> Ints:
+        return self._table.leaves[rows].astype(np.int64)
+
+    def set_leaf_values(self, tree: Tree, values: Floats) -> None:
+        """Give the leaves new values, as near to `values` as the monotone constraints allow."""
+        self.add_to_scores(tree, 0.0, np.empty(0))  # Inner nodes' values need the weights.
+        tree.values[:, 0] = values
+        average_and_bound(tree, self._directions, *np.empty((2, len(values))))
+
+    def add_to_scores(self, tree: Tree, learning_rate: float, raw: Floats) -> None:
+        """Add each row's leaf value, times the rate, to `raw`. The same pass weighs the nodes."""
+        steps = tree.values[:, 0] * learning_rate
+        leaf_weights = np.zeros((self._team.size, len(steps) + _PADDED), np.int64)
+        bounds = self._shared.shards.bounds.tolist()
+
+        def add(rank: int) -> None:
+            own = slice(bounds[rank], bounds[rank + 1])
+            rows = raw[own], self._table.leaves[own], self._is_held[own], self._weight[own]
+            _add_steps(*rows, 1 / self._weight_unit, steps, leaf_weights[rank])
+
+        self._team.run(add, in_turn=self._dataset.n_rows < _ROWS_WORTH_THREADS)
+        set_weights(tree, self._dataset.peers.sum(leaf_weights.sum(axis=0)), self._weight_unit)
+
+    def _all_reduce(self, which: int) -> None:
+        """This is called from inside the kernel, through which no exception can pass."""
         by_thread = self._shared.root_sums if which == ROOT_SUMS else self._shared.cells
         try:
-            by_thread[0], by_thread[1:] = self._peers.sum(by_thread.sum(axis=0)), 0
+            by_thread[0] = self._dataset.peers.sum(by_thread.sum(axis=0))
+            by_thread[1:] = 0
         except BaseException as error:
             self._failure = error
             self._team.abandon()
 
-    def _objective(self, peaks: Sequence[float], ridge: float, chance: Chance) -> Objective:
-        """With the finest units, powers of two, in which no sum can overflow."""
-        reg_lambda, reg_alpha, min_hessian, min_rows, smoothing = self.penalties
-        row_bits = self._n_rows.bit_length() if min_rows > 1 else 0
-        bits = 61 - self._n_rows.bit_length()
-        gradient_unit = math.ldexp(1, max(math.frexp(peaks[0])[1] - bits, -1000))
-        hessian_unit = math.ldexp(1, max(math.frexp(peaks[1])[1] - bits, -1000))
-        return Objective(
-            reg_lambda * ridge,
-            reg_alpha,
-            int(min(max(min_hessian * (1 - 1e-9) / hessian_unit, 1), 2**62)),
-            min_rows * (min_rows > 1),
-            row_bits,
-            gradient_unit,
-            hessian_unit,
-            smoothing,
-            *chance,
-        )
+
+@kernel
+def _add_steps(
+    raw: Floats,
+    leaves: RowNumbers,
+    is_held: Flags,
+    weight: Floats,
+    scale: float,
+    steps: Floats,
+    leaf_weights: Ints,
+) -> None:
+    """Weights times `scale` are summed as integers, and are all 1 if `weight` is empty."""
+    for row in range(len(leaves)):
+        if len(raw):
+            raw[row] += steps[leaves[row]]
+        units = signed(weight[row] * scale) + 1 if len(weight) else signed(scale)
+        leaf_weights[leaves[row]] += units * (not is_held[row])
+
+
+def _unit_for(max_abs: float, n_rows: int) -> float:
+    """The finest power of two in multiples of which the rows' sum cannot overflow."""
+    return math.ldexp(1, max(math.frexp(max_abs)[1] + n_rows.bit_length() - 61, -1000))
+
+
+def _objective(penalties: Penalties, max_abs: Sequence[float], n_rows: int) -> Objective:
+    hessian_unit = _unit_for(max_abs[1], n_rows)
+    counts_rows = penalties.min_rows > 1
+    return Objective(
+        reg_lambda=penalties.reg_lambda,
+        reg_alpha=penalties.reg_alpha,
+        min_hessian=int(min(max(penalties.min_hessian * (1 - 1e-9) / hessian_unit, 1), 2**62)),
+        min_rows=penalties.min_rows if counts_rows else 0,
+        row_bits=n_rows.bit_length() if counts_rows else 0,
+        gradient_unit=_unit_for(max_abs[0], n_rows),
+        hessian_unit=hessian_unit,
+        category_smoothing=penalties.category_smoothing,
+        category_penalty=penalties.category_penalty,
+    )
 
 
 def _features(codes: Codes, directions: Ints) -> tuple[Records, int]:
@@ -196,16 +240,14 @@ def _narrow_before(codes: Codes) -> Ints:
     return np.append(0, np.cumsum(codes.n_codes < BYTE_CODES))
 
 
-def _shares(codes: Codes, n_threads: int) -> list[int]:
-    """Where each thread's features start, for about equal effort, and where the last's end."""
+def _groups_by_thread(codes: Codes, n_threads: int) -> list[Records]:
+    """Share out the features in runs that take about equal effort to search."""
     efforts = codes.n_codes * np.where(codes.is_category, 4, 1) + BYTE_CODES
     before = np.append(0, np.cumsum(efforts))
     allowed = np.flatnonzero(_narrow_before(codes) % 2 == 0)
     wanted = np.arange(n_threads) * before[-1] / n_threads
-    return [
-        *(int(allowed[np.abs(before[allowed] - each).argmin()]) for each in wanted),
-        len(efforts),
-    ]
+    firsts = [int(allowed[np.abs(before[allowed] - each).argmin()]) for each in wanted]
+    return [_groups(codes, first, end) for first, end in pairwise([*firsts, len(efforts)])]
 
 
 def _groups(codes: Codes, first: int, end: int) -> Records:
@@ -218,8 +260,6 @@ def _groups(codes: Codes, first: int, end: int) -> Records:
     groups = np.zeros(len(bounds) - 1, GROUP)
     groups["first"], groups["end"] = bounds[:-1], bounds[1:]
     groups["narrow"], groups["n_narrow"] = narrow[bounds[:-1]], np.diff(narrow[bounds])
-    groups["wide"], groups["n_wide"] = (
-        bounds[:-1] - groups["narrow"],
-        np.diff(bounds) - groups["n_narrow"],
-    )
+    groups["wide"] = bounds[:-1] - groups["narrow"]
+    groups["n_wide"] = np.diff(bounds) - groups["n_narrow"]
     return groups

@@ -11,65 +11,71 @@ from clearwood.features.codes import BLOCK, BYTE_CODES, Bytes, Columns
 from clearwood.runtime.intrinsics import add_pair, copy_eight_doubled, prefetch, prefetch_far
 from clearwood.runtime.kernel import Floats, Ints, record, signed, subkernel
 
-# A narrow feature's cells. The few spare ones keep features out of each other's cache sets.
+# A feature is narrow if its codes fit in a byte. Spare cells keep such features from sharing the
+# same sets of the processor's cache.
 NARROW_CELLS = BYTE_CODES + 4
-# Features that are summed together. The narrow ones lie in one block and start at an even place.
+# A group is the features from `first` to `end`, which are summed together. `narrow` and `wide` are
+# its first places among the features of each kind. The narrow ones lie in one block, from an even
+# place on.
 GROUP = record(first="i8", end="i8", narrow="i8", n_narrow="i8", wide="i8", n_wide="i8")
 _CHUNK = 2048  # rows gathered at a time
 
 
-class Rows(NamedTuple):
+class BinnedRows(NamedTuple):
     columns: Columns
-    by_row: Bytes  # (blocks, rows * BLOCK)
+    by_row: Bytes  # the narrow codes, as (blocks, rows * BLOCK)
     wide_cells: Ints  # where each wide feature's cells start
+    derivatives: Floats  # each row's gradient and then its hessian
     leaves: RowNumbers  # the result: each row's leaf
 
 
-class Chunk(NamedTuple):
-    places: NDArray[np.uint16]  # twice each code, for eight features of all rows at a time
-    pairs: Ints  # gradient and hessian
+class Accumulator(NamedTuple):
+    """One thread's sums, and its copy of a chunk of rows."""
+
+    cells: Ints  # each cell's gradient and then its hessian
+    places: NDArray[np.uint16]  # twice each code, as (passes, rows, 8 features)
+    pairs: Ints  # each row's gradient and hessian, in units
 
 
-def new_chunk() -> Chunk:
-    return Chunk(np.zeros(BLOCK * (_CHUNK + 3), np.uint16), np.empty(2 * (_CHUNK + 3), np.int64))
+def new_accumulator(cells: Ints) -> Accumulator:
+    size = _CHUNK + 3
+    return Accumulator(cells, np.zeros(BLOCK * size, np.uint16), np.empty(2 * size, np.int64))
 
 
 @subkernel
 def add_rows(
-    table: Rows,
-    derivatives: Floats,
+    table: BinnedRows,
     objective: Objective,
     group: Any,
     rows: RowNumbers,
     n_rows: int,
-    chunk: Chunk,
-    cells: Ints,
+    out: Accumulator,
     first_narrow: int,
 ) -> None:
-    """Add the first `n_rows` rows to their cell of each of a group's features. `derivatives` and
-    `cells` hold gradient and hessian side by side. The group's narrow features take the cells of
-    those from `first_narrow` on."""
+    """Add the first `n_rows` rows to their cell of each of a group's features. The group's narrow
+    features take the cells of those from `first_narrow` on."""
     block = min(group.narrow // BLOCK, len(table.by_row) - 1)
-    by_row, n_passes = table.by_row[block][group.narrow % BLOCK :], (group.n_narrow + 7) >> 3
+    by_row = table.by_row[block][group.narrow % BLOCK :]
+    n_passes = (group.n_narrow + 7) >> 3
     for start in range(0, n_rows, _CHUNK):
-        some, n = rows[start:], min(_CHUNK, n_rows - start)
-        _gather(by_row, derivatives, objective, some, n, n_passes, chunk)
-        # Eight features at a time, so that their cells stay in the fastest cache. Meanwhile the
-        # next chunk is fetched from memory, a part in each pass.
+        chunk, n = rows[start:], min(_CHUNK, n_rows - start)
+        _gather(by_row, table.derivatives, objective, chunk, n, n_passes, out)
+        # Each pass adds eight features, so that their cells stay in the fastest cache. It also
+        # prefetches a part of the next chunk.
         n_next = min(_CHUNK, n_rows - start - n)
-        for turn in range(n_passes):
-            own = cells[2 * (first_narrow + 8 * turn) * NARROW_CELLS :]
-            places = chunk.places[8 * turn * _CHUNK :][: 8 * (n + 3)]
-            coming = some[n + n_next * turn // n_passes : n + n_next * (turn + 1) // n_passes]
-            _add_eight(
-                places, chunk.pairs, group.n_narrow - 8 * turn, own, coming, by_row, derivatives
-            )
+        for part in range(n_passes):
+            cells = out.cells[2 * (first_narrow + 8 * part) * NARROW_CELLS :]
+            places = out.places[8 * part * _CHUNK :][: 8 * (n + 3)]
+            coming = chunk[n + n_next * part // n_passes : n + n_next * (part + 1) // n_passes]
+            n_features = group.n_narrow - 8 * part
+            _add_eight(places, out.pairs, n_features, cells, coming, by_row, table.derivatives)
         for feature in range(group.wide, group.wide + group.n_wide):
-            column, own = table.columns.wide[feature], cells[2 * table.wide_cells[feature] :]
+            column = table.columns.wide[feature]
+            cells = out.cells[2 * table.wide_cells[feature] :]
             for index in range(n):
-                prefetch(column, some[index + AHEAD])
-                place = 2 * signed(column[some[index]])
-                add_pair(own, place, chunk.pairs[2 * index], chunk.pairs[2 * index + 1])
+                prefetch(column, chunk[index + AHEAD])
+                place = 2 * signed(column[chunk[index]])
+                add_pair(cells, place, out.pairs[2 * index], out.pairs[2 * index + 1])
 
 
 @subkernel
@@ -90,21 +96,21 @@ def _gather(
     rows: RowNumbers,
     n: int,
     n_passes: int,
-    chunk: Chunk,
+    out: Accumulator,
 ) -> None:
-    """Copy some rows' codes and derivatives into the chunk, the latter as integers."""
-    places, pairs = chunk
+    """Copy some rows' codes and derivatives into `out`, the latter as integers."""
+    _, places, pairs = out
     for index in range(n):
         row, ahead = signed(rows[index]), signed(rows[index + AHEAD])
         prefetch(derivatives, 2 * ahead)
         prefetch(by_row, BLOCK * ahead)
         pairs[2 * index], pairs[2 * index + 1] = in_units(objective, derivatives, row)
-        for turn in range(BLOCK >> 3):
-            if turn & 2 < n_passes:
+        for part in range(BLOCK >> 3):
+            if part & 2 < n_passes:  # Passes come in twos.
                 copy_eight_doubled(
-                    places, 8 * (turn * _CHUNK + index), by_row, BLOCK * row + 8 * turn
+                    places, 8 * (part * _CHUNK + index), by_row, BLOCK * row + 8 * part
                 )
-    for index in range(2 * n, 2 * n + 6):  # rows are added in fours, so pad with nothing
+    for index in range(2 * n, 2 * n + 6):  # Rows are added in fours, so pad with zeros.
         pairs[index] = 0
 
 

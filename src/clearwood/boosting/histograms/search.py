@@ -7,11 +7,12 @@ rows. Either way the threads share out the features to search.
 
 from typing import Any, NamedTuple
 
-from clearwood.boosting.histograms.histogram import NARROW_CELLS, Chunk, Rows, add_rows
-from clearwood.boosting.histograms.shards import LEARNING, Shards, count_rows
+from clearwood.boosting.histograms.histogram import NARROW_CELLS, Accumulator, BinnedRows, add_rows
+from clearwood.boosting.histograms.shards import Shards, count_in_bag, rows_in_bag
 from clearwood.boosting.histograms.splitting import (
     Objective,
     Ordering,
+    Trial,
     improve_split,
     order_categories,
 )
@@ -27,150 +28,150 @@ FEATURE = record(
 ROOT_SUMS, CELLS = range(2)
 
 
+class Sampling(NamedTuple):
+    """What is random in one tree."""
+
+    positions: Ints  # each feature's place in a shuffle of the tree's features, or -1 if left out
+    n_in_tree: int  # features
+    n_in_node: int
+    random_cut_share: float  # of a node's features, which get a random cut rather than their best
+    gain_noise: float  # Up to this much is added to each feature's gain at each node.
+    row_seed: int
+    node_seed: int
+
+
 class Shared(NamedTuple):
+    """What all the threads of a team use."""
+
     barrier: Ints
     shards: Shards
     features: Records
-    turns: Ints  # per feature: its place in a shuffle of the tree's features, or -1
     edges: Floats
     blocks: Records  # groups that cover all the features
-    least_rows_by_shard: int
+    min_rows_by_shard: int  # A node of this size is summed by rows rather than by features.
     cells: Ints  # (threads, cells * 2); zeros between uses
     histograms: Ints  # (open nodes, gradient or hessian, cells), cumulative
     root_sums: Ints  # (threads, padded)
-    offers: Records  # (threads, padded): the best split that each found for each node
+    candidates: Records  # (threads, padded): the best split that each found for each sibling
     # On a cluster, the address of a function that adds the other workers' sums to this one's.
-    exchange: int
+    all_reduce: int
 
 
 class Searcher(NamedTuple):
+    """What one thread uses alone."""
+
     rank: int
     groups: Records  # the features that this thread searches
-    chunk: Chunk
+    states: Records  # by node
+    accumulator: Accumulator
     ordering: Ordering
 
 
 @subkernel
 def wait_for_sums(shared: Shared, rank: int, which: int) -> bool:
     """Returns once ROOT_SUMS or CELLS cover all the rows; False if abandoned instead."""
-    if shared.exchange and wait_for_team(shared.barrier) and rank == 0:
-        call_address(shared.exchange, which)
+    if shared.all_reduce and wait_for_team(shared.barrier) and rank == 0:
+        call_address(shared.all_reduce, which)
     return wait_for_team(shared.barrier)
 
 
 @subkernel
 def search(
-    table: Rows,
-    derivatives: Floats,
+    table: BinnedRows,
     objective: Objective,
+    sampling: Sampling,
     shared: Shared,
     searcher: Searcher,
-    buds: Records,
-    small: int,
-    large: int,
-    offers: Records,
+    smaller: int,
+    larger: int,
 ) -> bool:
-    """Fill this thread's two `offers`. The histogram of `small` is summed from its rows, and that
-    of its sibling `large`, if any, is what remains of their parent's. False if abandoned."""
-    shards, rank = shared.shards, searcher.rank
-    is_by_shard = count_rows(shards, small) >= shared.least_rows_by_shard
-    n_blocks, n_shards = len(shared.blocks) * is_by_shard, len(shards.rows)
-    for child in range(2):
-        offers[child].gain, offers[child].feature = 0.0, -1
-    for turn in range(n_blocks + len(searcher.groups)):
-        group = shared.blocks[turn] if turn < n_blocks else searcher.groups[turn - n_blocks]
-        for shard in range(n_shards):
-            if (turn < n_blocks and shard == rank) or not is_by_shard:
-                start = shards.ranges[shard, small, LEARNING, 0]
-                end = shards.ranges[shard, small, LEARNING, 1]
-                rows = shards.rows[shard, buds[small].depth & 1][start:]
-                add_rows(
-                    table,
-                    derivatives,
-                    objective,
-                    group,
-                    rows,
-                    end - start,
-                    searcher.chunk,
-                    shared.cells[rank],
-                    group.narrow * is_by_shard,
-                )
-        if turn == n_blocks - 1 and not wait_for_sums(shared, rank, CELLS):
+    """Fill this thread's two candidates. The histogram of `smaller` is summed from its rows. That
+    of its sibling `larger`, unless -1, is what remains of their parent's. False if abandoned."""
+    shards, rank, out = shared.shards, searcher.rank, searcher.accumulator
+    depth = searcher.states[smaller].depth
+    candidates = shared.candidates[rank]
+    for sibling in range(2):
+        candidates[sibling].gain, candidates[sibling].feature = 0.0, -1
+    is_by_shard = count_in_bag(shards, smaller) >= shared.min_rows_by_shard
+    if is_by_shard:
+        rows, n_rows = rows_in_bag(shards, rank, smaller, depth)
+        for block in shared.blocks:
+            add_rows(table, objective, block, rows, n_rows, out, block.narrow)
+        if not wait_for_sums(shared, rank, CELLS):
             return False
-        if turn >= n_blocks and group.n_narrow & 1 and not is_by_shard:
-            spare = shared.cells[rank][2 * group.n_narrow * NARROW_CELLS :]
-            for index in range(2 * NARROW_CELLS):
-                spare[index] = 0
-        sources = shared.cells if is_by_shard else shared.cells[rank : rank + 1]
-        for feature in range(group.first, group.end if turn >= n_blocks else 0):
+    sources = shared.cells if is_by_shard else shared.cells[rank : rank + 1]
+
+    for group in searcher.groups:
+        if not is_by_shard:
             # Summing alone, a thread uses the same cells for each group, so they stay in the cache.
-            about = shared.features[feature]
-            is_moved = about.n_codes < BYTE_CODES and not is_by_shard
-            cell = about.first_cell - is_moved * group.narrow * NARROW_CELLS
-            _search_feature(
-                objective,
-                shared,
-                searcher.ordering,
-                sources,
-                cell,
-                feature,
-                buds,
-                small,
-                large,
-                offers,
-            )
+            for shard in range(len(shards.rows)):
+                rows, n_rows = rows_in_bag(shards, shard, smaller, depth)
+                add_rows(table, objective, group, rows, n_rows, out, 0)
+            if group.n_narrow & 1:  # Features are added in twos, so clear the odd one's partner.
+                _clear(out.cells[2 * group.n_narrow * NARROW_CELLS :][: 2 * NARROW_CELLS])
+        for index in range(group.first, group.end):
+            feature = shared.features[index]
+            source_cell = feature.first_cell
+            if not is_by_shard and feature.n_codes < BYTE_CODES:
+                source_cell -= group.narrow * NARROW_CELLS
+            gradients, hessians = histogram_of(shared, searcher.states[smaller], feature)
+            _combine(sources, source_cell, gradients, hessians)
+            if sampling.positions[index] < 0:
+                continue
+            if larger >= 0:
+                rest = histogram_of(shared, searcher.states[larger], feature)
+                _subtract(rest[0], gradients)
+                _subtract(rest[1], hessians)
+            for sibling in range(2 if larger >= 0 else 1):
+                node = larger if sibling else smaller
+                _try_feature(
+                    objective, sampling, shared, searcher, node, index, candidates[sibling]
+                )
     return wait_for_team(shared.barrier)
 
 
 @subkernel
-def _search_feature(
+def _try_feature(
     objective: Objective,
+    sampling: Sampling,
     shared: Shared,
-    ordering: Ordering,
-    sources: Ints,
-    first_cell: int,
+    searcher: Searcher,
+    node: int,
     index: int,
-    buds: Records,
-    small: int,
-    large: int,
-    offers: Records,
+    best: Any,
 ) -> None:
-    feature: Any = shared.features[index]
+    """Improve `best` by the feature numbered `index`, if that is in the node's sample."""
+    # Each node and feature has four places of its own in the seed's stream of random numbers.
+    seed, counter = sampling.node_seed, 4 * node * len(shared.features)
+    # A node's sample is a run of the shuffled features. It starts at random, and wraps around.
+    position = sampling.positions[index] - int(uniform(seed, counter) * sampling.n_in_tree)
+    if position < 0:
+        position += sampling.n_in_tree
+    if position >= sampling.n_in_node:
+        return
+    counter += 4 * index
+    penalty = -sampling.gain_noise * uniform(seed, counter + 1)
+    is_random = uniform(seed, counter + 2) < sampling.random_cut_share
+    draw = uniform(seed, counter + 3) if is_random else -1.0
+
+    feature, state = shared.features[index], searcher.states[node]
+    gradients, hessians = histogram_of(shared, state, feature)
+    if feature.is_category:
+        ordering = searcher.ordering
+        count = order_categories(objective, gradients, hessians, ordering)
+        gradients, hessians = ordering.gradients[:count], ordering.hessians[:count]
+        penalty += objective.category_penalty * max(count - 2, 0)
+    if len(hessians):
+        trial = Trial(index, feature.direction, penalty, draw)
+        improve_split(objective, gradients, hessians, trial, state, best)
+
+
+@subkernel
+def histogram_of(shared: Shared, node: Any, feature: Any) -> tuple[Ints, Ints]:
+    """A feature's cumulative gradients and hessians at a node, without the missing values."""
+    histogram = shared.histograms[node.histogram]
     start, end = feature.first_cell, feature.first_cell + feature.n_codes
-    summed = shared.histograms[buds[small].histogram]
-    _combine(sources, first_cell, summed[0][start:end], summed[1][start:end])
-    for child in range((2 if large >= 0 else 1) * (shared.turns[index] >= 0)):
-        bud = buds[large if child else small]
-        histogram = shared.histograms[bud.histogram]
-        gradients, hessians = histogram[0][start:end], histogram[1][start:end]
-        if child:
-            _subtract(gradients, summed[0][start:end])
-            _subtract(hessians, summed[1][start:end])
-        # A node tries a run of the shuffled features, from a start of its own.
-        draws = 4 * (large if child else small) * len(shared.features)
-        turn = shared.turns[index] - int(uniform(objective.seed, draws) * objective.n_in_tree)
-        if turn + objective.n_in_tree * (turn < 0) >= objective.n_in_node:
-            continue
-        draws += 4 * index
-        toll = -objective.jitter * uniform(objective.seed, draws + 1)
-        is_random = uniform(objective.seed, draws + 2) < objective.random_share
-        draw = uniform(objective.seed, draws + 3) if is_random else -1.0
-        if feature.is_category:
-            count = order_categories(objective, gradients, hessians, ordering)
-            gradients, hessians = ordering.gradients[:count], ordering.hessians[:count]
-            toll += objective.category_toll * max(count - 2, 0)
-        if len(hessians):
-            improve_split(
-                objective,
-                gradients,
-                hessians,
-                index,
-                feature.direction,
-                toll,
-                draw,
-                bud,
-                offers[child],
-            )
+    return histogram[0][start:end], histogram[1][start:end]
 
 
 @subkernel
@@ -188,8 +189,13 @@ def _combine(sources: Ints, start: int, gradients: Ints, hessians: Ints) -> None
         gradient += total[2 * code]
         hessian += total[2 * code + 1]
         gradients[code], hessians[code] = gradient, hessian
-    for index in range(length):
-        total[index] = 0
+    _clear(total)
+
+
+@subkernel
+def _clear(cells: Ints) -> None:
+    for index in range(len(cells)):
+        cells[index] = 0
 
 
 @subkernel

@@ -1,4 +1,4 @@
-"""A shard owns a stretch of the rows and sorts them into nodes. Each thread has one."""
+"""Partitioning rows among a tree's nodes. Each thread does so for its own shard of the rows."""
 
 from typing import NamedTuple
 
@@ -11,25 +11,29 @@ from clearwood.runtime.kernel import Flags, Ints, signed, subkernel, unsigned
 
 RowNumbers = NDArray[np.uint32]
 
-AHEAD = 32  # rows by which loads are requested early
-LEARNING, RIDING = 0, 1  # rows that shape the tree, and rows that only need their leaf
+AHEAD = 32  # Memory is prefetched this many rows before it is needed.
+IN_BAG, OUT_OF_BAG = 0, 1  # Rows in the bag shape the tree. The others only need their leaf.
 
 
 class Shards(NamedTuple):
-    """The first three arrays have an item for each shard."""
-
-    stretches: Ints  # start and end of its rows
-    # Row numbers, grouped by node. A split copies them to the other half: depth % 2 picks it.
+    bounds: Ints  # Shard s has the rows from bounds[s] to bounds[s + 1].
+    # (shards, 2, rows), grouped by node. A split copies its rows from half depth % 2 to the other.
     rows: RowNumbers
-    ranges: Ints  # (nodes, LEARNING or RIDING, start and end)
-    is_held: Flags  # per row; empty if none is held out
+    ranges: Ints  # (shards, nodes, IN_BAG or OUT_OF_BAG, start and end in `rows`)
+    is_held: Flags  # by row; empty if none is held out
     first_row: int  # the number of row 0 in the whole table, of which other workers may hold parts
 
 
+class Partition(NamedTuple):
+    node: int
+    depth: int
+    first_child: int
+    branches: NDArray[np.uint8]  # 0 or 1 for each code
+
+
 def new_shards(n_shards: int, is_held: Flags, first_row: int, n_nodes: int) -> Shards:
-    bounds = np.arange(n_shards + 1) * len(is_held) // n_shards
     return Shards(
-        np.column_stack([bounds[:-1], bounds[1:]]),
+        np.arange(n_shards + 1) * len(is_held) // n_shards,
         np.zeros((n_shards, 2, len(is_held) // n_shards + 1 + 2 * AHEAD), np.uint32),
         np.empty((n_shards, n_nodes + 2, 2, 2), np.int64),
         is_held if is_held.any() else is_held[:0],
@@ -38,43 +42,43 @@ def new_shards(n_shards: int, is_held: Flags, first_row: int, n_nodes: int) -> S
 
 
 @subkernel
-def fill_root(shards: Shards, shard: int, share: float, seed: int) -> None:
+def fill_root(shards: Shards, shard: int, subsample: float, seed: int) -> None:
     """Sample the rows by their numbers, so that the choice is the same for any shards."""
-    rows, stretch, root = shards.rows[shard, 0], shards.stretches[shard], shards.ranges[shard, 0]
-    first, is_held = stretch[0], shards.is_held
-    n_learning = end = stretch[1] - first
-    if share == 1 and len(is_held) == 0:
-        for index in range(end):
+    rows, is_held = shards.rows[shard, 0], shards.is_held
+    first = shards.bounds[shard]
+    n_in_bag = n_rows = shards.bounds[shard + 1] - first
+    if subsample == 1 and len(is_held) == 0:
+        for index in range(n_rows):
             rows[index] = first + index
     else:
-        n_learning, back = 0, end - 1
-        for row in range(first, first + end):
-            learns = uniform(seed, shards.first_row + row) < share
+        n_in_bag, back = 0, n_rows - 1
+        for row in range(first, first + n_rows):
+            is_in_bag = uniform(seed, shards.first_row + row) < subsample
             if len(is_held):
-                learns &= not is_held[unsigned(row)]
-            rows[unsigned(n_learning)] = rows[unsigned(back)] = row
-            n_learning, back = n_learning + learns, back - (not learns)
-    root[LEARNING, 0], root[LEARNING, 1] = 0, n_learning
-    root[RIDING, 0], root[RIDING, 1] = n_learning, end
+                is_in_bag &= not is_held[unsigned(row)]
+            rows[unsigned(n_in_bag)] = rows[unsigned(back)] = row
+            n_in_bag += is_in_bag
+            back -= not is_in_bag
+    root = shards.ranges[shard, 0]
+    root[IN_BAG, 0], root[IN_BAG, 1] = 0, n_in_bag
+    root[OUT_OF_BAG, 0], root[OUT_OF_BAG, 1] = n_in_bag, n_rows
 
 
 @subkernel
 def split_rows(
     shards: Shards,
     shard: int,
+    partition: Partition,
     column: NDArray[np.unsignedinteger],
     shift: int,
-    branches: NDArray[np.uint8],
-    node: int,
-    depth: int,
-    first_child: int,
     leaves: RowNumbers,
 ) -> None:
-    """Give each of a node's rows to the child that `branches` names for its code, which is
-    column[row << shift]. If the children are leaves, `leaves` is not empty, and only it is told."""
+    """Send each of a node's rows to the child for its code, which is column[row << shift]. If the
+    children will be leaves, `leaves` is not empty, and is filled in without moving any rows."""
+    node, depth, first_child, branches = partition
     rows, ranges = shards.rows[shard], shards.ranges[shard]
-    for kind in range(2):
-        start, end = ranges[node, kind, 0], ranges[node, kind, 1]
+    for bag in range(2):
+        start, end = ranges[node, bag, 0], ranges[node, bag, 1]
         source, target = rows[depth & 1][start:], rows[1 - (depth & 1)][start:]
         front, back = 0, end - start - 1
         if len(leaves):
@@ -85,29 +89,36 @@ def split_rows(
                 leaves[source[index]] = first_child + branches[code]
             end = start
         for index in range(end - start):
-            # Written to both ends and kept at one, as the branch could not be predicted.
+            # The row is written to both ends and kept at one, as an `if` could not be predicted.
             target[unsigned(front)] = target[unsigned(back)] = row = source[index]
             if shift:
                 prefetch(column, signed(source[index + AHEAD]) << shift)
             branch = signed(branches[column[unsigned(signed(row) << shift)]])
             front, back = front + 1 - branch, back - branch
-        first, second = ranges[first_child, kind], ranges[first_child + 1, kind]
-        first[0], first[1], second[0], second[1] = start, start + front, start + front, end
+        first, second = ranges[first_child, bag], ranges[first_child + 1, bag]
+        first[0], first[1] = start, start + front
+        second[0], second[1] = start + front, end
 
 
 @subkernel
-def note_leaf(shards: Shards, shard: int, leaves: RowNumbers, node: int, depth: int) -> None:
-    for kind in range(2):
-        start, end = shards.ranges[shard, node, kind, 0], shards.ranges[shard, node, kind, 1]
+def assign_leaf(shards: Shards, shard: int, leaves: RowNumbers, node: int, depth: int) -> None:
+    for bag in range(2):
+        start, end = shards.ranges[shard, node, bag, 0], shards.ranges[shard, node, bag, 1]
         rows = shards.rows[shard, depth & 1][start:end]
         for index in range(len(rows)):
             leaves[rows[index]] = node
 
 
 @subkernel
-def count_rows(shards: Shards, node: int) -> int:
-    """Those that shape the tree, in all the shards."""
+def rows_in_bag(shards: Shards, shard: int, node: int, depth: int) -> tuple[RowNumbers, int]:
+    """An array that starts with the node's rows, and their number. It runs on, for prefetching."""
+    start, end = shards.ranges[shard, node, IN_BAG, 0], shards.ranges[shard, node, IN_BAG, 1]
+    return shards.rows[shard, depth & 1][start:], end - start
+
+
+@subkernel
+def count_in_bag(shards: Shards, node: int) -> int:
     count = 0
     for shard in range(len(shards.ranges)):
-        count += shards.ranges[shard, node, LEARNING, 1] - shards.ranges[shard, node, LEARNING, 0]
+        count += shards.ranges[shard, node, IN_BAG, 1] - shards.ranges[shard, node, IN_BAG, 0]
     return count

@@ -12,12 +12,17 @@ from typing import Any, NamedTuple
 from clearwood.runtime.kernel import Floats, Ints, record, subkernel
 from clearwood.trees.splits.sorting import order_by, order_roughly
 
-_MOST_SORTED_EXACTLY = 128
-_LEAST_GAIN = 1e-10  # of the node's own score; less is rounding
+_MAX_SORTED_EXACTLY = 128
+_MIN_GAIN = 1e-10  # A gain below this share of the node's own score is rounding error.
+_SAFETY_FACTOR = 1 - 1e-12  # Rounding in the quick test of a cut must never rule out a winner.
 
+# A node while its tree grows. Monotone constraints keep its value from `lowest` to `highest`.
+NODE_STATE = record(
+    gradient="i8", hessian="i8", lowest="f8", highest="f8", score="f8", depth="i8", histogram="i8"
+)
 SPLIT = record(
-    gain="f8",  # less the toll
-    toll="f8",
+    gain="f8",  # less the penalty
+    penalty="f8",
     feature="i8",
     cut="i8",  # the last bin of the first branch; for categories, in the order of their values
     gradient="i8",  # the first branch's sums
@@ -31,32 +36,36 @@ class Objective(NamedTuple):
     reg_alpha: float
     min_hessian: int  # in units
     min_rows: int
-    row_bits: int  # a hessian sum's lowest bits count its rows, if there is a minimum
+    row_bits: int  # If `min_rows` is set, this many low bits of a hessian sum count its rows.
     gradient_unit: float
     hessian_unit: float
     category_smoothing: float
-    category_toll: float  # taken off a split's gain for each category present, beyond two
-    jitter: float  # the spread of the noise on each feature's gain at each node
-    n_in_tree: int  # features
-    n_in_node: int
-    random_share: float  # of those, the share that get one cut at random rather than their best
-    seed: int
+    category_penalty: float  # taken off a split's gain for each category present, beyond two
+
+
+class Trial(NamedTuple):
+    """How one feature is tried at one node."""
+
+    feature: int
+    direction: int  # 1 if the second branch must not be lower than the first, -1 if not higher
+    penalty: float  # taken off the gain
+    draw: float  # From 0 to 1, it picks one cut among the node's bins. At -1, all are tried.
 
 
 class Ordering(NamedTuple):
     """The categories present at a node, in order, with their own cumulative histogram."""
 
-    codes: Ints
+    scores: Floats
+    codes: Ints  # ascending
+    order: Ints  # the codes by score
     gradients: Ints
     hessians: Ints
-    scores: Floats
-    order: Ints
     spare: Ints
 
 
 @subkernel
 def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> tuple[float, float]:
-    """The value, within the node's bounds, and its score."""
+    """w = -G / (H + lambda), with G shrunk by alpha and w in the node's bounds, and its score."""
     g = gradient * objective.gradient_unit
     h = hessian * objective.hessian_unit + objective.reg_lambda
     shrunk = g - min(max(g, -objective.reg_alpha), objective.reg_alpha)
@@ -65,70 +74,67 @@ def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> 
 
 
 @subkernel
-def _may_pass(objective: Objective, gradient: int, hessian: int, node: Any, bar: float) -> bool:
-    """Whether a split's children are heavy enough, and could score above `bar`. Without division
-    or branches: G_left^2 / H_left + G_right^2 / H_right is their score but for bounds and alpha."""
+def _may_beat(objective: Objective, gradient: int, hessian: int, node: Any, score: float) -> bool:
+    """Whether a cut's children are heavy enough, and could together beat `score`. Theirs is at most
+    G_left^2 / H_left + G_right^2 / H_right, which is compared without division or branches."""
     other_hessian = node.hessian - hessian
     reg_lambda = objective.reg_lambda / objective.hessian_unit
     g_left, g_right = float(gradient), float(node.gradient - gradient)
     h_left, h_right = hessian + reg_lambda, other_hessian + reg_lambda
-    bar = bar / objective.gradient_unit * objective.hessian_unit / objective.gradient_unit
+    in_units = score / objective.gradient_unit * objective.hessian_unit / objective.gradient_unit
     return bool(
         (min(hessian, other_hessian) >= objective.min_hessian)
-        & (g_left * g_left * h_right + g_right * g_right * h_left > bar * h_left * h_right)
+        & (g_left * g_left * h_right + g_right * g_right * h_left > in_units * h_left * h_right)
     )
 
 
 @subkernel
 def improve_split(
-    objective: Objective,
-    gradients: Ints,
-    hessians: Ints,
-    feature: int,
-    direction: int,
-    toll: float,
-    draw: float,
-    node: Any,
-    best: Any,
+    objective: Objective, gradients: Ints, hessians: Ints, trial: Trial, node: Any, best: Any
 ) -> None:
-    """Replace `best` if a cut through the known values' bins gains more. `direction` is 1 or -1
-    if the second branch must not be lower, or higher, than the first. With a `draw` from 0 to 1
-    only the cut so far through the node's bins is tried."""
-    n_bins, row_mask = len(hessians), (1 << objective.row_bits) - 1
+    """Replace `best` if a cut through the known values' bins gains more. Missing values are tried
+    on each side. gain = score(left) + score(right) - score(node) - penalty."""
+    n_bins = len(hessians)
+    row_mask = (1 << objective.row_bits) - 1
     missing_gradient = node.gradient - gradients[n_bins - 1]
     missing_hessian = node.hessian - hessians[n_bins - 1]
+    is_random = trial.draw >= 0
     first_cut, end_cut = 0, n_bins
-    if draw >= 0:
+    if is_random:
         lowest = _first_above(hessians, 0)
         highest = _first_above(hessians, hessians[n_bins - 1] - 1)
-        first_cut = lowest + int(draw * (highest - lowest + (missing_hessian > 0)))
+        first_cut = lowest + int(trial.draw * (highest - lowest + (missing_hessian > 0)))
         end_cut = first_cut + 1
-    for missing_first in range(2 if missing_hessian else 1):
-        gradient, hessian = missing_gradient * missing_first, missing_hessian * missing_first
-        bar = (node.score + toll + best.gain) * (1 - 1e-12)
-        hopes = int(draw >= 0)
-        for cut in range(0 if hopes else n_bins):  # vectorised, and enough to dismiss most features
-            hopes |= _may_pass(
-                objective, gradient + gradients[cut], hessian + hessians[cut], node, bar
-            )
-        for cut in range(first_cut, end_cut if hopes else 0):
+    for missing_left in range(2 if missing_hessian else 1):
+        gradient, hessian = (missing_gradient, missing_hessian) if missing_left else (0, 0)
+        to_beat = (node.score + trial.penalty + best.gain) * _SAFETY_FACTOR
+        if not is_random:
+            # This loop is vectorised, and is enough to dismiss most features.
+            any_may = 0
+            for cut in range(n_bins):
+                g, h = gradient + gradients[cut], hessian + hessians[cut]
+                any_may |= _may_beat(objective, g, h, node, to_beat)
+            if not any_may:
+                continue
+        for cut in range(first_cut, end_cut):
             g, h = gradient + gradients[cut], hessian + hessians[cut]
-            if not _may_pass(objective, g, h, node, bar):
+            if not _may_beat(objective, g, h, node, to_beat):
                 continue
             if min(h & row_mask, (node.hessian - h) & row_mask) < objective.min_rows:
                 continue
-            first, first_score = best_value(objective, g, h, node)
-            second, second_score = best_value(objective, node.gradient - g, node.hessian - h, node)
-            gain = _rounded(first_score + second_score - node.score - toll)
-            is_real = first_score + second_score > node.score + _LEAST_GAIN * abs(node.score)
-            if gain > best.gain and is_real and direction * (second - first) >= 0:
-                best.toll = toll
-                best.gain, best.feature, best.gradient, best.hessian = gain, feature, g, h
-                # If every known value goes first, so should any other: the test is "is missing".
+            left, left_score = best_value(objective, g, h, node)
+            right, right_score = best_value(objective, node.gradient - g, node.hessian - h, node)
+            gain = _rounded(left_score + right_score - node.score - trial.penalty)
+            is_real = left_score + right_score > node.score + _MIN_GAIN * abs(node.score)
+            if gain > best.gain and is_real and trial.direction * (right - left) >= 0:
+                best.gain, best.penalty = gain, trial.penalty
+                best.gradient, best.hessian = g, h
+                best.feature = trial.feature
+                # If every known value goes left, so should any other: the test is "is missing".
                 best.cut = n_bins - 1 if hessians[cut] == hessians[n_bins - 1] else cut
                 heavier = int(node.hessian - h > h)
-                best.missing_branch = 1 - missing_first if missing_hessian else heavier
-                bar = (node.score + toll + gain) * (1 - 1e-12)
+                best.missing_branch = 1 - missing_left if missing_hessian else heavier
+                to_beat = (node.score + trial.penalty + gain) * _SAFETY_FACTOR
 
 
 @subkernel
@@ -156,14 +162,13 @@ def order_categories(objective: Objective, gradients: Ints, hessians: Ints, out:
     count = gradient = hessian = 0
     for code in range(len(hessians)):
         if hessians[code] > hessian:
+            minus_g = gradient - gradients[code]
             h = (hessians[code] - hessian) * objective.hessian_unit
             out.codes[count] = code
-            out.scores[count] = _rounded(
-                (gradient - gradients[code]) / (h + objective.category_smoothing)
-            )
+            out.scores[count] = _rounded(minus_g / (h + objective.category_smoothing))
             count += 1
         gradient, hessian = gradients[code], hessians[code]
-    if count > _MOST_SORTED_EXACTLY:
+    if count > _MAX_SORTED_EXACTLY:
         order_roughly(out.scores, count, out.order, out.spare)
     else:
         order_by(out.scores, count, out.order, out.spare)

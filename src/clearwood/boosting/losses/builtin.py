@@ -1,0 +1,286 @@
+"""The losses that have names, and the choice of a loss from the options."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from clearwood.boosting.leaf_values import quantile, quantile_by_leaf
+from clearwood.boosting.losses.function import FunctionLoss
+from clearwood.boosting.losses.loss import (
+    BLOCK,
+    Derivatives,
+    Loss,
+    RefittingLoss,
+    Rows,
+    Share,
+    finish_block,
+    row_kernel,
+)
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Link
+from clearwood.errors import ClearwoodError
+from clearwood.learners.ensembles import GradientBoosting
+from clearwood.runtime.arithmetic import exp
+from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, subkernel
+
+_MIN_MEAN = 1e-12  # A share or a count of zero has no logarithm.
+_MIN_HESSIAN = 1e-16
+_HUBER_QUANTILE = 0.9
+
+
+def loss_for(learner: GradientBoosting, schema: Schema) -> Loss:
+    name = learner.named_loss
+    task = "classification" if schema.is_classification else "regression"
+    if name is not None and learner.likely_task() != task:
+        raise ClearwoodError(f"The loss {name!r} does not suit {task}.")
+    n_outputs = schema.n_outputs
+    if not schema.is_classification:
+        name = name or ("poisson" if learner.link == "log" else "squared_error")
+    elif learner.link is not None:
+        raise ClearwoodError("link is for regression. Classes take the logistic or softmax.")
+    elif n_outputs == 2 and name != "softmax":
+        name, n_outputs = "logistic", 1
+    elif name == "logistic":
+        raise ClearwoodError(f"The logistic loss needs 2 classes, and there are {n_outputs}.")
+    else:
+        name = "softmax"
+    loss = Loss.by_name[name](learner, n_outputs)
+    if callable(learner.loss):
+        return FunctionLoss(learner, n_outputs, function=learner.loss, usual=loss)
+    return loss
+
+
+def _mean_target(dataset: Dataset) -> Floats:
+    # Measured from one of the targets, the mean of a constant is exactly that constant.
+    origin = dataset.peers.max(dataset.target.max(initial=-np.inf))
+    excess = dataset.total((dataset.target - origin) * dataset.weight)
+    return np.array([origin + excess / dataset.total(dataset.weight)])
+
+
+class SquaredError(Loss, name="squared_error"):
+    """(raw - y)^2. The derivatives are those of half of it, as is usual."""
+
+    link = Link.IDENTITY
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return _mean_target(dataset)
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        return np.asarray((raw[0] - rows.target) ** 2)
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target)
+
+    @staticmethod
+    @row_kernel
+    def _derivatives(raw: float, y: float) -> tuple[float, float]:
+        return raw - y, 1.0
+
+
+class Poisson(Loss, name="poisson"):
+    """Half the deviance: y log(y / mean) - y + mean, where mean = exp(raw)."""
+
+    link = Link.EXP
+    max_step = 2.0  # A Newton step overshoots without bound where the mean is far too low.
+
+    def check_target(self, dataset: Dataset) -> None:
+        if dataset.peers.count((dataset.target < 0).any()):
+            name = dataset.schema.target.name
+            raise ClearwoodError(f"The Poisson loss needs counts, but {name!r} is below 0.")
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.log(np.maximum(_mean_target(dataset), _MIN_MEAN))
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        log_y = np.log(np.where(rows.target > 0, rows.target, 1))
+        return np.asarray(rows.target * (log_y - raw[0] - 1) + np.exp(np.minimum(raw[0], 700)))
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target)
+
+    @staticmethod
+    @row_kernel
+    def _derivatives(raw: float, y: float) -> tuple[float, float]:
+        mean = exp(raw)
+        return mean - y, mean
+
+
+class Quantile(RefittingLoss, name="quantile"):
+    """The pinball loss: level * (y - raw) if y is the higher, else (1 - level) * (raw - y)."""
+
+    link = Link.IDENTITY
+
+    @property
+    def level(self) -> float:
+        return float(self.options.quantile or 0.5)
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.array([quantile(dataset.target, dataset.weight, self.level)])
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        errors = rows.target - raw[0]
+        return np.asarray(errors * (self.level - (errors < 0)))
+
+    def leaf_values(self, raw: Floats, rows: Rows, leaves: Ints, n_nodes: int) -> Floats:
+        return quantile_by_leaf(rows.target - raw[0], rows.weight, leaves, n_nodes, self.level)
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target, self.level)
+
+    @staticmethod
+    @row_kernel
+    def _derivatives(raw: float, y: float, level: float) -> tuple[float, float]:
+        return (raw > y) * (1 - level) - (raw < y) * level, 1.0
+
+
+class AbsoluteError(Quantile, name="absolute_error"):
+    """|y - raw|. The gradient is that of half of it, which is the median's pinball loss."""
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        return np.asarray(np.abs(rows.target - raw[0]))
+
+
+@dataclass(frozen=True)
+class Huber(RefittingLoss, name="huber"):
+    """error^2 / 2 up to an error of delta, and delta * (|error| - delta / 2) beyond."""
+
+    link = Link.IDENTITY
+    delta: float = math.inf  # set by `adapted`
+    first_delta: float = math.inf  # `by_row` keeps to this one, so that rounds can be compared.
+
+    def adapted(self, raw: Floats, rows: Rows, is_held: Flags) -> Self:
+        delta = self.options.huber_delta
+        if delta is None:
+            sizes = np.abs(rows.target - raw[0])[~is_held]
+            delta = quantile(sizes, rows.weight[~is_held], _HUBER_QUANTILE) or sizes.mean()
+        first_delta = delta if self.first_delta == math.inf else self.first_delta
+        return replace(self, delta=float(delta), first_delta=float(first_delta))
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.array([quantile(dataset.target, dataset.weight, 0.5)])
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        sizes = np.abs(rows.target - raw[0])
+        clipped = np.minimum(sizes, self.first_delta)
+        return np.asarray(clipped * (sizes - clipped / 2))
+
+    def leaf_values(self, raw: Floats, rows: Rows, leaves: Ints, n_nodes: int) -> Floats:
+        """Friedman's rule: the median error, plus the mean of the clipped deviations from it."""
+        errors = rows.target - raw[0]
+        medians = quantile_by_leaf(errors, rows.weight, leaves, n_nodes, 0.5)
+        deviations = np.clip(errors - medians[leaves], -self.delta, self.delta)
+        sums = np.bincount(leaves, rows.weight * deviations, n_nodes)
+        weights = np.bincount(leaves, rows.weight, n_nodes)
+        return medians + sums / np.where(weights, weights, 1)
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target, self.delta)
+
+    @staticmethod
+    @row_kernel
+    def _derivatives(raw: float, y: float, delta: float) -> tuple[float, float]:
+        error = raw - y
+        return delta if error > delta else -delta if error < -delta else error, 1.0
+
+
+class _LogLoss(Loss):
+    """-log p, where p is the probability given to the row's own class."""
+
+    max_step = 1e3  # This acts only without reg_lambda, on rows that are wrong with certainty.
+
+    def _centred_log_shares(self, dataset: Dataset) -> Floats:
+        totals, smoothing = dataset.class_weights(), self.label_smoothing
+        shares = totals / totals.sum() * (1 - smoothing) + smoothing / len(totals)
+        logs = np.log(np.maximum(shares, _MIN_MEAN))
+        return np.asarray(logs - logs.mean())
+
+
+@subkernel
+def _floored(hessian: float) -> float:
+    return hessian if hessian > _MIN_HESSIAN else _MIN_HESSIAN
+
+
+class Logistic(_LogLoss, name="logistic"):
+    """For two classes. The one raw score is the log-odds of the second."""
+
+    link = Link.LOGISTIC
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return np.diff(self._centred_log_shares(dataset))
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        against = raw[0] * (1 - 2 * rows.target)  # the log-odds of the wrong class
+        return np.asarray(np.maximum(against, 0) + np.log(1 + np.exp(-np.abs(against))))
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target, self.label_smoothing)
+
+    @staticmethod
+    @row_kernel
+    def _derivatives(raw: float, y: float, smoothing: float) -> tuple[float, float]:
+        p = 1 / (1 + exp(-raw))
+        return p - (y * (1 - smoothing) + smoothing / 2), _floored(p * (1 - p))
+
+
+class Softmax(_LogLoss, name="softmax"):
+    """For any number of classes, with a raw score for each."""
+
+    link = Link.SOFTMAX
+
+    @property
+    def hessian_factor(self) -> float:
+        """All the classes step at once, so p (1 - p) alone would overshoot. XGBoost doubles it, and
+        Friedman multiplies it by K / (K - 1) for K classes."""
+        if self.options.second_order in (None, True):
+            return 2.0
+        return self.n_outputs / max(self.n_outputs - 1, 1)
+
+    @property
+    def learning_rate_factor(self) -> float:
+        """A higher rate makes up for part of the shorter steps."""
+        return (1 + self.hessian_factor) / 2
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        return self._centred_log_shares(dataset)
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        shifted = raw - raw.max(axis=0)
+        own = shifted[rows.target.astype(np.int64), np.arange(raw.shape[1])]
+        return np.asarray(np.log(np.exp(shifted).sum(axis=0)) - own)
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target, self.label_smoothing, self.hessian_factor)
+
+    @staticmethod
+    @kernel
+    def _derivatives(
+        share: Share, raw: Floats, target: Floats, smoothing: float, factor: float
+    ) -> None:
+        """Each loop runs over the rows of a block, so that it is vectorised."""
+        largest, inverse_sum = share.scratch[-1], share.scratch[-2]
+        for first in range(share.start, share.stop, BLOCK):
+            end = min(first + BLOCK, share.stop)
+            y = target[first:end]
+            for row in range(len(y)):
+                largest[row], inverse_sum[row] = -1e300, 0.0
+            for k in range(len(raw)):
+                scores = raw[k][first:end]
+                for row in range(len(y)):
+                    largest[row] = scores[row] if scores[row] > largest[row] else largest[row]
+            for k in range(len(raw)):
+                scores, exponentials = raw[k][first:end], share.scratch[k]
+                for row in range(len(y)):
+                    exponentials[row] = exp(scores[row] - largest[row])
+                    inverse_sum[row] += exponentials[row]
+            for row in range(len(y)):
+                inverse_sum[row] = 1 / inverse_sum[row]
+            for k in range(len(raw)):
+                exponentials, pairs = share.scratch[k], share.pairs[k][2 * first :]
+                for row in range(len(y)):
+                    p = exponentials[row] * inverse_sum[row]
+                    pairs[2 * row] = p - ((y[row] == k) * (1 - smoothing) + smoothing / len(raw))
+                    pairs[2 * row + 1] = _floored(factor * p * (1 - p))
+                finish_block(share, k, first, end)
