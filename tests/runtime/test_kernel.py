@@ -44,7 +44,10 @@ def run(tmp_path):
     def run(addend, cache=tmp_path / "cache", prelude=""):
         source = f"{header}@subkernel\ndef added(x): return x + {addend}"
         write_atomically(package / "trees/callee.py", source.encode())
-        environment = os.environ | {"CLEARWOOD_CACHE_DIR": str(cache), "NUMBA_CACHE_DIR": str(cache)}
+        environment = os.environ | {
+            "CLEARWOOD_CACHE_DIR": str(cache),
+            "NUMBA_CACHE_DIR": str(cache),
+        }
         done = subprocess.run(
             [sys.executable, "-Bc", prelude + PROGRAM],
             cwd=tmp_path,

@@ -44,7 +44,9 @@ def read_arff(text: str, source: str) -> TextTable:
     if not content["data"]:
         raise ClearwoodError(f"{source} has a header but no rows.")
     attributes = content["attributes"]
-    declared = {at: _declared(*each, types[at][0]) for at, each in enumerate(attributes)}
+    declared = {
+        at: _declared(name, values, types[at][0]) for at, (name, values) in enumerate(attributes)
+    }
     columns = [pl.Series(each, dtype=pl.String) for each in zip(*content["data"], strict=True)]
     names = [name for name, _ in attributes]
     for at, (kind, pattern) in enumerate(types):

@@ -120,7 +120,7 @@ class _Splitter:
                         end = first + reader.line_num
                         if end > at + 1 and self._are_rows(lines[at:end], cells, self.line + at):
                             break
-                        # A lone pair of quotes is an empty cell, and must not pass for a blank line.
+                        # A lone pair of quotes is an empty cell, not a blank line.
                         records[self.line + at] = "\0".join(cells) or "\f" * ('"' in lines[at])
                         at = end
                     else:
