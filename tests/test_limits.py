@@ -212,7 +212,7 @@ def test_importance_in_a_wide_table_asks_only_the_trees_that_matter(kind, n_clas
             expected.append(np.abs(model.predict(rows) - new[:, -1]))
     rises = np.mean(expected[:-1], axis=1) - np.mean(expected[-1])
 
-    monkeypatch.setattr("clearwood.explain.shuffling._COST_OF_REROUTING", 0)
+    monkeypatch.setattr("clearwood.explain.permutation._COST_OF_REROUTING", 0)
     monkeypatch.delattr("clearwood.predict.predictor.Predictor.outputs")
     found = model.importance(new, metric=None if n_classes else "mae", n_repeats=1)
     assert rises.any()

@@ -29,7 +29,7 @@ def examples(source, target="y", **roles):
 
 
 def features(source, target="y", **roles):
-    return list(examples(source, target, **roles).features)
+    return list(examples(source, target, **roles).inputs)
 
 
 def notices(function, *arguments, **options):
@@ -65,12 +65,12 @@ def test_time_stays_a_feature_and_the_group_does_not():
 def test_the_repeating_id_with_the_largest_groups_is_the_default_group(exclude, tmp_path):
     rows = table().assign(order_id=np.arange(200) // 2, customer_id=np.arange(200) // 4)
     with pytest.warns(cw.ClearwoodWarning, match="'customer_id' repeats|Left out"):
-        assert np.bincount(examples(rows, exclude=exclude).blocks.of_row).tolist() == [4] * 50
+        assert np.bincount(examples(rows, exclude=exclude).rows.groups).tolist() == [4] * 50
     rows.to_csv(tmp_path / "rows.csv", index=False)
     roles = Roles(target="y", exclude=exclude)
     streamed = streamed_dataset(roles.open(tmp_path / "rows.csv", lazily=True), roles, None)
-    assert np.bincount(streamed.blocks.of_row).tolist() == [4] * 50
-    assert len(set(examples(rows, group="order_id").blocks.of_row)) == 100
+    assert np.bincount(streamed.rows.groups).tolist() == [4] * 50
+    assert len(set(examples(rows, group="order_id").rows.groups)) == 100
 
 
 @pytest.mark.parametrize(("name", "n_values"), [("id", 200), ("Unnamed: 0", 100), ("shop_id", 9)])
@@ -139,7 +139,7 @@ def test_a_series_in_another_order_is_matched_by_index():
     assert cw.evaluate(model, rows, weight=mixed.a) == cw.evaluate(model, rows, weight="a")
     assert cw.train({"a": rows.a, "y": mixed.y}, "y", STUMP).predict(X).tolist() == list(rows.y)
     by_series, by_name = examples(rows, time=mixed.b), examples(rows, time="b")
-    assert by_series.blocks.of_row.tolist() == by_name.blocks.of_row.tolist()
+    assert by_series.rows.times.tolist() == by_name.rows.times.tolist()
 
 
 def test_a_series_whose_index_was_reset_is_paired_by_position():

@@ -83,7 +83,7 @@ def test_every_learner_adds_up_and_equals_brute_force(trained):
     expected = np.zeros((len(model.features), len(ensemble.base)))
     for number, (tree, weight) in enumerate(zip(ensemble.trees, weights, strict=True)):
         values = weight * brute_force(tree, rows[index])[0]
-        expected[:, number % ensemble.trees_per_round :][:, : values.shape[1]] += values
+        expected[:, number * values.shape[1] % len(ensemble.base) :][:, : values.shape[1]] += values
     np.testing.assert_allclose(explanation.values[index], expected.squeeze(), 0, 1e-12)
     assert np.shape(explanation.base) == (
         (len(table),) if ensemble.link is Link.MEDIAN else explanation.values.shape[2:]

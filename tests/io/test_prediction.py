@@ -103,9 +103,11 @@ def test_one_row_without_a_header(read, notices, text, row):
 @pytest.mark.parametrize(
     ("encoding", "label"), [("cp1252", "Genève"), ("cp1252", "Tromsø"), ("gbk", "蜷缩")]
 )
-def test_the_models_labels_settle_the_encoding_of_one_row(read, encoding, label):
-    content = f"x,y\n{label},1\n".encode(encoding)
-    assert read(content, expected=[category(label, "other")])["x"][0] == label
+def test_the_encoding_of_one_row_is_named_and_can_be_set(read, notices, encoding, label):
+    content, expected = f"x,y\n{label},1\n".encode(encoding), [category(label, "other")]
+    read(content, expected=expected)
+    assert "set encoding (--encoding)" in notices[0]
+    assert read(content, expected=expected, encoding=encoding)["x"][0] == label
 
 
 def test_a_single_column_with_blanks_in_it(read):

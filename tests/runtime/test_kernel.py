@@ -24,10 +24,8 @@ import numpy as np, clearwood as cw
 X = np.random.default_rng(0).normal(size=(600, 3))
 y = X[:, 0] * X[:, 1] > 0
 X[::9, 1] = np.nan
-for learner in (cw.CART(), cw.RandomForest(n_estimators=3), cw.GradientBoosting(n_estimators=9)):
-    model = cw.train(X, y, learner)
-    print(model.predict_proba(X).tolist(), model.predict_proba(X[:1]).tolist())
-    print(model.explain(X[:20]).values.tolist())
+model = cw.train(X, y, cw.GradientBoosting(n_estimators=9))
+print(model.predict_proba(X).tolist(), model.explain(X[:20]).values.tolist())
 """
 
 

@@ -60,7 +60,8 @@ def wait(*_, **__):
     print("waiting", flush=True)
     time.sleep(100)
 
-cw.GradientBoosting.learn = wait
+import clearwood.boosting.fit
+clearwood.boosting.fit.fit_boosting = wait
 if sys.argv[1] == "lazy":
     cw.train(pl.scan_csv("rows.csv"), "y", cw.GradientBoosting())
 elif sys.argv[1] == "text":

@@ -50,7 +50,7 @@ def text_pieces(file: IO[bytes], encoding: str | None, source: str, size: int) -
 
     The text has one kind of line end, composed accents, and no byte-order mark or NULs.
     """
-    name = encoding or _detected_encoding(start_of(file, size), source)
+    name = encoding or _detected_encoding(file, size, source)
     file.seek(0)
     mark = "\ufeff"
     try:
@@ -65,9 +65,14 @@ def text_pieces(file: IO[bytes], encoding: str | None, source: str, size: int) -
         ) from error
 
 
-def _detected_encoding(data: bytes, source: str) -> str:
+def _detected_encoding(file: IO[bytes], size: int, source: str) -> str:
     import chardet
 
+    # A piece of plain ASCII says nothing about the encoding.
+    start = start_of(file, size)
+    data = next(
+        (piece for piece in iter(lambda: file.read(size), b"") if not piece.isascii()), start
+    )
     # The old DOS, Mac and mainframe code pages would only win by chance on a small table.
     era = chardet.EncodingEra.MODERN_WEB
     name = chardet.detect(data, max_bytes=len(data), encoding_era=era, compat_names=False)[

@@ -31,7 +31,8 @@ from clearwood.trees.impurity import ENTROPY, impurity_of
 from clearwood.trees.presets import rules_for
 
 # The options that decide which splits a node may consider, and how they are rated.
-_RATING_OPTIONS = ("criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight")
+_RATING_OPTIONS = {"criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight"}
+_RATING_OPTIONS |= {"pruning", "cp"}  # Only the default CART may split on "is missing".
 _MOST_LABELS = 4
 
 Members = tuple[Ints, Floats]  # rows, and the weight that each has at a node
@@ -49,7 +50,7 @@ def rater_for(origin: Origin) -> ExactLearner:
     """The model's own learner or, for an ensemble, a CART with those of its options that apply."""
     kind = next((each for each in (ID3, C45) if each.algorithm == origin.algorithm), CART)
     options: dict[str, Any] = {}
-    for name in {each.name for each in fields(kind)} & {*_RATING_OPTIONS} & origin.options.keys():
+    for name in {each.name for each in fields(kind)} & _RATING_OPTIONS & origin.options.keys():
         # An option that was saved as something other than a plain value is left out.
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             kind(**(option := {name: ast.literal_eval(origin.options[name])})).check()
