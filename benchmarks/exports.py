@@ -16,7 +16,6 @@ from timing import print_table, print_versions
 import clearwood as cw
 from clearwood.cli.flags import LEARNERS
 from clearwood.export import engines
-from clearwood.export.agreement import agreement
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from export_engines import load_postgres
@@ -53,7 +52,7 @@ def run_text(form, content, model, rows, postgres):
     found = answers(form, content, rows, model.schema, postgres)
     seconds = time.perf_counter() - start
     expected = model.predict_proba(rows) if model.classes else model.predict(rows)[:, None]
-    result = agreement(found, expected, model.schema)
+    result = engines.agreement(found, expected, model.schema)
     return f"{seconds:.1f} s, {result.largest_difference:.0e}" + " DIFFERS" * bool(
         result.rows_that_differ
     )

@@ -15,8 +15,7 @@ from clearwood.model import Model
 if TYPE_CHECKING:
     import polars as pl
 
-    from clearwood.export.agreement import Agreement
-    from clearwood.export.engines import Answers
+    from clearwood.export.engines import Agreement, Answers
 
 _ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "python": "Python", "onnx": "onnxruntime"}
 
@@ -50,7 +49,7 @@ class Export:
     def check(self, data: Path, options: ReadOptions) -> tuple[str, "Agreement"]:
         """Runs the very bytes that are written on the file as it stands, while the model gets the
         file as `predict` reads it. Gives the engine's name too."""
-        from clearwood.export.agreement import agreement
+        from clearwood.export.engines import agreement
         from clearwood.export.raw_columns import raw_text_columns
         from clearwood.io.read import read_file
 

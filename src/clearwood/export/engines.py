@@ -1,8 +1,9 @@
-"""Running an export on a frame's raw columns, in an engine that needs no server."""
+"""Checking an export: running it on a frame's raw columns, in an engine that needs no server."""
 
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.winners import likeliest
 from clearwood.export.sql.dialects import DuckDB, SQLite
 from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
@@ -17,6 +19,7 @@ from clearwood.table.column import Column, Kind
 from clearwood.table.frames import cells_of
 from clearwood.table.labels import positions_in
 
+TOLERANCE = 1e-9
 _ROWS_PER_ONNX_RUN = 1024
 
 
@@ -30,6 +33,24 @@ class Answers(NamedTuple):
         first = -len(schema.target.labels) - 1
         outputs = np.array([row[-schema.n_outputs :] for row in rows], np.float64)
         return cls([row[first] for row in rows], outputs.reshape(len(rows), schema.n_outputs))
+
+
+@dataclass(frozen=True)
+class Agreement:
+    rows: int
+    largest_difference: float  # in a probability, or in the predicted number
+    rows_that_differ: int
+
+
+def agreement(answers: Answers, expected: Floats, schema: Schema) -> Agreement:
+    """The order of a sum changes its rounding, so for large numbers the tolerance is relative."""
+    differences = np.where(answers.outputs == expected, 0, np.abs(answers.outputs - expected))
+    differences = np.nan_to_num(differences, nan=np.inf, posinf=np.inf).max(axis=1)
+    differs = differences > TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    if schema.is_classification:
+        classes = np.array(schema.target.labels, object)[likeliest(expected)]
+        differs |= classes != np.array(answers.predictions, object)
+    return Agreement(len(expected), float(differences.max(initial=0)), int(differs.sum()))
 
 
 def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
@@ -95,40 +116,30 @@ def in_onnxruntime(content: bytes, frame: pl.DataFrame, schema: Schema) -> Answe
         column.name: _for_onnx(frame[column.name], column, wanted.type)
         for column, wanted in zip(schema.inputs, session.get_inputs(), strict=True)
     }
-    batches = [
-        session.run(
-            None, {name: each[at : at + _ROWS_PER_ONNX_RUN] for name, each in feeds.items()}
-        )
-        for at in range(0, frame.height, _ROWS_PER_ONNX_RUN)
-    ]
+    batches = []
+    for start in range(0, frame.height, _ROWS_PER_ONNX_RUN):
+        rows = slice(start, start + _ROWS_PER_ONNX_RUN)
+        batches.append(session.run(None, {name: each[rows] for name, each in feeds.items()}))
     results = [np.concatenate(each) for each in zip(*batches, strict=True)]
     return Answers(results[0].tolist(), results[-1].reshape(frame.height, -1))
 
 
 def _for_onnx(values: pl.Series, column: Column, wanted: str) -> Any:
     """An input has one type, so the values are converted to it."""
-    from clearwood.export.onnx.model import NOT_A_TIME
-
     if wanted == "tensor(int64)":
         moments = values.str.to_datetime() if values.dtype == pl.String else values
         zone = getattr(moments.dtype, "time_zone", None)
-        return moments.cast(pl.Datetime("us", zone)).to_physical().fill_null(NOT_A_TIME).to_numpy()
+        return moments.cast(pl.Datetime("us", zone)).to_numpy().view(np.int64)  # a gap is NaT
     if not column.labels:
         return encode(cells_of(values), column, Surprises()).astype(np.float64)
+    # ONNX has no missing text, but any that is not a label acts as such.
+    unknown = max(map(str, column.labels), key=len) + "?"
     if wanted == "tensor(string)" and values.dtype == pl.String:
-        return values.fill_null(_unknown_text(column)).to_numpy()
+        return values.fill_null(unknown).to_numpy()
     if wanted == "tensor(double)" and values.dtype.is_numeric():
         return values.cast(pl.Float64).to_numpy()
     cells = cells_of(values).as_categories()
     codes = cells.recoded(positions_in(column.labels, cells.labels))
     if wanted == "tensor(double)":
         return np.array([*column.labels, np.nan], np.float64)[codes]
-    return np.array([*map(str, column.labels), _unknown_text(column)], object)[codes]
-
-
-def _unknown_text(column: Column) -> str:
-    """ONNX has no missing text, but any that is not a label acts as such."""
-    text = ""
-    while text in column.labels:
-        text += "?"
-    return text
+    return np.array([*map(str, column.labels), unknown], object)[codes]

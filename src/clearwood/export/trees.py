@@ -1,14 +1,11 @@
 """An ensemble in plain Python values, from which every export is written."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.errors import ClearwoodError
-from clearwood.runtime.kernel import Floats
 
 
 class SplitTest(NamedTuple):
@@ -29,20 +26,16 @@ class Split(NamedTuple):
     shares: tuple[float, ...]  # each branch's part of a row that is spread
 
 
-@dataclass(frozen=True, eq=False)
 class ExportTree:
-    splits: list[Split | None]  # for each node; a leaf has None
-    values: Floats  # (nodes, outputs that it feeds), times the weight unless for a median
-    first_output: int
-    weight: float
-
-    @property
-    def outputs(self) -> range:
-        return range(self.first_output, self.first_output + self.values.shape[1])
-
-    @cached_property
-    def spreads(self) -> bool:
-        return any(split and split.fallback is None for split in self.splits)
+    def __init__(self, ensemble: Ensemble, index: int) -> None:
+        tree = ensemble.trees[index]
+        self.splits = _splits(tree)  # for each node; a leaf has None
+        self.spreads = any(split and split.fallback is None for split in self.splits)
+        self.weight = float(ensemble.weights[index])
+        # (nodes, outputs that it feeds)
+        self.values = tree.values if ensemble.link is Link.MEDIAN else self.weight * tree.values
+        self.first_output = int(ensemble.first_outputs[index])
+        self.outputs = range(self.first_output, self.first_output + ensemble.outputs_per_tree)
 
     @cached_property
     def depth(self) -> int:
@@ -62,20 +55,7 @@ class ExportEnsemble:
         self.is_median = ensemble.link is Link.MEDIAN
         self.base: list[float] = ensemble.base.tolist()
         self.outputs_per_tree = ensemble.outputs_per_tree
-        self.trees = [
-            ExportTree(
-                _splits(tree),
-                tree.values if self.is_median else weight * tree.values,
-                first,
-                weight,
-            )
-            for tree, first, weight in zip(
-                ensemble.trees,
-                ensemble.first_outputs.tolist(),
-                ensemble.weights.tolist(),
-                strict=True,
-            )
-        ]
+        self.trees = [ExportTree(ensemble, index) for index in range(len(ensemble.trees))]
         self.n_nodes = sum(len(tree.nodes) for tree in ensemble.trees)
         self.spreads = any(tree.spreads for tree in self.trees)
         # The user's columns that some tree tests. With none derived, feature i is input i.
@@ -102,7 +82,3 @@ def _splits(tree: Tree) -> list[Split | None]:
         else:
             splits.append(Split(children, tests[test : test + n_tests], fallback, ()))
     return splits
-
-
-def probability_names(schema: Schema) -> list[str]:
-    return [f"p_{label}" for label in schema.target.labels]

@@ -13,7 +13,7 @@ from clearwood.cli.output import check_destination, print_file, print_json, rema
 from clearwood.errors import ClearwoodError, counted
 
 if TYPE_CHECKING:
-    from clearwood.export.agreement import Agreement
+    from clearwood.export.engines import Agreement
 
 _SQL = Parameter(group=Group("SQL", sort_key=(1, 0)))
 _FORMATS = {".sql": "sql", ".py": "python", ".onnx": "onnx"}

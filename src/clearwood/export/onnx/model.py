@@ -16,7 +16,7 @@ from clearwood.export.trees import ExportEnsemble
 from clearwood.table.column import Column, Kind
 from clearwood.table.times import DAY
 
-NOT_A_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
+_NOT_A_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
 _OPSETS = {"": 21, "ai.onnx.ml": 5}
 _MOST_BYTES = 2**31 - 1
 
@@ -29,12 +29,9 @@ def to_onnx(trained: Ensemble) -> bytes:
         raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
     graph = Graph(names)
     columns = [graph.add("Unsqueeze", _encoded(graph, column), [1]) for column in inputs]
-    outputs = _outputs(
-        graph, ensemble, scores(graph, ensemble, graph.add("Concat", *columns, axis=1))
-    )
-    input_types = [
-        helper.make_tensor_value_info(each.name, _type(each), ["rows"]) for each in inputs
-    ]
+    sums = scores(graph, ensemble, graph.add("Concat", *columns, axis=1))
+    outputs = _outputs(graph, ensemble, sums)
+    input_types = [_described(column.name, _type(column)) for column in inputs]
     opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "clearwood", input_types, outputs, graph.constants),
@@ -49,6 +46,10 @@ def to_onnx(trained: Ensemble) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def _described(name: str, cell_type: int, *shape: int) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, cell_type, ["rows", *shape])
+
+
 def _type(column: Column) -> int:
     if column.kind is Kind.CATEGORY and needs_text(column):
         return TensorProto.STRING
@@ -61,12 +62,8 @@ def _encoded(graph: Graph, column: Column) -> str:
     if column.kind is Kind.NUMBER:
         return value
     if column.kind is Kind.CATEGORY:
-        is_text = needs_text(column)
-        keys = (
-            np.array(list(map(str, column.labels)), object)
-            if is_text
-            else np.array(column.labels, float)
-        )
+        texts = np.array(list(map(str, column.labels)), object)
+        keys = texts if needs_text(column) else np.array(column.labels, float)
         codes = graph.add(
             "LabelEncoder",
             value,
@@ -75,7 +72,7 @@ def _encoded(graph: Graph, column: Column) -> str:
             default_tensor=np.array([-1], np.int64),
         )
         return graph.add("Cast", codes, to=TensorProto.DOUBLE)
-    is_missing = graph.add("Equal", value, NOT_A_TIME)
+    is_missing = graph.add("Equal", value, _NOT_A_TIME)
     if column.kind is Kind.DATE:
         value = graph.add("Sub", value, graph.add("Mod", value, DAY))
     return graph.add("Where", is_missing, np.nan, graph.add("Cast", value, to=TensorProto.DOUBLE))
@@ -83,12 +80,11 @@ def _encoded(graph: Graph, column: Column) -> str:
 
 def _outputs(graph: Graph, ensemble: ExportEnsemble, sums: str) -> list[ValueInfoProto]:
     taken = {column.name for column in ensemble.schema.inputs}
-    prediction, probabilities = (
-        _unused_name(name, taken) for name in ("prediction", "probabilities")
-    )
+    prediction = _unused_name("prediction", taken)
+    probabilities = _unused_name("probabilities", taken)
     if not ensemble.schema.is_classification:
         graph.add("Squeeze", _linked(graph, ensemble, sums), [1], output=prediction)
-        return [helper.make_tensor_value_info(prediction, TensorProto.DOUBLE, ["rows"])]
+        return [_described(prediction, TensorProto.DOUBLE)]
     _linked(graph, ensemble, sums, output=probabilities)
     enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
     winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
@@ -96,10 +92,8 @@ def _outputs(graph: Graph, ensemble: ExportEnsemble, sums: str) -> list[ValueInf
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
     graph.add("Gather", labels, winners, output=prediction)
     return [
-        helper.make_tensor_value_info(
-            prediction, helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]
-        ),
-        helper.make_tensor_value_info(probabilities, TensorProto.DOUBLE, ["rows", len(labels)]),
+        _described(prediction, helper.np_dtype_to_tensor_dtype(labels.dtype)),
+        _described(probabilities, TensorProto.DOUBLE, len(labels)),
     ]
 
 

@@ -4,15 +4,14 @@ A TreeEnsemble node makes one test and sends a row one way. So the branch of a s
 surrogates, and the shares of one that spreads, are worked out first, by small trees of their own.
 """
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto
 
 from clearwood.errors import ClearwoodError
-from clearwood.export.onnx.graph import Graph
-from clearwood.export.onnx.operator import NodeRef, TreeEnsemble
-from clearwood.export.trees import ExportEnsemble, ExportTree, Split
+from clearwood.export.onnx.graph import Graph, NodeRef, TreeEnsemble
+from clearwood.export.trees import ExportEnsemble, Split
 from clearwood.predict.predictor import HALF
 
 # Each column that is worked out first costs a double for every row of a batch.
@@ -23,47 +22,41 @@ def scores(graph: Graph, ensemble: ExportEnsemble, rows: str) -> str:
     """(rows, outputs), before the link."""
     if ensemble.spreads:
         return graph.add("Add", _spread_sums(graph, ensemble, rows), ensemble.base)
-    rows, columns = _with_branch_columns(graph, ensemble, rows)
-    operator = TreeEnsemble()
-    n_trees = len(ensemble.trees)
+    values = [tree.values[:, 0] for tree in ensemble.trees]
     if ensemble.is_median:
-        for index, tree in enumerate(ensemble.trees):
-            _add_tree(operator, tree, columns[index], index, tree.values[:, 0].tolist())
-        return _median(graph, ensemble, operator.run(graph, rows, n_trees))
+        return _median(graph, ensemble, _leaves(graph, ensemble, rows, values))
     if ensemble.outputs_per_tree == 1:
-        for index, tree in enumerate(ensemble.trees):
-            _add_tree(operator, tree, columns[index], tree.first_output, tree.values[:, 0].tolist())
-        return graph.add("Add", operator.run(graph, rows, len(ensemble.base)), ensemble.base)
+        return graph.add("Add", _leaves(graph, ensemble, rows, values, sums=True), ensemble.base)
     # An ONNX leaf holds only one number, so it gives an index into a table of class shares.
-    tables, n_leaves = [], 0
-    for index, tree in enumerate(ensemble.trees):
-        is_leaf = np.array([split is None for split in tree.splits])
-        _add_tree(operator, tree, columns[index], index, (n_leaves + is_leaf.cumsum() - 1).tolist())
-        tables.append(tree.values[is_leaf])
-        n_leaves += len(tables[-1])
-    leaves = graph.add("Cast", operator.run(graph, rows, n_trees), to=TensorProto.INT64)
-    shares = graph.add("Gather", np.concatenate(tables), leaves)
+    is_leaf = np.array([split is None for tree in ensemble.trees for split in tree.splits])
+    ends = np.cumsum([len(tree.splits) for tree in ensemble.trees])
+    indices = np.split(is_leaf.cumsum() - 1, ends[:-1])
+    leaves = graph.add("Cast", _leaves(graph, ensemble, rows, indices), to=TensorProto.INT64)
+    table = np.concatenate([tree.values for tree in ensemble.trees])[is_leaf]
+    shares = graph.add("Gather", table, leaves)
     return graph.add("Add", graph.add("ReduceSum", shares, [1], keepdims=0), ensemble.base)
 
 
-def _add_tree(
-    operator: TreeEnsemble,
-    tree: ExportTree,
-    columns: dict[int, int],
-    target: int,
-    values: Sequence[float],
-) -> None:
-    refs: dict[int, NodeRef] = {}
-    for node in reversed(range(len(tree.splits))):
-        if (split := tree.splits[node]) is None:
-            refs[node] = operator.add_leaf(target, values[node])
-            continue
-        children = [refs.pop(child) for child in split.children]
-        if node in columns:
-            refs[node] = operator.add_switch(columns[node], children)
-        else:
-            refs[node] = operator.add_test(split.tests[0], children, children[split.fallback or 0])
-    operator.add_root(refs[0])
+def _leaves(
+    graph: Graph, ensemble: ExportEnsemble, rows: str, values: list[Any], sums: bool = False
+) -> str:
+    """(rows, trees) of the `values` at the leaves reached, or (rows, outputs) of their `sums`."""
+    rows, columns = _with_branch_columns(graph, ensemble, rows)
+    operator = TreeEnsemble()
+    for index, tree in enumerate(ensemble.trees):
+        target = tree.first_output if sums else index
+        refs: dict[int, NodeRef] = {}
+        for node, split in reversed(list(enumerate(tree.splits))):
+            if split is None:
+                refs[node] = operator.add_leaf(target, values[index][node])
+                continue
+            below = [refs.pop(child) for child in split.children]
+            if (index, node) in columns:
+                refs[node] = operator.add_switch(columns[index, node], below)
+            else:
+                refs[node] = operator.add_test(split.tests[0], below, below[split.fallback or 0])
+        operator.add_root(refs[0])
+    return operator.run(graph, rows, len(ensemble.base if sums else ensemble.trees))
 
 
 def _add_branch_tree(operator: TreeEnsemble, split: Split, target: int, unanswered: int) -> None:
@@ -77,7 +70,7 @@ def _add_branch_tree(operator: TreeEnsemble, split: Split, target: int, unanswer
 
 def _with_branch_columns(
     graph: Graph, ensemble: ExportEnsemble, rows: str
-) -> tuple[str, list[dict[int, int]]]:
+) -> tuple[str, dict[tuple[int, int], int]]:
     """The rows with one more column for each split with surrogates; and those, by tree and node."""
     splits = [
         (index, node, split)
@@ -87,10 +80,10 @@ def _with_branch_columns(
     ]
     if len(splits) > MOST_EXTRA_COLUMNS:
         raise _refusal(f"surrogates at {len(splits):,} nodes")
-    columns: list[dict[int, int]] = [{} for _ in ensemble.trees]
+    columns = {}
     operator = TreeEnsemble()
     for target, (index, node, split) in enumerate(splits):
-        columns[index][node] = len(ensemble.schema.inputs) + target
+        columns[index, node] = len(ensemble.schema.inputs) + target
         _add_branch_tree(operator, split, target, split.fallback or 0)
     if splits:
         rows = graph.add("Concat", rows, operator.run(graph, rows, len(splits)), axis=1)

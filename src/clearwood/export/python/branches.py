@@ -17,17 +17,11 @@ def literal(value: object) -> str:
     return repr(value).replace("inf", "math.inf") if is_infinite else repr(value)
 
 
-def variable_names(inputs: dict[int, Column]) -> dict[int, str]:
+def _variable_name(feature: int, name: str) -> str:
     """A column's own name, if Python would keep it as it is and it hides no other name."""
-
-    def is_usable(name: str) -> bool:
-        is_plain = name.isidentifier() and name.isascii() and not name.startswith("_")
-        return is_plain and not keyword.iskeyword(name) and name not in ("math", "row")
-
-    return {
-        feature: column.name if is_usable(column.name) else f"_x{feature}"
-        for feature, column in inputs.items()
-    }
+    is_plain = name.isidentifier() and name.isascii() and not name.startswith("_")
+    is_free = not keyword.iskeyword(name) and name not in ("math", "row")
+    return name if is_plain and is_free else f"_x{feature}"
 
 
 class Branches:
@@ -37,7 +31,7 @@ class Branches:
         self.splits = tree.splits
         self.values = (tree.values + base).tolist()
         self.inputs = inputs
-        self.names = variable_names(inputs)
+        self.names = {at: _variable_name(at, column.name) for at, column in inputs.items()}
 
     def lines(self, node: int = 0, margin: str = _INDENT) -> Iterator[str]:
         """Recursion is safe, as only a shallow tree is written this way."""

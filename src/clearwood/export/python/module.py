@@ -12,7 +12,7 @@ from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
 from clearwood.export.flat_tables import FlatTables
 from clearwood.export.python import helpers
-from clearwood.export.python.branches import Branches, literal, variable_names
+from clearwood.export.python.branches import Branches, literal
 from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
 from clearwood.table.column import Column, Kind
@@ -52,40 +52,37 @@ for _step, _target, _share in STEPS.pop("spreads"):
 
 def to_python(trained: Ensemble) -> str:
     ensemble = ExportEnsemble(trained)
-    is_classification = ensemble.schema.is_classification
     uses_ifs = _fits_if_statements(ensemble)
-    outputs, link_helpers = _linked(ensemble)
-    called = ["_likeliest"] if is_classification else []
-    called += link_helpers + sorted(map(_reader, ensemble.inputs.values()))
-    if not uses_ifs:
-        called.append(_combiner(ensemble))
-    elif ensemble.spreads:
-        called.append("_mixed")
-    head = _HEAD.replace("import json\n", "") if uses_ifs else _HEAD
-    sections = [
-        "\n".join([head, *_constants(ensemble, uses_ifs)]),
-        (_FOR_CLASSES if is_classification else _FOR_NUMBERS).format(outputs),
-        "\n".join(_scores_by_ifs(ensemble) if uses_ifs else _scores_by_tables(ensemble)),
-        *_helper_sources(called),
-    ]
-    if not uses_ifs:
-        sections.append(_tables(ensemble))
-    return "\n\n\n".join(sections) + "\n"
+    template = _FOR_CLASSES if ensemble.schema.is_classification else _FOR_NUMBERS
+    predict = template.format(_linked(ensemble))
+    reads = {feature: _reader_call(feature, column) for feature, column in ensemble.inputs.items()}
+    callers = [predict, *sorted(reads.values())]
+    if uses_ifs:
+        head = _HEAD.replace("import json\n", "")
+        scores = _scores_by_ifs(ensemble, reads)
+        ending = _helper_sources([*callers, "_mixed"] if ensemble.spreads else callers)
+    else:
+        head = _HEAD
+        combiner = "_median" if ensemble.is_median else "_sums"
+        scores = _scores_by_tables(reads, combiner)
+        ending = [*_helper_sources([*callers, combiner]), _tables(ensemble)]
+    constants = "\n".join([head, *_constants(ensemble, uses_ifs)])
+    return "\n\n\n".join([constants, predict, "\n".join(scores), *ending]) + "\n"
 
 
-def _linked(ensemble: ExportEnsemble) -> tuple[str, list[str]]:
-    """The expression for a row's probabilities or number, and the helpers that it calls."""
+def _linked(ensemble: ExportEnsemble) -> str:
+    """The expression for a row's probabilities or number."""
     match ensemble.link:
         case Link.IDENTITY if ensemble.schema.is_classification:
-            return "(min(share, 1.0) for share in _scores(row))", []
+            return "(min(share, 1.0) for share in _scores(row))"
         case Link.IDENTITY | Link.MEDIAN:
-            return "_scores(row)[0]", []
+            return "_scores(row)[0]"
         case Link.EXP:
-            return "math.exp(_scores(row)[0])", []
+            return "math.exp(_scores(row)[0])"
         case Link.LOGISTIC:
-            return "_softmax([0.0, *_scores(row)])", ["_softmax"]
+            return "_softmax([0.0, *_scores(row)])"
         case Link.SOFTMAX:
-            return "_softmax(_scores(row))", ["_softmax"]
+            return "_softmax(_scores(row))"
         case _:
             assert_never(ensemble.link)
 
@@ -116,53 +113,39 @@ def _constants(ensemble: ExportEnsemble, uses_ifs: bool) -> Iterator[str]:
             yield f"_KNOWN_{feature} = {{{', '.join(pairs)}}}"
 
 
-def _reader(column: Column) -> str:
-    if holds_booleans(column):
-        return "_boolean"
-    return {Kind.NUMBER: "_measure", Kind.CATEGORY: "_category"}.get(column.kind, "_time")
-
-
 def _reader_call(feature: int, column: Column) -> str:
-    arguments = ["row", repr(column.name)]
     if holds_booleans(column):
-        arguments.append(f"_KNOWN_{feature}")
-    elif column.kind is Kind.CATEGORY:
-        arguments += [f"_KNOWN_{feature}", f"of_text={holds_text(column)}"]
-    elif column.kind.is_time:
-        arguments.append(repr(column.kind.value))
-    return f"{_reader(column)}({', '.join(arguments)})"
+        return f"_boolean(row, {column.name!r}, _KNOWN_{feature})"
+    if column.kind is Kind.CATEGORY:
+        return f"_category(row, {column.name!r}, _KNOWN_{feature}, of_text={holds_text(column)})"
+    if column.kind.is_time:
+        return f"_time(row, {column.name!r}, {column.kind.value!r})"
+    return f"_measure(row, {column.name!r})"
 
 
-def _scores_by_ifs(ensemble: ExportEnsemble) -> Iterator[str]:
+def _scores_by_ifs(ensemble: ExportEnsemble, reads: dict[int, str]) -> Iterator[str]:
+    branches = Branches(ensemble.trees[0], ensemble.inputs, ensemble.base)
     yield "def _scores(row):"
     yield '    """A missing or unseen value is NaN here, so every comparison with it is false."""'
-    for feature, name in variable_names(ensemble.inputs).items():
-        yield f"    {name} = {_reader_call(feature, ensemble.inputs[feature])}"
-    yield from Branches(ensemble.trees[0], ensemble.inputs, ensemble.base).lines()
+    yield from (f"    {branches.names[feature]} = {read}" for feature, read in reads.items())
+    yield from branches.lines()
 
 
-def _combiner(ensemble: ExportEnsemble) -> str:
-    return "_median" if ensemble.is_median else "_sums"
-
-
-def _scores_by_tables(ensemble: ExportEnsemble) -> Iterator[str]:
+def _scores_by_tables(reads: dict[int, str], combiner: str) -> Iterator[str]:
     yield "def _scores(row):"
     yield "    x = {"
-    yield from (
-        f"        {at}: {_reader_call(at, column)}," for at, column in ensemble.inputs.items()
-    )
+    yield from (f"        {feature}: {read}," for feature, read in reads.items())
     yield "    }"
-    yield f"    return {_combiner(ensemble)}(x)"
+    yield f"    return {combiner}(x)"
 
 
 def _tables(ensemble: ExportEnsemble) -> str:
     """As JSON, which holds nothing but numbers: Python would compile a long literal slowly."""
-    flat = FlatTables.of(ensemble)
-    columns = flat.features, flat.thresholds, flat.lows, flat.highs, flat.gaps
+    flat = FlatTables(ensemble)
     pairs = zip(flat.roots, ensemble.trees, strict=True)
     tables = {
         "trees": [(root, tree.first_output, tree.weight) for root, tree in pairs],
-        "steps": list(zip(*columns, strict=True)),
+        "steps": flat.steps,
         "lookups": flat.lookups,
         "spreads": flat.spreads,
         "leaves": flat.leaves,
@@ -170,16 +153,15 @@ def _tables(ensemble: ExportEnsemble) -> str:
     return f"STEPS = json.loads('{json.dumps(tables, separators=(',', ':'))}')\n{_FROM_TABLES}"
 
 
-def _helper_sources(called: list[str]) -> list[str]:
-    """The source of these helpers and of those that they call, without annotations."""
+def _helper_sources(callers: list[str]) -> list[str]:
+    """The source of each helper that some code needs, directly or not, without annotations."""
     functions = _helpers()
-    needed = list(dict.fromkeys(called))
-    for name in needed:  # the list grows as further helpers are found
-        names = (each.id for each in ast.walk(functions[name]) if isinstance(each, ast.Name))
-        needed += [
-            each for each in dict.fromkeys(names) if each in functions and each not in needed
-        ]
-    return [ast.unparse(functions[name]) for name in needed]
+    needed: list[ast.AST] = [ast.parse(each) for each in callers]
+    for code in needed:  # the list grows as helpers are found
+        for name in (each.id for each in ast.walk(code) if isinstance(each, ast.Name)):
+            if name in functions and functions[name] not in needed:
+                needed.append(functions[name])
+    return [ast.unparse(each) for each in needed[len(callers) :]]
 
 
 @cache

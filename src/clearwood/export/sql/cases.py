@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from clearwood.export.sql.dialects import Dialect, summed
-from clearwood.export.sql.inputs import Input
+from clearwood.export.sql.inputs import Inputs
 from clearwood.export.trees import ExportEnsemble, ExportTree, Split, SplitTest
 from clearwood.table.times import time_text
 
@@ -25,10 +25,6 @@ def nesting_of(splits: list[Split | None]) -> list[int]:
             *_, second, first = sorted(levels[child] for child in split.children)
             levels[node] = first + 1 if split.fallback is None else max(first, second + 1)
     return levels
-
-
-def nesting(ensemble: ExportEnsemble) -> int:
-    return max(nesting_of(tree.splits)[0] for tree in ensemble.trees)
 
 
 def is_quicker_as_cases(ensemble: ExportEnsemble, dialect: Dialect) -> bool:
@@ -58,9 +54,7 @@ def _without_constant_splits(splits: list[Split | None], values: list[float]) ->
 
 
 class Cases:
-    def __init__(
-        self, ensemble: ExportEnsemble, inputs: dict[int, Input], dialect: Dialect
-    ) -> None:
+    def __init__(self, ensemble: ExportEnsemble, inputs: Inputs, dialect: Dialect) -> None:
         self.ensemble, self.inputs, self.dialect = ensemble, inputs, dialect
         self._is_large = ensemble.n_nodes * ensemble.outputs_per_tree > _MOST_PLAIN_NODES
         self._indent = "" if self._is_large else "  "
@@ -84,8 +78,9 @@ class Cases:
             whens = []
             inner = margin + self._indent
             while (split := splits[node]) and split.fallback is not None:
-                node = max(split.children[split.fallback], *split.children, key=levels.__getitem__)
-                for child, condition in self._whens(split, node):
+                fallback = split.children[split.fallback]
+                node = max(fallback, *split.children, key=levels.__getitem__)
+                for child, condition in self._whens(split, fallback, node).items():
                     whens.append(f"{inner}WHEN {condition} THEN {expression(child, inner)}")
             if split:
                 branches = {
@@ -100,19 +95,14 @@ class Cases:
 
         return expression(0, "\n" + self._indent)
 
-    def _whens(self, split: Split, last: int) -> Iterable[tuple[int, str]]:
-        """Each child but `last`, and when a row goes there. The fallback comes after the
-        others, as it takes every remaining row that is not bound for `last`."""
-        answers = self._branch_conditions(split)
-        pairs = enumerate(split.children)
-        yield from (
-            (child, answers[at]) for at, child in pairs if at != split.fallback and child != last
-        )
-        if split.fallback is not None and split.children[split.fallback] != last:
-            yield (
-                split.children[split.fallback],
-                f"({answers[last - split.children[0]]}) IS NOT TRUE",
-            )
+    def _whens(self, split: Split, fallback: int, last: int) -> dict[int, str]:
+        """When a row goes to each child but `last`. The fallback comes after the others, as it
+        takes every remaining row that is not bound for `last`."""
+        whens = dict(zip(split.children, self._branch_conditions(split), strict=True))
+        del whens[fallback]
+        if fallback != last:
+            whens[fallback] = f"({whens.pop(last)}) IS NOT TRUE"
+        return whens
 
     def _spread(self, split: Split, branches: dict[int, str], margin: str) -> str:
         """Each branch's value, times the part of the row that takes it."""
@@ -132,10 +122,8 @@ class Cases:
         *earlier, last = split.tests
         if not earlier:
             return self._test_conditions(last, width)
-        asked = [
-            *(self._nullable_conditions(each, width) for each in earlier),
-            self._test_conditions(last, width),
-        ]
+        asked = [self._nullable_conditions(each, width) for each in earlier]
+        asked.append(self._test_conditions(last, width))
         return [f"COALESCE({', '.join(conditions)})" for conditions in zip(*asked, strict=True)]
 
     def _nullable_conditions(self, test: SplitTest, width: int) -> list[str]:

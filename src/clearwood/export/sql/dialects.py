@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import cache
 
@@ -34,6 +34,12 @@ class Dialect:
     has_booleans = True
     barrier = ""  # stops the planner from copying a subquery's expressions into every use of them
     greatest, least = "GREATEST", "LEAST"
+    exact_collation = '"C"'
+    # Conditions on the type in which a value is stored.
+    is_text: Callable[[str], str]
+    is_boolean: Callable[[str], str]
+    _is_single: Callable[[str], str]
+    _error: Callable[[str], str]  # raises an error with a message, though its type is a number
 
     def __init__(self) -> None:
         self.name = cache(self._name)
@@ -104,9 +110,6 @@ class Dialect:
         read = f"CASE WHEN {is_single} THEN {least} ELSE {double} END"
         return f"NULLIF({read}, {self.number(math.nan)})"
 
-    def _is_single(self, value: str) -> str:
-        raise NotImplementedError
-
     def as_time(self, value: str, kind: Kind) -> str:
         """Microseconds since 1970, as a double. Text that is no time is an error.
 
@@ -134,13 +137,7 @@ class Dialect:
 
     def as_text(self, value: str) -> str:
         """Text that equals only itself, whatever the column's collation."""
-        return f'CAST({value} AS TEXT) COLLATE "C"'
-
-    def is_text(self, value: str) -> str:
-        raise NotImplementedError
-
-    def is_boolean(self, value: str) -> str:
-        raise NotImplementedError
+        return f"CAST({value} AS TEXT) COLLATE {self.exact_collation}"
 
     def checked(self, is_wrong: str, problem: str, value: str, read: str) -> str:
         """`read`, or NULL if the value is missing. A wrong one stops the query, and is quoted."""
@@ -148,10 +145,6 @@ class Dialect:
         error = self._error(f"{self.text(f'{problem} {value} holds ')} || {text}")
         stop = f"CASE WHEN LOWER({text}) NOT IN ('', 'nan') THEN {error} END"
         return f"CASE WHEN {is_wrong} THEN {stop} ELSE {read} END"
-
-    def _error(self, message: str) -> str:
-        """Raises an error, though its type is a number."""
-        raise NotImplementedError
 
     def spelled_number(self, value: str) -> str:
         """The number that a value of any type is or spells, with true as 1; else NULL."""
@@ -178,6 +171,10 @@ class SQLite(Dialect):
     has_booleans = False
     barrier = "LIMIT -1 OFFSET 0"
     greatest, least = "MAX", "MIN"
+    exact_collation = "BINARY"
+    is_text = "TYPEOF({}) = 'text'".format
+    # A SELECT cannot raise an error, but a bad JSON path does, and is quoted in it.
+    _error = "JSON_EXTRACT('0', {})".format
 
     def number(self, value: float) -> str:
         return repr(value).replace("inf", "9e999")
@@ -209,16 +206,6 @@ class SQLite(Dialect):
     def _has_zone(self, value: str) -> str:
         return f"SUBSTR({value}, 12) GLOB '*[-+Zz]*'"
 
-    def as_text(self, value: str) -> str:
-        return f"CAST({value} AS TEXT) COLLATE BINARY"
-
-    def is_text(self, value: str) -> str:
-        return f"TYPEOF({value}) = 'text'"
-
-    def _error(self, message: str) -> str:
-        """A SELECT cannot raise an error, but a bad JSON path does, and is quoted in it."""
-        return f"JSON_EXTRACT('0', {message})"
-
     def spelled_time(self, value: str, kind: Kind) -> str:
         """Times are text here. STRFTIME would round to milliseconds, so it gets whole seconds."""
         if kind is Kind.DATE:
@@ -247,6 +234,10 @@ class DuckDB(Dialect):
     double = "DOUBLE"
     most_columns = 10_000  # it states no limit
     most_case_nodes = 1500  # the time to plan an expression grows faster than its length
+    is_text = "TYPEOF({}) SIMILAR TO '(VARCHAR|ENUM).*'".format
+    is_boolean = "TYPEOF({}) = 'BOOLEAN'".format
+    _is_single = "TYPEOF({}) = 'FLOAT'".format
+    _error = "CAST(ERROR({}) AS INTEGER)".format
 
     def number(self, value: float) -> str:
         # Without an exponent it would be a DECIMAL, whose cast is not always the nearest double.
@@ -261,18 +252,6 @@ class DuckDB(Dialect):
         is_typed = f"TYPEOF({value}) = 'TIMESTAMP WITH TIME ZONE'"
         return f"{is_typed} OR ({self.is_text(value)} AND {spells_one})"
 
-    def is_text(self, value: str) -> str:
-        return f"TYPEOF({value}) SIMILAR TO '(VARCHAR|ENUM).*'"
-
-    def is_boolean(self, value: str) -> str:
-        return f"TYPEOF({value}) = 'BOOLEAN'"
-
-    def _is_single(self, value: str) -> str:
-        return f"TYPEOF({value}) = 'FLOAT'"
-
-    def _error(self, message: str) -> str:
-        return f"CAST(ERROR({message}) AS INTEGER)"
-
     def _if_number(self, value: str) -> str:
         return f"TRY_CAST({value} AS DOUBLE)"
 
@@ -284,6 +263,15 @@ class PostgreSQL(Dialect):
     most_columns = 1664
     ignores_case = False
     barrier = "OFFSET 0"
+    is_text = (
+        "CAST(PG_TYPEOF({}) AS TEXT) !~ "
+        "'^(smallint|integer|bigint|numeric|real|double precision|boolean|date|timestamp.*)$'"
+    ).format
+    is_boolean = "PG_TYPEOF({}) = PG_TYPEOF(TRUE)".format
+    _is_single = "PG_TYPEOF({}) = PG_TYPEOF(CAST(0 AS REAL))".format
+    # A SELECT cannot raise an error, but a bad cast does, and its text is quoted in it.
+    # CONCAT keeps the planner from trying the cast ahead of time, on a view's constant.
+    _error = "CAST(CONCAT({}) AS INTEGER)".format
 
     def check_result_name(self, name: str) -> None:
         if len(name.encode()) > 63:
@@ -320,23 +308,6 @@ class PostgreSQL(Dialect):
     def _has_zone(self, value: str) -> str:
         is_typed = f"PG_TYPEOF({value}) = PG_TYPEOF(NOW())"
         return f"{is_typed} OR CAST({value} AS TEXT) COLLATE \"C\" ~ '{_ENDS_WITH_ZONE}'"
-
-    def is_text(self, value: str) -> str:
-        others = (
-            "^(smallint|integer|bigint|numeric|real|double precision|boolean|date|timestamp.*)$"
-        )
-        return f"CAST(PG_TYPEOF({value}) AS TEXT) !~ '{others}'"
-
-    def is_boolean(self, value: str) -> str:
-        return f"PG_TYPEOF({value}) = PG_TYPEOF(TRUE)"
-
-    def _is_single(self, value: str) -> str:
-        return f"PG_TYPEOF({value}) = PG_TYPEOF(CAST(0 AS REAL))"
-
-    def _error(self, message: str) -> str:
-        """A SELECT cannot raise an error, but a bad cast does, and its text is quoted in it.
-        CONCAT keeps the planner from trying the cast ahead of time, on a view's constant."""
-        return f"CAST(CONCAT({message}) AS INTEGER)"
 
     def _if_number(self, value: str) -> str:
         text = f"CAST({value} AS TEXT)"

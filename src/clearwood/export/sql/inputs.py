@@ -58,11 +58,8 @@ class Input:
         if "nan" in words:  # the number is missing, though the word is a label
             is_label = f"{dialect.is_text(value)} OR LOWER({text}) <> 'nan'"
             read = f"CASE WHEN {is_label} THEN {read} END"
-        if (
-            dialect.has_booleans
-            and words & _BOOLEAN_WORDS
-            and not words & {"true", "false", "1", "0"}
-        ):
+        looks_boolean = words & _BOOLEAN_WORDS and not words & {"true", "false", "1", "0"}
+        if dialect.has_booleans and looks_boolean:
             problem = "The column is boolean, but was text in training. Load it as text."
             stop = dialect.checked(dialect.is_boolean(value), problem, value, "NULL")
             read = f"COALESCE(CAST({stop} AS TEXT), {dialect.as_text(read)})"
@@ -90,3 +87,6 @@ class Input:
     def _number(self, value: float) -> str:
         is_whole = value.is_integer() and abs(value) < EXACT_INTEGERS
         return str(int(value)) if is_whole else self.dialect.exact(value)
+
+
+Inputs = dict[int, Input]  # by feature

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import assert_never
 
-from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.errors import ClearwoodError, counted, listing
-from clearwood.export.sql.cases import Cases, is_quicker_as_cases, nesting
-from clearwood.export.sql.dialects import Dialect, dialect_named
+from clearwood.export.sql.cases import Cases, is_quicker_as_cases, nesting_of
+from clearwood.export.sql.dialects import Dialect, dialect_named, summed
 from clearwood.export.sql.inputs import Input
-from clearwood.export.sql.results import results, select
-from clearwood.export.sql.walks import JoinedWalk, walk_for
-from clearwood.export.trees import ExportEnsemble, probability_names
+from clearwood.export.sql.walks import WALKS, Cte, JoinedWalk
+from clearwood.export.trees import ExportEnsemble
 
 # The query names its common table expressions cw_inputs, cw_roots and so on.
 _CTE_NAMES = (
     "inputs roots leaves steps lookups spreads rows walk sums scores shifts odds totals shares best"
 )
+# The columns of each common table expression, by its name. Each reads the one before it.
+_Stages = dict[str, list[str]]
 
 
 def to_sql(
@@ -33,25 +36,25 @@ def to_sql(
 
     read = [f"t.{engine.name(name)} AS {key}" for name, key in zip(keep, keys, strict=True)]
     read += [f"{each.read_from('t')} AS {each.name}" for each in inputs.values()]
-    ctes = [("cw_inputs AS", select(read or ["1 AS one"], f"{source} AS t {engine.barrier}"))]
+    ctes = [("cw_inputs AS", _select(read or ["1 AS one"], f"{source} AS t {engine.barrier}"))]
     uses_cases = _uses_cases(ensemble, engine, layout)
     needs_sorting = False
     if uses_cases:
         cases = Cases(ensemble, inputs, engine)
         scores = [f"{cases.total(at)} AS score_{at}" for at in range(len(ensemble.base))]
-        ctes.append(("cw_scores AS", select(keys + scores, f"cw_inputs {engine.barrier}")))
+        ctes.append(("cw_scores AS", _select(keys + scores, f"cw_inputs {engine.barrier}")))
     else:
-        walk = walk_for(ensemble, inputs, engine)
+        walk = WALKS[type(engine)](ensemble, inputs, engine)
         ctes += walk.ctes(keys)
         needs_sorting = isinstance(walk, JoinedWalk)  # joins lose the order, so rows are numbered
 
-    link_ctes, returned = results(ensemble, engine, [*keys, "n"] if needs_sorting else keys)
+    link_ctes, returned = _results(ensemble, engine, [*keys, "n"] if needs_sorting else keys)
     ctes += link_ctes
     kept = [f"{key} AS {engine.name(name)}" for name, key in zip(keep, keys, strict=True)]
     final = ctes[-1][0].split()[0]
     query = "WITH " if uses_cases else "WITH RECURSIVE "
     query += ",\n".join(f"{name} (\n{body}\n)" for name, body in ctes)
-    query += f"\n{select(kept + returned, final)}\n"
+    query += f"\n{_select(kept + returned, final)}\n"
     if needs_sorting:
         query += f"ORDER BY {final}.n\n"  # a bare n could be a kept column of that name
     if len(query.encode()) > engine.most_bytes:
@@ -78,7 +81,7 @@ def _table_name(table: str, dialect: Dialect) -> str:
 
 
 def _check_columns(ensemble: ExportEnsemble, keep: Sequence[str], dialect: Dialect) -> None:
-    returned = ["prediction", *probability_names(ensemble.schema)]
+    returned = ["prediction", *_probability_names(ensemble)]
     for name in (*keep, *returned):
         dialect.check_result_name(name)
     fold = str.lower if dialect.ignores_case else str
@@ -113,10 +116,78 @@ def _uses_cases(ensemble: ExportEnsemble, dialect: Dialect, layout: str) -> bool
         raise ClearwoodError("SQL cannot take a median of trees that spread rows. Use Python.")
     if layout == "tables" or (layout == "auto" and not is_quicker_as_cases(ensemble, dialect)):
         return False
-    fits = not ensemble.is_median and nesting(ensemble) <= dialect.most_nesting
-    if layout == "case" and not fits:
-        reason = (
-            "take a weighted median" if ensemble.is_median else f"nest so deep in {dialect.title}"
-        )
-        raise ClearwoodError(f"CASE expressions cannot {reason}. Leave layout unset.")
-    return fits
+    if ensemble.is_median:
+        obstacle = "take a weighted median"
+    elif max(nesting_of(tree.splits)[0] for tree in ensemble.trees) > dialect.most_nesting:
+        obstacle = f"nest so deep in {dialect.title}"
+    else:
+        return True
+    if layout == "case":
+        raise ClearwoodError(f"CASE expressions cannot {obstacle}. Leave layout unset.")
+    return False
+
+
+def _probability_names(ensemble: ExportEnsemble) -> list[str]:
+    return [f"p_{label}" for label in ensemble.schema.target.labels]
+
+
+def _select(columns: list[str], source: str) -> str:
+    return "SELECT\n" + ",\n".join(f"  {each}" for each in columns) + f"\nFROM {source.rstrip()}"
+
+
+def _results(
+    ensemble: ExportEnsemble, dialect: Dialect, carried: list[str]
+) -> tuple[list[Cte], list[str]]:
+    """The expressions that follow `cw_scores`, and the columns that the query returns.
+
+    `carried` names the columns that every expression must pass on.
+    """
+    stages, outputs = _linked(ensemble, dialect, carried)
+    if not ensemble.schema.is_classification:
+        return [], [f"{outputs[0]} AS prediction"]
+    shares = [f"share_{at}" for at in range(len(outputs))]
+    stages["cw_shares"] = carried + [f"{each} AS share_{at}" for at, each in enumerate(outputs)]
+    stages["cw_best"] = ["*", f"{dialect.largest(shares)} AS best"]
+    ctes = [
+        (f"{name} AS", _select(columns, f"{source} {dialect.barrier}"))
+        for (name, columns), source in zip(stages.items(), ["cw_scores", *stages], strict=False)
+    ]
+    winners = "".join(
+        f"\n    WHEN share_{at} >= best - {TIED_SHARES} THEN {dialect.label(label)}"
+        for at, label in enumerate(ensemble.schema.target.labels)
+    )
+    names = map(dialect.name, _probability_names(ensemble))
+    probabilities = [f"{share} AS {name}" for share, name in zip(shares, names, strict=True)]
+    return ctes, [f"CASE{winners}\n  END AS prediction", *probabilities]
+
+
+def _linked(
+    ensemble: ExportEnsemble, dialect: Dialect, carried: list[str]
+) -> tuple[_Stages, list[str]]:
+    """The stages that the link needs, and the expression for each probability or the number."""
+    scores = [f"score_{at}" for at in range(len(ensemble.base))]
+    match ensemble.link:
+        case Link.IDENTITY if ensemble.schema.is_classification:
+            return {}, [f"{dialect.least}({score}, 1.0)" for score in scores]
+        case Link.IDENTITY | Link.MEDIAN:
+            return {}, scores
+        case Link.EXP:
+            return {}, list(map(dialect.exp, scores))
+        case Link.LOGISTIC:  # the softmax of zero and the score
+            return _softmax(["0", *scores], dialect, carried)
+        case Link.SOFTMAX:
+            return _softmax(scores, dialect, carried)
+        case _:
+            assert_never(ensemble.link)
+
+
+def _softmax(scores: list[str], dialect: Dialect, carried: list[str]) -> tuple[_Stages, list[str]]:
+    """The largest score is subtracted first, so that no exponential overflows."""
+    odds = [f"odds_{at}" for at in range(len(scores))]
+    powers = [f"{dialect.exp(f'{score} - shift')} AS odds_{at}" for at, score in enumerate(scores)]
+    stages = {
+        "cw_shifts": ["*", f"{dialect.largest(scores)} AS shift"],
+        "cw_odds": carried + powers,
+        "cw_totals": ["*", f"{summed(odds)} AS total"],
+    }
+    return stages, [f"{each} / total" for each in odds]

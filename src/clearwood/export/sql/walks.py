@@ -1,18 +1,18 @@
 """Trees as tables that a recursive query walks: the layout for any size, depth and routing."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from clearwood.export.flat_tables import NO_FEATURE, FlatTables
+from clearwood.export.flat_tables import NO_FEATURE, FlatTables, Step
 from clearwood.export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
-from clearwood.export.sql.inputs import Input
+from clearwood.export.sql.inputs import Inputs
 from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
 
 _MOST_WRITTEN_LEVELS = 40
 
-Columns = dict[str, Sequence[Any]]
+Columns = Mapping[str, Sequence[Any]]
 # A common table expression: its heading, such as "cw_rows AS", and its SELECT.
 Cte = tuple[str, str]
 
@@ -20,11 +20,9 @@ Cte = tuple[str, str]
 class Walk:
     """The common table expressions that lead from `cw_inputs` to `cw_scores`."""
 
-    def __init__(
-        self, ensemble: ExportEnsemble, inputs: dict[int, Input], dialect: Dialect
-    ) -> None:
+    def __init__(self, ensemble: ExportEnsemble, inputs: Inputs, dialect: Dialect) -> None:
         self.ensemble, self.inputs, self.dialect = ensemble, inputs, dialect
-        self.tables = FlatTables.of(ensemble)
+        self.tables = FlatTables(ensemble)
 
     def ctes(self, keys: list[str]) -> list[Cte]:
         raise NotImplementedError
@@ -66,25 +64,22 @@ class JoinedWalk(Walk):
         codes = [f"{each.code()} AS x{feature}" for feature, each in self.inputs.items()]
         listed = ",\n  ".join(["ROW_NUMBER() OVER () AS n", *keys, *codes])
         scores = ", ".join([*keys, "s.*"])
+        tables = [(f"{name} AS MATERIALIZED", self._table(each)) for name, each in self._tables()]
         return [
-            *(
-                (f"{name} AS MATERIALIZED", self._table(each))
-                for name, each in self._named_tables()
-            ),
+            *tables,
             ("cw_rows AS MATERIALIZED", f"SELECT {listed}\nFROM cw_inputs"),
             *self._walk(),
             ("cw_sums AS MATERIALIZED", self._sums()),
             ("cw_scores AS", f"SELECT {scores} FROM cw_sums AS s JOIN cw_rows AS r ON r.n = s.n"),
         ]
 
-    def _named_tables(self) -> Iterable[tuple[str, Columns]]:
+    def _tables(self) -> Iterable[tuple[str, Columns]]:
         tables = self.tables
         yield "cw_roots", self._roots()
         yield "cw_leaves", {"step": range(-1, -len(tables.leaves) - 1, -1), **self._leaves()}
-        if tables.features:
-            numbered = {"step": range(1, len(tables.features) + 1), "feature": tables.features}
-            onward = {"low": tables.lows, "high": tables.highs, "gap": tables.gaps}
-            yield "cw_steps", {**numbered, "threshold": tables.thresholds, **onward}
+        if tables.steps:
+            numbers = range(1, len(tables.steps) + 1)
+            yield "cw_steps", {"step": numbers, **_columns(tables.steps, *Step._fields)}
         if tables.lookups:
             yield "cw_lookups", _columns(tables.lookups, "step", "code", "target")
         if tables.spreads:
@@ -97,7 +92,7 @@ class JoinedWalk(Walk):
     def _walk(self) -> list[Cte]:
         # Tree by tree, so that SQLite finds the steps that it needs in its small cache.
         lines = ["SELECT r.n, t.root, t.share, t.slot FROM cw_roots AS t CROSS JOIN cw_rows AS r"]
-        if self.tables.features:
+        if self.tables.steps:
             target, share, joins = self._step(self._value(list(self.inputs), "r"))
             lines += [
                 "UNION ALL",
@@ -176,7 +171,7 @@ class DuckDBWalk(JoinedWalk):
         """A recursive query holds a place for each row in each tree at once. For shallow trees,
         of which there are often thousands, each level is written out, and rows stream through."""
         depth = max(tree.depth for tree in self.ensemble.trees)
-        n_steps = len(self.tables.features) + len(self.tables.leaves)
+        n_steps = len(self.tables.steps) + len(self.tables.leaves)
         has_extra_steps = n_steps != self.ensemble.n_nodes  # for surrogates or spreading
         if has_extra_steps or not 0 < depth <= _MOST_WRITTEN_LEVELS:
             return super()._walk()
@@ -215,21 +210,15 @@ class PostgreSQLWalk(Walk):
         """For a step that spreads, `low` and `high` are its first and last index in `spread`."""
         tables = self.tables
         places = {NO_FEATURE: 0} | {feature: at for at, feature in enumerate(self.inputs, 1)}
-        lows, highs = list(tables.lows), list(tables.highs)
+        steps = _columns(tables.steps, *Step._fields)
+        steps["feature"] = [places[feature] for feature in steps["feature"]]
         for at, (step, _, _) in enumerate(tables.spreads, 1):
-            lows[step - 1], highs[step - 1] = lows[step - 1] or at, at
+            steps["low"][step - 1] = steps["low"][step - 1] or at
+            steps["high"][step - 1] = at
         stride = self._stride
-        return {
-            "feature": [places[feature] for feature in tables.features],
-            "threshold": tables.thresholds,
-            "low": lows,
-            "high": highs,
-            "gap": tables.gaps,
-            "lookup": [float(step * stride + code) for step, code, _ in tables.lookups],
-            "target": [target for _, _, target in tables.lookups],
-            "spread": [target for _, target, _ in tables.spreads],
-            "share": [share for _, _, share in tables.spreads],
-        }
+        lookups = [(float(step * stride + code), target) for step, code, target in tables.lookups]
+        spreads = _columns([each[1:] for each in tables.spreads], "spread", "share")
+        return {**steps, **_columns(lookups, "lookup", "target"), **spreads}
 
     def _arrays(self, columns: Columns) -> str:
         return "SELECT " + ",\n  ".join(
@@ -254,16 +243,10 @@ class PostgreSQLWalk(Walk):
                 f"WHEN {low} = {high} AND s.lookup[{found}] = {key} THEN s.target[{found}]"
             )
         cases.append(f"WHEN {value} <= s.threshold[w.step] THEN {low} ELSE {high}")
-        return "\n".join(
-            [
-                "SELECT UNNEST(root), UNNEST(share), UNNEST(slot) FROM cw_roots",
-                "UNION ALL",
-                "SELECT CASE",
-                *cases,
-                f"END, {share}, w.slot",
-                f"FROM cw_walk AS w, cw_steps AS s{spreads} WHERE w.step > 0",
-            ]
-        )
+        start = "SELECT UNNEST(root), UNNEST(share), UNNEST(slot) FROM cw_roots"
+        step = "\n".join(["SELECT CASE", *cases, f"END, {share}, w.slot"])
+        source = f"FROM cw_walk AS w, cw_steps AS s{spreads} WHERE w.step > 0"
+        return f"{start}\nUNION ALL\n{step}\n{source}"
 
     def _sums(self) -> str:
         leaves = "FROM cw_walk AS w, cw_leaves AS v WHERE w.step < 0"
@@ -273,13 +256,11 @@ class PostgreSQLWalk(Walk):
         return "SELECT " + ",\n  ".join(self._scores("v.v{}[-w.step]")) + f"\n{leaves}"
 
 
-def walk_for(ensemble: ExportEnsemble, inputs: dict[int, Input], dialect: Dialect) -> Walk:
-    walks = {SQLite: SQLiteWalk, DuckDB: DuckDBWalk, PostgreSQL: PostgreSQLWalk}
-    return walks[type(dialect)](ensemble, inputs, dialect)
+WALKS = {SQLite: SQLiteWalk, DuckDB: DuckDBWalk, PostgreSQL: PostgreSQLWalk}
 
 
-def _columns(rows: Sequence[Sequence[Any]], *names: str) -> Columns:
-    return dict(zip(names, zip(*rows, strict=True), strict=True))
+def _columns(rows: Sequence[Sequence[Any]], *names: str) -> dict[str, list[Any]]:
+    return {name: [row[at] for row in rows] for at, name in enumerate(names)}
 
 
 def _listed(values: Iterable[float]) -> str:
