@@ -37,7 +37,7 @@ from clearwood.table.table import ColumnLike, TableLike
 
 if TYPE_CHECKING:
     from clearwood.draw.picture import Picture
-    from clearwood.draw.tree_dict import TreeDict
+    from clearwood.draw.text import TreeDict
     from clearwood.explain.dependence import Dependence
     from clearwood.explain.explanation import Explanation
     from clearwood.explain.importance import Importance
@@ -327,7 +327,7 @@ class Model:
 
         An ensemble gives a list of these, unless `tree` picks one.
         """
-        from clearwood.draw.tree_dict import tree_dict
+        from clearwood.draw.text import tree_dict
 
         if tree is None and self.n_trees > 1:
             return [tree_dict(self.ensemble, index) for index in range(self.n_trees)]

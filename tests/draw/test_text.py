@@ -12,7 +12,7 @@ from shared_data import EXAMPLES
 from sklearn import metrics
 
 import clearwood as cw
-from clearwood.draw.tree_dict import tree_json
+from clearwood.draw.text import tree_json
 
 
 def test_the_text_tree():

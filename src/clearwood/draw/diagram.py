@@ -96,6 +96,7 @@ def _nodes(
             continue
         positions.setdefault(node.index, len(positions))
         parent = int(parents[node.index])
+        branch = node.index - int(tree.nodes[parent].first_child)
         label = labeller.label(node)
         rows = rows_text(node.weight)
         if is_leaf := not tree.nodes[node.index].n_children:
@@ -114,7 +115,7 @@ def _nodes(
             depth=node.depth,
             branch=_branch_text(node.condition),
             condition=_condition_text(node.condition),
-            takes_missing=_is_fallback(tree, parent, node.index),
+            takes_missing=node.index > 0 and int(tree.nodes[parent].fallback) == branch,
             title=title,
             lines=lines,
             bar=label.bar if node.weight else [],
@@ -135,11 +136,6 @@ def _split_lines(tree: Tree, schema: Schema, index: int, follows_row: bool) -> l
         return [printable(column.name)]
     more = ", …" if len(surrogates) > 1 else ""
     return [printable(column.name), printable(f"if missing: {surrogates[0].name}{more}")]
-
-
-def _is_fallback(tree: Tree, parent: int, child: int) -> bool:
-    node = tree.nodes[parent]
-    return child > 0 and int(node.fallback) == child - int(node.first_child)
 
 
 def _branch_text(condition: Condition | None) -> str:

@@ -120,16 +120,15 @@ def _directed_layout(nodes: list[DiagramNode], is_down: bool) -> list[PlacedNode
         junction = start - _STEM - label_bands[node.depth] - _JUNCTION / 2
         leaves_at = starts[node.depth - 1] + boxes[node.parent][1]
         corners = [(origin, leaves_at), (origin, junction), (centre, junction), (centre, start)]
-        layout.append(
-            PlacedNode(
-                node,
-                words,
-                box_at(centre, start, box),
-                box_at(centre, start - _STEM - label[1], label),
-                [oriented(*corner) for corner in corners] if node.depth else [],
-                oriented(centre, start - _STEM / 2),
-            )
+        placed = PlacedNode(
+            node,
+            words,
+            box=box_at(centre, start, box),
+            label=box_at(centre, start - _STEM - label[1], label),
+            edge=[oriented(*corner) for corner in corners] if node.depth else [],
+            mark=oriented(centre, start - _STEM / 2),
         )
+        layout.append(placed)
     return layout
 
 

@@ -10,16 +10,14 @@ from clearwood.draw.formats.dot import dot_of
 from clearwood.draw.formats.png import png_of
 from clearwood.draw.formats.svg import svg_of
 from clearwood.draw.layout import Direction
-from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, nodes_down_to, row_path, top_nodes
+from clearwood.draw.selection import Limits, row_path, top_nodes
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.learners.options import whole_number
 from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.kernel import Floats
 
-_SUFFIXES = (".svg", ".png", ".dot", ".gv")
-_MOST_PREVIEW_NODES = 80
-_MOST_PREVIEW_DEPTH = 6
+_PREVIEW = Limits(nodes=80, depth=6)
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +44,7 @@ class Picture:
     def save(self, path: str | os.PathLike[str]) -> None:
         """As SVG, PNG or DOT, by the name's ending."""
         suffix = Path(path).suffix.lower()
-        if suffix not in _SUFFIXES:
+        if suffix not in (".svg", ".png", ".dot", ".gv"):
             raise ClearwoodError(f"A picture's name must end in .svg, .png or .dot, unlike {path}.")
         if suffix == ".png":
             content = self.to_png()
@@ -56,8 +54,7 @@ class Picture:
             content = (self.to_svg() if suffix == ".svg" else self.to_dot()).encode()
         write_atomically(path, content)
 
-    def _repr_svg_(self) -> str:
-        return self.to_svg()
+    _repr_svg_ = to_svg
 
     def __repr__(self) -> str:
         return f"<Picture of {self.diagram.heading}, {counted(len(self.diagram.nodes), 'node')}>"
@@ -72,13 +69,14 @@ def requested_diagram(
     tree = ensemble.trees[index]
     path = {} if row is None else row_path(tree, row)
     if max_depth is not None:
-        shown = nodes_down_to(tree, max_depth)
-    elif not (shown := top_nodes(tree, MOST_NODES, MOST_DEPTH, path)).all():
+        every = len(tree.nodes)
+        shown = top_nodes(tree, Limits(nodes=every, depth=min(max_depth, every), branches=every))
+    elif not (shown := top_nodes(tree, Limits(), path)).all():
         notice(f"Drew {shown.sum():,} of {len(shown):,} nodes. Set max_depth for more or fewer.")
     return diagram_of(ensemble, index, learner, shown, path)
 
 
 def preview(ensemble: Ensemble, learner: str) -> Picture:
     """The top of the first tree, small enough for a notebook to show unasked."""
-    shown = top_nodes(ensemble.trees[0], _MOST_PREVIEW_NODES, _MOST_PREVIEW_DEPTH)
+    shown = top_nodes(ensemble.trees[0], _PREVIEW)
     return Picture(diagram_of(ensemble, 0, learner, shown, {}))

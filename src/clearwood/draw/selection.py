@@ -1,17 +1,13 @@
 """Which nodes of a tree are shown."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
 from clearwood.ensemble.tree import SPREAD, Tree, copied, parents_of
 from clearwood.predict.routing import visit
 from clearwood.runtime.kernel import Flags, Floats, Ints
-from clearwood.runtime.ranges import concatenated_ranges
-
-MOST_NODES = 600
-MOST_DEPTH = 30
-MOST_BRANCHES = 60
 
 
 def row_path(tree: Tree, row: Floats) -> dict[int, float]:
@@ -21,42 +17,39 @@ def row_path(tree: Tree, row: Floats) -> dict[int, float]:
     return dict(zip(visited[:count].tolist(), shares[:count].tolist(), strict=True))
 
 
-def nodes_down_to(tree: Tree, max_depth: int) -> Flags:
-    shown = np.zeros(len(tree.nodes), bool)
-    level = np.zeros(1, np.int64)
-    for _ in range(max_depth + 1):
-        shown[level] = True
-        nodes = tree.nodes[level]
-        if not len(level := concatenated_ranges(nodes["first_child"], nodes["n_children"])):
-            break
-    return shown
+class Limits(NamedTuple):
+    """The most that is shown."""
+
+    nodes: int = 600
+    depth: int = 30
+    branches: int = 60  # of one node
 
 
-def top_nodes(tree: Tree, most_nodes: int, most_depth: int, path: Collection[int] = ()) -> Flags:
+def top_nodes(tree: Tree, most: Limits, path: Collection[int] = ()) -> Flags:
     """As many whole levels as the limits allow, and a row's path if that is within them too."""
     shown = np.zeros(len(tree.nodes), bool)
     level = [0]
     count = 0
-    for _ in range(most_depth + 1):
+    for _ in range(most.depth + 1):
         count += len(level)
-        if not level or count > most_nodes:
+        if not level or count > most.nodes:
             break
         shown[level] = True
-        level = [child for node in level for child in _main_branches(tree, node)]
-    for node in path if len(path) <= most_nodes else ():
-        shown[[node, *_main_branches(tree, node)]] = True
+        level = [child for node in level for child in _main_branches(tree, node, most.branches)]
+    for node in path if len(path) <= most.nodes else ():
+        shown[[node, *_main_branches(tree, node, most.branches)]] = True
     return shown
 
 
-def _main_branches(tree: Tree, index: int) -> list[int]:
+def _main_branches(tree: Tree, index: int, most: int) -> list[int]:
     """A node's children. If there are too many, the heaviest and the one for missing values."""
     node = tree.nodes[index]
     branches = np.arange(node.n_children)
-    if node.n_children > MOST_BRANCHES:
+    if node.n_children > most:
         weights = tree.nodes["weight"][node.first_child + branches]
         if node.fallback != SPREAD:
             weights[node.fallback] = np.inf
-        branches = np.argsort(-weights, kind="stable")[:MOST_BRANCHES]
+        branches = np.argsort(-weights, kind="stable")[:most]
     return list((node.first_child + branches).tolist())
 
 

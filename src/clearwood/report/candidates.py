@@ -77,10 +77,9 @@ def members_of(tree: Tree, shown: Flags, dataset: Dataset) -> dict[int, Members]
         _fill_branches(narrow, index, columns, rows, branches)
         for branch in np.flatnonzero(shown[node.first_child :][: node.n_children]).tolist():
             child = int(node.first_child) + branch
-            share = np.where(
-                branches == SPREAD, weights[child] / weights[index], branches == branch
-            )
-            members[child] = rows[weight * share > 0], (weight * share)[weight * share > 0]
+            if_spread = weights[child] / weights[index]
+            reaching = weight * np.where(branches == SPREAD, if_spread, branches == branch)
+            members[child] = rows[reaching > 0], reaching[reaching > 0]
     return members
 
 

@@ -50,13 +50,8 @@ def line(x: Any, y: Any, colour: str = BLUE, name: str = "", **settings: Any) ->
     return trace | {"name": name and name_text(name), "meta": name, **settings}
 
 
-def reference_line(x: Any, y: Any) -> Spec:
-    return line(x, y, line={"color": LINE, "dash": "dot", "width": 1}, hoverinfo="skip")
-
-
 def bars(x: Any, y: Any, **settings: Any) -> Spec:
-    trace = {"type": "bar", "x": x, "y": y, "marker": {"color": BLUE}}
-    return trace | {"name": "", **settings}
+    return {"type": "bar", "x": x, "y": y, "marker": {"color": BLUE}, "name": "", **settings}
 
 
 def error_bars(lengths: Any) -> Spec:

@@ -1,15 +1,12 @@
 """The model and the scored table, from which every part of the report is made."""
 
-from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import is_training_table, overlaps_training_table
-from clearwood.draw.palette import class_colours
+from clearwood.draw.palette import OTHER, class_colours
 from clearwood.ensemble.origin import Origin
 from clearwood.predict.predictor import Predictor
-from clearwood.runtime.kernel import Floats
 
 FEWEST_ROWS = 5  # a mean or a condition that describes fewer would describe single rows
 
@@ -22,27 +19,27 @@ class Overlap(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True)
 class ReportContext:
-    predictor: Predictor
-    origin: Origin
-    dataset: Dataset
-    n_jobs: int | None
+    def __init__(
+        self, predictor: Predictor, origin: Origin, dataset: Dataset, n_jobs: int | None
+    ) -> None:
+        self.predictor = predictor
+        self.origin = origin
+        self.dataset = dataset
+        self.n_jobs = n_jobs
+        self.outputs = predictor.outputs(dataset.features, n_jobs)
+        self.overlap = Overlap.OTHER
+        if is_training_table(dataset, origin.fingerprint, origin.rows):
+            self.overlap = Overlap.TRAINING
+        elif overlaps_training_table(dataset, origin.fingerprint, origin.rows):
+            self.overlap = Overlap.OVERLAPPING
+        # Each class's colour, as in the first tree's picture.
+        root = predictor.ensemble.trees[0].values[0]
+        self.colours = class_colours(self.outputs.sum(0) if predictor.ensemble.is_boosted else root)
 
-    @cached_property
-    def outputs(self) -> Floats:
-        return self.predictor.outputs(self.dataset.features, self.n_jobs)
-
-    @cached_property
-    def overlap(self) -> Overlap:
-        compared = self.dataset, self.origin.fingerprint, self.origin.rows
-        if is_training_table(*compared):
-            return Overlap.TRAINING
-        return Overlap.OVERLAPPING if overlaps_training_table(*compared) else Overlap.OTHER
-
-    @cached_property
-    def colours(self) -> list[str]:
-        """Each class's colour, as in the first tree's picture."""
-        ensemble = self.predictor.ensemble
-        root = ensemble.trees[0].values[0]
-        return class_colours(self.outputs.sum(0) if ensemble.is_boosted else root)
+    @property
+    def plotted_classes(self) -> list[int]:
+        """The second of two classes, or else those that have a colour of their own."""
+        if len(self.colours) == 2:
+            return [1]
+        return [at for at, each in enumerate(self.colours) if each != OTHER]

@@ -10,18 +10,8 @@ from clearwood.explain.dependence import Dependence, default_grid, partial_depen
 from clearwood.explain.importance import Importance, gain_importance
 from clearwood.explain.permutation import permutation_importance
 from clearwood.explain.rows import count_within_budget, decoded, value_text
-from clearwood.report.charts import (
-    Chart,
-    Spec,
-    axis,
-    bars,
-    error_bars,
-    figure,
-    line,
-    named_axis,
-)
+from clearwood.report.charts import Chart, Spec, axis, bars, error_bars, figure, line, named_axis
 from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext
-from clearwood.report.performance import plotted_classes
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Column, Kind
 
@@ -84,20 +74,21 @@ def _anonymous_grid(context: ReportContext, feature: int) -> Floats:
 
 def _dependence(context: ReportContext, feature: int, grid: Floats) -> Chart:
     dataset = context.dataset
+    n_rows = count_within_budget(context.predictor, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS)
     found = partial_dependence(
         context.predictor,
         dataset.features,
         {feature: grid},
         weight=dataset.weight,
-        max_rows=count_within_budget(
-            context.predictor, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS
-        ),
+        max_rows=n_rows,
         n_jobs=context.n_jobs,
     )
     column, points = found.columns[0], found.points[:, 0]
     caption = f"The mean over {counted(found.rows, 'row')}, each given the value shown."
     outcome = axis("mean probability" if found.classes else "mean prediction")
-    series = list(_series(context, found))
+    series = [(0, BLUE, "")]  # each output to plot, with its colour and name
+    if labels := found.classes:
+        series = [(at, context.colours[at], str(labels[at])) for at in context.plotted_classes]
     if column.kind is Kind.CATEGORY:
         if (n_shown := np.count_nonzero(~np.isnan(points))) < len(column.labels):
             caption += f" The commonest {n_shown} of {len(column.labels):,} categories."
@@ -113,14 +104,6 @@ def _dependence(context: ReportContext, feature: int, grid: Floats) -> Chart:
         caption += " Dashed: given a missing value."
     kind = "date" if column.kind.is_time else "linear"
     return Chart(column.name, caption, figure(traces, axis(type=kind), outcome))
-
-
-def _series(context: ReportContext, found: Dependence) -> Iterator[tuple[int, str, str]]:
-    """Each output to plot, with its colour and name."""
-    if not found.classes:
-        yield 0, BLUE, ""
-    for index in plotted_classes(context) if found.classes else ():
-        yield index, context.colours[index], str(found.classes[index])
 
 
 def _curve(

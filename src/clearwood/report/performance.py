@@ -1,24 +1,15 @@
 """Where the predictions are right and wrong: confusion, ROC and calibration, or residuals."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from clearwood.draw.palette import BLUE, ORANGE, OTHER, tint
+from clearwood.draw.palette import BLUE, LINE, ORANGE, tint
 from clearwood.ensemble.winners import likeliest
 from clearwood.formatting import count_text
 from clearwood.metrics.scores import Scores
-from clearwood.report.charts import (
-    Chart,
-    axis,
-    bars,
-    error_bars,
-    figure,
-    line,
-    name_text,
-    reference_line,
-)
+from clearwood.report.charts import Chart, axis, bars, error_bars, figure, line, name_text
 from clearwood.report.context import FEWEST_ROWS, ReportContext
 from clearwood.runtime.kernel import Floats, Ints
 
@@ -28,11 +19,7 @@ _ROC_POINTS = 201
 _GROUPS = 10
 _RESIDUAL_BINS = 30
 _SHARES = {"range": [-0.02, 1.02]}
-
-
-class Cell(NamedTuple):
-    text: str
-    colour: str
+_DIAGONAL = line([0, 1], [0, 1], line={"color": LINE, "dash": "dot", "width": 1}, hoverinfo="skip")
 
 
 def confusion(scores: Scores) -> dict[str, Any]:
@@ -46,10 +33,11 @@ def confusion(scores: Scores) -> dict[str, Any]:
         pairs = (divmod(int(each), len(classes)) for each in worst if matrix.flat[each])
         return {"mistakes": [(classes[a], classes[p], count_text(matrix[a, p])) for a, p in pairs]}
 
-    def cell(actual: int, predicted: int) -> Cell:
+    def cell(actual: int, predicted: int) -> dict[str, str]:
         count = matrix[actual, predicted]
         colour = BLUE if actual == predicted else ORANGE
-        return Cell(count_text(count), tint(colour, 0.55 * count / (matrix[actual].sum() or 1)))
+        strength = 0.55 * count / (matrix[actual].sum() or 1)
+        return {"text": count_text(count), "colour": tint(colour, strength)}
 
     places = range(len(classes))
     return {"classes": classes, "cells": [[cell(a, p) for p in places] for a in places]}
@@ -61,18 +49,12 @@ def performance_charts(context: ReportContext) -> list[Chart]:
     return list(_residuals(context))
 
 
-def plotted_classes(context: ReportContext) -> list[int]:
-    """The second of two classes, or else those that have a colour of their own."""
-    colours = context.colours
-    return [1] if len(colours) == 2 else [at for at, each in enumerate(colours) if each != OTHER]
-
-
 def _roc(context: ReportContext) -> Iterator[Chart]:
     from sklearn.metrics import roc_curve  # slow to import, and regression does without
 
     dataset = context.dataset
     curves = []
-    for index in plotted_classes(context):
+    for index in context.plotted_classes:
         if (is_class := dataset.target == index).any() and not is_class.all():
             x, y, _ = roc_curve(is_class, context.outputs[:, index], sample_weight=dataset.weight)
             name = f"{dataset.schema.target.labels[index]} ({np.trapezoid(y, x):.3f})"
@@ -83,7 +65,7 @@ def _roc(context: ReportContext) -> Iterator[Chart]:
     if curves:
         axes = axis("false positive rate", **_SHARES), axis("true positive rate", **_SHARES)
         caption = "A class against the rest, with the area under its curve. The diagonal is chance."
-        yield Chart("ROC", caption, figure([reference_line([0, 1], [0, 1]), *curves], *axes))
+        yield Chart("ROC", caption, figure([_DIAGONAL, *curves], *axes))
 
 
 def _calibration(context: ReportContext) -> Iterator[Chart]:
@@ -101,7 +83,7 @@ def _calibration(context: ReportContext) -> Iterator[Chart]:
     points = line(x, y, mode="lines+markers", text=_sizes(groups))
     axes = axis(f"probability of {event}", **_SHARES), axis("actual share", **_SHARES)
     caption = "Rows in groups by probability. On the diagonal, a probability means what it says."
-    yield Chart("Calibration", caption, figure([reference_line([0, 1], [0, 1]), points], *axes))
+    yield Chart("Calibration", caption, figure([_DIAGONAL, points], *axes))
 
 
 def _residuals(context: ReportContext) -> Iterator[Chart]:

@@ -8,7 +8,7 @@ import numpy as np
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
 from clearwood.draw.diagram import diagram_of
-from clearwood.draw.selection import MOST_DEPTH, MOST_NODES, top_nodes
+from clearwood.draw.selection import Limits, top_nodes
 from clearwood.ensemble.tree import Tree
 from clearwood.explain.rows import sampled_rows
 from clearwood.formatting import count_text, printable
@@ -28,7 +28,7 @@ def browsable_tree(context: ReportContext, index: int, ranked: Ints) -> dict[str
     ensemble = context.predictor.ensemble
     tree = ensemble.trees[index]
     rater = rater_for(context.origin)
-    shown = top_nodes(tree, MOST_NODES, MOST_DEPTH)
+    shown = top_nodes(tree, Limits())
     diagram = diagram_of(ensemble, index, context.origin.learner, shown, {})
     dataset = _rated_rows(context.dataset, rater)
     members = members_of(tree, shown, dataset)

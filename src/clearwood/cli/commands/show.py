@@ -85,7 +85,7 @@ def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any
 
 
 def _print_nested(nested: Any) -> None:
-    from clearwood.draw.tree_dict import tree_json
+    from clearwood.draw.text import tree_json
 
     if isinstance(nested, list):
         print("[" + ",\n".join(tree_json(each, not is_utf8()) for each in nested) + "]")
