@@ -10,12 +10,11 @@ import numpy as np
 
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.folds import Split
-from clearwood.dataset.leaks import likely_leaks
 from clearwood.dataset.roles.examples import training_examples
 from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
-from clearwood.evaluation.ranking import Comparison, Entry
+from clearwood.evaluation.cross_validation import Fold, run_fold, splits_of
+from clearwood.evaluation.ranking import Comparison
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import options_set
@@ -86,7 +85,6 @@ def compare_on(
             raise ClearwoodError(f"This is regression, and {listing(unfit)} predicts classes only.")
         named = {name: each for name, each in named.items() if name not in unfit}
     splits = splits_of(examples, n_folds, common.seed)
-    leaks = likely_leaks(examples.for_training())
 
     results = {_BASELINE: [_baseline(examples, split) for split in splits]}
     pending = _started(named, common, examples, splits, client)
@@ -102,11 +100,7 @@ def compare_on(
                 if learners is not None:
                     raise ClearwoodError(f"{name}: {error}") from None
                 notice(f"Left out {name}: {error}")
-    entries = [
-        Entry(name, pooled_scores(examples, splits, [fold.outputs for fold in done]), done)
-        for name, done in results.items()
-    ]
-    return Comparison.of(entries, examples, splits, leaks)
+    return Comparison.of(results, examples, splits)
 
 
 def _started(
@@ -150,17 +144,12 @@ def _fold(
     shared: tuple[Examples, list[Split]], learner: Learner, number: int, warms_up: bool
 ) -> Fold:
     examples, splits = shared
-    if warms_up:
-        _warm_up(learner, examples)
+    if warms_up:  # Load or compile the kernels, so that no fold's time includes that.
+        rows = np.arange(0, examples.n_rows, -(-examples.n_rows // _WARM_UP_ROWS))
+        brief: dict[str, Any] = {"n_estimators": 2} if hasattr(learner, "n_estimators") else {}
+        with contextlib.suppress(ClearwoodError):  # so few rows may not suit the options
+            run_fold(replace(learner, **brief), examples, (rows, rows))
     return run_fold(learner, examples, splits[number])
-
-
-def _warm_up(learner: Learner, examples: Examples) -> None:
-    """Load or compile the kernels, so that no fold's time includes that."""
-    rows = np.arange(0, examples.n_rows, -(-examples.n_rows // _WARM_UP_ROWS))
-    brief: dict[str, Any] = {"n_estimators": 2} if hasattr(learner, "n_estimators") else {}
-    with contextlib.suppress(ClearwoodError):  # so few rows may not suit the options
-        run_fold(replace(learner, **brief), examples, (rows, rows))
 
 
 def _baseline(examples: Examples, split: Split) -> Fold:

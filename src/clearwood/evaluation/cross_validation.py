@@ -58,8 +58,8 @@ def cross_validate_examples(
     learner: Learner, examples: Examples, n_folds: int, validation: Examples | None = None
 ) -> Scores:
     splits = splits_of(examples, n_folds, learner.seed)
-    outputs = [run_fold(learner, examples, split, validation).outputs for split in splits]
-    return pooled_scores(examples, splits, outputs)
+    folds = [run_fold(learner, examples, split, validation) for split in splits]
+    return pooled_scores(examples, splits, folds)
 
 
 def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:
@@ -94,21 +94,19 @@ def run_fold(
         outputs *= seen | ~is_lacking
         outputs = outputs / outputs.sum(axis=1, keepdims=True) * dataset.n_rows + is_lacking / 2
         outputs /= dataset.n_rows + is_lacking.sum() / 2
-    return Fold(
-        outputs, len(ensemble.trees), sum(each.n_leaves for each in ensemble.trees), seconds
-    )
+    n_leaves = sum(tree.n_leaves for tree in ensemble.trees)
+    return Fold(outputs, len(ensemble.trees), n_leaves, seconds)
 
 
-def pooled_scores(examples: Examples, splits: list[Split], outputs: list[Floats]) -> Scores:
+def pooled_scores(examples: Examples, splits: list[Split], folds: list[Fold]) -> Scores:
     """Of all the held-out rows together, and in `.folds` of each fold's."""
     classes = list(examples.target.labels) if examples.target.kind is Kind.CATEGORY else None
     target = examples.target.values.astype(np.float64)
     held = [rows for _, rows in splits]
+    outputs = [fold.outputs for fold in folds]
+    pairs = zip([*outputs, np.concatenate(outputs)], [*held, np.concatenate(held)], strict=True)
     *by_fold, pooled = (
-        scores_of(own, target[rows], examples.weight[rows], classes)
-        for own, rows in zip(
-            [*outputs, np.concatenate(outputs)], [*held, np.concatenate(held)], strict=True
-        )
+        scores_of(own, target[rows], examples.weight[rows], classes) for own, rows in pairs
     )
     left_out = ("classes", "confusion")
     figures = [{name: fold[name] for name in fold if name not in left_out} for fold in by_fold]

@@ -2,28 +2,20 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.folds import Split
-from clearwood.dataset.leaks import leak_notice
+from clearwood.dataset.leaks import leak_notice, likely_leaks
 from clearwood.errors import ClearwoodError, counted, listing
-from clearwood.evaluation.cross_validation import Fold
+from clearwood.evaluation.cross_validation import Fold, pooled_scores
 from clearwood.formatting import grid, printable
 from clearwood.metrics.scores import TITLES, Scores, figure_text
 
-if TYPE_CHECKING:
-    import polars as pl
-
 _SIGNIFICANCE = 0.05
-
-
-class Entry(NamedTuple):
-    name: str
-    scores: Scores
-    folds: list[Fold]
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,21 +29,20 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, entries: list[Entry], examples: Examples, splits: list[Split], leaks: dict[str, float]
+        cls, folds: dict[str, list[Fold]], examples: Examples, splits: list[Split]
     ) -> "Comparison":
         metric = "rmse" if examples.strata is None else "log_loss"
         folding = "shuffled" if examples.strata is None else "stratified"
         ways = (("by group", examples.rows.groups), ("in time order", examples.rows.times))
         folding = " and ".join(way for way, given in ways if given is not None) or folding
-        entries = sorted(entries, key=lambda entry: _by_fold(entry.scores, metric).mean())
+        found = {name: pooled_scores(examples, splits, each) for name, each in folds.items()}
+        scores = dict(sorted(found.items(), key=lambda pair: _by_fold(pair[1], metric).mean()))
         sizes = {}
-        for entry in entries:
-            means = np.mean([fold[1:] for fold in entry.folds], axis=0).tolist()
-            sizes[entry.name] = dict(zip(("trees", "leaves", "seconds"), means, strict=True))
+        for name in scores:
+            means = np.mean([fold[1:] for fold in folds[name]], axis=0).tolist()
+            sizes[name] = dict(zip(("trees", "leaves", "seconds"), means, strict=True))
         ratio = sum(len(held) for _, held in splits) / sum(len(kept) for kept, _ in splits)
-        return cls(
-            metric, {each.name: each.scores for each in entries}, sizes, folding, leaks, ratio
-        )
+        return cls(metric, scores, sizes, folding, likely_leaks(examples.for_training()), ratio)
 
     @property
     def best(self) -> str:
@@ -64,17 +55,14 @@ class Comparison:
 
         if unknown := [name for name in (first, second) if name not in self.scores]:
             raise ClearwoodError(f"{unknown[0]!r} is not among {listing(self.scores)}.")
-        gaps = _by_fold(self.scores[first], self.metric) - _by_fold(
-            self.scores[second], self.metric
-        )
+        losses = [_by_fold(self.scores[name], self.metric) for name in (first, second)]
+        gaps = losses[0] - losses[1]
         error = gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + self.held_out_ratio)
         return bool(abs(gaps.mean()) <= stats.t.ppf(1 - _SIGNIFICANCE / 2, len(gaps) - 1) * error)
 
     @property
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """A row for each model: each score's mean and standard deviation over the folds."""
-        import polars as pl
-
         return pl.DataFrame(self._rows())
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,32 +90,27 @@ class Comparison:
             rows.append(row | self.sizes[name] | {"too_close_to_best": is_close})
         return rows
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         rows = self._rows()
         lines = [["", *(TITLES[each] for each in self._metrics), "leaves", "seconds"]]
         for row in rows:
-            figures = [
-                figure_text(each, row[each])
-                + ("" if row[f"{each}_sd"] is None else f" ± {_spread(each, row[f'{each}_sd'])}")
-                for each in self._metrics
-            ]
+            figures = [_mean_text(each, row[each], row[f"{each}_sd"]) for each in self._metrics]
             lines.append([row["model"], *figures, f"{row['leaves']:,.0f}", f"{row['seconds']:.2f}"])
-        close = [row["model"] for row in rows if row["too_close_to_best"]]
+        close = ", ".join(row["model"] for row in rows if row["too_close_to_best"])
         verdict = f"{self.best} has the least {TITLES[self.metric]}"
-        verdict += (
-            f", but it is too close to call with: {', '.join(close)}." if close else ", clearly."
-        )
+        verdict += f", but it is too close to call with: {close}." if close else ", clearly."
         warnings = [leak_notice(name, share) for name, share in self.leaks.items()]
         title = f"{counted(self._n_folds, 'fold')}, {self.folding}: mean ± standard deviation"
         remarks = "\n".join(textwrap.fill(printable(each), 100) for each in (verdict, *warnings))
         return f"{title}\n{grid(lines, '<' + '>' * (len(lines[0]) - 1))}\n\n{remarks}"
-
-    __repr__ = __str__
 
 
 def _by_fold(scores: Scores, metric: str) -> np.ndarray:
     return np.array([fold[metric] for fold in scores.folds if fold[metric] is not None])
 
 
-def _spread(metric: str, deviation: float) -> str:
-    return f"{float(f'{deviation:.3g}'):g}" if metric in ("rmse", "mae") else f"{deviation:.4f}"
+def _mean_text(metric: str, mean: float | None, deviation: float | None) -> str:
+    if deviation is None:
+        return figure_text(metric, mean)
+    spread = f"{float(f'{deviation:.3g}'):g}" if metric in ("rmse", "mae") else f"{deviation:.4f}"
+    return f"{figure_text(metric, mean)} ± {spread}"

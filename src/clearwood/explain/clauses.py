@@ -13,7 +13,6 @@ from typing import Any
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.ensemble.view import Condition, conditions_of
-from clearwood.runtime.kernel import Records
 from clearwood.table.column import Column, Kind, Label
 
 
@@ -117,8 +116,10 @@ def clauses_below(tree: Tree, index: int, before: Clause, schema: Schema) -> lis
     split = _split_rule(tree, index, schema, before.last_branch)
     is_category = before.column.kind is Kind.CATEGORY
     has_surrogates = node.n_tests > 1
-    clauses = (_by_category if is_category else _by_number)(tree, node, before)
-    has_unlisted = is_category and _has_unlisted_categories(tree, node, before)
+    test = tree.tests[node.first_test]
+    branches = dict(tree.lookups[test.first_lookup :][: test.n_lookups].tolist())
+    clauses = _by_category(branches, node, before) if is_category else _by_number(test, before)
+    has_unlisted = is_category and _has_unlisted_categories(set(branches), before)
     is_undecided = (
         before.defers
         or (has_surrogates and (before.missing > 0 or has_unlisted))
@@ -146,8 +147,7 @@ def _split_rule(tree: Tree, index: int, schema: Schema, after: Branch | None) ->
     return SplitRule(index, conditions, tuple(shares), after)
 
 
-def _by_number(tree: Tree, node: Any, before: Clause) -> list[Clause]:
-    test = tree.tests[node.first_test]
+def _by_number(test: Any, before: Clause) -> list[Clause]:
     threshold = float(test.threshold)
     at_most = threshold if before.at_most is None else min(threshold, before.at_most)
     above = threshold if before.above is None else max(threshold, before.above)
@@ -158,14 +158,14 @@ def _by_number(tree: Tree, node: Any, before: Clause) -> list[Clause]:
     return sides[::-1] if test.low_branch else sides
 
 
-def _by_category(tree: Tree, node: Any, before: Clause) -> list[Clause]:
+def _by_category(branches: dict[int, int], node: Any, before: Clause) -> list[Clause]:
     groups: list[set[int]] = [set() for _ in range(node.n_children)]
-    for code, branch in _lookups(tree, node).tolist():
+    for code, branch in branches.items():
         groups[branch].add(code)
     clauses = []
     for branch, group in enumerate(groups):
         if branch == node.fallback and node.n_tests == 1:  # it takes all that no other branch does
-            others = set().union(*groups) - group
+            others = branches.keys() - group
             codes = before.codes | others if before.is_negated else before.codes - others
             clauses.append(replace(before, codes=codes))
         else:
@@ -174,14 +174,8 @@ def _by_category(tree: Tree, node: Any, before: Clause) -> list[Clause]:
     return clauses
 
 
-def _has_unlisted_categories(tree: Tree, node: Any, before: Clause) -> bool:
+def _has_unlisted_categories(listed: set[int], before: Clause) -> bool:
     """Whether a category can reach the node, though its split does not list it."""
-    listed = set(_lookups(tree, node)["code"].tolist())
     if before.is_negated:
         return len(listed | before.codes) < len(before.column.labels)
     return not before.codes <= listed
-
-
-def _lookups(tree: Tree, node: Any) -> Records:
-    test = tree.tests[node.first_test]
-    return tree.lookups[test.first_lookup :][: test.n_lookups]

@@ -32,11 +32,7 @@ class Explanation:
     """
 
     def __init__(
-        self,
-        predictor: Predictor,
-        shapley: Shapley,
-        matrix: Floats,
-        n_jobs: int | None = None,
+        self, predictor: Predictor, shapley: Shapley, matrix: Floats, n_jobs: int | None
     ) -> None:
         self._ensemble = ensemble = predictor.ensemble
         self._schema = ensemble.schema
@@ -89,6 +85,7 @@ class Explanation:
         """One row's values, and its contributions to each output."""
         require_index("row", row, len(self))
         labels: Sequence[Label | None] = self.classes or (None,)
+        by_output = zip(labels, self._bases[row], self._values[row].T, strict=True)
         outputs = [
             {
                 "class": label,
@@ -96,9 +93,7 @@ class Explanation:
                 "raw": float(base + values.sum()),
                 "contributions": dict(zip(self.features, values.tolist(), strict=True)),
             }
-            for label, base, values in zip(
-                labels, self._bases[row], self._values[row].T, strict=True
-            )
+            for label, base, values in by_output
         ]
         cells = [column[0] for column in self._decoded([row])]
         return {"values": dict(zip(self.features, cells, strict=True)), "outputs": outputs}

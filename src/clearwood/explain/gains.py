@@ -15,13 +15,15 @@ from clearwood.dataset.roles.examples import training_examples
 from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.dataset.where import Where, rows_where
 from clearwood.errors import ClearwoodError, counted, listing
-from clearwood.explain.contingency import Splits, splits_of
 from clearwood.features.midpoints import midpoints
 from clearwood.formatting import count_text, grid
 from clearwood.table.column import Column, Kind, Label
 from clearwood.table.table import ColumnLike, Table, TableLike
 from clearwood.table.times import time_text
-from clearwood.trees.impurity import ENTROPY, GINI, TIE_TOLERANCE, impurity_of, variance_of
+from clearwood.trees import impurity
+from clearwood.trees.impurity import ENTROPY, GINI, ratio_or_zero, x_log_x
+
+Floats = NDArray[np.float64]
 
 _FIGURES = {
     "gain": "gain",
@@ -29,6 +31,17 @@ _FIGURES = {
     "gain_ratio": "gain ratio",
     "gini_index": "Gini index",
 }
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Gain, split information and Gini index for all the splits of one feature."""
+
+    column: Column
+    places: Floats  # the categories present, or the thresholds between the numbers
+    known_share: float
+    multiway: dict[str, float | None]  # with a branch for each value
+    two_way: dict[str, Floats]  # for each place: that category, or all below, against the rest
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,19 +54,19 @@ class Gains:
     entropy: float | None
     gini: float | None
     variance: float | None
-    _splits: dict[str, tuple[Column, NDArray[np.float64], Splits]] = field(compare=False)
+    _splits: dict[str, Splits] = field(compare=False)
 
     def splits(self, feature: str) -> pl.DataFrame:
         """Each two-way split: at every threshold, or of every category against the rest."""
         if feature not in self._splits:
             raise ClearwoodError(f"{feature!r} is not among the features: {listing(self._splits)}.")
-        column, places, splits = self._splits[feature]
+        found = self._splits[feature]
+        column, places = found.column, found.places.tolist()
         if column.kind is Kind.CATEGORY:
             where = {"category": [column.labels[int(code)] for code in places]}
         else:
-            where = {"threshold": [_threshold(value, column.kind) for value in places.tolist()]}
-        figures = {name: values[: len(places)] for name, values in splits.two_way.items()}
-        return pl.DataFrame({**where, **figures})
+            where = {"threshold": [_threshold(value, column.kind) for value in places]}
+        return pl.DataFrame({**where, **found.two_way})
 
     def to_dict(self) -> dict[str, Any]:
         whole = ("rows", "class_counts", "entropy", "gini", "variance")
@@ -117,27 +130,32 @@ def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
         if not dataset.n_rows:
             raise ClearwoodError(f"No row meets the conditions {where!r}.")
 
-    rows, splits = [], {}
-    for column, values in zip(dataset.schema.inputs, dataset.features, strict=True):
-        found = splits_of(np.asarray(values, np.float64), dataset, column.kind is Kind.CATEGORY)
-        places = found.distinct
-        if column.kind is not Kind.CATEGORY:
-            places = midpoints(places[:-1], places[1:], column.kind)
-        splits[column.name] = column, places, found
-        rows.append(_row(column, places, found))
+    splits = {
+        column.name: _splits_of(column, np.asarray(values, np.float64), dataset)
+        for column, values in zip(dataset.schema.inputs, dataset.features, strict=True)
+    }
+    rows = [_row(each) for each in splits.values()]
     types: dict[str, Any] = dict.fromkeys(rows[0], pl.Float64)
-    types |= {"feature": str, "date_threshold": str}
-    return Gains(pl.DataFrame(rows, types), dataset.n_rows, *_whole_table(dataset), splits)
+    figures = pl.DataFrame(rows, types | {"feature": str, "date_threshold": str})
+    if not dataset.schema.is_classification:
+        _, variance = impurity.variance_of(dataset.target, dataset.weight)
+        return Gains(figures, dataset.n_rows, None, None, None, variance, splits)
+    labels = dataset.schema.target.labels
+    counts = np.bincount(dataset.target.astype(np.int64), dataset.weight, len(labels)).tolist()
+    by_class = dict(zip(labels, counts, strict=True))
+    entropy, gini = (impurity.impurity_of(criterion, counts) for criterion in (ENTROPY, GINI))
+    return Gains(figures, dataset.n_rows, by_class, entropy, gini, None, splits)
 
 
-def _row(column: Column, places: NDArray[np.float64], found: Splits) -> dict[str, Any]:
+def _row(found: Splits) -> dict[str, Any]:
+    column = found.column
     figures = dict(found.multiway)
     threshold = None
-    if column.kind is not Kind.CATEGORY and len(places):
-        cut_gains = found.two_way["gain"][: len(places)]
-        best = int(np.argmax(cut_gains >= cut_gains.max() * (1 - TIE_TOLERANCE)))
+    if column.kind is not Kind.CATEGORY and len(found.places):
+        cut_gains = found.two_way["gain"]
+        best = int(np.argmax(cut_gains >= cut_gains.max() * (1 - impurity.TIE_TOLERANCE)))
         figures = {name: float(values[best]) for name, values in found.two_way.items()}
-        threshold = _threshold(float(places[best]), column.kind)
+        threshold = _threshold(float(found.places[best]), column.kind)
     return {
         "feature": column.name,
         **figures,
@@ -151,13 +169,53 @@ def _threshold(value: float, kind: Kind) -> float | str:
     return time_text(value, kind) if kind.is_time else value
 
 
-def _whole_table(
-    dataset: Dataset,
-) -> tuple[dict[Label, float] | None, float | None, float | None, float | None]:
-    """The class counts, entropy, Gini and variance, of which some suit each task."""
-    if not dataset.schema.is_classification:
-        return None, None, None, variance_of(dataset.target, dataset.weight)[1]
-    labels = dataset.schema.target.labels
-    counts = np.bincount(dataset.target.astype(np.int64), dataset.weight, len(labels)).tolist()
-    by_class = dict(zip(labels, counts, strict=True))
-    return by_class, impurity_of(ENTROPY, counts), impurity_of(GINI, counts), None
+def _splits_of(column: Column, values: Floats, dataset: Dataset) -> Splits:
+    """Gain counts the rows with a known value and is scaled by their share, as in C4.5."""
+    is_category = column.kind is Kind.CATEGORY
+    known = ~np.isnan(values)
+    distinct, codes = np.unique(values[known], return_inverse=True)
+    whole_weight = dataset.weight.sum()
+    known_share = float(dataset.weight[known].sum() / whole_weight)
+    target = dataset.target[known]
+    weight = dataset.weight[known] / whole_weight
+
+    def group_sums(codes: NDArray[np.intp], figures: Floats) -> Floats:
+        """Shape (4, values): the sum at each value, on each side of its split, and in all."""
+        at_value = np.bincount(codes, figures, len(distinct)).astype(np.float64)
+        first_side = at_value if is_category else np.cumsum(at_value)
+        total = at_value.sum()
+        return np.array([at_value, first_side, total - first_side, np.full(len(distinct), total)])
+
+    def over_branches(figure: Floats) -> Floats:
+        """The sum over the branches of the multiway split, then of each two-way split."""
+        return np.append(figure[0].sum(), figure[1] + figure[2])
+
+    weights = group_sums(codes, weight)
+    if dataset.schema.is_classification:
+        order = np.argsort(target, kind="stable")
+        by_class = np.split(order, np.flatnonzero(np.diff(target[order])) + 1)
+        # One class's sums are held at a time, since all of them could fill the memory.
+        entropy, gini = (
+            impurity.weighted_impurity(
+                criterion, (group_sums(codes[rows], weight[rows]) for rows in by_class)
+            )
+            for criterion in (ENTROPY, GINI)
+        )
+        gain = np.maximum(entropy[3, :1].sum() - over_branches(entropy), 0)
+        # The weights sum to 1 with the missing values, which count as one more branch.
+        split_info = -over_branches(x_log_x(weights)) - x_log_x(1 - known_share)
+        split_info[split_info < 1e-14] = 0
+        figures = {
+            "gain": gain,
+            "split_info": split_info,
+            "gain_ratio": ratio_or_zero(gain, split_info),
+            "gini_index": np.maximum(over_branches(gini), 0) / (known_share or 1),
+        }
+    else:
+        centred = target - np.average(target, weights=weight) if known.any() else target
+        sums = group_sums(codes, weight * centred)
+        figures = {"gain": over_branches(ratio_or_zero(sums**2, weights))}
+    multiway = {name: float(each[0]) if known.any() else None for name, each in figures.items()}
+    places = distinct if is_category else midpoints(distinct[:-1], distinct[1:], column.kind)
+    two_way = {name: each[1 : 1 + len(places)] for name, each in figures.items()}
+    return Splits(column, places, known_share, multiway, two_way)

@@ -47,11 +47,7 @@ class Path:
     @property
     def leaves(self) -> dict[int, float]:
         """The share of the row at each leaf that it reaches."""
-        ends = {
-            decision.node: decision.share
-            for decision in self.decisions
-            if decision.prediction is not None
-        }
+        ends = {each.node: each.share for each in self.decisions if each.prediction is not None}
         return ends or {0: 1.0}
 
     def to_dicts(self) -> list[dict[str, Any]]:
@@ -64,9 +60,8 @@ class Path:
             indent = "|  " * min(decision.depth - 1, _MOST_INDENTS) if is_spread else ""
             leaf = "" if decision.prediction is None else decision.prediction
             outcome = f"{leaf:.6g}" if isinstance(leaf, float) else str(leaf)
-            rows.append(
-                [indent + decision.condition, _reason(decision), count_text(decision.rows), outcome]
-            )
+            branch = indent + decision.condition
+            rows.append([branch, _reason(decision), count_text(decision.rows), outcome])
         body = grid(rows, "<<><") if self.decisions else "The tree is a single leaf."
         return f"{grid([[self.title]], '<')}\n{body}" if self.title else body
 

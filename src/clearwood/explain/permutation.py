@@ -23,7 +23,7 @@ from clearwood.explain.rows import (
     sampled_rows,
 )
 from clearwood.limits import MAX_REPEATS, require_at_most
-from clearwood.metrics.scores import LEAST_PROBABILITY, headline
+from clearwood.metrics.scores import headline, log_loss
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
@@ -133,12 +133,6 @@ class _PermutedOutputs:
         return self._predictor.outputs_from(self._sums + (after - before))
 
 
-def _log_loss(outputs: Floats, target: Floats, weight: Floats) -> float:
-    # A class that the model lacks is numbered -1, and has no probability.
-    given = np.where(target >= 0, outputs[np.arange(len(target)), target.astype(np.int64)], 0)
-    return float(np.average(-np.log(np.maximum(given, LEAST_PROBABILITY)), weights=weight))
-
-
 def _error_rate(outputs: Floats, target: Floats, weight: Floats) -> float:
     return 1 - headline(outputs, target, weight, True)["accuracy"]
 
@@ -154,7 +148,7 @@ def _mae(outputs: Floats, target: Floats, weight: Floats) -> float:
 def _metric(name: str | None, schema: Schema) -> tuple[str, Callable[..., float]]:
     """What a metric's importance is called, and its loss. The first of each task is the default."""
     known = (
-        {"log_loss": ("Rise in log loss", _log_loss), "accuracy": ("Fall in accuracy", _error_rate)}
+        {"log_loss": ("Rise in log loss", log_loss), "accuracy": ("Fall in accuracy", _error_rate)}
         if schema.is_classification
         else {"rmse": ("Rise in RMSE", _rmse), "mae": ("Rise in MAE", _mae)}
     )

@@ -40,7 +40,7 @@ class Rule:
 class Rules(Sequence[Rule]):
     """Print it, iterate over it, or take its `table`."""
 
-    def __init__(self, ensemble: Ensemble, index: int = 0) -> None:
+    def __init__(self, ensemble: Ensemble, index: int) -> None:
         self._ensemble, self._index = ensemble, index
         self._tree, self._schema = ensemble.trees[index], ensemble.schema
         self._rules = list(self._leaf_rules())
@@ -75,18 +75,14 @@ class Rules(Sequence[Rule]):
         figures = ["prediction", "rows", "support"]
         if not self._ensemble.is_boosted:
             figures.append("confidence" if self._schema.is_classification else "sd")
-        classes = self._schema.target.labels if self[0].shares else ()
-        return frame_of(
-            [
-                ("rule", range(1, len(self) + 1)),
-                ("conditions", pl.Series(texts, dtype=pl.List(pl.String))),
-                *((name, [getattr(rule, name) for rule in self]) for name in figures),
-                *(
-                    (f"p_{label}", [rule.shares[place] for rule in self])
-                    for place, label in enumerate(classes)
-                ),
-            ]
-        )
+        columns: list[tuple[str, Any]] = [
+            ("rule", range(1, len(self) + 1)),
+            ("conditions", pl.Series(texts, dtype=pl.List(pl.String))),
+            *((name, [getattr(rule, name) for rule in self]) for name in figures),
+        ]
+        for place, label in enumerate(self._schema.target.labels if self[0].shares else ()):
+            columns.append((f"p_{label}", [rule.shares[place] for rule in self]))
+        return frame_of(columns)
 
     def to_dict(self) -> dict[str, Any]:
         splits = [_split_lines(split) for split in self.splits]

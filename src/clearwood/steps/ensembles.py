@@ -1,7 +1,7 @@
 """The wording of a forest's trees, and of the rounds of AdaBoost and boosting."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -20,7 +20,7 @@ from clearwood.steps.document import Block, Heading, Table, lines
 from clearwood.steps.figures import decimal, listed, not_shown, only_if, significant
 from clearwood.steps.growth import GrowthWording
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, condition_text
-from clearwood.trees.trace import AdaBoostRound, Trace
+from clearwood.trees.trace import Trace
 
 _DRUCKER_LOSSES = {"square": "(size / largest)^2", "exponential": "1 - exp(-size / largest)"}
 _SCALES = {
@@ -50,11 +50,10 @@ class EnsembleWording:
         if self.trace.grown is not None:
             wording = GrowthWording(self.trace.grown, self.dataset.schema)
             yield Heading(1, "Growing the first tree")
-            yield lines(
-                only_if(learner.resamples, "A row that was drawn twice has twice the weight.")
-            )
+            if learner.resamples:
+                yield lines("A row that was drawn twice has twice the weight.")
             yield wording.method()
-            yield from wording.nodes(2)
+            yield from wording.nodes()
         yield Heading(1, "Trees")
         shown = range(min(n_trees, self.trace.most))
         yield Table([["tree", ""], *([str(each), self._tree(each)] for each in shown)], "><")
@@ -90,11 +89,9 @@ class EnsembleWording:
             yield GrowthWording(self.trace.rounds[0].growth, schema).method()
         for index, each in enumerate(self.trace.rounds):
             yield Heading(1, f"Round {index + 1}")
-            yield from GrowthWording(each.growth, schema).nodes(2)
+            yield from GrowthWording(each.growth, schema).nodes()
             yield Heading(2, "Reweighting")
-            yield from self._reweighting(
-                learner, each, curves["error"][index], curves["weight"][index]
-            )
+            yield from self._reweighting(learner, index)
 
         columns = {"error": curves["error"], "weight": curves["weight"]}
         columns |= {"alpha": [each / 2 for each in curves["weight"]]} if is_binary else {}
@@ -114,17 +111,14 @@ class EnsembleWording:
         text = f"ln({odds} * {others})" if others > 1 else f"ln({odds})"
         return text if learner.learning_rate in (None, 1) else f"{learner.learning_rate:g} * {text}"
 
-    def _reweighting(
-        self, learner: AdaBoost, worked: AdaBoostRound, error: float, weight: float
-    ) -> Iterator[Block]:
+    def _reweighting(self, learner: AdaBoost, index: int) -> Iterator[Block]:
+        worked = self.trace.rounds[index]
+        error, weight = (self.origin.curves[name][index] for name in ("error", "weight"))
         if worked.shares:
             columns = {"share": worked.shares, "loss": worked.losses}
             if worked.next_shares:
                 columns["next share"] = worked.next_shares
-            rows = [["row", *columns]]
-            for number, *figures in zip(worked.row_numbers, *columns.values(), strict=True):
-                rows.append([str(number), *map(significant, figures)])
-            yield Table(rows, ">" * len(rows[0]))
+            yield _row_table(worked.row_numbers, columns)
         n_classes = self.dataset.schema.n_outputs
         if error == 0:
             yield lines("error = 0, so this tree outweighs all before it and boosting stops.")
@@ -180,15 +174,12 @@ class EnsembleWording:
         if dataset.n_rows > MOST_LISTED_ROWS:
             return
         stages = Predictor(self.ensemble).staged(dataset.features)
-        residuals = [dataset.target - each[:, 0] for each in islice(stages, n_rounds)]
-        rows = [["row", "target", *(f"round {each + 1}" for each in range(len(residuals)))]]
-        for number, *figures in zip(
-            dataset.rows.positions + 1, dataset.target, *residuals, strict=True
-        ):
-            rows.append([str(number), *map(significant, figures)])
+        columns = {"target": dataset.target}
+        for number, outputs in enumerate(islice(stages, n_rounds), 1):
+            columns[f"round {number}"] = dataset.target - outputs[:, 0]
         yield Heading(1, "Residuals")
         yield lines("residual = target - prediction, after each round")
-        yield Table(rows, ">" * len(rows[0]))
+        yield _row_table(dataset.rows.positions + 1, columns)
 
     def _rounds(self, columns: dict[str, list[float]], n_kept: int, stride: int) -> Iterator[Block]:
         """A round that is kept shows its first tree. Those are `stride` trees apart."""
@@ -197,9 +188,8 @@ class EnsembleWording:
         rows = [["round", *columns, "tree" if stride == 1 else "first tree"]]
         for index in shown:
             tree = self._tree(index * stride) if index < n_kept else ""
-            rows.append(
-                [str(index + 1), *(significant(each[index]) for each in columns.values()), tree]
-            )
+            figures = (significant(each[index]) for each in columns.values())
+            rows.append([str(index + 1), *figures, tree])
         yield Heading(1, "Rounds")
         yield Table(rows, ">" * (len(columns) + 1) + "<")
         number = "N - 1" if stride == 1 else f"{stride} * (N - 1)"
@@ -221,6 +211,12 @@ class EnsembleWording:
         if len(tree.nodes) == 3:
             return f"{answers[1]} if {condition_text(nodes[1].condition)}, else {answers[2]}"
         return f"{tree.n_leaves:,} leaves; first split {condition_text(nodes[1].condition)}"
+
+
+def _row_table(numbers: Iterable[int], columns: Mapping[str, Iterable[float]]) -> Table:
+    by_row = zip(numbers, *columns.values(), strict=True)
+    rows = [[str(number), *map(significant, figures)] for number, *figures in by_row]
+    return Table([["row", *columns], *rows], ">" * (len(columns) + 1))
 
 
 def _leaf_limit(learner: RandomForest | AdaBoost) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from clearwood.errors import counted
-from clearwood.formatting import count_text
 
 
 def not_shown(count: int, noun: str, which: str = "") -> str:
@@ -23,10 +22,6 @@ def significant(value: float) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 
 
-def fraction(part: float, whole: float) -> str:
-    return f"{count_text(part)}/{count_text(whole)}".replace(",", "")
-
-
 def listed(texts: Iterable[str], most: int, separator: str = ", ") -> str:
     every = list(texts)
     return separator.join([*every[:most], "..."] if len(every) > most else every)
@@ -34,11 +29,6 @@ def listed(texts: Iterable[str], most: int, separator: str = ", ") -> str:
 
 def only_if(condition: object, text: str) -> str:
     return text if condition else ""
-
-
-def joined(texts: Sequence[str]) -> str:
-    """'a, b and c'."""
-    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
 
 
 def place(path: Sequence[str]) -> str:

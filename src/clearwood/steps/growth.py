@@ -1,22 +1,13 @@
 """The wording of a tree's growth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.winners import ties_with
 from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.steps.document import Block, Heading, Lines, Table, lines
-from clearwood.steps.figures import (
-    decimal,
-    fraction,
-    joined,
-    listed,
-    not_shown,
-    only_if,
-    place,
-    significant,
-)
+from clearwood.steps.figures import decimal, listed, not_shown, only_if, place, significant
 from clearwood.trees.growth.trace import Growth, NodeStep
 from clearwood.trees.growth.trace_candidates import Candidate, Group
 from clearwood.trees.impurity import (
@@ -75,9 +66,9 @@ class GrowthWording:
             "the lowest threshold and the first class.",
         )
 
-    def nodes(self, level: int) -> Iterator[Block]:
+    def nodes(self) -> Iterator[Block]:
         for node in self.growth.nodes:
-            yield Heading(level, place(node.path))
+            yield Heading(2, place(node.path))
             if not node.candidates:
                 yield lines(self._rows(node), self._leaf(node))
                 continue
@@ -297,3 +288,12 @@ class GrowthWording:
             "no_candidate": "no column offers a split",
             "no_gain": "no split that is allowed gains anything",
         }[str(node.stop)]
+
+
+def fraction(part: float, whole: float) -> str:
+    return f"{count_text(part)}/{count_text(whole)}".replace(",", "")
+
+
+def joined(texts: Sequence[str]) -> str:
+    """'a, b and c'."""
+    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))

@@ -92,7 +92,7 @@ def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
         wording = GrowthWording(trace.grown, dataset.schema)
         yield Heading(1, "Growth")
         yield wording.method()
-        yield from wording.nodes(2)
+        yield from wording.nodes()
     held_out_weight = 0.0 if held_out is None else float(held_out.weight.sum())
     for stage in trace.pruning.stages:
         yield from PruningWording(stage, classifies, held_out_weight).blocks()

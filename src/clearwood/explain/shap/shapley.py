@@ -82,9 +82,8 @@ class Shapley:
                 stop_if_abandoned()
                 part = slice(start, start + size)
                 add_contributions(plan, blocks[part], totals[part], walk)
-        return totals.transpose(0, 3, 1, 2).reshape(len(padded), n_features, len(self.base))[
-            :n_rows
-        ]
+        by_row = totals.transpose(0, 3, 1, 2).reshape(len(padded), n_features, len(self.base))
+        return by_row[:n_rows]
 
     def _scratch(self) -> Walk:
         levels = max((plan.n_levels for plan in self._plans), default=0)
