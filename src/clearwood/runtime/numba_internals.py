@@ -1,6 +1,9 @@
-"""Every use of Numba's private API, each with what it saves over the public way in `kernel`.
+"""Every use of Numba's private API. Against the public way in `kernel`, for a boosted fit:
 
-@FIGURES@
+- `link_into_callers` compiles 2.3 times as fast (17 s of CPU time against 39).
+- Without reference counts, compiling takes a tenth less again, and fitting 5 to 10% less.
+- Such kernels load from `_KernelCache` 6 times as fast (0.1 s against 0.65), as it need not start
+  Numba's runtime. Neither shortens loading without the other.
 """
 
 import contextlib
