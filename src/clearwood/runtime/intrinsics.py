@@ -1,9 +1,6 @@
-"""Processor instructions that Numba has no spelling for. Arrays here are flat and contiguous.
+"""Processor instructions that Numba has no spelling for. Arrays here are flat and contiguous."""
 
-Each is a `numba.extending.intrinsic`: it takes the arguments' types, and returns its signature and
-a function that emits the LLVM instructions.
-"""
-
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +11,8 @@ from numba.core.cgutils import create_struct_proxy  # as in the guide to extendi
 from numba.extending import intrinsic as untyped_intrinsic
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = untyped_intrinsic
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
+BYTE_LANES = 128
 
 
 def address_of(
@@ -43,187 +41,153 @@ def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> None:
     builder.call(function, arguments)
 
 
-@intrinsic
-def lowest_set_bit(_: Any, word: Any) -> Any:
+class _Array:
+    """An array among an instruction's arguments."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self._context, self._builder, self._value = context, builder, value
+        self.kind = kind
+
+    def pointer(self, index: Any, pointee: Any, n_items: int) -> Any:
+        """To array[index], as the type `pointee`, which covers `n_items` items."""
+        address = address_of(self._context, self._builder, self.kind, (self._value, index), n_items)
+        return self._builder.bitcast(address, pointee.as_pointer())
+
+
+def _instruction(result_type: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Let kernels call f(*arguments), given an f(builder, *arguments) that emits LLVM code.
+    Integers and booleans arrive as int64."""
+
+    def declare(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            arguments = [
+                _Array(context, builder, kind, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            return emit(builder, *arguments)
+
+        @functools.wraps(emit)
+        def typed(_: Any, *given: Any) -> Any:
+            kept = types.Array | types.Float
+            kinds = [each if isinstance(each, kept) else types.int64 for each in given]
+            return result_type(*kinds), generate
+
+        return intrinsic(typed)
+
+    return declare
+
+
+@_instruction(types.int64)
+def lowest_set_bit(builder: Any, word: Any) -> Any:
     """The position of the lowest 1 in a word that is not zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
-
-    return word(word), emit
+    return builder.cttz(word, ir.IntType(1)(1))
 
 
-@intrinsic
-def float_from_bits(_: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], ir.DoubleType())
-
-    return types.float64(types.int64), emit
+@_instruction(types.float64)
+def float_from_bits(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(bits, ir.DoubleType())
 
 
-@intrinsic
-def bits_of_float(_: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], _I64)
-
-    return types.int64(types.float64), emit
+@_instruction(types.int64)
+def bits_of_float(builder: Any, value: Any) -> Any:
+    return builder.bitcast(value, _I64)
 
 
-@intrinsic
-def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+@_instruction(types.void)
+def add_pair(builder: Any, array: _Array, index: Any, first: Any, second: Any) -> None:
     """Add to the two integers or floats that lie at array[index], as one vector addition."""
-    lane_type = types.float64 if isinstance(first, types.Float) else types.int64
-    n_items = 1 if isinstance(array.dtype, types.Record) else 2
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.Constant(ir.VectorType(arguments[2].type, 2), ir.Undefined)
-        for lane in range(2):
-            pair = builder.insert_element(pair, arguments[2 + lane], _I32(lane))
-        address = address_of(context, builder, array, arguments[:2], n_items)
-        address = builder.bitcast(address, pair.type.as_pointer())
-        add = builder.fadd if lane_type == types.float64 else builder.add
-        builder.store(add(builder.load(address, align=8), pair), address, align=8)
-
-    return types.void(array, types.int64, lane_type, lane_type), emit
+    pair = ir.Constant(ir.VectorType(first.type, 2), ir.Undefined)
+    for lane, value in enumerate((first, second)):
+        pair = builder.insert_element(pair, value, _I32(lane))
+    n_items = 1 if isinstance(array.kind.dtype, types.Record) else 2
+    address = array.pointer(index, pair.type, n_items)
+    add = builder.add if first.type == _I64 else builder.fadd
+    builder.store(add(builder.load(address, align=8), pair), address, align=8)
 
 
-@intrinsic
-def copy_eight_doubled(_: Any, target: Any, index: Any, source: Any, start: Any) -> Any:
-    """target[index:index + 8] = 2 * source[start:start + 8], from uint8 to uint16."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        narrow, wide = (ir.VectorType(ir.IntType(bits), 8) for bits in (8, 16))
-        origin = address_of(context, builder, source, arguments[2:], 8)
-        values = builder.zext(
-            builder.load(builder.bitcast(origin, narrow.as_pointer()), align=1), wide
-        )
-        address = builder.bitcast(
-            address_of(context, builder, target, arguments[:2], 8), wide.as_pointer()
-        )
-        builder.store(builder.add(values, values), address, align=2)
-
-    return types.void(target, types.int64, source, types.int64), emit
+@_instruction(types.void)
+def copy_eight_doubled(builder: Any, out: _Array, index: Any, source: _Array, start: Any) -> None:
+    """out[index:index + 8] = 2 * source[start:start + 8], from uint8 to uint16."""
+    narrow = builder.load(source.pointer(start, ir.VectorType(_I8, 8), 8), align=1)
+    wide = builder.zext(narrow, ir.VectorType(_I16, 8))
+    builder.store(builder.add(wide, wide), out.pointer(index, wide.type, 8), align=2)
 
 
-@intrinsic
-def take_flags(_: Any, flags: Any, start: Any) -> Any:
+@_instruction(types.int64)
+def take_flags(builder: Any, flags: _Array, start: Any) -> Any:
     """The 64 bytes from flags[start] as the bits of a word. The bytes are cleared."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        zeros = ir.Constant(ir.VectorType(ir.IntType(8), 64), None)
-        address = builder.bitcast(
-            address_of(context, builder, flags, arguments, 64), zeros.type.as_pointer()
-        )
-        bits = builder.bitcast(
-            builder.icmp_unsigned("!=", builder.load(address, align=1), zeros), _I64
-        )
-        builder.store(zeros, address, align=1)
-        return bits
-
-    return types.int64(flags, types.int64), emit
+    zeros = ir.Constant(ir.VectorType(_I8, 64), None)
+    address = flags.pointer(start, zeros.type, 64)
+    are_set = builder.icmp_unsigned("!=", builder.load(address, align=1), zeros)
+    builder.store(zeros, address, align=1)
+    return builder.bitcast(are_set, _I64)
 
 
-BYTE_LANES = 128
-
-
-@intrinsic
+@_instruction(types.void)
 def advance_lanes(
-    _: Any, reached: Any, codes: Any, start: Any, node: Any, cut: Any, child: Any
-) -> Any:
+    builder: Any, reached: _Array, codes: _Array, start: Any, node: Any, cut: Any, child: Any
+) -> None:
     """Apply one split to BYTE_LANES rows at once. All values are bytes. For each lane:
 
     if reached[lane] == node:
         reached[lane] = child + (codes[start + lane] > cut)
     """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        reached_array, codes_array, offset, *split = arguments
-        kind = ir.VectorType(ir.IntType(8), BYTE_LANES)
-        target = address_of(context, builder, reached, (reached_array, _I64(0)), BYTE_LANES)
-        target = builder.bitcast(target, kind.as_pointer())
-        source = address_of(context, builder, codes, (codes_array, offset), BYTE_LANES)
-        source = builder.bitcast(source, kind.as_pointer())
-        nodes, cuts, children = (
-            broadcast(builder, builder.trunc(each, kind.element), BYTE_LANES) for each in split
-        )
-        current = builder.load(target, align=1)
-        goes_right = builder.icmp_unsigned(">", builder.load(source, align=1), cuts)
-        moved = builder.add(children, builder.zext(goes_right, kind))
-        is_at_node = builder.icmp_unsigned("==", current, nodes)
-        builder.store(builder.select(is_at_node, moved, current), target, align=1)
-
-    return types.void(reached, codes, *[types.int64] * 4), emit
+    kind = ir.VectorType(_I8, BYTE_LANES)
+    target = reached.pointer(_I64(0), kind, BYTE_LANES)
+    source = codes.pointer(start, kind, BYTE_LANES)
+    nodes, cuts, children = (
+        broadcast(builder, builder.trunc(each, _I8), BYTE_LANES) for each in (node, cut, child)
+    )
+    current = builder.load(target, align=1)
+    goes_right = builder.icmp_unsigned(">", builder.load(source, align=1), cuts)
+    moved = builder.add(children, builder.zext(goes_right, kind))
+    is_at_node = builder.icmp_unsigned("==", current, nodes)
+    builder.store(builder.select(is_at_node, moved, current), target, align=1)
 
 
-def _prefetch(array: Any, locality: int) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = address_of(context, builder, array, arguments, 0)
-        address = builder.bitcast(address, ir.IntType(8).as_pointer())
-        for_reading, as_data = _I32(0), _I32(1)
-        options = for_reading, _I32(locality), as_data
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *options)
-
-    return types.void(array, types.int64), emit
+def _prefetch(builder: Any, address: Any, locality: int) -> None:
+    for_reading, as_data = _I32(0), _I32(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, _I32(locality), as_data)
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+@_instruction(types.void)
+def prefetch(builder: Any, array: _Array, index: Any) -> None:
     """Start loading array[index] into the L1 cache. The index may be out of bounds."""
-    return _prefetch(array, locality=3)
+    _prefetch(builder, array.pointer(index, _I8, 0), locality=3)
 
 
-@intrinsic
-def prefetch_far(_: Any, array: Any, index: Any) -> Any:
+@_instruction(types.void)
+def prefetch_far(builder: Any, array: _Array, index: Any) -> None:
     """Start loading array[index] into the L2 cache, which leaves L1 to the work at hand."""
-    return _prefetch(array, locality=2)
+    _prefetch(builder, array.pointer(index, _I8, 0), locality=2)
 
 
-@intrinsic
-def atomic_increment(_: Any, array: Any, index: Any) -> Any:
+@_instruction(types.int64)
+def atomic_increment(builder: Any, array: _Array, index: Any) -> Any:
     """Add 1 to array[index], and return its value before."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = address_of(context, builder, array, arguments, 1)
-        return builder.atomic_rmw("add", address, _I64(1), "seq_cst")
-
-    return types.int64(array, types.int64), emit
+    return builder.atomic_rmw("add", array.pointer(index, _I64, 1), _I64(1), "seq_cst")
 
 
-@intrinsic
-def atomic_read(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(address_of(context, builder, array, arguments, 1), "acquire", 8)
-
-    return types.int64(array, types.int64), emit
+@_instruction(types.int64)
+def atomic_read(builder: Any, array: _Array, index: Any) -> Any:
+    return builder.load_atomic(array.pointer(index, _I64, 1), "acquire", 8)
 
 
-@intrinsic
-def yield_processor(_: Any) -> Any:
+@_instruction(types.void)
+def yield_processor(builder: Any) -> None:
     """Let another thread have this processor."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _I32)
-
-    return types.void(), emit
+    _call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _I32)
 
 
-@intrinsic
-def call_address(_: Any, address: Any, argument: Any) -> Any:
+@_instruction(types.void)
+def call_address(builder: Any, address: Any, argument: Any) -> None:
     """Call a C function, void f(int64). As a plain number, its address stays out of the cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [_I64])
-        builder.call(builder.inttoptr(arguments[0], ir.PointerType(kind)), arguments[1:])
-
-    return types.void(types.int64, types.int64), emit
+    kind = ir.FunctionType(ir.VoidType(), [_I64])
+    builder.call(builder.inttoptr(address, ir.PointerType(kind)), [argument])
 
 
-@intrinsic
-def black_box(_: Any, value: Any) -> Any:
+@_instruction(types.int64)
+def black_box(builder: Any, value: Any) -> Any:
     """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a
     branch, and a loop from being vectorised with gathers, which are slow on many processors."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", arguments, False)
-
-    return types.int64(types.int64), emit
+    return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], False)
