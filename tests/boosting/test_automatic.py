@@ -8,7 +8,7 @@ import pytest
 from random_tables import random_table
 
 import clearwood as cw
-from clearwood.boosting import effect_trees
+from clearwood.boosting import effects
 from clearwood.predict.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
@@ -114,13 +114,13 @@ def test_effects_of_many_categories(n_classes, tmp_path, monkeypatch):
 @pytest.mark.parametrize("most_leaves", [10_000, 25])
 @pytest.mark.parametrize("features", [(0,), (1, 0)])
 def test_an_effects_tree_is_its_table(features, most_leaves, monkeypatch):
-    monkeypatch.setattr(effect_trees, "_MAX_PAIR_LEAVES", most_leaves)
+    monkeypatch.setattr(effects, "_MAX_PAIR_LEAVES", most_leaves)
     rng = np.random.default_rng(0)
     codes = rng.integers(-1, 12, size=(2, 300))
-    grouping = effect_trees.Grouping.of(features, codes[list(features)])
+    grouping = effects.Grouping.of(features, codes[list(features)])
     steps, weight = rng.normal(size=(1, grouping.n_groups)), rng.random(300)
     steps[:, -1] *= len(features) == 1
-    (tree,) = effect_trees.effect_trees([(grouping, steps)], weight)
+    (tree,) = effects.effect_trees([(grouping, steps)], weight)
 
     X = np.where(codes < 0, np.nan, codes).T
     shell = cw.train(X, weight, cw.CART(max_depth=0), categorical=["x0", "x1"]).ensemble

@@ -7,9 +7,8 @@ import numpy as np
 
 from clearwood.boosting.histograms.grower import HistogramGrower
 from clearwood.boosting.histograms.search import Sampling
-from clearwood.boosting.holdouts import Holdout
 from clearwood.boosting.losses.loss import Derivatives, RefittingLoss, Rows
-from clearwood.boosting.plan import MANY_CATEGORIES, Plan, TreeOptions
+from clearwood.boosting.plan import MANY_CATEGORIES, Holdout, Plan, TreeOptions
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Link
 from clearwood.ensemble.tree import Tree
@@ -46,7 +45,7 @@ class Booster:
         # The loss adapts to the start here, as a resumed fit does not repeat the first round.
         self._loss = plan.loss.adapted(self.raw, dataset.rows, is_held)
         self._derivatives = Derivatives(len(base), dataset.weight, is_held, team)
-        self._grower = HistogramGrower(dataset, codes, is_held, plan.growth, plan.directions, team)
+        self._grower = HistogramGrower(dataset, codes, is_held, plan.growth, team)
         self._needs_noise = plan.gain_noise > 0 or codes.most_categories > 2
         has_many = codes.is_category & (codes.n_codes > MANY_CATEGORIES)
         self._features = np.flatnonzero(~(has_many & plan.skips_many_categories))
@@ -66,10 +65,9 @@ class Booster:
             done = len(self.trees) // len(self.raw)
             random = np.random.default_rng([self._plan.learner.seed, self._number, done])
             row_seed = int(random.integers(2**53))
-            options = self._plan.tree_options(self._number, done)
-            for output, max_abs in enumerate(self._find_derivatives()):
+            for max_abs in self._find_derivatives():
                 stop_if_abandoned()
-                self.trees.append(self._next_tree(output, max_abs, options, row_seed, random))
+                self.trees.append(self._next_tree(max_abs, row_seed, random))
             losses.append(self.losses())
         return losses
 
@@ -91,15 +89,10 @@ class Booster:
             raise ClearwoodError("Boosting diverged. Lower learning_rate, or raise reg_lambda.")
         return list(max_abs.tolist())
 
-    def _next_tree(
-        self,
-        output: int,
-        max_abs: list[float],
-        options: TreeOptions,
-        row_seed: int,
-        random: np.random.Generator,
-    ) -> Tree:
+    def _next_tree(self, max_abs: list[float], row_seed: int, random: np.random.Generator) -> Tree:
         plan = self._plan
+        rounds_done, output = divmod(len(self.trees), len(self.raw))
+        options = plan.tree_options(self._number, rounds_done)
         pairs = self._derivatives.pairs[output]
         if not plan.is_second_order:
             # With weights in place of hessians, the tree is a least-squares fit to the gradients.
@@ -107,9 +100,9 @@ class Booster:
             pairs[1::2] = self._dataset.weight
             max_abs[1] = self._dataset.heaviest
         noise = self._gain_of_noise(pairs) if self._needs_noise else 0.0
-        penalties = plan.penalties._replace(
-            reg_lambda=plan.penalties.reg_lambda * options.lambda_factor,
-            category_penalty=noise * plan.penalties.category_penalty,
+        objective = plan.objective._replace(
+            reg_lambda=plan.objective.reg_lambda * options.lambda_factor,
+            category_penalty=noise * plan.objective.category_penalty,
         )
         sampling = Sampling(
             *self._sample_features(options, random),
@@ -118,7 +111,7 @@ class Booster:
             row_seed=row_seed,
             node_seed=row_seed + 1 + output,
         )
-        tree = self._grower.grow(pairs, max_abs, options.max_depth, penalties, sampling)
+        tree = self._grower.grow(pairs, max_abs, options.max_depth, objective, sampling)
 
         # New leaf values come from all the training rows, and not only from the tree's sample.
         if isinstance(self._loss, RefittingLoss):
@@ -147,7 +140,7 @@ class Booster:
         usable = self._features
         n_in_tree = max(1, int((self._plan.learner.colsample_bytree or 1) * len(usable) + 1e-9))
         n_in_node = math.ceil(options.colsample_bynode * n_in_tree - 1e-9)
-        positions = np.full(len(self._plan.directions), -1)
+        positions = np.full(len(self._plan.growth.directions), -1)
         chosen = random.permutation(usable)[:n_in_tree] if n_in_node < len(positions) else usable
         positions[chosen] = np.arange(len(chosen))
         return positions, n_in_tree, n_in_node
@@ -172,12 +165,12 @@ class Booster:
 
     def _newton_steps(self, tree: Tree, gradients: Floats, hessians: Floats) -> Floats:
         """Each leaf's -G / (H + lambda), after alpha has moved G toward zero."""
-        dataset, penalties = self._dataset, self._plan.penalties
+        dataset, objective = self._dataset, self._plan.objective
         leaves = self._grower.leaves_of(self._training_positions)
         g = dataset.peers.totals_by(leaves, gradients, len(tree.nodes), dataset.n_rows_in_all)
         h = dataset.peers.totals_by(leaves, hessians, len(tree.nodes), dataset.n_rows_in_all)
-        g = g - g.clip(-penalties.reg_alpha, penalties.reg_alpha)
-        h = h + penalties.reg_lambda
+        g = g - g.clip(-objective.reg_alpha, objective.reg_alpha)
+        h = h + objective.reg_lambda
         steps = -g / np.where(h, h, 1)
         return np.asarray(steps.clip(-self._loss.max_step, self._loss.max_step))
 

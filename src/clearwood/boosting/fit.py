@@ -1,22 +1,23 @@
 """Fitting a gradient-boosted ensemble: running its boosters side by side, and stopping them."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearwood.boosting.booster import Booster
-from clearwood.boosting.checkpoint_key import checkpoint_key
 from clearwood.boosting.checkpoints import Checkpoints, Progress
 from clearwood.boosting.effects import find_effects
-from clearwood.boosting.holdouts import Holdout, rows_and_holdouts
 from clearwood.boosting.losses.loss import RefittingLoss
-from clearwood.boosting.plan import MANY_CATEGORIES, Plan, plan_for
+from clearwood.boosting.plan import MANY_CATEGORIES, Holdout, Plan, plan_for, rows_and_holdouts
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.fingerprint import fingerprint_of
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.size import ModelSize
@@ -24,8 +25,9 @@ from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
 from clearwood.features.bins import DEFAULT_BINS, binned
 from clearwood.learners.ensembles import GradientBoosting
+from clearwood.learners.options import spelled_options
 from clearwood.limits import MAX_TREES, require_at_most
-from clearwood.metrics.held_out import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
@@ -62,7 +64,8 @@ def fit_boosting(
     plan = plan_for(learner, dataset, validation is not None)
     if dataset.peers.is_cluster:
         _check_for_cluster(plan)
-    trainer = _Trainer(plan, dataset, validation, checkpoints)
+    tables = [dataset] if validation is None else [dataset, validation]
+    trainer = _Trainer(plan, tables, checkpoints)
 
     run = trainer.boost(plan, trainer.holdouts)
     if plan.has_effects:
@@ -104,16 +107,11 @@ def _check_for_cluster(plan: Plan) -> None:
 class _Trainer:
     """Holds what a fit's runs share: the start, the binned rows, hold-outs and checkpoints."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        dataset: Dataset,
-        validation: Dataset | None,
-        checkpoints: Checkpoints | None,
-    ) -> None:
-        learner, loss = plan.learner, plan.loss
+    def __init__(self, plan: Plan, tables: list[Dataset], checkpoints: Checkpoints | None) -> None:
+        """`tables` has the training rows, and then any validation table."""
+        learner, loss, dataset = plan.learner, plan.loss, tables[0]
         self._plan = plan
-        self._tables = [dataset] if validation is None else [dataset, validation]
+        self._tables = tables
         for table in self._tables:
             loss.check_target(table)
         n_trees = plan.max_rounds * plan.n_boosters * loss.n_outputs
@@ -131,18 +129,28 @@ class _Trainer:
             base=base,
             link=loss.link,
         )
-        self._rows, self.holdouts = rows_and_holdouts(plan, dataset, validation)
+        self._rows, self.holdouts = rows_and_holdouts(plan, *tables)
         self._masks = [each.is_held for each in self.holdouts]
         self._cells = dataset.n_rows * len(dataset.features)
         self._n_threads = thread_count(learner.n_jobs, self._cells * len(self._masks))
         max_bins = int(learner.max_bins or DEFAULT_BINS)
         self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads, by_row=True)
 
-        key = ""
-        if checkpoints is not None:
-            key = checkpoint_key(plan, base, self._tables, self._masks, self._codes)
         self._checkpoints = checkpoints or Checkpoints()
+        key = self._checkpoint_key() if checkpoints else ""
         self._checkpoints.open(self._empty, key, len(self._masks))
+
+    def _checkpoint_key(self) -> str:
+        """What a fit must share with a checkpoint to carry it on, in any process or on any cluster.
+        An option that is no plain value counts by its effect: on weights, directions or results."""
+        plan, base, training = self._plan, self._empty.base, self._tables[0]
+        options = spelled_options(replace(plan.learner, monotonic_cst=None, class_weight=None))
+        digests = [_digest(table, table.weight) for table in self._tables]
+        digests += [_digest(training, mask[: training.n_rows]) for mask in self._masks]
+        digests += [_digest(training, each) for each in plan.loss.probes(base, training)]
+        directions = plan.growth.directions.tolist()
+        described = repr((options, directions, base.tolist(), training.is_timed, digests))
+        return hashlib.sha256(described.encode() + self._codes.values.tobytes()).hexdigest()
 
     def boost(self, plan: Plan, holdouts: list[Holdout]) -> _Run:
         """Run a booster for each holdout. All take the same number of rounds."""
@@ -229,6 +237,12 @@ class _Trainer:
             trees=(*trees, *effects),
             weights=np.append(weights, np.ones(len(effects))),
         )
+
+
+def _digest(dataset: Dataset, by_row: NDArray[Any]) -> str:
+    """A hash of each row's target and value. A fingerprint ignores order, so positions go in."""
+    positions: NDArray[Any] = dataset.first_row + np.arange(dataset.n_rows)
+    return fingerprint_of(replace(dataset, features=(positions, by_row))).digest
 
 
 def _pooled(boosters: list[Booster], losses: Sequence[dict[str, float]]) -> dict[str, float]:

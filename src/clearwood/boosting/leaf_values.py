@@ -1,4 +1,4 @@
-"""Setting a boosted tree's values and weights once its shape is known."""
+"""Setting a boosted tree's values once its shape is known."""
 
 import math
 
@@ -47,16 +47,6 @@ def _find_quantiles(
         elif lacking[leaf] >= -tolerance:
             out[leaf] = out[leaf] / 2 + values[row] / 2
             lacking[leaf] = -math.inf
-
-
-@kernel
-def set_weights(tree: Tree, leaf_weights: Ints, unit: float) -> None:
-    """Set every node's weight from those of the leaves, which are multiples of `unit`."""
-    for index in range(len(tree.nodes) - 1, -1, -1):
-        node = tree.nodes[index]
-        node.weight = leaf_weights[index] * unit
-        for child in range(node.first_child, node.first_child + node.n_children):
-            node.weight += tree.nodes[child].weight
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What the booster's options mean, and what the unset ones become.
+"""What the booster's options mean, what the unset ones become, and which rows are held out.
 
 With `n_estimators` set, the rest default to XGBoost's one booster of best splits. Without it the
 fit is *automatic*: randomised boosters are stopped early on different folds, and averaged.
@@ -10,22 +10,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.boosting.histograms.grower import Penalties
-from clearwood.boosting.histograms.tree_kernel import Growth
+from clearwood.boosting.histograms.search import Growth
+from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.losses.builtin import loss_for
 from clearwood.boosting.losses.loss import Loss, RefittingLoss
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.folds import folds, hold_out
 from clearwood.errors import ClearwoodError, listing
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.limits import UNLIMITED
-from clearwood.runtime.kernel import Ints
+from clearwood.runtime.kernel import Flags, Ints
 from clearwood.table.column import Kind
 
 MANY_CATEGORIES = 64
 _MIN_AUTOMATIC_ROWS = 50  # Fewer cannot say when to stop.
 _SMALL_TABLE_ROWS = 1500
 _CATEGORY_SMOOTHING_ROWS = 10.0
+_HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS = 0.1, 100_000  # unless validation_fraction is set
+_MIN_FOLDS = 5
 
 # An automatic fit may grow trees that cost this much in all. Adding a value to a histogram costs 1.
 _BUDGET = 5e9
@@ -63,10 +66,9 @@ class Plan:
     tree_cycle: tuple[TreeOptions, ...]
     growth: Growth  # The limits are those of the largest tree in the cycle.
     # The category penalty and the gain's noise are in units of the gain that chance alone gives.
-    penalties: Penalties
+    objective: Objective
     gain_noise: float
     one_row: float  # the weight that counts as a row
-    directions: Ints  # of each feature's monotone constraint
     has_effects: bool
     skips_many_categories: bool = False
 
@@ -130,11 +132,11 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             min_gain=float(learner.gamma or 0),
             max_step=loss.max_grown_step,
             subsample=float(learner.subsample or subsample),
+            directions=directions,
         ),
-        penalties=_penalties(learner, one_row, is_automatic),
+        objective=_objective(learner, one_row, is_automatic),
         gain_noise=2.0 if splitter == "mixed" else 0.0,
         one_row=one_row,
-        directions=directions,
         has_effects=is_automatic and _suits_effects(learner, dataset, loss),
     )
 
@@ -168,13 +170,14 @@ def _tree_cycle(learner: GradientBoosting, splitter: str, n_rows: int) -> tuple[
     )
 
 
-def _penalties(learner: GradientBoosting, one_row: float, is_automatic: bool) -> Penalties:
+def _objective(learner: GradientBoosting, one_row: float, is_automatic: bool) -> Objective:
     """Defaults are in rows' worth of weight, or weights that sum to 1 would allow no split."""
     unit = one_row if _given(learner.second_order, True) else 0.0
-    return Penalties(
+    least = 1e-3 * unit if is_automatic else unit
+    return Objective(
         reg_lambda=float(_given(learner.reg_lambda, 2 * unit if is_automatic else unit)),
         reg_alpha=float(learner.reg_alpha or 0),
-        min_hessian=float(_given(learner.min_child_weight, 1e-3 * unit if is_automatic else unit)),
+        min_child_weight=float(_given(learner.min_child_weight, least)),
         min_rows=int(learner.min_samples_leaf or 0),
         category_smoothing=_CATEGORY_SMOOTHING_ROWS * one_row,
         category_penalty=float(_given(learner.category_penalty, 1)),
@@ -210,3 +213,41 @@ def _directions(learner: GradientBoosting, dataset: Dataset) -> Ints:
         if direction and feature.kind is Kind.CATEGORY:
             raise ClearwoodError(f"monotonic_cst cannot order the categories of {feature.name!r}.")
     return np.array(given, np.int64)
+
+
+class Holdout(NamedTuple):
+    is_held: Flags  # the rows that a booster does not learn from
+    scored: Ints  # Those of them that are scored. With both groups and times, some may not be.
+
+    @classmethod
+    def none(cls, n_rows: int) -> "Holdout":
+        return cls(np.zeros(n_rows, np.bool_), np.arange(0))
+
+
+def rows_and_holdouts(
+    plan: Plan, dataset: Dataset, validation: Dataset | None = None
+) -> tuple[Dataset, list[Holdout]]:
+    """The targets and weights of all the rows, and those that each booster holds out."""
+    if validation is not None:
+        rows = replace(dataset, features=(), rows=dataset.rows.followed_by(validation.rows))
+        is_held = np.arange(rows.n_rows) >= dataset.n_rows
+        return rows, [Holdout(is_held, np.flatnonzero(is_held))]
+    if not plan.stops_early:
+        return dataset, [Holdout.none(dataset.n_rows)]
+
+    n_boosters = plan.n_boosters
+    if dataset.n_separable < (needed := max(n_boosters, 2)):
+        units = "groups or times" if dataset.is_timed or dataset.rows.groups is not None else "rows"
+        raise ClearwoodError(f"Early stopping needs at least {needed} {units}.")
+    if n_boosters > 1:
+        splits = folds(dataset, max(n_boosters, _MIN_FOLDS), plan.learner.seed)
+    else:
+        default_share = min(_HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS / dataset.n_rows_in_all)
+        share = float(plan.learner.validation_fraction or default_share)
+        splits = [hold_out(dataset, share, plan.learner.seed)]
+    holdouts = []
+    for kept, held in splits[:n_boosters]:
+        is_held = np.ones(dataset.n_rows, np.bool_)
+        is_held[kept] = False
+        holdouts.append(Holdout(is_held, held))
+    return dataset, holdouts

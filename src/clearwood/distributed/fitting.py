@@ -25,6 +25,8 @@ _SECONDS_TO_WAIT_FOR_A_WORKER = 60
 _SECONDS_TO_CONNECT = 10
 _MOST_ATTEMPTS = 4
 
+_Result = tuple[Outcome, dict[str, int]]  # with the round trips and bytes that were exchanged
+
 
 @dataclass(frozen=True)
 class _Task:
@@ -54,8 +56,7 @@ def active_client() -> Any:
         ) from None
 
 
-def run_on_cluster(client: Any, job: Job, source: Any) -> tuple[Outcome, dict[str, int]]:
-    """Also gives the round trips and bytes that the workers exchanged."""
+def run_on_cluster(client: Any, job: Job, source: Any) -> _Result:
     _refuse_what_cannot_spread(job)
     checkpoints = job.checkpoints or Checkpoints()
     validation = None
@@ -82,7 +83,6 @@ def run_on_cluster(client: Any, job: Job, source: Any) -> tuple[Outcome, dict[st
 
 def _refuse_what_cannot_spread(job: Job) -> None:
     learner = job.learner
-    roles = job.roles
     if job.most_steps:
         raise ClearwoodError("steps cannot be recorded on a cluster.")
     if not learner.needs_only_bins:
@@ -91,9 +91,8 @@ def _refuse_what_cannot_spread(job: Job) -> None:
             "Use gradient boosting or a random forest, or compute() the table first."
         )
     for role in ("target", "weight", "group", "time"):
-        if not isinstance(
-            getattr(roles, role), str | int if role == "target" else str | int | None
-        ):
+        allowed = str | int if role == "target" else str | int | None
+        if not isinstance(getattr(job.roles, role), allowed):
             raise ClearwoodError(f"On a cluster, the {role} must be a column's name.")
     if library_of(job.validation) == "dask":
         raise ClearwoodError("One worker holds the validation table, so compute() it first.")
@@ -124,9 +123,7 @@ class _Attempt:
         self._hub: Any = None
         self._futures: list[Any] = []
 
-    def run(
-        self, task: _Task, partitions: Partitions, validation: Any
-    ) -> tuple[Outcome, dict[str, int]] | None:
+    def run(self, task: _Task, partitions: Partitions, validation: Any) -> _Result | None:
         """None if a worker was lost."""
         try:
             return self._run(task, partitions, validation)
@@ -145,9 +142,7 @@ class _Attempt:
                 self._client.run(abandon, self._hub.key, on_error="ignore")
             self._client.cancel(self._futures)
 
-    def _run(
-        self, task: _Task, partitions: Partitions, validation: Any
-    ) -> tuple[Outcome, dict[str, int]]:
+    def _run(self, task: _Task, partitions: Partitions, validation: Any) -> _Result:
         client = self._client
         workers = self._workers
         parts = partitions.place(client, workers)
@@ -158,12 +153,9 @@ class _Attempt:
         self._hub = hub.result()
         fits = []
         for rank, (worker, own) in enumerate(zip(workers, parts, strict=True)):
-            # Last in the order of rows, as it is on one machine.
-            held_out = (
-                client.scatter(validation, workers=[worker], hash=False)
-                if validation and worker == workers[-1]
-                else None
-            )
+            held_out = None
+            if validation and worker == workers[-1]:  # last among the rows, as on one machine
+                held_out = client.scatter(validation, workers=[worker], hash=False)
             arguments = task, hub, rank, own, held_out
             fits.append(client.submit(_fit_own_rows, *arguments, workers=[worker], pure=False))
         self._futures += fits

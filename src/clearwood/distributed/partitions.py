@@ -1,5 +1,6 @@
 """Placing a table's partitions on workers. Each gets a run, so the rows keep their order."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -53,13 +54,11 @@ def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
 
     found = source.stored(roles.target).scan
     n_rows = source.n_rows
-    n_parts = n_workers * -(
-        -max(n_rows * len(source.names), 1) // (_CELLS_PER_PARTITION * n_workers)
-    )
+    n_cells = max(n_rows * len(source.names), 1)
+    n_parts = n_workers * math.ceil(n_cells / (_CELLS_PER_PARTITION * n_workers))
     bounds = (np.arange(n_parts + 1) * n_rows // n_parts).tolist()
     return Partitions(
-        [partial(_read, found, *pair) for pair in pairwise(bounds)],
-        found.conventions,
+        [partial(_read, found, *pair) for pair in pairwise(bounds)], found.conventions
     )
 
 

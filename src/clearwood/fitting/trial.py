@@ -10,7 +10,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.fitting.fitters import FitContext
 from clearwood.fitting.preparation import fit_ensemble
 from clearwood.learners.base import Learner
-from clearwood.metrics.held_out import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures
 from clearwood.model import Model
 from clearwood.runtime.kernel import Ints
 

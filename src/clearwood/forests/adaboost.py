@@ -87,9 +87,8 @@ def _boost(
             weights = shares * total_weight
             grown = grower.grow(rows, weights)
             tree = limit_leaves(grown, learner.max_leaf_nodes)
-            tree, losses = _as_voter(
-                tree, leaves_by_codes(tree, codes, rows), dataset, learner.loss
-            )
+            leaves = leaves_by_codes(tree, codes, rows)
+            tree, losses = _as_voter(tree, leaves, dataset, learner.loss)
             error = float((shares * losses).sum())
             odds = max(1 - error, _LEAST_ERROR) / max(error, _LEAST_ERROR)
             vote = learning_rate * math.log(odds * guess_odds)

@@ -10,7 +10,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
@@ -23,7 +22,7 @@ from clearwood.features.bins import DEFAULT_BINS, binned
 from clearwood.features.codes import Codes, Columns
 from clearwood.forests.resampling import Resampler
 from clearwood.learners.ensembles import RandomForest
-from clearwood.metrics.held_out import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures
 from clearwood.predict.leaves import leaves_by_codes
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.peers import Peers
@@ -149,17 +148,13 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
 
 def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
     """A forest is spread by tree, so each worker needs all the rows' codes."""
-
-    def whole(part: NDArray[Any]) -> NDArray[Any]:
-        return np.concatenate(dataset.peers.gather(part))
-
     narrow, wide = codes.columns
     n_rows = dataset.n_rows_in_all
     columns = Columns(
         np.empty((len(narrow), n_rows), np.uint8), np.empty((len(wide), n_rows), np.uint32)
     )
     for column, part in zip(chain(*columns), chain(*codes.columns), strict=True):
-        column[:] = whole(part)
+        column[:] = np.concatenate(dataset.peers.gather(part))
     rows = Dataset(dataset.schema, dataset.features, dataset.rows.gathered(dataset.peers))
     return rows, replace(codes, columns=columns)
 

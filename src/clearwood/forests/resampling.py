@@ -43,11 +43,9 @@ class Resampler:
             counts = np.bincount(units, minlength=self._n_units)
             counts = counts if self._unit_of is None else counts[self._unit_of]
         weights = counts * self._weight
-        if (
-            self._keep_chances is not None
-            and (thinned := random.binomial(counts, self._keep_chances)).any()
-        ):
-            weights = thinned * (self._weight / self._keep_chances)
+        chances = self._keep_chances
+        if chances is not None and (thinned := random.binomial(counts, chances)).any():
+            weights = thinned * (self._weight / chances)
             counts = thinned if self._unit_of is None else counts
         rows = np.flatnonzero(weights)
         return rows, weights[rows], np.flatnonzero(counts == 0)

@@ -1,21 +1,24 @@
 """How well a model predicts rows whose targets are known."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import count_text, grid
 from clearwood.predict.predictor import Predictor
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Label
 from clearwood.table.labels import UNMATCHED
 
 LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
+_MOST_HELD_OUT_ROWS = 10_000  # that are predicted only to be scored
 _MOST_CLASSES_PRINTED = 40
 _MOST_CLASSES_IN_MATRIX = 1000
 TITLES = {
@@ -135,3 +138,43 @@ def scores_of(
         matrix = np.bincount(actual * n + likeliest(outputs), weight, n * n).reshape(n, n)
         scores["confusion"] = (matrix.astype(np.int64) if (weight == 1).all() else matrix).tolist()
     return scores
+
+
+class HeldOut(NamedTuple):
+    """Some held-out rows, and what was predicted for them."""
+
+    outputs: Floats
+    target: Floats
+    weight: Floats
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, table: Dataset, rows: Ints, n_jobs: int | None) -> "HeldOut":
+        """Of very many rows, evenly spaced ones stand for all."""
+        counts = table.peers.gather(len(rows))
+        step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
+        rows = rows[-sum(counts[: table.peers.rank]) % step :: step]
+        some = table.take(rows)
+        return cls(Predictor(ensemble).outputs(some.features, n_jobs), some.target, some.weight)
+
+
+def held_out_figures(training: Dataset, parts: Sequence[HeldOut]) -> dict[str, float]:
+    """Accuracy and log loss, or RMSE. The baseline predicts the training rows' shares or mean."""
+    if classifies := training.schema.is_classification:
+        totals = training.class_weights()
+        constant = totals / totals.sum()
+    else:
+        constant = np.array([training.total(training.target * training.weight)])
+        constant /= training.total(training.weight)
+    columns = (
+        np.concatenate([whole for own in column for whole in training.peers.gather(own)])
+        for column in zip(*parts, strict=True)
+    )
+    held = HeldOut(*columns) if parts else None
+    if held is None or not len(held.target):
+        return {}
+    baseline = held._replace(outputs=np.broadcast_to(constant, held.outputs.shape))
+    figures = {"rows": float(len(held.target))}
+    for prefix, rows in (("", held), ("baseline_", baseline)):
+        scores = headline(*rows, classifies) | ({"log_loss": log_loss(*rows)} if classifies else {})
+        figures |= {prefix + name: figure for name, figure in scores.items()}
+    return figures

@@ -9,7 +9,7 @@ A leaf is its own child, so a row that has reached one stays there.
 import math
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,13 +47,13 @@ class Packed(NamedTuple):
     lists: Words
     values: Floats  # (nodes, outputs of a tree), times the tree's weight
 
-
-class _Block(NamedTuple):
-    """Scratch for BLOCK rows."""
-
-    values: Floats  # (slots, BLOCK), flattened
-    codes: Words  # the same for categories
-    reached: Words  # each row's node
+    def add_trees(self, first: int, last: int, rows: Floats, raw: Floats) -> None:
+        """Add some trees' values to `raw`, for `rows` of shape (rows, features)."""
+        size = 2 * len(self.features) * BLOCK
+        block = np.empty(size)  # the values of BLOCK rows as (slots, BLOCK), flattened
+        codes = np.empty(size, np.uint32)  # the same for categories
+        reached = np.empty(BLOCK, np.uint32)  # each row's node
+        _add_packed_trees(self, first, last, rows, raw, (block, codes, reached))
 
 
 def _is_binary(tree: Tree) -> bool:
@@ -100,10 +100,10 @@ def pack(ensemble: Ensemble, weights: Floats, first_outputs: Ints) -> Packed | N
     packed.trees[:, FIRST_NODE] = starts_of(sizes)
     packed.trees[:, FIRST_OUTPUT] = first_outputs[: len(trees)]
     # Nothing starts at 0, which in `first_bits` marks a node that tests no category.
-    first_bits, first_words = starts_of(bits) + 8, starts_of(words) + 1
+    free = 8, 1
     depths = np.empty(sizes.max(), np.int64)
-    for index, tree in enumerate(trees):
-        _pack_tree(packed, index, tree, places, first_bits[index], first_words[index], depths)
+    for header, tree in zip(packed.trees, trees, strict=True):
+        free = _pack_tree(packed, header, tree, places, free, depths)
     return packed
 
 
@@ -119,15 +119,10 @@ def _lookup_sizes(tree: Tree, n_labels: Ints, places: Ints) -> tuple[int, int]:
 
 @kernel
 def _pack_tree(
-    packed: Packed,
-    number: int,
-    tree: Tree,
-    places: Ints,
-    first_bit: int,
-    first_word: int,
-    depths: Ints,
-) -> None:
-    header = packed.trees[number]
+    packed: Packed, header: Ints, tree: Tree, places: Ints, free: tuple[int, int], depths: Ints
+) -> tuple[int, int]:
+    """`free` is the first unused bit of `tables` and word of `lists`. Returns them updated."""
+    first_bit, first_word = free
     nodes, _, tests, lookups = tree
     depths[0] = 0
     for index in range(len(nodes)):
@@ -167,6 +162,7 @@ def _pack_tree(
             bit = first_bit + own[lookup].code
             packed.tables[bit >> 3] ^= (own[lookup].branch ^ node.fallback) << (bit & 7)
         first_bit += n_bits
+    return first_bit, first_word
 
 
 @subkernel
@@ -182,9 +178,8 @@ def _load_row(
         n_labels = features[place, N_LABELS]
         block[at] = -math.inf if is_missing else value
         block[at + width] = value
-        codes[at] = codes[at + width] = (
-            0 if n_labels < 0 else n_labels if is_missing else int(value)
-        )
+        code = 0 if n_labels < 0 else n_labels if is_missing else int(value)
+        codes[at] = codes[at + width] = code
         has_new_gap |= is_missing and not features[place, HAD_MISSING]
     return has_new_gap
 
@@ -210,16 +205,9 @@ def _branch_by_list(words: Words, code: int) -> int:
     return found & 1 if found >> 1 == code else signed(words[1])
 
 
-def add_packed_trees(packed: Packed, first: int, last: int, rows: Floats, raw: Floats) -> None:
-    """Add some trees' values to `raw`, for `rows` of shape (rows, features)."""
-    size = 2 * len(packed.features) * BLOCK
-    scratch = _Block(np.empty(size), np.empty(size, np.uint32), np.empty(BLOCK, np.uint32))
-    _add_packed_trees(packed, first, last, rows, raw, scratch)
-
-
 @kernel
 def _add_packed_trees(
-    packed: Packed, first_tree: int, last_tree: int, rows: Floats, raw: Floats, scratch: _Block
+    packed: Packed, first: int, last: int, rows: Floats, raw: Floats, scratch: tuple[Any, ...]
 ) -> None:
     block, codes, reached = scratch
     n_outputs = packed.values.shape[1]
@@ -227,7 +215,7 @@ def _add_packed_trees(
         n = min(BLOCK, len(rows) - start)
         for lane in range(BLOCK):  # a short block repeats its last row
             _load_row(packed.features, rows[start + min(lane, n - 1)], block, codes, lane, BLOCK)
-        for tree in range(first_tree, last_tree):
+        for tree in range(first, last):
             first_node, depth = packed.trees[tree, FIRST_NODE], packed.trees[tree, DEPTH]
             thresholds, slots = packed.thresholds[first_node:], packed.slots[first_node:]
             children = packed.children[first_node:]

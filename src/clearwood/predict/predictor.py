@@ -11,16 +11,9 @@ import numpy as np
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
 from clearwood.predict.float32_ties import Float32Ties, has_float32
 from clearwood.predict.links import link_code, linked
-from clearwood.predict.packed import (
-    BLOCK,
-    Packed,
-    add_packed_trees,
-    pack,
-    predict_row,
-    tested_features,
-)
-from clearwood.predict.plain import ROWS_PER_CALL, add_tree
-from clearwood.predict.vectorised import BinnedTrees, add_binned_trees, bin_trees
+from clearwood.predict.packed import BLOCK, Packed, pack, predict_row, tested_features
+from clearwood.predict.routing import ROWS_PER_CALL, add_tree, new_visits
+from clearwood.predict.vectorised import BinnedTrees, bin_trees
 from clearwood.runtime.intrinsics import BYTE_LANES
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
@@ -123,9 +116,8 @@ class Predictor:
 
     def _pieces(self, encoded: Encoded) -> list[slice]:
         width = max(len(self.ensemble.schema.features), len(self._base))
-        size = min(
-            ROWS_PER_CALL, max(4 * BLOCK, _CELLS_PER_PIECE // width // BYTE_LANES * BYTE_LANES)
-        )
+        affordable = _CELLS_PER_PIECE // width // BYTE_LANES * BYTE_LANES
+        size = min(ROWS_PER_CALL, max(4 * BLOCK, affordable))
         return [slice(start, start + size) for start in range(0, _n_rows(encoded), size)]
 
     def _by_piece(
@@ -151,7 +143,13 @@ class Predictor:
         n_packed = len(packed.trees) if packed else 0
         rows = self._rows(encoded, piece, len(sums))
         if packed and first < n_packed:
-            self._add_packed(packed, rows, sums, first, min(last, n_packed))
+            end = min(last, n_packed)
+            binned = self._binned if len(rows) >= BYTE_LANES else None
+            starts = range(first, end, _BINNED_TREES_PER_CALL) if binned else self._group_starts
+            bounds = [first, *(each for each in starts if first < each < end), end]
+            for start, stop in pairwise(bounds):
+                stop_if_abandoned()
+                (binned or packed).add_trees(start, stop, rows, sums)
         if last > n_packed:
             self.add_routed(range(max(first, n_packed), last), np.ascontiguousarray(rows.T), sums)
 
@@ -159,21 +157,8 @@ class Predictor:
         """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
         for index in trees:
             tree = self.ensemble.trees[index]
-            add_tree(tree, self._weights[index], columns, sums, int(self._first_outputs[index]))
-
-    def _add_packed(
-        self, packed: Packed, rows: Floats, sums: Floats, first: int, last: int
-    ) -> None:
-        if len(rows) >= BYTE_LANES and (binned := self._binned):
-            for start in range(first, last, _BINNED_TREES_PER_CALL):
-                stop_if_abandoned()
-                stop = min(start + _BINNED_TREES_PER_CALL, last)
-                add_binned_trees(packed, binned, start, stop, rows, sums)
-            return
-        bounds = [first, *(each for each in self._group_starts if first < each < last), last]
-        for start, stop in pairwise(bounds):
-            stop_if_abandoned()
-            add_packed_trees(packed, start, stop, rows, sums)
+            weight, first_output = float(self._weights[index]), int(self._first_outputs[index])
+            add_tree(tree, weight, columns, sums, first_output, new_visits(tree))
 
     @cached_property
     def _used_features(self) -> list[int]:

@@ -1,12 +1,17 @@
-"""The one routing rule: the first of a node's tests that answers picks the branch."""
+"""Plain routing, which serves any tree: the first of a node's tests to answer picks the branch."""
 
 import math
 from typing import Any
 
+import numpy as np
+
 from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel
 
 NO_ANSWER = -1
+ROWS_PER_CALL = 8192  # Kernels ignore Ctrl-C, so each call takes only this many rows.
+
+Visits = tuple[Ints, Floats]  # the scratch arrays of `visit`
 
 
 @subkernel
@@ -62,3 +67,22 @@ def visit(tree: Tree, columns: Floats, row: int, visited: Ints, shares: Floats) 
                 shares[count] = share * (tree.nodes[child].weight / node.weight)
                 count += 1
     return count
+
+
+def new_visits(tree: Tree) -> Visits:
+    return np.empty(len(tree.nodes), np.int64), np.empty(len(tree.nodes))
+
+
+@kernel
+def add_tree(
+    tree: Tree, weight: float, columns: Floats, raw: Floats, first_output: int, scratch: Visits
+) -> None:
+    """Add a tree's values to `raw`, for `columns` of shape (features, rows)."""
+    visited, shares = scratch
+    for row in range(len(raw)):
+        for step in range(visit(tree, columns, row, visited, shares)):
+            node = visited[step]
+            if tree.nodes[node].n_children == 0:
+                share = weight * shares[step]
+                for output in range(tree.values.shape[1]):
+                    raw[row, first_output + output] += share * tree.values[node, output]

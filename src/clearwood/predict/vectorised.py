@@ -6,7 +6,7 @@ tried on every row, which is why this suits only small trees.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,17 +21,17 @@ _SPLIT = record(node="u4", slot="u4", bin="u4", first_child="u4")
 
 
 class BinnedTrees(NamedTuple):
+    packed: Packed
     thresholds: Floats  # (packed features, BYTE_CODES), rising and padded with infinity
     splits: Records
     first_splits: Ints  # where each tree's splits start, and then where the last tree's end
 
-
-class _Block(NamedTuple):
-    """Scratch for BYTE_LANES rows."""
-
-    codes: Bytes  # (slots, BYTE_LANES), flattened
-    reached: Bytes  # each row's node
-    sums: Floats  # (outputs, BYTE_LANES)
+    def add_trees(self, first: int, last: int, rows: Floats, raw: Floats) -> None:
+        """Add some trees' values to `raw`, for `rows` of shape (rows, features)."""
+        codes = np.zeros(2 * len(self.packed.features) * BYTE_LANES, np.uint8)  # slot by slot
+        reached = np.empty(BYTE_LANES, np.uint8)  # each row's node
+        sums = np.empty((raw.shape[1], BYTE_LANES))
+        _add_binned_trees(self, first, last, rows, raw, (codes, reached, sums))
 
 
 def bin_trees(packed: Packed) -> BinnedTrees | None:
@@ -56,31 +56,14 @@ def bin_trees(packed: Packed) -> BinnedTrees | None:
         if len(distinct) >= BYTE_CODES:
             return None
         thresholds[place, : len(distinct)] = distinct
-    return BinnedTrees(thresholds, splits, np.searchsorted(inner, bounds))
-
-
-def add_binned_trees(
-    packed: Packed, binned: BinnedTrees, first: int, last: int, rows: Floats, raw: Floats
-) -> None:
-    """Add some trees' values to `raw`, for `rows` of shape (rows, features)."""
-    scratch = _Block(
-        codes=np.zeros(2 * len(packed.features) * BYTE_LANES, np.uint8),
-        reached=np.empty(BYTE_LANES, np.uint8),
-        sums=np.empty((raw.shape[1], BYTE_LANES)),
-    )
-    _add_binned_trees(packed, binned, first, last, rows, raw, scratch)
+    return BinnedTrees(packed, thresholds, splits, np.searchsorted(inner, bounds))
 
 
 @kernel
 def _add_binned_trees(
-    packed: Packed,
-    binned: BinnedTrees,
-    first_tree: int,
-    last_tree: int,
-    rows: Floats,
-    raw: Floats,
-    scratch: _Block,
+    binned: BinnedTrees, first: int, last: int, rows: Floats, raw: Floats, scratch: tuple[Any, ...]
 ) -> None:
+    packed = binned.packed
     codes, reached, sums = scratch
     n_outputs = packed.values.shape[1]
     for start in range(0, len(rows), BYTE_LANES):
@@ -89,7 +72,7 @@ def _add_binned_trees(
         for output in range(len(sums)):
             for lane in range(n):
                 sums[output, lane] = raw[start + lane, output]
-        for tree in range(first_tree, last_tree):
+        for tree in range(first, last):
             for lane in range(BYTE_LANES):
                 reached[lane] = 0
             for index in range(binned.first_splits[tree], binned.first_splits[tree + 1]):

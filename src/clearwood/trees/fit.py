@@ -17,7 +17,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes
 from clearwood.features.ranks import rank
 from clearwood.learners.trees import C45, CART, TreeLearner
-from clearwood.metrics.held_out import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.grower import ExactGrower
@@ -28,12 +28,12 @@ from clearwood.trees.pruning.cost_complexity import (
     CpChoice,
     choose_cp,
     loss_by_cp,
-    prune_cost_complexity,
+    weak_links,
     with_errors_as_risks,
 )
 from clearwood.trees.pruning.error_based import prune_error_based
 from clearwood.trees.pruning.shrinkage import shrunk
-from clearwood.trees.pruning.size import collapse, limit_leaves
+from clearwood.trees.pruning.size import limit_leaves, useless_subtrees
 from clearwood.trees.pruning.trace import PruningTrace
 from clearwood.trees.pruning.validation import leaf_losses, pre_pruning_cuts, reduced_error_cuts
 from clearwood.trees.trace import Trace
@@ -60,7 +60,7 @@ def fit_tree(
     dataset, validation = _training_and_validation(learner, dataset, validation, notices)
     trace.held_out = validation
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
-    ranks = rank(dataset, n_threads)
+    fitter = _Fitter(learner, dataset, validation, rank(dataset, n_threads))
     rules = rules_for(learner, dataset)
 
     chosen: dict[str, float] = {}
@@ -68,20 +68,23 @@ def fit_tree(
     cp_folds: list[_Fold] = []
     if learner.pruning_method() == "cost_complexity":
         if learner.cp is None:
-            choice, cp_folds = _choose_cp(learner, dataset, validation, ranks, rules, n_threads)
+            choice, cp_folds = fitter.choose_cp(rules, n_threads)
             trace.cp_choice = choice
             chosen["cp"] = choice.cp
             if choice.n_folds:
                 figures = list(CP_CHOICES), choice.losses.tolist()
                 curves = dict(zip(PRUNING_CURVES, figures, strict=True))
         rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
-    shrinkage = trace.shrinkage = _shrinkage(learner, dataset)
+    shrinkage = 0.0
+    if isinstance(learner, CART):
+        default = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
+        shrinkage = trace.shrinkage = shrinkage_weight(learner.shrinkage, default, dataset)
 
     def finish(tree: Tree, trace: Trace) -> Ensemble:
-        pruned = _prune(learner, tree, rules, dataset, validation, trace.pruning)
+        pruned = fitter.prune(tree, rules, trace.pruning)
         return Ensemble.of_one(dataset.schema, shrunk(pruned, shrinkage))
 
-    grown = _grow(learner, dataset, ranks, rules, np.arange(dataset.n_rows), trace)
+    grown = fitter.grow(rules, np.arange(dataset.n_rows), trace)
     ensemble = finish(grown, trace)
 
     # Without a validation table, the held-out scores are those of the folds' trees.
@@ -102,6 +105,88 @@ def fit_tree(
         held_out=held_out_figures(dataset, held_out),
         is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
     )
+
+
+class _Fitter(NamedTuple):
+    """What the final tree shares with those of the folds."""
+
+    learner: TreeLearner
+    dataset: Dataset
+    validation: Dataset | None
+    ranks: Codes
+
+    def grow(self, rules: GrowthRules, rows: Rows, trace: Trace) -> Tree:
+        """Grow a tree, and make the cuts that need only its training rows."""
+        learner, dataset = self.learner, self.dataset
+        if learner.max_leaf_nodes is not None:
+            rules = rules._replace(cp=0.0)  # Stopping early would change which splits gain most.
+        grower = ExactGrower(dataset, self.ranks, rules)
+        weights = dataset.weight[rows]
+        tree = grower.grow(rows, weights)
+        trace.growth(grower, tree, rows, weights)
+        if learner.max_leaf_nodes is not None:
+            limited = limit_leaves(tree, learner.max_leaf_nodes)
+            trace.pruning.leaf_limit(tree, limited, int(learner.max_leaf_nodes))
+            tree = limited
+        if isinstance(learner, C45):
+            collapsed = cut(tree, useless_subtrees(tree)[0])
+            trace.pruning.collapse(tree, collapsed)
+            tree = collapsed
+        return tree
+
+    def prune(self, tree: Tree, rules: GrowthRules, trace: PruningTrace) -> Tree:
+        learner, validation = self.learner, self.validation
+        method = learner.pruning_method()
+        if method == "cost_complexity":
+            pruned = cut(tree, weak_links(tree, rules.cp, np.zeros(len(tree.nodes)))[0])
+            trace.cost_complexity(tree, pruned, rules.cp, rules.risk_is_brier)
+            return with_errors_as_risks(pruned) if rules.risk_is_brier else pruned
+        if method == "error_based":
+            confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
+            raises = learner.subtree_raising is None or bool(learner.subtree_raising)
+            on_decision = trace.on_error_based_decision if trace.most else None
+            pruned = prune_error_based(tree, self.dataset, confidence, raises, on_decision)
+            trace.error_based(tree, pruned, confidence)
+            return pruned
+        if method == "none" or validation is None:
+            return tree
+        losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
+        if method == "pre":
+            to_leaf = pre_pruning_cuts(tree, losses)
+            pruned = cut(tree, to_leaf)
+            trace.pre(tree, pruned, to_leaf, losses)
+        else:
+            to_leaf = reduced_error_cuts(tree, losses, bool(learner.prune_ties))
+            pruned = cut(tree, to_leaf)
+            trace.reduced_error(tree, pruned, to_leaf, losses, bool(learner.prune_ties))
+        return pruned
+
+    def choose_cp(self, rules: GrowthRules, n_threads: int) -> tuple[CpChoice, list[_Fold]]:
+        """Grow a tree for each fold, and score it on the fold's held-out rows at every cp."""
+        learner, dataset, validation, _ = self
+        rules = rules._replace(cp=CP_CHOICES[-1], skips_unused_surrogates=validation is None)
+        held_out = validation or dataset
+        if validation is None:
+            splits = _splits(learner, dataset)
+        else:
+            splits = [(np.arange(dataset.n_rows), np.arange(validation.n_rows))]
+        splits = [(kept, held) for kept, held in splits if len(kept) and len(held)]
+        if not splits and learner.cv is not None:
+            raise ClearwoodError(
+                "No item of cv has both training rows and held-out rows of the table."
+            )
+        if not splits:
+            return CpChoice(CP_CHOICES[0], np.empty(0)), []
+
+        def fit_fold(split: tuple[Rows, Rows]) -> _Fold:
+            kept, held = split
+            tree = self.grow(rules, kept, Trace(dataset.schema))
+            losses = leaf_losses(tree, held_out, held, by_shares=True)
+            return _Fold(tree, held, loss_by_cp(tree, losses))
+
+        fitted = list(map_on_threads(fit_fold, splits, n_threads))
+        weights = np.array([held_out.weight[held].sum() for _, held in splits])
+        return choose_cp(np.array([fold.losses for fold in fitted]), weights), fitted
 
 
 def _training_and_validation(
@@ -127,73 +212,6 @@ def _training_and_validation(
     return dataset, validation
 
 
-def _grow(
-    learner: TreeLearner,
-    dataset: Dataset,
-    ranks: Codes,
-    rules: GrowthRules,
-    rows: Rows,
-    trace: Trace,
-) -> Tree:
-    """Grow a tree, and make the cuts that need only its training rows."""
-    if learner.max_leaf_nodes is not None:
-        rules = rules._replace(cp=0.0)  # Stopping early would change which splits gain most.
-    grower = ExactGrower(dataset, ranks, rules)
-    weights = dataset.weight[rows]
-    tree = grower.grow(rows, weights)
-    trace.growth(grower, tree, rows, weights)
-    if learner.max_leaf_nodes is not None:
-        limited = limit_leaves(tree, learner.max_leaf_nodes)
-        trace.pruning.leaf_limit(tree, limited, int(learner.max_leaf_nodes))
-        tree = limited
-    if isinstance(learner, C45):
-        collapsed = collapse(tree)
-        trace.pruning.collapse(tree, collapsed)
-        tree = collapsed
-    return tree
-
-
-def _prune(
-    learner: TreeLearner,
-    tree: Tree,
-    rules: GrowthRules,
-    dataset: Dataset,
-    validation: Dataset | None,
-    trace: PruningTrace,
-) -> Tree:
-    method = learner.pruning_method()
-    if method == "cost_complexity":
-        pruned = prune_cost_complexity(tree, rules.cp)
-        trace.cost_complexity(tree, pruned, rules.cp, rules.risk_is_brier)
-        return with_errors_as_risks(pruned) if rules.risk_is_brier else pruned
-    if method == "error_based":
-        confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
-        raises = learner.subtree_raising is None or bool(learner.subtree_raising)
-        on_decision = trace.on_error_based_decision if trace.most else None
-        pruned = prune_error_based(tree, dataset, confidence, raises, on_decision)
-        trace.error_based(tree, pruned, confidence)
-        return pruned
-    if method == "none" or validation is None:
-        return tree
-    losses = leaf_losses(tree, validation, np.arange(validation.n_rows))
-    if method == "pre":
-        to_leaf = pre_pruning_cuts(tree, losses)
-        pruned = cut(tree, to_leaf)
-        trace.pre(tree, pruned, to_leaf, losses)
-    else:
-        to_leaf = reduced_error_cuts(tree, losses, bool(learner.prune_ties))
-        pruned = cut(tree, to_leaf)
-        trace.reduced_error(tree, pruned, to_leaf, losses, bool(learner.prune_ties))
-    return pruned
-
-
-def _shrinkage(learner: TreeLearner, dataset: Dataset) -> float:
-    if not isinstance(learner, CART):
-        return 0.0
-    default = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
-    return shrinkage_weight(learner.shrinkage, default, dataset)
-
-
 def _without_blank_rows(dataset: Dataset, notices: list[str]) -> Dataset:
     """None of rpart's tests can place a row with every feature missing, so it leaves it out."""
     if not all(feature.had_missing for feature in dataset.schema.features):
@@ -214,44 +232,11 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
     return dataset.with_rows(weight=dataset.weight / mean)
 
 
-def _choose_cp(
-    learner: TreeLearner,
-    dataset: Dataset,
-    validation: Dataset | None,
-    ranks: Codes,
-    rules: GrowthRules,
-    n_threads: int,
-) -> tuple[CpChoice, list[_Fold]]:
-    """Grow a tree for each fold, and score it on the fold's held-out rows at every cp."""
-    rules = rules._replace(cp=CP_CHOICES[-1], skips_unused_surrogates=validation is None)
-    held_out = validation or dataset
-    if validation is None:
-        splits = _splits(learner, dataset)
-    else:
-        splits = [(np.arange(dataset.n_rows), np.arange(validation.n_rows))]
-    splits = [(kept, held) for kept, held in splits if len(kept) and len(held)]
-    if not splits and learner.cv is not None:
-        raise ClearwoodError("No item of cv has both training rows and held-out rows of the table.")
-    if not splits:
-        return CpChoice(CP_CHOICES[0], np.empty(0)), []
-
-    def fit_fold(split: tuple[Rows, Rows]) -> _Fold:
-        kept, held = split
-        tree = _grow(learner, dataset, ranks, rules, kept, Trace(dataset.schema))
-        losses = leaf_losses(tree, held_out, held, by_shares=True)
-        return _Fold(tree, held, loss_by_cp(tree, losses))
-
-    fitted = list(map_on_threads(fit_fold, splits, n_threads))
-    weights = np.array([held_out.weight[held].sum() for _, held in splits])
-    return choose_cp(np.array([fold.losses for fold in fitted]), weights), fitted
-
-
 def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
     if not isinstance(learner.cv, Sequence):
         if learner.cv is not None and learner.cv > dataset.n_rows:
             raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
-        n_folds = int(learner.cv or _DEFAULT_FOLDS)
-        return folds(dataset, n_folds, learner.seed)
+        return folds(dataset, int(learner.cv or _DEFAULT_FOLDS), learner.seed)
 
     # The user's row numbers are those of the table, from which rows may have been left out.
     def found(numbers: Rows) -> Rows:

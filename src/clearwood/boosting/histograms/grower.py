@@ -4,16 +4,23 @@ import ctypes
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from clearwood.boosting.histograms.histogram import GROUP, NARROW_CELLS, BinnedRows, new_accumulator
-from clearwood.boosting.histograms.search import FEATURE, ROOT_SUMS, Sampling, Searcher, Shared
+from clearwood.boosting.histograms.search import (
+    FEATURE,
+    ROOT_SUMS,
+    Growth,
+    Sampling,
+    Shared,
+    Task,
+    Worker,
+)
 from clearwood.boosting.histograms.shards import RowNumbers, new_shards
 from clearwood.boosting.histograms.splitting import NODE_STATE, SPLIT, Objective, Ordering
-from clearwood.boosting.histograms.tree_kernel import Growth, Worker, grow_tree
-from clearwood.boosting.leaf_values import average_and_bound, set_weights
+from clearwood.boosting.histograms.tree_kernel import grow_tree
+from clearwood.boosting.leaf_values import average_and_bound
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree, copied
 from clearwood.errors import ClearwoodError
@@ -22,22 +29,12 @@ from clearwood.limits import MAX_HISTOGRAM_BYTES
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel, signed
 from clearwood.runtime.ranges import starts_of
 from clearwood.runtime.team import Team
+from clearwood.trees.pruning.size import sum_over_leaves
 
 _ROWS_BY_SHARD = 10_000  # From this size on, a node is summed by rows rather than by features.
 _ROWS_WORTH_THREADS = 200_000  # when scores are updated
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 _PADDED = 16  # items in a thread's row of a shared array, so that no two share a cache line
-
-
-class Penalties(NamedTuple):
-    """As in `Objective`, but not yet in the integer units of one tree."""
-
-    reg_lambda: float
-    reg_alpha: float
-    min_hessian: float
-    min_rows: int
-    category_smoothing: float
-    category_penalty: float
 
 
 class HistogramGrower:
@@ -47,17 +44,10 @@ class HistogramGrower:
     """
 
     def __init__(
-        self,
-        dataset: Dataset,
-        codes: Codes,
-        is_held: Flags,
-        growth: Growth,
-        directions: Ints,
-        team: Team,
+        self, dataset: Dataset, codes: Codes, is_held: Flags, growth: Growth, team: Team
     ) -> None:
         self._dataset = dataset
         self._is_held = is_held
-        self._directions = directions
         self._team = team
         self._weight = np.array(dataset.weight) if dataset.is_weighted else np.empty(0)
         self._failure: BaseException | None = None
@@ -67,7 +57,7 @@ class HistogramGrower:
         depth = min(growth.max_depth, n_leaves)
         self._growth = growth._replace(max_leaves=n_leaves)
         n_histograms = (n_leaves if growth.is_best_first else depth) + 1
-        features, n_cells = _features(codes, directions)
+        features, n_cells = _features(codes)
         if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
             raise ClearwoodError(
                 f"The histograms would pass the limit of {MAX_HISTOGRAM_BYTES >> 30} GiB. Lower "
@@ -81,10 +71,8 @@ class HistogramGrower:
         min_rows_by_shard, all_reduce = _ROWS_BY_SHARD, 0
         if dataset.peers.size > 1:
             self._callback = _CALLBACK(self._all_reduce)  # The address lives as long as this does.
-            min_rows_by_shard, all_reduce = (
-                0,
-                ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
-            )
+            all_reduce = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+            min_rows_by_shard = 0
         elif team.size == 1 or len(blocks) >= 4 * team.size:
             # With a few blocks for each thread, sharing out the features wastes nothing.
             min_rows_by_shard = n_rows + 1
@@ -110,12 +98,14 @@ class HistogramGrower:
     def _new_worker(self, rank: int, groups: Records, codes: Codes, n_lookups: int) -> Worker:
         n_leaves = self._growth.max_leaves
         n_nodes = 2 * n_leaves - 1
-        accumulator = new_accumulator(self._shared.cells[rank])
         size = codes.most_categories + 1
-        ordering = Ordering(np.empty(size), *np.empty((5, size), np.int64))
         nodes, values = np.zeros(n_nodes, NODE), np.zeros((n_nodes, 1))
         return Worker(
-            searcher=Searcher(rank, groups, np.zeros(n_nodes, NODE_STATE), accumulator, ordering),
+            rank=rank,
+            groups=groups,
+            states=np.zeros(n_nodes, NODE_STATE),
+            accumulator=new_accumulator(self._shared.cells[rank]),
+            ordering=Ordering(np.empty(size), *np.empty((5, size), np.int64)),
             tree=Tree(nodes, values, np.zeros(n_leaves, TEST), np.zeros(n_lookups, LOOKUP)),
             splits=np.zeros(n_nodes, SPLIT),
             open_nodes=np.empty(n_leaves, np.int64),
@@ -128,19 +118,19 @@ class HistogramGrower:
         derivatives: Floats,
         max_abs: Sequence[float],
         max_depth: int,
-        penalties: Penalties,
+        objective: Objective,
         sampling: Sampling,
     ) -> Tree:
         """`derivatives` has each row's gradient and then its hessian, and `max_abs` bounds the
         sizes of the two. The nodes get their weights from `add_to_scores`."""
         table = self._table._replace(derivatives=derivatives)
         growth = self._growth._replace(max_depth=max_depth)
-        objective = _objective(penalties, max_abs, self._dataset.n_rows_in_all)
+        objective = _with_units(objective, max_abs, self._dataset.n_rows_in_all)
+        task = Task(table, growth, objective, sampling)
         sizes = {}
 
         def work(rank: int) -> None:
-            worker = self._workers[rank]
-            sizes[rank] = grow_tree(table, growth, objective, sampling, self._shared, worker)
+            sizes[rank] = grow_tree(task, self._shared, self._workers[rank])
 
         self._team.run(work)
         if self._failure:
@@ -157,7 +147,7 @@ class HistogramGrower:
         """Give the leaves new values, as near to `values` as the monotone constraints allow."""
         self.add_to_scores(tree, 0.0, np.empty(0))  # Inner nodes' values need the weights.
         tree.values[:, 0] = values
-        average_and_bound(tree, self._directions, *np.empty((2, len(values))))
+        average_and_bound(tree, self._growth.directions, *np.empty((2, len(values))))
 
     def add_to_scores(self, tree: Tree, learning_rate: float, raw: Floats) -> None:
         """Add each row's leaf value, times the rate, to `raw`. The same pass weighs the nodes."""
@@ -171,7 +161,10 @@ class HistogramGrower:
             _add_steps(*rows, 1 / self._weight_unit, steps, leaf_weights[rank])
 
         self._team.run(add, in_turn=self._dataset.n_rows < _ROWS_WORTH_THREADS)
-        set_weights(tree, self._dataset.peers.sum(leaf_weights.sum(axis=0)), self._weight_unit)
+        in_units = self._dataset.peers.sum(leaf_weights.sum(axis=0))[: len(steps)]
+        weights = in_units.astype(np.float64) * self._weight_unit
+        sum_over_leaves(tree.nodes, weights)
+        tree.nodes["weight"] = weights
 
     def _all_reduce(self, which: int) -> None:
         """This is called from inside the kernel, through which no exception can pass."""
@@ -207,23 +200,19 @@ def _unit_for(max_abs: float, n_rows: int) -> float:
     return math.ldexp(1, max(math.frexp(max_abs)[1] + n_rows.bit_length() - 61, -1000))
 
 
-def _objective(penalties: Penalties, max_abs: Sequence[float], n_rows: int) -> Objective:
+def _with_units(objective: Objective, max_abs: Sequence[float], n_rows: int) -> Objective:
     hessian_unit = _unit_for(max_abs[1], n_rows)
-    counts_rows = penalties.min_rows > 1
-    return Objective(
-        reg_lambda=penalties.reg_lambda,
-        reg_alpha=penalties.reg_alpha,
-        min_hessian=int(min(max(penalties.min_hessian * (1 - 1e-9) / hessian_unit, 1), 2**62)),
-        min_rows=penalties.min_rows if counts_rows else 0,
-        row_bits=n_rows.bit_length() if counts_rows else 0,
+    counts_rows = objective.min_rows > 1
+    return objective._replace(
         gradient_unit=_unit_for(max_abs[0], n_rows),
         hessian_unit=hessian_unit,
-        category_smoothing=penalties.category_smoothing,
-        category_penalty=penalties.category_penalty,
+        min_hessian=int(min(max(objective.min_child_weight * (1 - 1e-9) / hessian_unit, 1), 2**62)),
+        min_rows=objective.min_rows if counts_rows else 0,
+        row_bits=n_rows.bit_length() if counts_rows else 0,
     )
 
 
-def _features(codes: Codes, directions: Ints) -> tuple[Records, int]:
+def _features(codes: Codes) -> tuple[Records, int]:
     """What the kernel needs to know of each feature, and the number of cells in a histogram."""
     is_wide = codes.n_codes >= BYTE_CODES
     n_narrow_cells = (int((~is_wide).sum()) + 1) * NARROW_CELLS
@@ -231,7 +220,7 @@ def _features(codes: Codes, directions: Ints) -> tuple[Records, int]:
     features = np.zeros(len(is_wide), FEATURE)
     features["n_codes"], features["place"] = codes.n_codes, codes.places
     features["first_edge"], features["is_category"] = codes.first_values, codes.is_category
-    features["direction"], features["first_cell"] = directions, codes.places * NARROW_CELLS
+    features["first_cell"] = codes.places * NARROW_CELLS
     features["first_cell"][is_wide] = n_narrow_cells + starts_of(wide_sizes)
     return features, n_narrow_cells + int(wide_sizes.sum())
 

@@ -16,15 +16,14 @@ from clearwood.boosting.histograms.splitting import (
     improve_split,
     order_categories,
 )
-from clearwood.features.codes import BYTE_CODES
+from clearwood.ensemble.tree import Tree
+from clearwood.features.codes import BYTE_CODES, Bytes
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.intrinsics import call_address
 from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
 from clearwood.runtime.team import wait_for_team
 
-FEATURE = record(
-    n_codes="i8", place="i8", first_cell="i8", first_edge="i8", is_category="i4", direction="i4"
-)
+FEATURE = record(n_codes="i8", place="i8", first_cell="i8", first_edge="i8", is_category="i8")
 ROOT_SUMS, CELLS = range(2)
 
 
@@ -38,6 +37,25 @@ class Sampling(NamedTuple):
     gain_noise: float  # Up to this much is added to each feature's gain at each node.
     row_seed: int
     node_seed: int
+
+
+class Growth(NamedTuple):
+    max_depth: int
+    max_leaves: int
+    is_best_first: bool
+    min_gain: float
+    max_step: float
+    subsample: float
+    directions: Ints  # of each feature's monotone constraint
+
+
+class Task(NamedTuple):
+    """One tree to grow."""
+
+    table: BinnedRows
+    growth: Growth
+    objective: Objective
+    sampling: Sampling
 
 
 class Shared(NamedTuple):
@@ -57,7 +75,7 @@ class Shared(NamedTuple):
     all_reduce: int
 
 
-class Searcher(NamedTuple):
+class Worker(NamedTuple):
     """What one thread uses alone."""
 
     rank: int
@@ -65,6 +83,11 @@ class Searcher(NamedTuple):
     states: Records  # by node
     accumulator: Accumulator
     ordering: Ordering
+    tree: Tree
+    splits: Records  # each node's best
+    open_nodes: Ints  # those that are waiting to be split
+    free_histograms: Ints  # a stack
+    branches: Bytes  # by code, for the split being made
 
 
 @subkernel
@@ -76,19 +99,12 @@ def wait_for_sums(shared: Shared, rank: int, which: int) -> bool:
 
 
 @subkernel
-def search(
-    table: BinnedRows,
-    objective: Objective,
-    sampling: Sampling,
-    shared: Shared,
-    searcher: Searcher,
-    smaller: int,
-    larger: int,
-) -> bool:
+def search(task: Task, shared: Shared, worker: Worker, smaller: int, larger: int) -> bool:
     """Fill this thread's two candidates. The histogram of `smaller` is summed from its rows. That
     of its sibling `larger`, unless -1, is what remains of their parent's. False if abandoned."""
-    shards, rank, out = shared.shards, searcher.rank, searcher.accumulator
-    depth = searcher.states[smaller].depth
+    table, _, objective, sampling = task
+    shards, rank, out = shared.shards, worker.rank, worker.accumulator
+    depth = worker.states[smaller].depth
     candidates = shared.candidates[rank]
     for sibling in range(2):
         candidates[sibling].gain, candidates[sibling].feature = 0.0, -1
@@ -101,7 +117,7 @@ def search(
             return False
     sources = shared.cells if is_by_shard else shared.cells[rank : rank + 1]
 
-    for group in searcher.groups:
+    for group in worker.groups:
         if not is_by_shard:
             # Summing alone, a thread uses the same cells for each group, so they stay in the cache.
             for shard in range(len(shards.rows)):
@@ -114,33 +130,26 @@ def search(
             source_cell = feature.first_cell
             if not is_by_shard and feature.n_codes < BYTE_CODES:
                 source_cell -= group.narrow * NARROW_CELLS
-            gradients, hessians = histogram_of(shared, searcher.states[smaller], feature)
+            gradients, hessians = histogram_of(shared, worker.states[smaller], feature)
             _combine(sources, source_cell, gradients, hessians)
             if sampling.positions[index] < 0:
                 continue
             if larger >= 0:
-                rest = histogram_of(shared, searcher.states[larger], feature)
+                rest = histogram_of(shared, worker.states[larger], feature)
                 _subtract(rest[0], gradients)
                 _subtract(rest[1], hessians)
             for sibling in range(2 if larger >= 0 else 1):
                 node = larger if sibling else smaller
-                _try_feature(
-                    objective, sampling, shared, searcher, node, index, candidates[sibling]
-                )
+                _try_feature(task, shared, worker, node, index, candidates[sibling])
     return wait_for_team(shared.barrier)
 
 
 @subkernel
 def _try_feature(
-    objective: Objective,
-    sampling: Sampling,
-    shared: Shared,
-    searcher: Searcher,
-    node: int,
-    index: int,
-    best: Any,
+    task: Task, shared: Shared, worker: Worker, node: int, index: int, best: Any
 ) -> None:
     """Improve `best` by the feature numbered `index`, if that is in the node's sample."""
+    _, growth, objective, sampling = task
     # Each node and feature has four places of its own in the seed's stream of random numbers.
     seed, counter = sampling.node_seed, 4 * node * len(shared.features)
     # A node's sample is a run of the shuffled features. It starts at random, and wraps around.
@@ -154,15 +163,15 @@ def _try_feature(
     is_random = uniform(seed, counter + 2) < sampling.random_cut_share
     draw = uniform(seed, counter + 3) if is_random else -1.0
 
-    feature, state = shared.features[index], searcher.states[node]
+    feature, state = shared.features[index], worker.states[node]
     gradients, hessians = histogram_of(shared, state, feature)
     if feature.is_category:
-        ordering = searcher.ordering
+        ordering = worker.ordering
         count = order_categories(objective, gradients, hessians, ordering)
         gradients, hessians = ordering.gradients[:count], ordering.hessians[:count]
         penalty += objective.category_penalty * max(count - 2, 0)
     if len(hessians):
-        trial = Trial(index, feature.direction, penalty, draw)
+        trial = Trial(index, growth.directions[index], penalty, draw)
         improve_split(objective, gradients, hessians, trial, state, best)
 
 

@@ -29,6 +29,7 @@ class Partition(NamedTuple):
     depth: int
     first_child: int
     branches: NDArray[np.uint8]  # 0 or 1 for each code
+    leaves: RowNumbers  # Empty, unless the children will be leaves. Then no row needs to move.
 
 
 def new_shards(n_shards: int, is_held: Flags, first_row: int, n_nodes: int) -> Shards:
@@ -71,11 +72,9 @@ def split_rows(
     partition: Partition,
     column: NDArray[np.unsignedinteger],
     shift: int,
-    leaves: RowNumbers,
 ) -> None:
-    """Send each of a node's rows to the child for its code, which is column[row << shift]. If the
-    children will be leaves, `leaves` is not empty, and is filled in without moving any rows."""
-    node, depth, first_child, branches = partition
+    """Send each of a node's rows to the child for its code, which is column[row << shift]."""
+    node, depth, first_child, branches, leaves = partition
     rows, ranges = shards.rows[shard], shards.ranges[shard]
     for bag in range(2):
         start, end = ranges[node, bag, 0], ranges[node, bag, 1]

@@ -34,13 +34,15 @@ SPLIT = record(
 class Objective(NamedTuple):
     reg_lambda: float
     reg_alpha: float
-    min_hessian: int  # in units
+    min_child_weight: float
     min_rows: int
-    row_bits: int  # If `min_rows` is set, this many low bits of a hessian sum count its rows.
-    gradient_unit: float
-    hessian_unit: float
     category_smoothing: float
     category_penalty: float  # taken off a split's gain for each category present, beyond two
+    # The grower sets the rest for each tree.
+    gradient_unit: float = 1.0
+    hessian_unit: float = 1.0
+    min_hessian: int = 1  # `min_child_weight`, in units
+    row_bits: int = 0  # If `min_rows` is set, this many low bits of a hessian sum count its rows.
 
 
 class Trial(NamedTuple):

@@ -3,17 +3,13 @@
 Each keeps its own copy of the tree and reaches the same decisions, so none has to tell the others.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
-
 from clearwood.boosting.histograms.histogram import BinnedRows, in_units
 from clearwood.boosting.histograms.search import (
     ROOT_SUMS,
-    Sampling,
-    Searcher,
+    Growth,
     Shared,
+    Task,
+    Worker,
     histogram_of,
     search,
     wait_for_sums,
@@ -26,46 +22,21 @@ from clearwood.boosting.histograms.shards import (
     rows_in_bag,
     split_rows,
 )
-from clearwood.boosting.histograms.splitting import Objective, best_value, order_categories
-from clearwood.ensemble.tree import Tree
+from clearwood.boosting.histograms.splitting import best_value, order_categories
 from clearwood.features.codes import BLOCK, BLOCK_BITS, BYTE_CODES
 from clearwood.runtime.intrinsics import black_box
-from clearwood.runtime.kernel import Ints, Records, kernel, subkernel
+from clearwood.runtime.kernel import kernel, subkernel
 from clearwood.runtime.team import wait_for_team
 
 
-class Growth(NamedTuple):
-    max_depth: int
-    max_leaves: int
-    is_best_first: bool
-    min_gain: float
-    max_step: float
-    subsample: float
-
-
-class Worker(NamedTuple):
-    searcher: Searcher
-    tree: Tree
-    splits: Records  # each node's best
-    open_nodes: Ints  # those that are waiting to be split
-    free_histograms: Ints  # a stack
-    branches: NDArray[np.uint8]  # by code, for the split being made
-
-
 @kernel
-def grow_tree(
-    table: BinnedRows,
-    growth: Growth,
-    objective: Objective,
-    sampling: Sampling,
-    shared: Shared,
-    worker: Worker,
-) -> tuple[int, int]:
+def grow_tree(task: Task, shared: Shared, worker: Worker) -> tuple[int, int]:
     """Fill the worker's tree and its rows' leaves. Returns the numbers of nodes and lookups, which
     are 0 if the team abandoned the work."""
-    states, rank = worker.searcher.states, worker.searcher.rank
+    table, growth, _, sampling = task
+    states, rank = worker.states, worker.rank
     fill_root(shared.shards, rank, growth.subsample, sampling.row_seed)
-    if not _start_root(table, growth, objective, shared, worker):
+    if not _start_root(task, shared, worker):
         return 0, 0
     free = worker.free_histograms
     n_free = len(free) - 1  # The root has histogram 0.
@@ -77,7 +48,7 @@ def grow_tree(
     smaller = 0 if growth.max_depth > 0 else -1  # the two newest nodes, or -1 for none
     larger = -1
     while smaller >= 0:
-        if not search(table, objective, sampling, shared, worker.searcher, smaller, larger):
+        if not search(task, shared, worker, smaller, larger):
             return 0, 0
         for node in range(max(n_nodes - 2, 0), n_nodes):
             if _take_best_candidate(growth, shared, worker, node, int(node == larger)):
@@ -95,9 +66,9 @@ def grow_tree(
             left, right = n_nodes, n_nodes + 1
             n_nodes += 2
             is_last = states[node].depth + 1 == growth.max_depth or n_nodes == max_nodes
-            n_lookups += _write_split(objective, shared, worker, node, left, n_lookups)
+            n_lookups += _write_split(task, shared, worker, node, left, n_lookups)
             _partition(table, shared, worker, node, left, is_last)
-            _start_children(objective, shared, worker, node, left)
+            _start_children(task, worker, node, left)
             if is_last:
                 free[n_free] = states[node].histogram
                 n_free += 1
@@ -107,9 +78,8 @@ def grow_tree(
             if shared.all_reduce:  # The workers must agree, and each has counted only its own rows.
                 is_left_larger = states[left].hessian > states[right].hessian
             else:
-                is_left_larger = count_in_bag(shared.shards, left) > count_in_bag(
-                    shared.shards, right
-                )
+                shards = shared.shards
+                is_left_larger = count_in_bag(shards, left) > count_in_bag(shards, right)
             smaller, larger = (right, left) if is_left_larger else (left, right)
             n_free -= 1
             states[smaller].histogram = free[n_free]
@@ -124,10 +94,9 @@ def grow_tree(
 
 
 @subkernel
-def _start_root(
-    table: BinnedRows, growth: Growth, objective: Objective, shared: Shared, worker: Worker
-) -> bool:
-    rank = worker.searcher.rank
+def _start_root(task: Task, shared: Shared, worker: Worker) -> bool:
+    table, growth, objective, _ = task
+    rank = worker.rank
     rows, n_rows = rows_in_bag(shared.shards, rank, 0, 0)
     gradient = hessian = 0
     for index in range(n_rows):
@@ -136,7 +105,7 @@ def _start_root(
     shared.root_sums[rank, 0], shared.root_sums[rank, 1] = gradient, hessian
     if not wait_for_sums(shared, rank, ROOT_SUMS):
         return False
-    root = worker.searcher.states[0]
+    root = worker.states[0]
     root.lowest, root.highest = -growth.max_step, growth.max_step
     root.gradient = root.hessian = root.depth = root.histogram = 0
     for other in range(len(shared.root_sums)):
@@ -180,12 +149,7 @@ def _pop_open_node(growth: Growth, worker: Worker, n_open: int) -> int:
 
 @subkernel
 def _write_split(
-    objective: Objective,
-    shared: Shared,
-    worker: Worker,
-    index: int,
-    first_child: int,
-    first_lookup: int,
+    task: Task, shared: Shared, worker: Worker, index: int, first_child: int, first_lookup: int
 ) -> int:
     """Put a node's best split in the tree and in `branches`. Returns the lookups that it uses."""
     split, branches = worker.splits[index], worker.branches
@@ -201,14 +165,14 @@ def _write_split(
 
     feature = shared.features[split.feature]
     if feature.is_category:
-        ordering = worker.searcher.ordering
-        gradients, hessians = histogram_of(shared, worker.searcher.states[index], feature)
-        test.n_lookups = count = order_categories(objective, gradients, hessians, ordering)
+        ordering = worker.ordering
+        gradients, hessians = histogram_of(shared, worker.states[index], feature)
+        test.n_lookups = count = order_categories(task.objective, gradients, hessians, ordering)
         for code in range(feature.n_codes):
             branches[code] = split.missing_branch
         for place in range(count):
             branches[ordering.order[place]] = place > split.cut
-        if worker.searcher.rank == 0:  # Only this thread's tree is kept.
+        if worker.rank == 0:  # Only this thread's tree is kept.
             for place in range(count):
                 lookup = worker.tree.lookups[first_lookup + place]
                 lookup.code, lookup.branch = ordering.codes[place], branches[ordering.codes[place]]
@@ -224,25 +188,23 @@ def _write_split(
 def _partition(
     table: BinnedRows, shared: Shared, worker: Worker, node: int, first_child: int, is_last: bool
 ) -> None:
-    rank = worker.searcher.rank
+    rank = worker.rank
     feature = shared.features[worker.splits[node].feature]
-    partition = Partition(node, worker.searcher.states[node].depth, first_child, worker.branches)
     leaves = table.leaves if is_last else table.leaves[:0]
+    partition = Partition(node, worker.states[node].depth, first_child, worker.branches, leaves)
     narrow, wide = table.columns
     place = feature.place
     if feature.n_codes >= BYTE_CODES:
-        split_rows(shared.shards, rank, partition, wide[place], 0, leaves)
+        split_rows(shared.shards, rank, partition, wide[place], 0)
     else:
         shift = 0 if len(narrow) else BLOCK_BITS  # A streamed table has its codes by row only.
         column = table.by_row[place >> BLOCK_BITS][place % BLOCK :] if shift else narrow[place]
-        split_rows(shared.shards, rank, partition, column, shift, leaves)
+        split_rows(shared.shards, rank, partition, column, shift)
 
 
 @subkernel
-def _start_children(
-    objective: Objective, shared: Shared, worker: Worker, node: int, first_child: int
-) -> None:
-    states, split = worker.searcher.states, worker.splits[node]
+def _start_children(task: Task, worker: Worker, node: int, first_child: int) -> None:
+    states, split = worker.states, worker.splits[node]
     parent, left, right = states[node], states[first_child], states[first_child + 1]
     left.gradient, right.gradient = split.gradient, parent.gradient - split.gradient
     left.hessian, right.hessian = split.hessian, parent.hessian - split.hessian
@@ -251,12 +213,12 @@ def _start_children(
         child = states[index]
         child.depth = parent.depth + 1
         child.lowest, child.highest = parent.lowest, parent.highest
-        value, child.score = best_value(objective, child.gradient, child.hessian, parent)
+        value, child.score = best_value(task.objective, child.gradient, child.hessian, parent)
         worker.tree.values[index, 0] = value
         worker.tree.nodes[index].n_children = 0
         middle += value / 2
     # Under a monotone constraint, no descendant of the lower child may pass any of the higher's.
-    direction = shared.features[split.feature].direction
+    direction = task.growth.directions[split.feature]
     if direction > 0:
         left.highest = right.lowest = middle
     elif direction < 0:

@@ -1,17 +1,21 @@
 """A tree being grown, in arrays with room to spare.
 
 Its tests are on codes: a threshold is the code just below the cut, and the code just above it is
-kept beside the test.
+kept beside the test. The finished tree has thresholds in the columns' own units.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree, copied
 from clearwood.errors import ClearwoodError
+from clearwood.features.codes import Codes
+from clearwood.features.midpoints import midpoints
 from clearwood.limits import MAX_TREE_BYTES
-from clearwood.runtime.kernel import Ints, Records, record, subkernel
+from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
+from clearwood.table.float32 import past_rounding, were_rounded
 from clearwood.trees.growth.partition import enlarged
 
 # The next node to grow, how much of each array is filled, and why the last node stayed a leaf.
@@ -19,55 +23,51 @@ _PROGRESS = record(node="i8", n_nodes="i8", n_tests="i8", n_lookups="i8", stop="
 _FIRST_LENGTH = 256
 
 
-class SplitSize(NamedTuple):
-    """The most that one split can add to a tree."""
-
-    nodes: int
-    tests: int
-    lookups: int
-
-
 class TreeBuffers(NamedTuple):
     tree: Tree
     codes_above: Ints
     progress: Records  # one record, in an array so that kernels can change it
-    split_size: SplitSize
+    split_size: tuple[int, int, int]  # the most nodes, tests and lookups that one split can add
+
+    @classmethod
+    def empty(cls, n_outputs: int, split_size: tuple[int, int, int]) -> "TreeBuffers":
+        n = _FIRST_LENGTH
+        values = np.zeros((n, n_outputs))
+        tree = Tree(np.zeros(n, NODE), values, np.zeros(n, TEST), np.zeros(n, LOOKUP))
+        return cls(tree, np.zeros(n, np.int64), np.zeros(1, _PROGRESS), split_size)
+
+    def with_room_for_split(self) -> "TreeBuffers":
+        n_nodes, n_tests, n_lookups = _sizes_after_split(self)
+        node_bytes = NODE.itemsize + self.tree.values[0].nbytes
+        if n_nodes * node_bytes + self.progress[0].n_lookups * LOOKUP.itemsize > MAX_TREE_BYTES:
+            raise ClearwoodError(
+                f"The tree would pass the limit of {MAX_TREE_BYTES >> 30} GiB, at {n_nodes:,} "
+                "nodes. Set max_depth or min_samples_leaf, or leave out columns with very many "
+                "categories."
+            )
+        tree = Tree(*map(enlarged, self.tree, (n_nodes, n_nodes, n_tests, n_lookups)))
+        return self._replace(tree=tree, codes_above=enlarged(self.codes_above, n_tests))
+
+    def finished(self, schema: Schema, codes: Codes, snaps_to_data: bool) -> Tree:
+        progress = self.progress[0]
+        lengths = progress.n_nodes, progress.n_nodes, progress.n_tests, progress.n_lookups
+        tree = Tree(*(copied(array[:n]) for array, n in zip(self.tree, lengths, strict=True)))
+        place_thresholds(tree.tests, self.codes_above, schema, codes, snaps_to_data)
+        return tree
 
 
-def new_buffers(n_outputs: int, split_size: SplitSize) -> TreeBuffers:
-    n = _FIRST_LENGTH
-    tree = Tree(np.zeros(n, NODE), np.zeros((n, n_outputs)), np.zeros(n, TEST), np.zeros(n, LOOKUP))
-    return TreeBuffers(tree, np.zeros(n, np.int64), np.zeros(1, _PROGRESS), split_size)
-
-
-def with_room_for_split(buffers: TreeBuffers) -> TreeBuffers:
-    tree = buffers.tree
+@subkernel
+def _sizes_after_split(buffers: TreeBuffers) -> tuple[int, int, int]:
     progress = buffers.progress[0]
-    n_nodes = progress.n_nodes + buffers.split_size.nodes
-    n_tests = progress.n_tests + buffers.split_size.tests
-    node_bytes = NODE.itemsize + tree.values[0].nbytes
-    if n_nodes * node_bytes + progress.n_lookups * LOOKUP.itemsize > MAX_TREE_BYTES:
-        raise ClearwoodError(
-            f"The tree would pass the limit of {MAX_TREE_BYTES >> 30} GiB, at {n_nodes:,} nodes. "
-            "Set max_depth or min_samples_leaf, or leave out columns with very many categories."
-        )
-    tree = Tree(
-        enlarged(tree.nodes, n_nodes),
-        enlarged(tree.values, n_nodes),
-        enlarged(tree.tests, n_tests),
-        enlarged(tree.lookups, progress.n_lookups + buffers.split_size.lookups),
-    )
-    return buffers._replace(tree=tree, codes_above=enlarged(buffers.codes_above, n_tests))
+    nodes, tests, lookups = buffers.split_size
+    return progress.n_nodes + nodes, progress.n_tests + tests, progress.n_lookups + lookups
 
 
 @subkernel
 def has_room_for_split(buffers: TreeBuffers) -> bool:
-    progress = buffers.progress[0]
-    return bool(
-        progress.n_nodes + buffers.split_size.nodes <= len(buffers.tree.nodes)
-        and progress.n_tests + buffers.split_size.tests <= len(buffers.tree.tests)
-        and progress.n_lookups + buffers.split_size.lookups <= len(buffers.tree.lookups)
-    )
+    n_nodes, n_tests, n_lookups = _sizes_after_split(buffers)
+    nodes, _, tests, lookups = buffers.tree
+    return n_nodes <= len(nodes) and n_tests <= len(tests) and n_lookups <= len(lookups)
 
 
 @subkernel
@@ -94,3 +94,80 @@ def add_threshold_test(
     buffers.tree.tests[index].threshold = code_below
     buffers.tree.tests[index].low_branch = low_branch
     buffers.codes_above[index] = code_above
+
+
+def place_thresholds(
+    tests: Records, codes_above: Ints, schema: Schema, codes: Codes, snaps_to_data: bool
+) -> None:
+    """Replace the codes in a grown tree's tests. C4.5 snaps down to a value of the table."""
+    chosen = np.flatnonzero(tests["n_lookups"] == 0)
+    features = tests["feature"][chosen]
+    below, above = tests["threshold"][chosen].astype(np.int64), codes_above[chosen]
+    if codes.are_bins:
+        # Take the bin edge half way, or the infinite one if only missing values lie above the cut.
+        edge = np.where(above == codes.n_codes[features], above - 1, (below + above - 1) // 2)
+        tests["threshold"][chosen] = codes.values[codes.first_values[features] + edge]
+        return
+    tests["threshold"][chosen] = np.inf  # stays where only missing values lie above the cut
+    order = np.flatnonzero(above < codes.n_codes[features])
+    order = order[np.argsort(features[order])]
+    used, starts = np.unique(features[order], return_index=True)
+    for feature, own in zip(used, np.split(order, starts)[1:], strict=True):
+        distinct = codes.values[codes.first_values[feature] :][: codes.n_codes[feature]]
+        low, high = distinct[below[own]], distinct[above[own]]
+        thresholds = midpoints(low, high, schema.features[feature].kind, distinct)
+        if snaps_to_data:
+            places = np.minimum(_snapped(distinct, thresholds, low, high), above[own] - 1)
+            thresholds = distinct[places]
+            if were_rounded(distinct):
+                thresholds = past_rounding(thresholds, distinct[places + 1])
+        tests["threshold"][chosen[own]] = thresholds
+
+
+def _snapped(distinct: Floats, thresholds: Floats, low: Floats, high: Floats) -> Ints:
+    """The last value not above each threshold, or equal to it but for rounding."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        slack = np.nan_to_num(1e-9 * (high - low), posinf=0.0)
+    return np.asarray(np.searchsorted(distinct, thresholds + slack, side="right") - 1)
+
+
+@subkernel
+def set_class_figures(tree: Tree, node: int, parent: int, samples: Records, target: Floats) -> None:
+    """Set a node's weight, risk and class shares. An empty node takes its parent's shares."""
+    shares = tree.values[node]
+    for class_id in range(len(shares)):
+        shares[class_id] = 0.0
+    if len(shares) == 2:  # Two sums fit in registers, which is quicker than adding into memory.
+        first = second = 0.0
+        for position in range(len(samples)):
+            is_second, weight = target[samples[position].row], samples[position].weight
+            first, second = first + weight * (1 - is_second), second + weight * is_second
+        shares[0], shares[1] = first, second
+    else:
+        for position in range(len(samples)):
+            shares[int(target[samples[position].row])] += samples[position].weight
+    majority = risk = 0.0
+    for class_id in range(len(shares)):
+        risk += min(majority, shares[class_id])
+        majority = max(majority, shares[class_id])
+    weight = majority + risk
+    for class_id in range(len(shares)):
+        shares[class_id] = (
+            shares[class_id] / weight if weight > 0 else tree.values[parent, class_id]
+        )
+    tree.nodes[node].weight, tree.nodes[node].risk = weight, risk
+
+
+@subkernel
+def set_regression_figures(tree: Tree, node: int, samples: Records, target: Floats) -> None:
+    """Set a node's weight, squared error and mean."""
+    origin = target[samples[0].row]  # so that equal targets give exactly their value and no error
+    weight = excess = risk = 0.0
+    for position in range(len(samples)):
+        weight += samples[position].weight
+        excess += samples[position].weight * (target[samples[position].row] - origin)
+    for position in range(len(samples)):
+        error = target[samples[position].row] - origin - excess / weight
+        risk += samples[position].weight * error * error
+    tree.values[node, 0] = origin + excess / weight
+    tree.nodes[node].weight, tree.nodes[node].risk = weight, risk

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from clearwood.runtime.kernel import Floats, Ints, subkernel
-from clearwood.trees.growth.rules import GrowthRules
-from clearwood.trees.growth.workspace import ActiveNode, Search, Sorter
+from clearwood.runtime.kernel import Ints, subkernel
+from clearwood.trees.growth.workspace import ActiveNode, Search, Workspace
 from clearwood.trees.impurity import ENTROPY, TIE_TOLERANCE, TWO_CLASS_GINI
-from clearwood.trees.splits.bin_cuts import Bins, best_cut_by_entropy, best_cut_by_mean, fill_bins
+from clearwood.trees.splits.bin_cuts import best_cut_by_entropy, best_cut_by_mean, fill_bins
 from clearwood.trees.splits.criteria import x_log_x
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, totals
 from clearwood.trees.splits.gain_ratio import (
@@ -15,25 +14,19 @@ from clearwood.trees.splits.gain_ratio import (
     penalised,
     split_information,
 )
-from clearwood.trees.splits.random_cuts import draw_sides
 from clearwood.trees.splits.scans import NO_SPLIT, SplitLimits, best_cut, multiway_gain
-from clearwood.trees.splits.subsets import best_subset, find_categories
+from clearwood.trees.splits.subsets import best_subset, draw_sides, find_categories
 
 UNDECIDED = -2  # a candidate's `missing_branch`, if it was found on the known values alone
 
 
 @subkernel
 def find_split(
-    rules: GrowthRules,
-    search: Search,
-    all_keys: Ints,
-    n_known: int,
-    candidate: Any,
-    active: ActiveNode,
-    feature: int,
+    work: Workspace, all_keys: Ints, n_known: int, candidate: Any, active: ActiveNode, feature: int
 ) -> None:
-    """Fill in the candidate from the feature's sorted keys, of which the first `n_known` have a
+    """Fill in a feature's candidate from its sorted keys, of which the first `n_known` have a
     value. A set of categories is left in `search.subsets`."""
+    rules, _, search, _ = work
     scan, subsets = search.scan, search.subsets
     candidate.gain = NO_SPLIT
     candidate.missing_branch = UNDECIDED
@@ -53,7 +46,7 @@ def find_split(
     min_weight = min_weight - C45_TOLERANCE if rules.multiway else min_weight * (1 - TIE_TOLERANCE)
     limits = SplitLimits(rules.min_leaf_rows, min_weight, active.tolerance)
 
-    logs = scan.criterion.whole_x_log_x
+    logs = scan.logs
     branch_terms = 0.0  # the sum of w log w over the branches' weights
     if rules.cuts_at_random:
         is_category = candidate.is_category != 0
@@ -88,10 +81,11 @@ def find_split(
 
 @subkernel
 def try_is_missing(
-    rules: GrowthRules, search: Search, keys: Ints, n_known: int, candidate: Any, active: ActiveNode
+    work: Workspace, keys: Ints, n_known: int, candidate: Any, active: ActiveNode
 ) -> None:
     """Replace a candidate that was found on the known values, if parting them from the missing
     ones gains more."""
+    rules, _, search, _ = work
     subsets = search.subsets
     for index in range(len(keys)):
         subsets.arranged[index] = int(index >= n_known) << CODE_SHIFT | keys[index] & POSITION
@@ -110,24 +104,20 @@ def try_is_missing(
 
 @subkernel
 def find_split_fast(
-    rules: GrowthRules,
-    sorter: Sorter,
-    info: Any,
-    active: ActiveNode,
-    logs: Floats,
-    to_beat: float,
-    candidate: Any,
+    work: Workspace, place: int, active: ActiveNode, to_beat: float, candidate: Any
 ) -> None:
     """`find_split` from a histogram. It finds no split unless one gains more than `to_beat`."""
+    rules, sorter, search, _ = work
     weight, tolerance = active.node.weight, active.tolerance
-    bins = Bins(sorter.cells, sorter.used_cells, sorter.keys)
-    fill_bins(bins, sorter.columns.narrow[info.place], active.samples, sorter.entries)
+    bins = sorter.bins
+    fill_bins(bins, sorter.columns.narrow[place], active.samples, sorter.entries)
     if rules.criterion == ENTROPY:
         second = int(weight * (1 - active.mean) + 0.5)  # the second class's weight
-        low = best_cut_by_entropy(bins, int(weight), second, logs, to_beat, tolerance, candidate)
+        cut = best_cut_by_entropy(bins, int(weight), second, search.scan.logs, to_beat, tolerance)
     else:
         scale = 2 * weight if rules.criterion == TWO_CLASS_GINI else weight
-        low = best_cut_by_mean(bins, weight, scale, to_beat, tolerance, candidate)
+        cut = best_cut_by_mean(bins, weight, scale, to_beat, tolerance)
+    candidate.gain, candidate.code_below, candidate.code_above, low = cut
     # No training row is missing, so a later one will take the heavier branch.
     candidate.missing_branch = int(2 * low - weight < -TIE_TOLERANCE * weight)
 

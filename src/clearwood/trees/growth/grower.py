@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.tree import SPREAD, Tree, copied
+from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.features.codes import BYTE_CODES, Codes
 from clearwood.predict.routing import NO_ANSWER, answer
 from clearwood.runtime.arithmetic import uniform
@@ -15,52 +15,20 @@ from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.trees.growth.buffers import (
-    SplitSize,
-    TreeBuffers,
     has_room_for_split,
-    new_buffers,
-    with_room_for_split,
-)
-from clearwood.trees.growth.candidates import UNDECIDED
-from clearwood.trees.growth.partition import (
-    END,
-    Partition,
-    can_gather,
-    enlarged,
-    fill_root,
-    gather,
-    new_partition,
     set_class_figures,
     set_regression_figures,
-    split_samples,
-    split_samples_in_two,
 )
-from clearwood.trees.growth.rules import NO_STOP, GrowthRules, gain_tolerance, stop_before_search
+from clearwood.trees.growth.candidates import UNDECIDED
+from clearwood.trees.growth.partition import END, Partition, gather, split_in_two, split_samples
+from clearwood.trees.growth.rules import GrowthRules, Stop, gain_tolerance, stop_before_search
 from clearwood.trees.growth.splitter import choose_split, choose_surrogates
-from clearwood.trees.growth.thresholds import place_thresholds
-from clearwood.trees.growth.workspace import (
-    ActiveNode,
-    Search,
-    Sorter,
-    mark_fast_features,
-    new_search,
-    new_sorter,
-    presort,
-    split_sorted_keys,
-)
+from clearwood.trees.growth.workspace import ActiveNode, Sorter, Workspace, split_sorted_keys
 from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE, TWO_CLASS_GINI
 from clearwood.trees.splits.criteria import counts_classes
 
 # The kernel returns after about this many rows times features, so that Python can hear Ctrl-C.
 _CELLS_PER_CALL = 5_000_000
-
-
-class DryRun(NamedTuple):
-    """What the grower found at a node that it searched and did not split."""
-
-    samples: Records
-    search: Search  # a feature that was not tried has a gain of NaN among its candidates
-    stop: int  # why the node is a leaf, or NO_STOP
 
 
 class ExactGrower:
@@ -69,27 +37,16 @@ class ExactGrower:
     def __init__(self, dataset: Dataset, codes: Codes, rules: GrowthRules) -> None:
         self.dataset, self.codes, self.rules = dataset, codes, rules
         n_branches = codes.most_categories + 1 if rules.multiway else 2
-        n_tests = 1 + rules.n_surrogates
-        split_size = SplitSize(n_branches, n_tests, n_tests * codes.most_categories)
-        self._buffers = new_buffers(dataset.schema.n_outputs, split_size)
-        self._partition = new_partition(dataset.n_rows, len(self._buffers.tree.nodes), n_branches)
-        self._sorter = new_sorter(dataset, codes, rules)
-        self._search = new_search(dataset, codes, rules, self._sorter)
-        self._progress = self._buffers.progress[0]
+        self._work = Workspace.of(dataset, codes, rules, n_branches)
+        self._partition = Partition.empty(dataset.n_rows, n_branches)
+        self._progress = self._work.buffers.progress[0]
 
     def grow(self, rows: Ints, weights: Floats, seed: int = 0) -> Tree:
         """Grow a tree on some of the dataset's rows, each once and with a weight above zero."""
         self._start(rows, weights)
         self._grow_to_end(seed)
-        progress = self._progress
-        lengths = progress.n_nodes, progress.n_nodes, progress.n_tests, progress.n_lookups
-        arrays = zip(self._buffers.tree, lengths, strict=True)
-        tree = Tree(*(copied(array[:length]) for array, length in arrays))
-        codes_above = self._buffers.codes_above[: progress.n_tests]
-        place_thresholds(
-            tree.tests, codes_above, self.dataset.schema, self.codes, self.rules.by_gain_ratio
-        )
-        return tree
+        snaps_to_data = self.rules.by_gain_ratio
+        return self._work.buffers.finished(self.dataset.schema, self.codes, snaps_to_data)
 
     def replay(self, rows: Ints, weights: Floats, seed: int, nodes: set[int]) -> Iterator[int]:
         """Grow the same tree again, pausing before each of `nodes`, which include their parents."""
@@ -103,67 +60,60 @@ class ExactGrower:
                 self._grow_to_end(seed)
                 progress.node = next_node
             yield int(progress.node)
-            self._advance(self.rules, self._search, seed, 1)
+            self._make_room()
+            _grow_some(self._work, self._partition, seed, 1)
 
-    def dry_run(self, seed: int, only_feature: int | None = None) -> DryRun:
-        """In a pause of `replay`, search the next node without splitting it."""
-        order = self._search.feature_order if only_feature is None else [only_feature]
-        search = self._search._replace(feature_order=np.array(order, np.int64))
+    def dry_run(
+        self, seed: int, only_feature: int | None = None
+    ) -> tuple[Records, Workspace, Stop]:
+        """In a pause of `replay`, search the next node without splitting it. Returns its samples,
+        the workspace, where a feature that was not tried has a gain of NaN, and why it stops."""
+        self._make_room()
+        search = self._work.search
+        order = search.feature_order if only_feature is None else [only_feature]
+        search = search._replace(feature_order=np.array(order, np.int64))
         search.candidates["gain"] = math.nan
         search.candidates["code_below"] = search.candidates["code_above"] = 0
+        work = self._work._replace(rules=self.rules._replace(is_dry_run=True), search=search)
         index = self._progress.node
-        self._advance(self.rules._replace(is_dry_run=True), search, seed, 1)
+        _grow_some(work, self._partition, seed, 1)
         self._progress.node = index
         span = self._partition.spans[index]
-        samples = self._partition.samples[span.start : span.end]
-        return DryRun(samples, search, int(self._progress.stop))
+        return self._partition.samples[span.start : span.end], work, Stop(self._progress.stop)
 
     def _start(self, rows: Ints, weights: Floats) -> None:
-        mark_fast_features(self._sorter, self.rules, self.dataset.schema.n_outputs, weights)
-        presort(self._sorter, rows)
-        fill_root(self._partition, rows, weights)
-        self._search.feature_order.sort()
-        self._buffers.progress[0] = (0, 1, 0, 0, NO_STOP)
+        rules, sorter, search, buffers = self._work
+        sorter.mark_fast_features(rules, self.dataset.schema.n_outputs, weights)
+        sorter.presort(rows)
+        self._partition.fill_root(rows, weights)
+        search.feature_order.sort()
+        buffers.progress[0] = (0, 1, 0, 0, Stop.NONE)
 
     def _grow_to_end(self, seed: int) -> None:
         while self._progress.node != END:
             stop_if_abandoned()
-            self._advance(self.rules, self._search, seed, _CELLS_PER_CALL)
+            self._make_room()
+            _grow_some(self._work, self._partition, seed, _CELLS_PER_CALL)
 
-    def _advance(self, rules: GrowthRules, search: Search, seed: int, most_cells: int) -> None:
-        """Make room for a split, and grow. With `most_cells` of 1, exactly one node is grown."""
-        self._buffers = with_room_for_split(self._buffers)
-        spans, samples = self._partition.spans, self._partition.samples
-        self._partition = self._partition._replace(
-            spans=enlarged(spans, len(self._buffers.tree.nodes)),
-            samples=enlarged(samples, spans[self._progress.node].top + self.dataset.n_rows),
-        )
-        _grow_some(rules, self._sorter, search, self._partition, self._buffers, seed, most_cells)
+    def _make_room(self) -> None:
+        """After this, the kernel grows at least one node."""
+        self._work = self._work._replace(buffers=self._work.buffers.with_room_for_split())
+        n_samples = self._partition.spans[self._progress.node].top + self.dataset.n_rows
+        self._partition = self._partition.with_room(len(self._work.buffers.tree.nodes), n_samples)
 
 
 @kernel
-def _grow_some(
-    rules: GrowthRules,
-    sorter: Sorter,
-    search: Search,
-    partition: Partition,
-    buffers: TreeBuffers,
-    seed: int,
-    most_cells: int,
-) -> None:
+def _grow_some(work: Workspace, partition: Partition, seed: int, most_cells: int) -> None:
     """Grow until the tree is done, an array is full or `most_cells` have been searched."""
+    rules, sorter, _, buffers = work
     tree = buffers.tree
     progress = buffers.progress[0]
     cells = 0
-    while (
-        progress.node != END
-        and cells < most_cells
-        and has_room_for_split(buffers)
-        and can_gather(partition, progress.node)
-    ):
+    while progress.node != END and cells < most_cells and has_room_for_split(buffers):
         # Take the next node, and make it a leaf.
         index = progress.node
-        gather(partition, index)
+        if not gather(partition, index):
+            return
         node, span = tree.nodes[index], partition.spans[index]
         samples = partition.samples[span.start : span.end]
         progress.node = span.next_node
@@ -180,15 +130,15 @@ def _grow_some(
         # Search for its split.
         root = tree.nodes[0]
         progress.stop = stop_before_search(rules, node, len(samples), span.depth, root.risk)
-        if progress.stop != NO_STOP:
+        if progress.stop != Stop.NONE:
             continue
         mean = tree.values[index, 0]
         tolerance = gain_tolerance(rules, node)
         node_seed = int(uniform(seed, index) * 2**53)
         active = ActiveNode(node, samples, span.start, mean, tolerance, root.weight, node_seed)
         _fill_entries(rules.criterion, sorter.entries, samples, sorter.target, mean)
-        progress.stop = choose_split(rules, sorter, search, buffers, active)
-        if progress.stop != NO_STOP or rules.is_dry_run:
+        progress.stop = choose_split(work, active)
+        if progress.stop != Stop.NONE or rules.is_dry_run:
             continue
 
         # Send its samples to its children, the first of which is grown next.
@@ -201,8 +151,8 @@ def _grow_some(
                 _route_by_fallback(node, branches)
             split_samples(partition, index, progress.node, node.n_children)
         else:
-            _route_the_rest(rules, sorter, search, buffers, active, branches)
-            n_first = split_samples_in_two(partition, index, progress.node)
+            _route_the_rest(work, active, branches)
+            n_first = split_in_two(partition, index, progress.node)
             split_sorted_keys(sorter, span.start, len(samples), n_first, partition.moved_to)
 
 
@@ -269,15 +219,9 @@ def _route_by_fallback(node: Any, branches: Ints) -> None:
 
 
 @subkernel
-def _route_the_rest(
-    rules: GrowthRules,
-    sorter: Sorter,
-    search: Search,
-    buffers: TreeBuffers,
-    active: ActiveNode,
-    branches: Ints,
-) -> None:
+def _route_the_rest(work: Workspace, active: ActiveNode, branches: Ints) -> None:
     """Send what a binary split left unanswered by its surrogates, else down the heavier branch."""
+    rules, sorter, search, buffers = work
     node, samples = active.node, active.samples
     feature = buffers.tree.tests[node.first_test].feature
     info = sorter.features[feature]
@@ -301,7 +245,7 @@ def _route_the_rest(
         node.fallback = int(lead < -TIE_TOLERANCE * routed_weight)
 
     if has_surrogates:
-        choose_surrogates(rules, sorter, search, buffers, active, routed_weight, lead)
+        choose_surrogates(work, active, routed_weight, lead)
     if info.has_missing:
         for test_index in range(node.first_test + 1, node.first_test + node.n_tests):
             _route_by_test(buffers.tree, test_index, sorter, samples, branches, False)

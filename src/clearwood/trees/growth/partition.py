@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.ensemble.tree import SPREAD, Tree
+from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel, unsigned
 
 SAMPLE = record(row="u8", weight="f8")
@@ -38,23 +38,26 @@ class Partition(NamedTuple):
     branch_ends: Ints
     branch_weights: Floats
 
+    @classmethod
+    def empty(cls, n_rows: int, most_branches: int) -> "Partition":
+        return cls(
+            spans=np.zeros(1, SPAN),
+            samples=np.empty(2 * n_rows, SAMPLE),
+            spare_samples=np.empty(n_rows, SAMPLE),
+            branches=np.empty(n_rows, np.int64),
+            moved_to=np.empty(n_rows, np.int64),
+            branch_ends=np.empty(most_branches + 1, np.int64),
+            branch_weights=np.empty(most_branches + 1),
+        )
 
-def new_partition(n_rows: int, n_nodes: int, most_branches: int) -> Partition:
-    return Partition(
-        np.zeros(n_nodes, SPAN),
-        np.empty(2 * n_rows, SAMPLE),
-        np.empty(n_rows, SAMPLE),
-        np.empty(n_rows, np.int64),
-        np.empty(n_rows, np.int64),
-        np.empty(most_branches + 1, np.int64),
-        np.empty(most_branches + 1),
-    )
+    def fill_root(self, rows: Ints, weights: Floats) -> None:
+        n = len(rows)
+        self.samples["row"][:n], self.samples["weight"][:n] = rows, weights
+        self.spans[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
 
-
-def fill_root(partition: Partition, rows: Ints, weights: Floats) -> None:
-    n = len(rows)
-    partition.samples["row"][:n], partition.samples["weight"][:n] = rows, weights
-    partition.spans[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
+    def with_room(self, n_nodes: int, n_samples: int) -> "Partition":
+        samples = enlarged(self.samples, n_samples)
+        return self._replace(spans=enlarged(self.spans, n_nodes), samples=samples)
 
 
 def enlarged(array: Records, length: int) -> Records:
@@ -73,14 +76,12 @@ def _copy(source: Any, target: Any) -> None:
 
 
 @subkernel
-def can_gather(partition: Partition, node: int) -> bool:
-    return bool(partition.spans[node].top + len(partition.branches) <= len(partition.samples))
-
-
-@subkernel
-def gather(partition: Partition, node: int) -> None:
-    """Make the node's samples one range, from its span's start to its end."""
+def gather(partition: Partition, node: int) -> bool:
+    """Make the node's samples one range, from its span's start to its end. Returns False, having
+    done nothing, if the stack may lack the room."""
     span, samples = partition.spans[node], partition.samples
+    if span.top + len(partition.branches) > len(samples):
+        return False
     if span.spread_end > span.spread_start:
         end = span.top
         for index in range(span.start, span.end):
@@ -92,6 +93,7 @@ def gather(partition: Partition, node: int) -> None:
             end += samples[end].weight > 0
         span.start, span.end, span.top = span.top, end, end
         span.spread_end = span.spread_start
+    return True
 
 
 @subkernel
@@ -132,7 +134,7 @@ def split_samples(partition: Partition, node: int, first_child: int, n_children:
 
 
 @subkernel
-def split_samples_in_two(partition: Partition, node: int, first_child: int) -> int:
+def split_in_two(partition: Partition, node: int, first_child: int) -> int:
     """A quicker `split_samples` for two branches and no spread. Returns the first child's size."""
     span = partition.spans[node]
     samples, spare = partition.samples[span.start : span.end], partition.spare_samples
@@ -161,45 +163,3 @@ def split_samples_in_two(partition: Partition, node: int, first_child: int) -> i
         child.top, child.depth, child.parent = span.top, span.depth + 1, node
         child.next_node = span.next_node if branch else first_child + 1
     return n_first
-
-
-@subkernel
-def set_class_figures(tree: Tree, node: int, parent: int, samples: Records, target: Floats) -> None:
-    """Set a node's weight, risk and class shares. An empty node takes its parent's shares."""
-    shares = tree.values[node]
-    for class_id in range(len(shares)):
-        shares[class_id] = 0.0
-    if len(shares) == 2:  # Two sums fit in registers, which is quicker than adding into memory.
-        first = second = 0.0
-        for position in range(len(samples)):
-            is_second, weight = target[samples[position].row], samples[position].weight
-            first, second = first + weight * (1 - is_second), second + weight * is_second
-        shares[0], shares[1] = first, second
-    else:
-        for position in range(len(samples)):
-            shares[int(target[samples[position].row])] += samples[position].weight
-    majority = risk = 0.0
-    for class_id in range(len(shares)):
-        risk += min(majority, shares[class_id])
-        majority = max(majority, shares[class_id])
-    weight = majority + risk
-    for class_id in range(len(shares)):
-        shares[class_id] = (
-            shares[class_id] / weight if weight > 0 else tree.values[parent, class_id]
-        )
-    tree.nodes[node].weight, tree.nodes[node].risk = weight, risk
-
-
-@subkernel
-def set_regression_figures(tree: Tree, node: int, samples: Records, target: Floats) -> None:
-    """Set a node's weight, squared error and mean."""
-    origin = target[samples[0].row]  # so that equal targets give exactly their value and no error
-    weight = excess = risk = 0.0
-    for position in range(len(samples)):
-        weight += samples[position].weight
-        excess += samples[position].weight * (target[samples[position].row] - origin)
-    for position in range(len(samples)):
-        error = target[samples[position].row] - origin - excess / weight
-        risk += samples[position].weight * error * error
-    tree.values[node, 0] = origin + excess / weight
-    tree.nodes[node].weight, tree.nodes[node].risk = weight, risk

@@ -1,5 +1,6 @@
 """The settings that make the one exact grower behave as ID3, C4.5 or CART, and when it stops."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from clearwood.limits import UNLIMITED
@@ -7,8 +8,11 @@ from clearwood.runtime.kernel import subkernel
 from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE
 from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
 
-# Why a node is a leaf. The last three come from the search for a split.
-NO_STOP, EMPTY, PURE, BELOW_CP, TOO_SMALL, MAX_DEPTH, NO_CANDIDATE, NO_GAIN, SMALL_GAIN = range(9)
+
+class Stop(IntEnum):
+    """Why a node is a leaf. The last three come from the search for a split."""
+
+    NONE, EMPTY, PURE, CP, TOO_SMALL, MAX_DEPTH, NO_CANDIDATE, NO_GAIN, SMALL_GAIN = range(9)
 
 
 class GrowthRules(NamedTuple):
@@ -43,15 +47,15 @@ class GrowthRules(NamedTuple):
 @subkernel
 def stop_before_search(
     rules: GrowthRules, node: Any, n_rows: int, depth: int, root_risk: float
-) -> int:
-    """Why the node must be a leaf whatever its features are, or NO_STOP."""
+) -> Stop:
+    """Why the node must be a leaf whatever its features are, if it must."""
     if node.risk <= rules.pure_risk:
-        return PURE if n_rows else EMPTY
+        return Stop.PURE if n_rows else Stop.EMPTY
     if node.risk <= rules.cp * root_risk:
-        return BELOW_CP
+        return Stop.CP
     if n_rows < rules.min_split_rows or node.weight < rules.min_split_weight:
-        return TOO_SMALL
-    return MAX_DEPTH if depth >= rules.max_depth else NO_STOP
+        return Stop.TOO_SMALL
+    return Stop.MAX_DEPTH if depth >= rules.max_depth else Stop.NONE
 
 
 @subkernel

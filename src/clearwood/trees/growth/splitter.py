@@ -3,10 +3,10 @@
 from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.kernel import Records, subkernel
-from clearwood.trees.growth.buffers import TreeBuffers, add_test, add_threshold_test
+from clearwood.trees.growth.buffers import add_test, add_threshold_test
 from clearwood.trees.growth.candidates import UNDECIDED, find_split, find_split_fast, try_is_missing
-from clearwood.trees.growth.rules import NO_CANDIDATE, NO_GAIN, NO_STOP, SMALL_GAIN, GrowthRules
-from clearwood.trees.growth.workspace import ActiveNode, Search, Sorter, sort_by_feature
+from clearwood.trees.growth.rules import Stop
+from clearwood.trees.growth.workspace import ActiveNode, Workspace, sort_by_feature
 from clearwood.trees.impurity import ENTROPY, SQUARED_ERROR, TIE_TOLERANCE
 from clearwood.trees.splits.entries import CODE_SHIFT, run_end, totals
 from clearwood.trees.splits.gain_ratio import best_by_ratio
@@ -19,15 +19,13 @@ _MOST_TEXTBOOK_BRANCHES = 1000
 
 
 @subkernel
-def choose_split(
-    rules: GrowthRules, sorter: Sorter, search: Search, buffers: TreeBuffers, active: ActiveNode
-) -> int:
-    """Write the best split as the node's first test and return NO_STOP, or say why none is made."""
+def choose_split(work: Workspace, active: ActiveNode) -> Stop:
+    """Write the best split as the node's first test, or else say why none is made."""
+    rules, sorter, search, _ = work
     node, tolerance = active.node, active.tolerance
     order = search.feature_order
     candidates = search.candidates
     n_classes = len(search.subsets.direction)
-    logs = search.scan.criterion.whole_x_log_x
     best, best_gain = -1, NO_SPLIT
     n_tried = 0
     has_candidate = is_chosen = False
@@ -40,17 +38,19 @@ def choose_split(
         feature = best if is_chosen else order[n_tried]
         info, candidate = sorter.features[feature], candidates[feature]
         is_complete = True
-        if info.has_fast_path and (rules.criterion != ENTROPY or node.weight < len(logs)):
+        if info.has_fast_path and (
+            rules.criterion != ENTROPY or node.weight < len(search.scan.logs)
+        ):
             to_beat = NO_SPLIT if rules.is_dry_run else best_gain + tolerance
-            find_split_fast(rules, sorter, info, active, logs, to_beat, candidate)
+            find_split_fast(work, info.place, active, to_beat, candidate)
         else:
             first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
             keys = sorter.keys[first:end]
             n_known = first_missing - first
             is_complete = first_missing == end
-            find_split(rules, search, keys, n_known, candidate, active, feature)
+            find_split(work, keys, n_known, candidate, active, feature)
             if rules.tries_is_missing and n_known and not is_complete:
-                try_is_missing(rules, search, keys, n_known, candidate, active)
+                try_is_missing(work, keys, n_known, candidate, active)
         if is_chosen:
             break
 
@@ -68,23 +68,17 @@ def choose_split(
             if rules.by_gain_ratio:
                 best = best_by_ratio(candidates, node.weight)
             if best < 0:
-                return NO_GAIN if has_candidate else NO_CANDIDATE
+                return Stop.NO_GAIN if has_candidate else Stop.NO_CANDIDATE
             if candidates[best].gain + tolerance < rules.min_gain * active.root_weight:
-                return SMALL_GAIN if candidates[best].gain > tolerance else NO_GAIN
+                return Stop.SMALL_GAIN if candidates[best].gain > tolerance else Stop.NO_GAIN
     if not rules.is_dry_run:
-        _write_split(rules, sorter, search, buffers, active, best)
-    return NO_STOP
+        _write_split(work, active, best)
+    return Stop.NONE
 
 
 @subkernel
-def _write_split(
-    rules: GrowthRules,
-    sorter: Sorter,
-    search: Search,
-    buffers: TreeBuffers,
-    active: ActiveNode,
-    feature: int,
-) -> None:
+def _write_split(work: Workspace, active: ActiveNode, feature: int) -> None:
+    rules, sorter, search, buffers = work
     node = active.node
     chosen = search.candidates[feature]
     node.gain = max(chosen.gain, 0.0)
@@ -96,7 +90,7 @@ def _write_split(
     lookups = buffers.tree.lookups[buffers.progress[0].n_lookups :]
     subsets = search.subsets
     if rules.multiway:
-        count = _write_multiway(rules, sorter, active, feature, len(subsets.direction), lookups)
+        count = _write_multiway(work, active, feature, lookups)
     else:
         # The sides are swapped, if need be, so that the first category takes the first branch.
         swap = subsets.sides[0]
@@ -111,16 +105,10 @@ def _write_split(
 
 
 @subkernel
-def _write_multiway(
-    rules: GrowthRules,
-    sorter: Sorter,
-    active: ActiveNode,
-    feature: int,
-    n_classes: int,
-    lookups: Records,
-) -> int:
+def _write_multiway(work: Workspace, active: ActiveNode, feature: int, lookups: Records) -> int:
     """Give each category a branch, and return the number of lookups. Of very many categories, only
     those at the node get one, and a last branch takes all other values."""
+    rules, sorter, search, _ = work
     node = active.node
     n_codes = int(sorter.features[feature].n_codes)
     node.n_children = n_codes
@@ -129,6 +117,7 @@ def _write_multiway(
             lookups[code].code = lookups[code].branch = code
         return n_codes
 
+    n_classes = len(search.subsets.direction)
     first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
     count = 0
     while first < first_missing:
@@ -146,19 +135,14 @@ def _write_multiway(
 
 @subkernel
 def choose_surrogates(
-    rules: GrowthRules,
-    sorter: Sorter,
-    search: Search,
-    buffers: TreeBuffers,
-    active: ActiveNode,
-    routed_weight: float,
-    routed_lead: float,
+    work: Workspace, active: ActiveNode, routed_weight: float, routed_lead: float
 ) -> None:
     """Add the features that imitate the split better than the heavier branch does, best first.
 
     The entries must say which way the split sent each sample, and the last two arguments are their
     totals.
     """
+    rules, sorter, search, buffers = work
     if len(active.samples) < 2 * MIN_ROWS and not rules.rpart_surrogates:
         return
     node = active.node

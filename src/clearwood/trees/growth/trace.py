@@ -12,32 +12,11 @@ from clearwood.ensemble.winners import likeliest
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Label
 from clearwood.trees.growth.grower import ExactGrower
-from clearwood.trees.growth.rules import (
-    BELOW_CP,
-    EMPTY,
-    MAX_DEPTH,
-    NO_CANDIDATE,
-    NO_GAIN,
-    PURE,
-    SMALL_GAIN,
-    TOO_SMALL,
-    GrowthRules,
-)
+from clearwood.trees.growth.rules import GrowthRules, Stop
 from clearwood.trees.growth.trace_candidates import MOST_LABELS, Candidate, Group, PausedNode
 
 MOST_LISTED_ROWS = 20
 _MOST_CONDITIONS = 6  # of a path, so that a deep node costs no more than a shallow one
-
-_STOP_NAMES = {
-    EMPTY: "empty",
-    PURE: "pure",
-    BELOW_CP: "cp",
-    TOO_SMALL: "too_small",
-    MAX_DEPTH: "max_depth",
-    NO_CANDIDATE: "no_candidate",
-    NO_GAIN: "no_gain",
-    SMALL_GAIN: "small_gain",
-}
 
 
 @dataclass
@@ -81,9 +60,8 @@ def last_branchings(tree: Tree, parents: Ints, index: int) -> list[Branching]:
     branchings: list[Branching] = []
     while index and len(branchings) <= _MOST_CONDITIONS:
         above = tree.nodes[parents[index]]
-        branchings.append(
-            (int(above.first_test), int(above.n_children), index - int(above.first_child))
-        )
+        branch = index - int(above.first_child)
+        branchings.append((int(above.first_test), int(above.n_children), branch))
         index = int(parents[index])
     return branchings[::-1]
 
@@ -135,7 +113,7 @@ def _step(grower: ExactGrower, tree: Tree, index: int, path: list[str], seed: in
         rows=paused.group(slice(None)),
         prediction=prediction,
         risk=float(node.risk),
-        stop=_STOP_NAMES.get(paused.stop),
+        stop=None if paused.stop is Stop.NONE else paused.stop.name.lower(),
         n_tried=len(paused.tried),
     )
     winner = int(tree.tests[node.first_test].feature) if node.n_children else None

@@ -15,10 +15,10 @@ from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
 from clearwood.ensemble.view import Condition, conditions_of
 from clearwood.runtime.kernel import Ints
 from clearwood.table.column import Label
+from clearwood.trees.growth.buffers import place_thresholds
 from clearwood.trees.growth.candidates import UNDECIDED, find_split
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.rules import gain_tolerance
-from clearwood.trees.growth.thresholds import place_thresholds
 from clearwood.trees.growth.workspace import ActiveNode
 from clearwood.trees.impurity import SQUARED_ERROR, impurity_of, variance_of
 from clearwood.trees.splits.entries import CODE_SHIFT
@@ -78,8 +78,8 @@ class PausedNode:
         self._grower, self._node, self._seed = grower, node, seed
         self._rules = grower.rules
         self._tolerance = gain_tolerance(grower.rules, node)
-        self._samples, self._search, self.stop = grower.dry_run(seed)
-        self._found = self._search.candidates.copy()  # Later dry runs overwrite the grower's.
+        self._samples, self._work, self.stop = grower.dry_run(seed)
+        self._found = self._work.search.candidates.copy()  # Later dry runs overwrite these.
         self.rows = self._samples["row"].astype(np.int64)
         self.weights = self._samples["weight"].copy()
         self.tried = np.flatnonzero(~np.isnan(self._found["gain"]))
@@ -139,7 +139,7 @@ class PausedNode:
         gains = {}
         for below, above in pairwise(np.unique(codes[codes != missing])):
             keys = (codes[order] > below).astype(np.int64) << CODE_SHIFT | order
-            find_split(self._rules, self._search, keys, n_known, found, active, feature)
+            find_split(self._work, keys, n_known, found, active, feature)
             if found.gain > NO_SPLIT:
                 gains[self._cut(feature, below, above)[0].wording()] = max(found.gain, 0.0)
         least = max(gains.values()) - self._tolerance
@@ -197,7 +197,8 @@ class PausedNode:
         if self._rules.multiway:
             return places, [Condition(column, "=", labels=(label,)) for label in labels]
         # The search keeps only the latest feature's sets, so it is run again on this one.
-        sides = self._grower.dry_run(self._seed, feature).search.subsets.sides[: len(present)]
+        self._grower.dry_run(self._seed, feature)
+        sides = self._work.search.subsets.sides[: len(present)]
         sides = sides ^ sides[0]
         sets = [
             tuple(label for label, its in zip(labels, sides, strict=False) if its == side)

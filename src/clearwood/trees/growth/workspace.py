@@ -7,19 +7,12 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Transform
 from clearwood.features.codes import BYTE_CODES, Codes, Columns
-from clearwood.runtime.kernel import Flags, Floats, Ints, Records, record, signed, subkernel
+from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
+from clearwood.trees.growth.buffers import TreeBuffers
 from clearwood.trees.growth.rules import GrowthRules
-from clearwood.trees.impurity import ENTROPY
-from clearwood.trees.splits.criteria import Criterion, counts_classes
-from clearwood.trees.splits.entries import (
-    CODE_SHIFT,
-    ENTRY,
-    N_DIGITS,
-    POSITION,
-    sort_by_histogram,
-    sort_keys,
-)
-from clearwood.trees.splits.scans import Scan
+from clearwood.trees.impurity import ENTROPY, x_log_x
+from clearwood.trees.splits.criteria import Scan, counts_classes
+from clearwood.trees.splits.entries import CODE_SHIFT, ENTRY, POSITION, Bins, sort_entries
 from clearwood.trees.splits.subsets import MOST_TRIED_IN_FULL, Subsets
 
 FEATURE = record(
@@ -45,7 +38,6 @@ CANDIDATE = record(
     in_average="i4",  # whether it counts toward C4.5's average gain
 )
 
-_CELLS_IN_CACHE = 1 << 15  # a larger histogram pays only at a node with as many rows
 _MOST_TABULATED_LOGS = 1 << 16
 _MANY_VALUED_SHARE = 0.3
 
@@ -72,10 +64,45 @@ class Sorter(NamedTuple):
     # belongs to a presorted feature, and holds a node's keys at the same places as its samples.
     keys: Ints
     entries: Records  # one for each of the node's samples, then the sums of a histogram
-    cells: Records  # the histogram
-    used_cells: Flags
-    spare_keys: Ints
-    digit_counts: Ints
+    bins: Bins
+
+    @classmethod
+    def of(cls, dataset: Dataset, codes: Codes, rules: GrowthRules) -> "Sorter":
+        n = dataset.n_rows
+        features = np.zeros(len(codes.n_codes), FEATURE)
+        features["n_codes"], features["place"] = codes.n_codes, codes.places
+        features["is_category"] = codes.is_category
+        features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
+        features["is_score"] = dataset.schema.is_made_by(Transform.SCORE)
+        # Keeping wide columns sorted pays if most features are read at each node.
+        reads_most = 2 * rules.max_features > len(features)
+        keeps_sorted = reads_most and not (rules.multiway or dataset.is_sparse)
+        is_wide_number = ~codes.is_category & (codes.n_codes >= BYTE_CODES)
+        presorted = np.flatnonzero(is_wide_number & keeps_sorted)
+        features["first_key"][presorted] = np.arange(1, len(presorted) + 1) * n
+        keys = np.empty((len(presorted) + 1) * n, np.int64)
+        entries = np.empty(2 * n, ENTRY)
+        return cls(features, codes.columns, dataset.target, keys, entries, Bins.empty(n, keys))
+
+    def mark_fast_features(self, rules: GrowthRules, n_outputs: int, weights: Floats) -> None:
+        """Mark the features that `splits.bin_cuts` can search, for rows with these weights."""
+        is_supported = not counts_classes(rules.criterion)
+        if rules.criterion == ENTROPY and n_outputs == 2 and not rules.multiway:
+            is_supported = bool((weights == np.floor(weights)).all())
+        if rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0 or rules.cuts_at_random:
+            is_supported = False
+        features = self.features
+        is_narrow_number = (features["is_category"] == 0) & (features["n_codes"] < BYTE_CODES)
+        features["has_fast_path"] = is_supported & is_narrow_number & (features["has_missing"] == 0)
+
+    def presort(self, rows: Ints) -> None:
+        positions = np.arange(len(rows))
+        for feature in self.features[self.features["first_key"] > 0]:
+            keys = self.keys[feature.first_key :][: len(rows)]
+            keys[:] = self.columns.wide[feature.place][rows]
+            keys <<= CODE_SHIFT
+            keys |= positions
+            keys.sort()
 
 
 class Search(NamedTuple):
@@ -87,86 +114,52 @@ class Search(NamedTuple):
     feature_order: Ints
     agreements: Floats  # per feature, as a surrogate
 
+    @classmethod
+    def of(cls, dataset: Dataset, codes: Codes, criterion: int, entries: Records) -> "Search":
+        n = dataset.n_rows
+        total_weight = dataset.weight.sum()
+        n_classes = dataset.schema.n_outputs if counts_classes(criterion) else 1
+        n_logs = min(total_weight + 1, _MOST_TABULATED_LOGS) if criterion == ENTROPY else 0
+        logs = x_log_x(np.arange(n_logs))
+        scan = Scan(criterion, logs, entries, *np.zeros((2, n_classes)), *np.empty((2, n)))
 
-def new_sorter(dataset: Dataset, codes: Codes, rules: GrowthRules) -> Sorter:
-    n = dataset.n_rows
-    features = np.zeros(len(codes.n_codes), FEATURE)
-    features["n_codes"], features["place"] = codes.n_codes, codes.places
-    features["is_category"] = codes.is_category
-    features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
-    features["is_score"] = dataset.schema.is_made_by(Transform.SCORE)
-    # Keeping wide columns sorted pays if most features are read at each node.
-    reads_most = 2 * rules.max_features > len(features)
-    keeps_sorted = reads_most and not (rules.multiway or dataset.is_sparse)
-    presorted = np.flatnonzero(~codes.is_category & (codes.n_codes >= BYTE_CODES) & keeps_sorted)
-    features["first_key"][presorted] = np.arange(1, len(presorted) + 1) * n
-    n_cells = max(n, _CELLS_IN_CACHE)
-    return Sorter(
-        features,
-        codes.columns,
-        dataset.target,
-        keys=np.empty((len(presorted) + 1) * n, np.int64),
-        entries=np.empty(2 * n, ENTRY),
-        cells=np.zeros(n_cells, ENTRY),
-        used_cells=np.zeros(n_cells + 64, np.bool_),
-        spare_keys=np.empty(n + 1, np.int64),
-        digit_counts=np.empty(N_DIGITS, np.int64),
-    )
+        most = codes.most_categories + 2
+        subsets = Subsets(
+            sides=np.zeros(most, np.int64),
+            starts=np.empty(most, np.int64),
+            order=np.empty(most, np.int64),
+            spare_order=np.empty(most, np.int64),
+            scores=np.empty(most),
+            arranged=np.empty(n, np.int64),
+            direction=np.empty(n_classes),
+            class_totals=np.empty(n_classes),
+            table=np.empty((MOST_TRIED_IN_FULL + 2, n_classes + 1)),
+        )
 
-
-def mark_fast_features(sorter: Sorter, rules: GrowthRules, n_outputs: int, weights: Floats) -> None:
-    """Mark the features that `splits.bin_cuts` can search, in a tree of rows with these weights."""
-    is_supported = not counts_classes(rules.criterion)
-    if rules.criterion == ENTROPY and n_outputs == 2 and not rules.multiway:
-        is_supported = bool((weights == np.floor(weights)).all())
-    if rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0 or rules.cuts_at_random:
-        is_supported = False
-    features = sorter.features
-    is_complete_number = (features["has_missing"] == 0) & (features["is_category"] == 0)
-    features["has_fast_path"] = (
-        is_supported & is_complete_number & (features["n_codes"] < BYTE_CODES)
-    )
+        # C4.5 keeps features with very many categories out of the average gain, unless all are so.
+        n_features = len(codes.n_codes)
+        candidates = np.zeros(n_features, CANDIDATE)
+        candidates["is_category"] = codes.is_category
+        many = codes.is_category & (codes.n_codes >= _MANY_VALUED_SHARE * total_weight - 1e-9)
+        candidates["in_average"] = ~many | many.all()
+        return cls(scan, subsets, candidates, np.arange(n_features), np.empty(n_features))
 
 
-def presort(sorter: Sorter, rows: Ints) -> None:
-    positions = np.arange(len(rows))
-    for feature in sorter.features[sorter.features["first_key"] > 0]:
-        keys = sorter.keys[feature.first_key :][: len(rows)]
-        keys[:] = sorter.columns.wide[feature.place][rows]
-        keys <<= CODE_SHIFT
-        keys |= positions
-        keys.sort()
+class Workspace(NamedTuple):
+    """All that choosing a split reads and writes."""
 
+    rules: GrowthRules
+    sorter: Sorter
+    search: Search
+    buffers: TreeBuffers
 
-def new_search(dataset: Dataset, codes: Codes, rules: GrowthRules, sorter: Sorter) -> Search:
-    n = dataset.n_rows
-    total_weight = dataset.weight.sum()
-    n_classes = dataset.schema.n_outputs if counts_classes(rules.criterion) else 1
-    n_logs = min(total_weight + 1, _MOST_TABULATED_LOGS) if rules.criterion == ENTROPY else 0
-    whole = np.arange(n_logs)
-    logs = whole * np.log2(np.maximum(whole, 1))
-    criterion = Criterion(rules.criterion, np.zeros(n_classes), np.zeros(n_classes), logs)
-
-    most = codes.most_categories + 2
-    subsets = Subsets(
-        sides=np.zeros(most, np.int64),
-        starts=np.empty(most, np.int64),
-        order=np.empty(most, np.int64),
-        spare_order=np.empty(most, np.int64),
-        scores=np.empty(most),
-        arranged=np.empty(n, np.int64),
-        direction=np.empty(n_classes),
-        class_totals=np.empty(n_classes),
-        table=np.empty((MOST_TRIED_IN_FULL + 2, n_classes + 1)),
-    )
-
-    # C4.5 keeps features with very many categories out of the average gain, unless all are such.
-    candidates = np.zeros(len(codes.n_codes), CANDIDATE)
-    candidates["is_category"] = codes.is_category
-    many_valued = codes.is_category & (codes.n_codes >= _MANY_VALUED_SHARE * total_weight - 1e-9)
-    candidates["in_average"] = ~many_valued | many_valued.all()
-    scan = Scan(criterion, sorter.entries, np.empty(n), np.empty(n))
-    return Search(scan, subsets, candidates, np.arange(len(candidates)), np.empty(len(candidates)))
+    @classmethod
+    def of(cls, dataset: Dataset, codes: Codes, rules: GrowthRules, n_branches: int) -> "Workspace":
+        sorter = Sorter.of(dataset, codes, rules)
+        search = Search.of(dataset, codes, rules.criterion, sorter.entries)
+        n_tests = 1 + rules.n_surrogates
+        split_size = n_branches, n_tests, n_tests * codes.most_categories
+        return cls(rules, sorter, search, TreeBuffers.empty(dataset.schema.n_outputs, split_size))
 
 
 @subkernel
@@ -177,16 +170,16 @@ def sort_by_feature(
     `sorter.keys`, where those of missing values start, and where they end."""
     info = sorter.features[feature]
     samples = active.samples
-    keys = sorter.keys
+    keys, entries, bins = sorter.keys, sorter.entries, sorter.bins
     narrow, wide = sorter.columns
     first = 0
     if info.first_key:
         first = info.first_key + active.start
         end = first + len(samples)
     elif info.n_codes < BYTE_CODES:
-        end = _sort_column(sorter, narrow[info.place], info.n_codes, samples, n_classes)
+        end = sort_entries(bins, narrow[info.place], info.n_codes, samples, entries, n_classes)
     else:
-        end = _sort_column(sorter, wide[info.place], info.n_codes, samples, n_classes)
+        end = sort_entries(bins, wide[info.place], info.n_codes, samples, entries, n_classes)
     first_missing = end
     while first_missing > first and keys[first_missing - 1] >> CODE_SHIFT == info.n_codes:
         first_missing -= 1
@@ -194,28 +187,9 @@ def sort_by_feature(
 
 
 @subkernel
-def _sort_column(
-    sorter: Sorter, codes: Records, n_codes: int, samples: Records, n_classes: int
-) -> int:
-    """By a histogram if it would be small, and otherwise by sorting. Returns the number of keys."""
-    n = len(samples)
-    keys = sorter.keys
-    n_cells = (n_codes + 1) * n_classes
-    if n_cells <= max(n, min(_CELLS_IN_CACHE, 256 * n)):
-        cells = sorter.cells[:n_cells]
-        return sort_by_histogram(
-            codes, samples, sorter.entries, n_classes, cells, sorter.used_cells, keys
-        )
-    for position in range(n):
-        keys[position] = signed(codes[samples[position].row]) << CODE_SHIFT | position
-    sort_keys(keys[:n], n_codes, sorter.spare_keys, sorter.digit_counts)
-    return n
-
-
-@subkernel
 def split_sorted_keys(sorter: Sorter, start: int, n: int, n_first: int, moved_to: Ints) -> None:
     """Follow a binary split in each presorted feature, so that both children stay sorted."""
-    second = sorter.spare_keys
+    second = sorter.bins.spare_keys
     n_rows = len(second) - 1
     for first_key in range(n_rows + start, len(sorter.keys), n_rows):
         keys = sorter.keys[first_key : first_key + n]

@@ -4,15 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.ensemble.cutting import cut
 from clearwood.ensemble.tree import Tree, copied
 from clearwood.runtime.kernel import Flags, Floats, Records, kernel, record
 
-# A node's subtree once it is pruned: the risk that it removes, the leaves that it adds, and the sum
-# of its leaves' losses. The last two fields are the first two before the node itself is decided.
-_SUBTREE = record(
-    saving="f8", leaves="f8", loss="f8", saving_before_pruning="f8", leaves_before_pruning="f8"
-)
+# A node's subtree, once those below it are pruned: the risk that it removes and the leaves that it
+# adds, were it kept, and the sum of its leaves' losses.
+_SUBTREE = record(saving="f8", leaves="f8", loss="f8")
 
 # The values of cp that validation chooses from: twelve to a decade, rounded to be easy to retype.
 # The last keeps the tree readable however many rows there are.
@@ -47,19 +44,15 @@ def _mark_weak_links(
             before = leaves
             saving, leaves = own_saving, own_leaves
             for child in children:
-                if subtrees[child].saving >= complexity * subtrees[child].leaves * (1 - 1e-12):
-                    saving += subtrees[child].saving
-                    leaves += subtrees[child].leaves
+                below = subtrees[child]
+                if not to_leaf[child] and below.saving >= complexity * below.leaves * (1 - 1e-12):
+                    saving += below.saving
+                    leaves += below.leaves
             complexity = max(complexity, saving / leaves)
             if leaves == before:
                 break
         to_leaf[index] = complexity <= cp * nodes[0].risk + 1e-12 * node.risk
-        subtrees[index].saving_before_pruning, subtrees[index].leaves_before_pruning = (
-            saving,
-            leaves,
-        )
-        subtrees[index].saving = 0.0 if to_leaf[index] else saving
-        subtrees[index].leaves = 0.0 if to_leaf[index] else leaves
+        subtrees[index].saving, subtrees[index].leaves = saving, leaves
         subtrees[index].loss = leaf_losses[index] if to_leaf[index] else loss
 
 
@@ -69,10 +62,6 @@ def weak_links(tree: Tree, cp: float, leaf_losses: Floats) -> tuple[Flags, Recor
     to_leaf = np.empty(len(tree.nodes), np.bool_)
     _mark_weak_links(tree.nodes, cp, leaf_losses, subtrees, to_leaf)
     return to_leaf, subtrees
-
-
-def prune_cost_complexity(tree: Tree, cp: float) -> Tree:
-    return cut(tree, weak_links(tree, cp, np.zeros(len(tree.nodes)))[0])
 
 
 def with_errors_as_risks(tree: Tree) -> Tree:

@@ -13,17 +13,8 @@ from clearwood.ensemble.tree import Tree, on_used_features
 from clearwood.predict.routing import branch_of
 from clearwood.runtime.kernel import Floats, kernel, subkernel
 from clearwood.runtime.threads import stop_if_abandoned
-from clearwood.trees.growth.partition import (
-    END,
-    Partition,
-    can_gather,
-    enlarged,
-    fill_root,
-    gather,
-    new_partition,
-    set_class_figures,
-    split_samples,
-)
+from clearwood.trees.growth.buffers import set_class_figures
+from clearwood.trees.growth.partition import END, Partition, gather, split_samples
 from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
 
 _SIMPLER_BONUS = 0.1 + C45_TOLERANCE  # the estimated errors that a simpler tree is allowed to add
@@ -60,7 +51,6 @@ def prune_error_based(
     pruned, trial = (
         compact._replace(nodes=tree.nodes.copy(), values=tree.values.copy()) for _ in range(2)
     )
-    z = -NormalDist().inv_cdf(confidence)
     state = _PruningState(
         tree=pruned,
         trial=trial,
@@ -69,12 +59,12 @@ def prune_error_based(
         columns=dataset.columns(used),
         target=dataset.target,
         confidence=confidence,
-        z=z,
+        z=-NormalDist().inv_cdf(confidence),
         raises_subtrees=raises_subtrees,
     )
     most_branches = int(tree.nodes["n_children"].max())
-    partition = new_partition(dataset.n_rows, n_nodes, most_branches)
-    fill_root(partition, np.arange(dataset.n_rows), dataset.weight)
+    partition = Partition.empty(dataset.n_rows, most_branches).with_room(n_nodes, 0)
+    partition.fill_root(np.arange(dataset.n_rows), dataset.weight)
     most_rows = _ROWS_PER_CALL if on_decision is None else 1
     index, descending = 0, True
     while index != END:
@@ -83,8 +73,7 @@ def prune_error_based(
         is_decision = not descending
         index, descending, is_full = _prune_some(state, partition, index, descending, most_rows)
         if is_full:
-            samples = enlarged(partition.samples, len(partition.samples) + 1)
-            partition = partition._replace(samples=samples)
+            partition = partition.with_room(n_nodes, len(partition.samples) + 1)
         elif on_decision is not None and is_decision:
             on_decision(before, visited, state.latest, pruned, partition)
     return cut(pruned._replace(tests=tree.tests))
@@ -122,9 +111,8 @@ def _prune_some(
         node, span = nodes[index], partition.spans[index]
         visited_rows += span.end - span.start + 1
         if descending:
-            if not can_gather(partition, index):
+            if not _visit(state, state.tree, partition, index):
                 return index, descending, True
-            _visit(state, state.tree, partition, index)
             if node.n_children:
                 index = node.first_child
                 continue
@@ -159,9 +147,10 @@ def _prune_some(
 
 
 @subkernel
-def _visit(state: _PruningState, figures: Tree, partition: Partition, index: int) -> None:
-    """Gather a node's rows, put its figures in `figures`, and hand the rows to its children."""
-    gather(partition, index)
+def _visit(state: _PruningState, figures: Tree, partition: Partition, index: int) -> bool:
+    """Put a node's figures in `figures`, and hand its rows down. False for lack of room."""
+    if not gather(partition, index):
+        return False
     node, span = state.tree.nodes[index], partition.spans[index]
     samples = partition.samples[span.start : span.end]
     set_class_figures(figures, index, span.parent, samples, state.target)
@@ -170,6 +159,7 @@ def _visit(state: _PruningState, figures: Tree, partition: Partition, index: int
             row = samples[position].row
             partition.branches[position] = branch_of(state.tree, node, state.columns, row)
         split_samples(partition, index, node.first_child, node.n_children)
+    return True
 
 
 @subkernel
@@ -181,9 +171,8 @@ def _estimate_if_raised(
     partition.spans[index].parent, partition.spans[index].next_node = parent, END
     total = 0.0
     while index != END:
-        if not can_gather(partition, index):
+        if not _visit(state, state.trial, partition, index):
             return -1.0
-        _visit(state, state.trial, partition, index)
         if state.tree.nodes[index].n_children:
             index = state.tree.nodes[index].first_child
         else:

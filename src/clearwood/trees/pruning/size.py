@@ -36,7 +36,8 @@ def best_first(nodes: Records, most: int) -> Iterator[int]:
 
 
 @kernel
-def _sum_over_leaves(nodes: Records, figures: Floats) -> None:
+def sum_over_leaves(nodes: Records, figures: Floats) -> None:
+    """Replace each inner node's figure with the sum of its leaves' figures."""
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
         if node.n_children:
@@ -45,13 +46,8 @@ def _sum_over_leaves(nodes: Records, figures: Floats) -> None:
                 figures[index] += figures[child]
 
 
-def collapse(tree: Tree) -> Tree:
-    """Remove the subtrees that make no fewer training errors than one leaf would."""
-    return cut(tree, useless_subtrees(tree)[0])
-
-
 def useless_subtrees(tree: Tree) -> tuple[Flags, Floats]:
-    """The nodes to collapse, and each subtree's training errors."""
+    """Which subtrees make no fewer training errors than a leaf would, and each one's errors."""
     subtree_errors = tree.nodes["risk"].copy()
-    _sum_over_leaves(tree.nodes, subtree_errors)
+    sum_over_leaves(tree.nodes, subtree_errors)
     return subtree_errors >= tree.nodes["risk"] - _COLLAPSE_SLACK, subtree_errors

@@ -49,6 +49,9 @@ class _AtNode(NamedTuple):
     is_raised: bool = False
 
 
+_Decisions = Iterator[_AtNode]
+
+
 class PruningTrace:
     """Each public method records one stage, which turned `tree` into `pruned`. Decisions come from
     generators, so none is worked out when `most` is 0."""
@@ -62,7 +65,7 @@ class PruningTrace:
         self._nearest: list[tuple[int, int, list[Branching], int, _AtNode]] = []
 
     def leaf_limit(self, tree: Tree, pruned: Tree, most_leaves: int) -> None:
-        def decisions() -> Iterator[_AtNode]:
+        def decisions() -> _Decisions:
             nodes = tree.nodes
             n_leaves = 1
             for rank, index in enumerate(best_first(nodes, most_leaves)):
@@ -70,24 +73,21 @@ class PruningTrace:
                 figures = {"gain": nodes[index].gain / nodes[0].weight, "leaves": n_leaves}
                 yield _AtNode(index, rank, False, figures)  # The first are shown, however deep.
 
-        self._record("leaf_limit", {"max_leaf_nodes": most_leaves}, tree, pruned, decisions())
+        self._record("leaf_limit", tree, pruned, decisions(), max_leaf_nodes=most_leaves)
 
     def collapse(self, tree: Tree, pruned: Tree) -> None:
-        def decisions() -> Iterator[_AtNode]:
-            to_leaf, subtree_errors = useless_subtrees(tree)
+        def decisions() -> _Decisions:
+            to_leaf, errors = useless_subtrees(tree)
             for index, depth in _top_down(tree, to_leaf):
                 if to_leaf[index]:
-                    figures = {
-                        "as_leaf": tree.nodes[index].risk,
-                        "as_subtree": subtree_errors[index],
-                    }
+                    figures = {"as_leaf": tree.nodes[index].risk, "as_subtree": errors[index]}
                     yield _AtNode(index, depth, True, figures)
 
         if len(pruned.nodes) < len(tree.nodes):
-            self._record("collapse", {}, tree, pruned, decisions())
+            self._record("collapse", tree, pruned, decisions())
 
     def pre(self, tree: Tree, pruned: Tree, to_leaf: Flags, losses: Floats) -> None:
-        def decisions() -> Iterator[_AtNode]:
+        def decisions() -> _Decisions:
             below = sums_over_children(tree, losses)
             total = losses[0]
             for index, depth in _top_down(tree, to_leaf):
@@ -97,12 +97,12 @@ class PruningTrace:
                 yield _AtNode(index, depth, to_leaf[index], figures)
                 total = total if to_leaf[index] else if_split
 
-        self._record("pre", {}, tree, pruned, decisions())
+        self._record("pre", tree, pruned, decisions())
 
     def reduced_error(
         self, tree: Tree, pruned: Tree, to_leaf: Flags, losses: Floats, prune_ties: bool
     ) -> None:
-        def decisions() -> Iterator[_AtNode]:
+        def decisions() -> _Decisions:
             pruned_losses = losses.copy()
             total = losses[tree.nodes["n_children"] == 0].sum()
             for index, depth in _bottom_up(tree):
@@ -117,27 +117,26 @@ class PruningTrace:
                 else:
                     pruned_losses[index] = below
 
-        self._record("reduced_error", {"prune_ties": prune_ties}, tree, pruned, decisions())
+        self._record("reduced_error", tree, pruned, decisions(), prune_ties=prune_ties)
 
     def cost_complexity(self, tree: Tree, pruned: Tree, cp: float, by_brier: bool) -> None:
         risks = tree.nodes["risk"]
 
-        def decisions() -> Iterator[_AtNode]:
+        def decisions() -> _Decisions:
             to_leaf, subtrees = weak_links(tree, cp, np.zeros(len(risks)))
             for index, depth in _bottom_up(tree):
-                saving = subtrees[index].saving_before_pruning
-                leaves = subtrees[index].leaves_before_pruning
+                saving, leaves = subtrees[index].saving, subtrees[index].leaves
                 figures = {"as_leaf": risks[index], "as_subtree": max(risks[index] - saving, 0)}
                 figures |= {"leaves": leaves + 1, "alpha": max(saving / leaves, 0)}
                 yield _AtNode(index, depth, to_leaf[index], figures)
 
         settings = {"cp": cp, "root_risk": float(risks[0]), "by_brier": float(by_brier)}
-        self._record("cost_complexity", settings, tree, pruned, decisions())
+        self._record("cost_complexity", tree, pruned, decisions(), **settings)
 
     def error_based(self, tree: Tree, pruned: Tree, confidence: float) -> None:
         """Its decisions were heard as they were made, by `on_error_based_decision`, because raising
         a subtree changes the tree that later ones see."""
-        self._record("error_based", {"confidence": confidence}, tree, pruned, iter(()))
+        self._record("error_based", tree, pruned, iter(()), confidence=confidence)
 
     def on_error_based_decision(
         self, before: Any, index: int, estimates: Floats, tree: Tree, partition: Partition
@@ -164,12 +163,7 @@ class PruningTrace:
         put(self._nearest, (-decision.depth, -self._count, path, test, decision))
 
     def _record(
-        self,
-        method: Method,
-        settings: dict[str, float],
-        tree: Tree,
-        pruned: Tree,
-        decisions: Iterator[_AtNode],
+        self, method: Method, tree: Tree, pruned: Tree, decisions: _Decisions, **settings: float
     ) -> None:
         if not self.most:
             return

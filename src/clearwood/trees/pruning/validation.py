@@ -6,22 +6,17 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.cutting import cut
 from clearwood.ensemble.tree import Tree, copied, on_used_features, parents_of
 from clearwood.ensemble.winners import likeliest
-from clearwood.predict.plain import ROWS_PER_CALL
-from clearwood.predict.routing import visit
+from clearwood.predict.routing import ROWS_PER_CALL, Visits, new_visits, visit
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel
 from clearwood.trees.impurity import TIE_TOLERANCE
 
 
 @kernel
 def _add_losses(
-    tree: Tree,
-    class_losses: Floats,
-    table: tuple[Floats, Floats, Floats],
-    losses: Floats,
-    visited: Ints,
-    shares: Floats,
+    tree: Tree, class_losses: Floats, table: tuple[Floats, ...], losses: Floats, scratch: Visits
 ) -> None:
     columns, target, weight = table
+    visited, shares = scratch
     for row in range(len(target)):
         for step in range(visit(tree, columns, row, visited, shares)):
             node = visited[step]
@@ -51,12 +46,12 @@ def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = Fal
 
 def _summed_losses(tree: Tree, class_losses: Floats, held_out: Dataset, rows: Ints) -> Floats:
     losses = np.zeros(len(tree.nodes))
-    scratch = np.empty(len(losses), np.int64), np.empty(len(losses))
+    scratch = new_visits(tree)
     used, tree = on_used_features(tree)
     for start in range(0, len(rows), ROWS_PER_CALL):
         some = rows[start : start + ROWS_PER_CALL]
         table = held_out.columns(used, some), held_out.target[some], held_out.weight[some]
-        _add_losses(tree, class_losses, table, losses, *scratch)
+        _add_losses(tree, class_losses, table, losses, scratch)
     return losses
 
 

@@ -4,38 +4,32 @@ It gives what sorting and scanning give for a mean or two classes, in half the t
 forest spends most of its time here.
 """
 
-from typing import Any, NamedTuple
-
 from clearwood.features.codes import BYTE_CODES
 from clearwood.runtime.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
-from clearwood.runtime.kernel import Flags, Floats, Ints, Records, signed, subkernel, unsigned
+from clearwood.runtime.kernel import Floats, Records, signed, subkernel, unsigned
+from clearwood.trees.splits.entries import Bins
 from clearwood.trees.splits.scans import NO_SPLIT
 
-
-class Bins(NamedTuple):
-    """A scan leaves the cells and their flags as zeros."""
-
-    cells: Records
-    used: Flags
-    gathered: Ints  # each sample's code
+# The gain, the codes on either side of the cut, and the weight below it.
+Cut = tuple[float, int, int, float]
 
 
 @subkernel
 def fill_bins(bins: Bins, codes: Records, samples: Records, entries: Records) -> None:
     for position in range(len(samples)):  # A loop of their own lets these scattered loads overlap.
-        bins.gathered[position] = black_box(codes[samples[position].row])
+        bins.keys[position] = black_box(codes[samples[position].row])
     for position in range(len(samples)):
-        code, entry = bins.gathered[position], entries[position]
+        code, entry = bins.keys[position], entries[position]
         add_pair(bins.cells, code, entry.weight, entry.target_sum)
         bins.used[unsigned(code)] = True
 
 
 @subkernel
 def best_cut_by_mean(
-    bins: Bins, weight: float, scale: float, to_beat: float, tolerance: float, candidate: Any
-) -> float:
-    """Put the best cut that gains more than `to_beat` in the candidate, and return the weight below
-    it. The target sums must total zero. A cut then gains scale * S_left^2 / (W_left * W_right)."""
+    bins: Bins, weight: float, scale: float, to_beat: float, tolerance: float
+) -> Cut:
+    """The best cut that gains more than `to_beat`. The target sums must total zero. A cut then
+    gains scale * S_left^2 / (W_left * W_right)."""
     left_weight = left_sum = weight_below = 0.0
     gain = NO_SPLIT
     below = cut = 0  # `cut` packs the codes on either side of the best cut, a byte each.
@@ -56,8 +50,7 @@ def best_cut_by_mean(
             left_weight += cell.weight
             left_sum += cell.target_sum
             cell.weight = cell.target_sum = 0.0
-    candidate.gain, candidate.code_below, candidate.code_above = gain, cut >> 8, cut & 255
-    return weight_below
+    return gain, cut >> 8, cut & 255, weight_below
 
 
 @subkernel
@@ -68,14 +61,8 @@ def _entropy(x_log_x: Floats, weight: int, second: int) -> float:
 
 @subkernel
 def best_cut_by_entropy(
-    bins: Bins,
-    weight: int,
-    second: int,
-    x_log_x: Floats,
-    to_beat: float,
-    tolerance: float,
-    candidate: Any,
-) -> float:
+    bins: Bins, weight: int, second: int, x_log_x: Floats, to_beat: float, tolerance: float
+) -> Cut:
     """The same for two classes and whole weights. `second`, like each cell's target sum, is the
     second class's weight."""
     left_weight = left_second = weight_below = below = cut = 0
@@ -98,5 +85,4 @@ def best_cut_by_entropy(
             left_weight += signed(cell.weight)
             left_second += signed(cell.target_sum)
             cell.weight = cell.target_sum = 0.0
-    candidate.gain, candidate.code_below, candidate.code_above = gain, cut >> 8, cut & 255
-    return float(weight_below)
+    return gain, cut >> 8, cut & 255, float(weight_below)

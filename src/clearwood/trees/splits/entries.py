@@ -4,8 +4,12 @@ An *entry* holds the sums of one row, or of several with the same value and clas
 value's code above the position of its entry, so a sorted list of keys puts the entries in order.
 """
 
+from typing import NamedTuple
+
+import numpy as np
+
 from clearwood.runtime.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
-from clearwood.runtime.kernel import Flags, Ints, Records, record, subkernel, unsigned
+from clearwood.runtime.kernel import Flags, Ints, Records, record, signed, subkernel, unsigned
 
 ENTRY = record(
     weight="f8",
@@ -18,21 +22,48 @@ POSITION = (1 << CODE_SHIFT) - 1  # key & POSITION
 
 _INSERTION_SORT_LIMIT = 20
 _MAX_DIGIT_BITS = 11
-N_DIGITS = 1 << _MAX_DIGIT_BITS
+_CELLS_IN_CACHE = 1 << 15  # a larger histogram pays only at a node with as many rows
+
+
+class Bins(NamedTuple):
+    """The scratch for sorting. A histogram's cells and their flags are zeros between uses."""
+
+    cells: Records
+    used: Flags
+    keys: Ints  # the result; while a histogram is filled, each sample's code
+    spare_keys: Ints
+    digit_counts: Ints
+
+    @classmethod
+    def empty(cls, n_rows: int, keys: Ints) -> "Bins":
+        n_cells = max(n_rows, _CELLS_IN_CACHE)
+        cells, used = np.zeros(n_cells, ENTRY), np.zeros(n_cells + 64, np.bool_)
+        digit_counts = np.empty(1 << _MAX_DIGIT_BITS, np.int64)
+        return cls(cells, used, keys, np.empty(n_rows + 1, np.int64), digit_counts)
 
 
 @subkernel
-def sort_by_histogram(
-    codes: Records,
-    samples: Records,
-    entries: Records,
-    n_classes: int,
-    cells: Records,
-    used: Flags,
-    keys: Ints,
+def sort_entries(
+    bins: Bins, codes: Records, n_codes: int, samples: Records, entries: Records, n_classes: int
+) -> int:
+    """By a histogram if it would be small, and otherwise by sorting. Returns the number of keys."""
+    n = len(samples)
+    n_cells = (n_codes + 1) * n_classes
+    if n_cells <= max(n, min(_CELLS_IN_CACHE, 256 * n)):
+        return _sort_by_histogram(bins, n_cells, codes, samples, entries, n_classes)
+    for position in range(n):
+        bins.keys[position] = signed(codes[samples[position].row]) << CODE_SHIFT | position
+    _sort_keys(bins.keys[:n], n_codes, bins.spare_keys, bins.digit_counts)
+    return n
+
+
+@subkernel
+def _sort_by_histogram(
+    bins: Bins, n_cells: int, codes: Records, samples: Records, entries: Records, n_classes: int
 ) -> int:
     """Add up the samples' entries by code and class, and append the sums to `entries`. Writes the
-    sums' keys and returns how many. `cells` and their flags in `used` start and end as zeros."""
+    sums' keys and returns how many."""
+    cells, used, keys = bins.cells[:n_cells], bins.used, bins.keys
     n = len(samples)
     for position in range(n):  # A loop of their own lets these scattered loads overlap.
         keys[position] = black_box(codes[samples[position].row])
@@ -61,7 +92,7 @@ def sort_by_histogram(
 
 
 @subkernel
-def sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
+def _sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
     """Sort by code, keeping equal codes in order."""
     n = len(keys)
     if n <= _INSERTION_SORT_LIMIT:

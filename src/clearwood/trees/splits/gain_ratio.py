@@ -28,11 +28,11 @@ def penalised(gain: float, n_cuts: int, node_weight: float) -> float:
 
 @subkernel
 def split_information(
-    branch_terms: float, known_weight: float, node_weight: float, whole_x_log_x: Floats
+    branch_terms: float, known_weight: float, node_weight: float, logs: Floats
 ) -> float:
     """The entropy of the branch weights, with the missing values as one more branch."""
-    missing_term = x_log_x(node_weight - known_weight, whole_x_log_x)
-    return x_log_x(node_weight, whole_x_log_x) - branch_terms - missing_term
+    missing_term = x_log_x(node_weight - known_weight, logs)
+    return x_log_x(node_weight, logs) - branch_terms - missing_term
 
 
 @subkernel

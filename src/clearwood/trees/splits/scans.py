@@ -3,21 +3,12 @@
 import math
 from typing import NamedTuple
 
-from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+from clearwood.runtime.kernel import Ints, Records, subkernel
 from clearwood.trees.impurity import TWO_CLASS_GINI
-from clearwood.trees.splits.criteria import Criterion, counts_classes, running_impurity, x_log_x
+from clearwood.trees.splits.criteria import Scan, counts_classes, running_impurity, x_log_x
 from clearwood.trees.splits.entries import POSITION, can_cut_after, run_end, totals
 
 NO_SPLIT = -math.inf  # the gain of a feature that has no admissible split
-
-
-class Scan(NamedTuple):
-    """What every scan reads, and its scratch."""
-
-    criterion: Criterion
-    entries: Records
-    left_impurities: Floats
-    right_impurities: Floats
 
 
 class SplitLimits(NamedTuple):
@@ -48,19 +39,16 @@ def best_cut(
 ) -> tuple[float, int, int]:
     """The best gain, the key after which to cut and, where the criterion counts classes, the
     number of admissible cuts. `weight` and `target_sum` are the entries' totals."""
+    if not counts_classes(scan.criterion):
+        return _best_cut_by_mean(scan, keys, weight, target_sum, limits)
     first, stop = cut_range(keys, scan.entries, limits)
     if first >= stop:
         return NO_SPLIT, -1, 0
-    if not counts_classes(scan.criterion.kind):
-        gain, best = _best_cut_by_mean(
-            scan, keys, weight, target_sum, first, stop, limits.tolerance
-        )
-        return gain, best, 0
 
     # Each side is summed from its own end, as subtracting from the total loses small sides.
     left, right = scan.left_impurities, scan.right_impurities
-    whole = running_impurity(scan.criterion, keys, scan.entries, False, left)
-    running_impurity(scan.criterion, keys, scan.entries, True, right)
+    whole = running_impurity(scan, keys, False, left)
+    running_impurity(scan, keys, True, right)
     best_gain, best, n_cuts = NO_SPLIT, -1, 0
     for index in range(max(first, 0), stop):
         gain = whole - left[index] - right[index + 1]
@@ -72,16 +60,11 @@ def best_cut(
 
 @subkernel
 def _best_cut_by_mean(
-    scan: Scan,
-    keys: Ints,
-    weight: float,
-    target_sum: float,
-    first: int,
-    stop: int,
-    tolerance: float,
-) -> tuple[float, int]:
+    scan: Scan, keys: Ints, weight: float, target_sum: float, limits: SplitLimits
+) -> tuple[float, int, int]:
     """A cut removes (S_left - W_left * mean)^2 * W / (W_left * W_right) of the squared error."""
-    scale = weight * (2.0 if scan.criterion.kind == TWO_CLASS_GINI else 1.0)
+    first, stop = cut_range(keys, scan.entries, limits)
+    scale = weight * (2.0 if scan.criterion == TWO_CLASS_GINI else 1.0)
     mean = target_sum / weight
     least_weight = 1e-15 * weight  # Rounding could otherwise leave the right side no weight.
     best_gain, best = NO_SPLIT, -1
@@ -96,23 +79,22 @@ def _best_cut_by_mean(
         # The comparison is multiplied out, since division is slow and few cuts beat the best.
         if excess * excess > to_beat * weights and index >= first and can_cut_after(keys, index):
             best_gain, best = scale * excess * excess / weights, index
-            to_beat = (best_gain + tolerance) / scale
-    return best_gain, best
+            to_beat = (best_gain + limits.tolerance) / scale
+    return best_gain, best, 0
 
 
 @subkernel
 def multiway_gain(scan: Scan, keys: Ints, min_weight: float) -> tuple[float, float, int, int]:
     """For a branch per category: the gain, the sum of w log w over the branches' weights, the
     number of branches with rows, and the number with at least `min_weight`."""
-    criterion, entries, scratch, _ = scan
-    gain = running_impurity(criterion, keys, entries, False, scratch)
+    gain = running_impurity(scan, keys, False, scan.left_impurities)
     weight_terms = 0.0
     n_branches = n_large = start = 0
     while start < len(keys):
         branch = keys[start : run_end(keys, start)]
-        weight = totals(branch, entries)[1]
-        gain -= running_impurity(criterion, branch, entries, False, scratch)
-        weight_terms += x_log_x(weight, criterion.whole_x_log_x)
+        weight = totals(branch, scan.entries)[1]
+        gain -= running_impurity(scan, branch, False, scan.left_impurities)
+        weight_terms += x_log_x(weight, scan.logs)
         n_branches += 1
         n_large += weight >= min_weight
         start += len(branch)

@@ -1,12 +1,13 @@
-"""The best way to send a feature's categories down two branches."""
+"""Sending a feature's categories down two branches: the best way, or one drawn at random."""
 
 from typing import NamedTuple
 
+from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
-from clearwood.trees.splits.criteria import class_term, counts_classes, impurity, with_term
+from clearwood.trees.splits.criteria import Scan, class_term, counts_classes, impurity, with_term
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, run_end, totals
-from clearwood.trees.splits.scans import NO_SPLIT, Scan, SplitLimits, best_cut
+from clearwood.trees.splits.scans import NO_SPLIT, SplitLimits, best_cut
 from clearwood.trees.splits.sorting import order_by
 
 # With three classes or more no single order is exact, so every subset is tried for this many
@@ -49,7 +50,7 @@ def best_subset(
 
     for class_id in range(n_classes):
         subsets.class_totals[class_id] = 0.0
-    for index in range(len(keys) if n_classes > 2 else 0):
+    for index in range(len(keys) if n_classes > 2 else 0):  # Two classes stay tied at zero.
         entry = scan.entries[keys[index] & POSITION]
         subsets.class_totals[entry.class_id] += entry.weight
     # For a mean or two classes, the best subset is a cut through one order (Breiman's theorem).
@@ -84,10 +85,7 @@ def _score_by_one_class(subsets: Subsets) -> None:
     chosen = 0
     for class_id in range(len(subsets.direction)):
         subsets.direction[class_id] = 0.0
-        if (
-            len(subsets.direction) > 2
-            and subsets.class_totals[class_id] > subsets.class_totals[chosen]
-        ):
+        if subsets.class_totals[class_id] > subsets.class_totals[chosen]:
             chosen = class_id
     subsets.direction[chosen], subsets.class_totals[chosen] = 1.0, -1.0
 
@@ -120,7 +118,7 @@ def _cut_in_order(
         for index in range(starts[category], starts[category + 1]):
             entry = scan.entries[keys[index] & POSITION]
             weight += entry.weight
-            summed = entry.weight if counts_classes(scan.criterion.kind) else entry.target_sum
+            summed = entry.weight if counts_classes(scan.criterion) else entry.target_sum
             score += subsets.direction[entry.class_id] * summed
         subsets.scores[category] = score / weight
     order = subsets.order
@@ -144,7 +142,7 @@ def _try_every_subset(
     scan: Scan, subsets: Subsets, keys: Ints, n_present: int, limits: SplitLimits
 ) -> float:
     """Walk the subsets in Gray-code order, in which each step moves one category."""
-    kind, _, _, logs = scan.criterion
+    kind, logs = scan.criterion, scan.logs
     table, n_classes = subsets.table, len(subsets.direction)
     whole, left = table[n_present], table[n_present + 1]
     for category in range(n_present + 2):
@@ -191,3 +189,31 @@ def _try_every_subset(
     for category in range(n_present):
         subsets.sides[category] = (best_mask >> category) & 1
     return best
+
+
+@subkernel
+def draw_sides(
+    subsets: Subsets, keys: Ints, n_known: int, is_category: bool, seed: int
+) -> tuple[int, int]:
+    """For extremely randomised trees: give each code that is present a side in `subsets.sides`,
+    and put the keys in `subsets.arranged` with their sides in place of their codes. Returns how
+    many codes are present and, for numbers, the last code on the low side."""
+    lowest, highest = keys[0] >> CODE_SHIFT, keys[n_known - 1] >> CODE_SHIFT
+    last_low = lowest + int(uniform(seed, -1) * (highest - lowest))
+    count = start = 0
+    front, back = 0, len(keys) - 1
+    while start < len(keys):
+        end, code = run_end(keys, start), keys[start] >> CODE_SHIFT
+        takes_any_side = is_category or start >= n_known
+        side = int(uniform(seed, code) < 0.5 if takes_any_side else code > last_low)
+        if end == len(keys) and (front == 0 or back == end - 1):
+            side = int(front > 0)  # neither side may stay empty
+        for index in range(start, end):
+            subsets.arranged[back if side else front] = side << CODE_SHIFT | keys[index] & POSITION
+            front, back = front + 1 - side, back - side
+        # Numbers can have more codes than there is room for, and need only the last one's side.
+        place = count if is_category else 0
+        subsets.starts[place], subsets.sides[place] = start, side
+        count += 1
+        start = end
+    return count, last_low

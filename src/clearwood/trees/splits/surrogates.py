@@ -46,15 +46,10 @@ def threshold_agreement(
 
 @subkernel
 def category_agreement(
-    keys: Ints,
-    entries: Records,
-    total_lead: float,
-    tolerance: float,
-    as_rpart: bool,
-    lookups: Records,
+    keys: Ints, entries: Records, total_lead: float, tolerance: float, as_rpart: bool, out: Records
 ) -> tuple[float, int]:
     """Send each category the way most of its weight went. Returns the weight that agrees and the
-    number of lookups written.
+    number of lookups written to `out`.
 
     rpart counts the rows that agree and disagree instead of those sent each way. So it drops a
     perfect surrogate, and trees grown with gaps match its own only by doing likewise.
@@ -68,7 +63,7 @@ def category_agreement(
         _, weight, lead = totals(category, entries)
         if weight > 0:
             branch = usual_branch if abs(lead) <= tolerance else int(lead < 0)
-            lookups[count].code, lookups[count].branch = category[0] >> CODE_SHIFT, branch
+            out[count].code, out[count].branch = category[0] >> CODE_SHIFT, branch
             count += 1
             agreement += (weight + abs(lead)) / 2
             for index in range(len(category)):
