@@ -4,12 +4,11 @@ import os
 from collections.abc import Collection, Sequence
 
 from clearwood.errors import ClearwoodError
-from clearwood.io.folders import is_many_files
 from clearwood.io.options import ReadOptions
+from clearwood.io.paths import is_many_files
 from clearwood.table.column import Column
-from clearwood.table.conversion import table_of
 from clearwood.table.frames import library_of
-from clearwood.table.table import Table, TableLike
+from clearwood.table.table import Table, TableLike, table_of
 
 
 def open_table(
@@ -41,9 +40,7 @@ def open_table(
         frame, conventions, names = read_file(
             source, options, only=only, categorical=categorical, expected=expected
         )
-    table = Table(frame.columns, frame.get_columns(), conventions)
-    table.file_names = names
-    return table
+    return Table(frame.columns, frame.get_columns(), conventions, names)
 
 
 def open_lazily(
@@ -56,7 +53,6 @@ def open_lazily(
     from clearwood.io.read import scan
 
     found = scan(source, options, only, categorical)
-    table = Table(*found.columns(), found.conventions)
+    table = Table(*found.columns(), found.conventions, found.file_names)
     table.is_streamed = True
-    table.file_names = found.file_names
     return table

@@ -35,9 +35,7 @@ class Cells:
     gaps: NDArray[np.bool_] | None = None  # where values are missing; floats use NaN instead
     labels: tuple[Label, ...] = ()
     is_declared: bool = False  # the labels' order, and any unused ones, are the user's
-    counted_gaps: int | None = (
-        None  # if the table knew; a column of a row-major array is slow to read
-    )
+    counted_gaps: int | None = None  # if known; a column of a row-major array is slow to read
     convention: str = ""  # see Column
     is_ordered: bool = False  # likewise
     unused: Unused = Unused.UNSEEN
@@ -45,11 +43,9 @@ class Cells:
 
     @property
     def n_missing(self) -> int:
-        return (
-            int(np.count_nonzero(self.missing()))
-            if self.counted_gaps is None
-            else self.counted_gaps
-        )
+        if self.counted_gaps is None:
+            return int(np.count_nonzero(self.missing()))
+        return self.counted_gaps
 
     def __len__(self) -> int:
         return len(self.values)
@@ -114,17 +110,14 @@ def categories(codes: NDArray[Any], labels: Sequence[Label], is_declared: bool =
 def moments(array: NDArray[np.datetime64], has_zone: bool) -> Cells:
     """From NumPy's times of any unit."""
     coarse, gaps = array.astype("datetime64[us]"), np.isnat(array)
-    if np.datetime_data(array.dtype)[0] in ("ns", "ps", "fs", "as"):
-        _note_merged_times(array[~gaps], coarse[~gaps])
-    return times(coarse.view(np.int64), gaps, has_zone)
-
-
-def _note_merged_times(fine: NDArray[np.datetime64], coarse: NDArray[np.datetime64]) -> None:
-    if (fine != coarse).any() and len(np.unique(coarse)) < len(np.unique(fine)):
+    is_finer = np.datetime_data(array.dtype)[0] in ("ns", "ps", "fs", "as")
+    is_rounded = is_finer and ((array != coarse) & ~gaps).any()
+    if is_rounded and len(np.unique(coarse[~gaps])) < len(np.unique(array[~gaps])):
         notice(
             "Times less than a microsecond apart count as equal. To tell them apart, give the "
             "column as nanoseconds since its start."
         )
+    return times(coarse.view(np.int64), gaps, has_zone)
 
 
 def times(values: NDArray[np.int64], gaps: NDArray[np.bool_], has_zone: bool) -> Cells:
@@ -175,16 +168,11 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
         if all(isinstance(each, date) for each in known):
             has_zone = any(isinstance(each, datetime) and each.tzinfo for each in known)
             return times(np.array(list(map(microseconds, known)))[codes], codes < 0, has_zone)
-        if all(type(each).__name__ == "Period" for each in known):
-            return _periods(codes, known)
+        if all(type(each).__name__ == "Period" for each in known):  # pandas' periods
+            starts = [microseconds(each.start_time) for each in known]
+            names = dict(zip(starts, map(str, known), strict=True))
+            return replace(times(np.array(starts)[codes], codes < 0, False), period_names=names)
     return _labelled(codes, known, is_declared)
-
-
-def _periods(codes: NDArray[Any], periods: list[Any]) -> Cells:
-    """pandas' periods, as the times at which they start."""
-    starts = [microseconds(each.start_time) for each in periods]
-    names = dict(zip(starts, map(str, periods), strict=True))
-    return replace(times(np.array(starts)[codes], codes < 0, False), period_names=names)
 
 
 def _labelled(codes: NDArray[Any], known: list[Any], is_declared: bool) -> Cells:
@@ -193,21 +181,17 @@ def _labelled(codes: NDArray[Any], known: list[Any], is_declared: bool) -> Cells
     if not fits_a_file or set(map(type, known)) not in _TYPES_OF_LABELS:
         texts = {each for each in known if isinstance(each, str)}
         spelled = [_text(each) for each in known]
-        _note_merged_labels(texts, known, spelled)
+        for value, text in zip(known, spelled, strict=True):
+            if text in texts and not isinstance(value, str):
+                notice(
+                    f"A column holds both {value!r} and the text {text!r}, which count as one "
+                    "category. To tell them apart, respell one of them."
+                )
+                break
         known = spelled
     places: dict[Label, int] = {}
     new_codes = [places.setdefault(each, len(places)) for each in known]
     return categories(categories(codes, ()).recoded(new_codes), list(places), is_declared)
-
-
-def _note_merged_labels(texts: set[str], values: list[Any], spelled: list[str]) -> None:
-    for value, text in zip(values, spelled, strict=True):
-        if text in texts and not isinstance(value, str):
-            notice(
-                f"A column holds both {value!r} and the text {text!r}, which count as one "
-                "category. To tell them apart, respell one of them."
-            )
-            return
 
 
 def _text(value: Any) -> str:

@@ -12,11 +12,6 @@ NEARLY_HALF = 0.499999
 _VALUES_LOOKED_AT = 64
 
 
-def as_decimals(singles: NDArray[np.float32]) -> Floats:
-    """The shortest decimal that rounds to each, which is what a file or a person would write."""
-    return singles.astype(str).astype(np.float64)
-
-
 def least_meant(singles: NDArray[np.float32]) -> Floats:
     """The least number that each stands for. It is below a threshold that rounds to the value."""
     values = singles.astype(np.float64)
@@ -31,7 +26,8 @@ def were_rounded(values: Floats) -> bool:
     if (singles_of(sample) != sample).any():
         return False
     fractions = sample[sample != np.floor(sample)]
-    return bool((as_decimals(singles_of(fractions)) != fractions).any())
+    # A file or a person would have written the shortest decimal that rounds to each.
+    return bool((singles_of(fractions).astype(str).astype(np.float64) != fractions).any())
 
 
 def past_rounding(thresholds: Floats, below: Floats) -> Floats:

@@ -103,9 +103,8 @@ def _from_polars(column: Any) -> Cells:
     if dtype in (pl.Date, pl.Datetime):
         return moments(column.to_numpy(), has_zone=bool(getattr(dtype, "time_zone", None)))
     if dtype in (pl.Duration, pl.Time):
-        return from_array(
-            column.cast(pl.Duration("us")).to_numpy() if dtype == pl.Time else column.to_numpy()
-        )
+        lengths = column.cast(pl.Duration("us")) if dtype == pl.Time else column
+        return from_array(lengths.to_numpy())
     if dtype == pl.Boolean:
         return categories(np.where(gaps, -1, filled(column).astype(np.int8)), (False, True))
     return from_objects(column.to_list())

@@ -44,10 +44,9 @@ def as_shared_categories(cells: Cells, peers: Peers) -> Cells:
     labels, agree = shared_order(parts)
     if len({isinstance(label, str) for label in labels}) > 1:
         raise ClearwoodError("A column holds text in some partitions, and numbers in others.")
-    places = {
-        label: place for place, label in enumerate(labels if any(are_declared) else sorted(labels))
-    }
-    shared = categories(own.recoded([places[label] for label in own.labels]), list(places), True)
+    labels = labels if any(are_declared) else sorted(labels)
+    places = {label: place for place, label in enumerate(labels)}
+    shared = categories(own.recoded([places[label] for label in own.labels]), labels, True)
     return replace(shared, is_ordered=any(are_ordered) and agree, unused=max(unused))
 
 

@@ -6,14 +6,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
-from clearwood.errors import ClearwoodError, counted
+import numpy as np
+
+from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.limits import MAX_COLUMNS, require_at_most
+from clearwood.runtime.forks import require_polars_threads
 from clearwood.runtime.peers import ALONE
-from clearwood.table.alignment import aligned
+from clearwood.table.alignment import aligned, index_of
 from clearwood.table.cells import Cells
-from clearwood.table.frames import cells_of
+from clearwood.table.column import Kind
+from clearwood.table.frames import cells_of, library_of
 from clearwood.table.names import match_name, name_hint
 from clearwood.table.partitions import with_shared_kind
+from clearwood.table.sparse import is_sparse, sparse_columns
+
+_ROWS_PER_COUNT = 4096
 
 
 class _Frame(Protocol):
@@ -40,8 +47,10 @@ class Table:
         names: Sequence[Any],
         columns: Sequence[Any],
         file_conventions: Mapping[str, str] | None = None,
+        file_names: Sequence[str] = (),
+        index: Any = None,
     ) -> None:
-        check_width(len(names))
+        require_at_most(MAX_COLUMNS, len(names), "The table has", "columns")
         self.names = [str(name) for name in names]
         self._columns = dict(zip(self.names, columns, strict=True))
         self._doubled = {name for name, count in Counter(self.names).items() if count > 1}
@@ -51,8 +60,8 @@ class Table:
         self.peers = ALONE  # on a cluster, the other workers hold the rest of the rows
         self.is_streamed = False  # its columns stay in their files until they are read
         self.matrix: Any = None  # the array of floats whose columns these are, if there is one
-        self.index: Any = None  # that of the pandas frame whose columns these are
-        self.file_names: Sequence[str] = ()  # all of a file's columns, of which few may be read
+        self.index = index  # that of the pandas frame whose columns these are
+        self.file_names = file_names  # all of a file's columns, of which few may be read
         self.n_rows = len(columns[0]) if len(columns) else 0
 
     @property
@@ -63,9 +72,7 @@ class Table:
         """The table's spelling of a name. Only in a file may the letter case differ."""
         if str(name) in self._columns:
             return str(name)
-        if not self.is_file:
-            return None
-        return match_name(str(name), self.names)
+        return match_name(str(name), self.names) if self.is_file else None
 
     def require(self, name: object) -> str:
         found = self.find(name)
@@ -133,5 +140,80 @@ TableLike: TypeAlias = (
 ColumnLike: TypeAlias = str | int | _Array | _ArrowStream | Collection[Any]
 
 
-def check_width(n_columns: int) -> None:
-    require_at_most(MAX_COLUMNS, n_columns, "The table has", "columns")
+def table_of(source: Any, array_names: Sequence[str] | None = None) -> Table:
+    """`array_names` are the names that a bare array's columns stand for; by default x0, x1, ..."""
+    if isinstance(source, Mapping) and not is_sparse(source):
+        return _from_mapping(source)
+    if hasattr(source, "collect") and library_of(source) == "polars":
+        require_polars_threads("A LazyFrame")
+        source = source.collect()
+    if len(getattr(source, "shape", ())) == 2:  # checked before anything is made for each column
+        require_at_most(MAX_COLUMNS, source.shape[1], "The table has", "columns")
+    if hasattr(source, "columns"):
+        match library_of(source):
+            case "pandas":
+                columns = [column for _, column in source.items()]
+                return Table(source.columns, columns, index=source.index)
+            case "polars":
+                return Table(source.columns, source.get_columns())
+            case "pyarrow":
+                return Table(source.column_names, source.columns)
+    if hasattr(source, "__arrow_c_stream__") and not library_of(source):
+        import polars as pl
+
+        return table_of(pl.DataFrame(source))
+    if isinstance(source, list) and source and all(isinstance(row, Mapping) for row in source):
+        names = list(dict.fromkeys(name for row in source for name in row))
+        return Table(names, [[row.get(name) for row in source] for name in names])
+    return _from_array(source, array_names)
+
+
+def _from_mapping(source: Mapping[Any, Any]) -> Table:
+    if not all(hasattr(each, "__len__") and not isinstance(each, str) for each in source.values()):
+        raise ClearwoodError("A table given as a dict needs a list of values for each column.")
+    index = next((found for found in map(index_of, source.values()) if found is not None), None)
+    columns = [aligned(values, index, f"Column {name!r}") for name, values in source.items()]
+    return Table(list(source), columns, index=index)
+
+
+def _from_array(source: Any, names: Sequence[str] | None) -> Table:
+    if isinstance(source, np.ma.MaskedArray):
+        values = source.data.astype(float if source.dtype.kind == "f" else object)
+        source = np.where(np.ma.getmaskarray(source), np.nan, values)
+    elif isinstance(source, tuple) and any(hasattr(part, "shape") for part in source):
+        raise ClearwoodError("Give one table that holds the target too, rather than a pair (X, y).")
+    # As objects, so that a list of rows that mix text and numbers does not become all text.
+    dtype = None if hasattr(source, "dtype") else object
+    array = source if is_sparse(source) else np.asarray(source, dtype)
+    if array.dtype.names:
+        return Table(array.dtype.names, [array[name] for name in array.dtype.names])
+    if array.ndim != 2:
+        raise ClearwoodError(
+            "A table must be a file's path, a frame, a dict of columns or a two-dimensional "
+            f"array with rows of one length. This {type(source).__name__} is none of those."
+        )
+    if names is not None and array.shape[1] != len(names):
+        raise ClearwoodError(
+            f"The array has {counted(array.shape[1], 'column')}, and the model has "
+            f"{counted(len(names), 'feature')}: {listing(names)}."
+        )
+    table = Table(names or [f"x{index}" for index in range(array.shape[1])], _columns_of(array))
+    if isinstance(array, np.ndarray) and array.dtype.kind == "f":
+        table.matrix = array
+    return table
+
+
+def _columns_of(array: Any) -> list[Any]:
+    """Those of floats come with their counts of gaps, which are quicker to take row by row."""
+    if is_sparse(array):
+        columns: Any = sparse_columns(array)
+        counts = np.array([np.isnan(column.stored).sum() for column in columns])
+    elif array.dtype in (np.float32, np.float64):
+        columns, counts = array.T, np.zeros(array.shape[1], np.int64)
+        for start in range(0, len(array), _ROWS_PER_COUNT):
+            gaps = np.isnan(array[start : start + _ROWS_PER_COUNT])
+            counts += gaps.view(np.uint8).sum(0, np.uint16)
+    else:
+        return list(array.T)
+    pairs = zip(columns, counts.tolist(), strict=True)
+    return [Cells(Kind.NUMBER, column, counted_gaps=count) for column, count in pairs]
