@@ -190,3 +190,9 @@ def test_parquet_keeps_its_order_and_types(tmp_path, monkeypatch):
     assert [each.features.shape for each in found] == [(30, 1)] * 3 + [(10, 1)]
     assert pl.concat(each.kept for each in found).equals(frame.select("ID"))
     assert found[0].features.columns == ["x"]
+
+
+def test_a_misspelt_column_to_keep_is_shown_all_of_a_parquet_files_columns(tmp_path):
+    pl.DataFrame({"branch": ["a"], "x": [0.5]}).write_parquet(path := tmp_path / "t.parquet")
+    with pytest.raises(ClearwoodError, match=r"Did you mean 'branch'\? It has 'branch', 'x'"):
+        list(batches.read_batches(path, ReadOptions(), [NUMBER], ["brnch"]))

@@ -10,7 +10,8 @@ import xlsxwriter
 from shared_data import SHARED, needs_shared
 
 from clearwood.errors import ClearwoodError
-from clearwood.io.read import read_table
+from clearwood.io.options import ReadOptions
+from clearwood.io.read import read_table, scan
 from clearwood.table.column import Column, Kind
 from clearwood.table.frames import cells_of
 
@@ -245,3 +246,10 @@ def test_classic_files(notices):
     assert read_table(CLASSIC / "c45" / "crx.data").shape == (490, 16)
     assert read_table(CLASSIC / "c45" / "crx.test")["A14"][0] == 333
     assert notices == []
+
+
+def test_a_names_file_stands_for_its_data_when_the_rows_stay_on_disk(tmp_path):
+    (tmp_path / "t.names").write_text(NAMES)
+    (tmp_path / "t.data").write_text(DATA)
+    found = scan(tmp_path / "t.names", ReadOptions(), None, ())
+    assert found.collect(found.frame).rows() == read_table(tmp_path / "t.data").rows()

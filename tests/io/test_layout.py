@@ -187,6 +187,8 @@ def test_a_pipe_is_read_once(tmp_path):
         {"decimal": ";"},
         {"header": "yes"},
         {"skip_rows": -1},
+        {"skip_rows": True},
+        {"missing": [1]},
         {"date_order": "ydm"},
         {"missing": "NA"},
         {"sep": ","},

@@ -1,14 +1,14 @@
-"""Groups of flags, made from the fields of the learners and of the file reader."""
+"""The flags that commands share. Some are made from the fields of the learners and the reader."""
 
 import contextlib
-from collections.abc import Callable, Iterable
-from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
+import csv
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_type_hints
 
 from cyclopts import Group, Parameter
 
-from clearwood.cli.lists import ListFlag, listed
 from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadOptions
 from clearwood.learners.base import Learner
@@ -67,6 +67,9 @@ Json = Annotated[
 ]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+ListFlag = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
+SavedModel = Annotated[Path, Parameter(help="A model saved by train.")]
+Threads = Annotated[int | None, Parameter(help="The most threads to use. [default: every CPU]")]
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=(1, 0)))
@@ -112,22 +115,37 @@ class ColumnFlags:
         return table, roles(lambda texts: listed(texts, is_name=table.find))
 
 
-def _given(flags: Any) -> dict[str, Any]:
-    return (
-        {name: value for name, value in vars(flags).items() if value is not None} if flags else {}
-    )
+def listed(texts: list[str] | None, is_name: Callable[[str], object] | None = None) -> list[str]:
+    """Items parted by commas. One that holds a comma is quoted, unless `is_name` knows it."""
+    items = []
+    for text in texts or ():
+        if is_name and is_name(text):
+            items.append(text)
+        elif '"' not in text:
+            items += [part.strip() for part in text.split(",")]
+        else:
+            try:
+                items += next(csv.reader([text], skipinitialspace=True))
+            except csv.Error:
+                items.append(text)
+    return items
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the flags that are absent."""
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def read_options(flags: ReadFlags) -> ReadOptions:
-    options = _given(flags)
+    options = given(vars(flags)) if flags else {}
     if "missing" in options:
         options["missing"] = listed(options["missing"])
     return ReadOptions(**options)
 
 
 def learner_from(model: str, flags: LearnerFlags) -> Learner:
-    options = _given(flags)
-    known: dict[str, Field[Any]] = {each.name: each for each in fields(LEARNERS[model])}
+    options = given(vars(flags)) if flags else {}
+    known = {each.name for each in fields(LEARNERS[model])}
     for name in options:
         if name not in known:
             raise ClearwoodError(f"--{name.replace('_', '-')} is not an option of --model {model}.")
@@ -140,11 +158,7 @@ def learner_from(model: str, flags: LearnerFlags) -> Learner:
 
 
 def _numbers_by_name(texts: list[str], usage: str) -> dict[str, float]:
-    pairs = [
-        pair
-        for text in texts
-        for pair in (listed([text]) if text.count("=") > 1 and "," in text else [text])
-    ]
+    pairs = listed(texts, is_name=lambda text: text.count("=") < 2 or "," not in text)
     try:
         return {name: float(number) for name, number in (pair.rsplit("=", 1) for pair in pairs)}
     except ValueError:

@@ -4,14 +4,18 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from importlib import import_module
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
+from clearwood.cli.commands.explain import explain
+from clearwood.cli.commands.export import export
+from clearwood.cli.commands.scoring import evaluate, predict, report
+from clearwood.cli.commands.show import show
+from clearwood.cli.commands.training import compare, gains, train
 from clearwood.cli.output import abandon, prepare_streams, remark
 from clearwood.errors import ClearwoodError, ClearwoodWarning
 
@@ -24,23 +28,9 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_COMMANDS = (
-    "train",
-    "predict",
-    "evaluate",
-    "compare",
-    "gains",
-    "show",
-    "explain",
-    "report",
-    "export",
-)
-for order, name in enumerate(_COMMANDS):
-    app.command(getattr(import_module(f"clearwood.cli.commands.{name}"), name), sort_key=order)
-
-
-def _show_notice(message: Warning | str, *_: Any, **__: Any) -> None:
-    remark(f"note: {message}")
+_COMMANDS: Any = (train, predict, evaluate, compare, gains, show, explain, report, export)
+for order, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=order)
 
 
 def _usage_message(error: CycloptsError) -> str:
@@ -59,29 +49,23 @@ def _stop(number: int, _: object) -> None:
     raise _Stopped(number)
 
 
-@contextmanager
-def _stopping_cleanly() -> Iterator[None]:
+def _stop_cleanly(until: ExitStack) -> None:
     """SIGTERM and SIGHUP act as Ctrl-C does, so that no half-written file is left behind."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for name in ("SIGTERM", "SIGHUP"):
-                # Windows has no SIGHUP, and under nohup it must stay ignored.
-                if (number := getattr(signal, name, 0)) and signal.getsignal(
-                    number
-                ) == signal.SIG_DFL:
-                    signal.signal(number, _stop)
-                    stack.callback(signal.signal, number, signal.SIG_DFL)
-        yield
+    if threading.current_thread() is threading.main_thread():
+        for name in ("SIGTERM", "SIGHUP"):
+            # Windows has no SIGHUP, and under nohup it must stay ignored.
+            if (number := getattr(signal, name, 0)) and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, _stop)
+                until.callback(signal.signal, number, signal.SIG_DFL)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     prepare_streams()
     try:
-        with (
-            _stopping_cleanly(),
-            warnings.catch_warnings(action="always", category=ClearwoodWarning),
-        ):
-            warnings.showwarning = _show_notice
+        with ExitStack() as stack:
+            _stop_cleanly(until=stack)
+            stack.enter_context(warnings.catch_warnings(action="always", category=ClearwoodWarning))
+            warnings.showwarning = lambda message, *_, **__: remark(f"note: {message}")
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:

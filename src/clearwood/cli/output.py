@@ -91,7 +91,6 @@ def check_destination(output: Path | None, *inputs: Path | None) -> None:
         raise ClearwoodError(f"Cannot write {output}: it is a folder.")
     if not output.parent.is_dir():
         raise ClearwoodError(f"Cannot write {output}: there is no folder {output.parent}.")
-    if output.is_file() and any(
-        each and each.exists() and output.samefile(each) for each in inputs
-    ):
+    existing = (each for each in inputs if each and each.exists())
+    if output.is_file() and any(map(output.samefile, existing)):
         raise ClearwoodError(f"Writing {output} would overwrite an input. Choose another name.")

@@ -12,11 +12,11 @@ from clearwood.cli.output import print_file
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.io.paths import PARQUET_SUFFIXES
 from clearwood.io.read import Batch
 from clearwood.model import Model
 from clearwood.predict.predictor import Encoded
 from clearwood.runtime.atomic import atomic_file
-from clearwood.runtime.kernel import Floats
 from clearwood.table.table import Table
 
 # Text that a spreadsheet would run. A lone sign or a signed number is harmless and is kept.
@@ -24,14 +24,16 @@ _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^[+-](?:[0-9]+[.,]?[0-9]*|\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 # A model with many classes gives far more numbers than it takes.
 _MOST_OUTPUTS = 1 << 21
-_PARQUET = (".parquet", ".pq")
 
 
 def predictions(
     model: Model, batches: Iterable[Batch], proba: bool, quantiles: list[str]
 ) -> Iterator[pl.DataFrame]:
     """The kept columns, `prediction`, and any probabilities or quantiles."""
-    levels = _levels(quantiles)
+    try:
+        levels = list(dict.fromkeys(map(float, quantiles)))
+    except ValueError:
+        raise ClearwoodError("--quantiles takes numbers from 0 to 1, as in 0.05,0.95.") from None
     surprises = Surprises()
     # The model refuses what it cannot give, before a long file is read.
     no_rows = {name: np.empty(0) for name in model.features}
@@ -59,15 +61,12 @@ def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> l
     else:
         results = [pl.Series("prediction", classes, strict=False).gather(likeliest(outputs))]
     if classes and proba:
-        results += _named(outputs, [f"p_{label}" for label in classes])
+        results += map(pl.Series, [f"p_{label}" for label in classes], outputs.T.copy())
     if levels:
         found = model.predictor.quantiles(rows, np.array(levels), model.n_jobs)
-        results += _named(found, [f"q_{level!r}".removesuffix(".0") for level in levels])
+        names = [f"q_{level!r}".removesuffix(".0") for level in levels]
+        results += map(pl.Series, names, found.T.copy())
     return results
-
-
-def _named(numbers: Floats, names: list[str]) -> list[pl.Series]:
-    return list(map(pl.Series, names, np.ascontiguousarray(numbers.T)))
 
 
 def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
@@ -77,7 +76,7 @@ def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
             print_file(text.encode())
         return
     with atomic_file(path) as file:
-        if path.suffix.lower() in _PARQUET:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
             try:
                 _write_parquet(frames, file)
             except (pl.exceptions.ComputeError, OSError) as error:  # polars words a full disk
@@ -128,14 +127,7 @@ def _as_cells(column: pl.Series) -> tuple[pl.Series, int]:
     return ("'" + texts).zip_with(runs, texts), int(runs.sum())
 
 
-def _levels(texts: list[str]) -> list[float]:
-    try:
-        return list(dict.fromkeys(map(float, texts)))
-    except ValueError:
-        raise ClearwoodError("--quantiles takes numbers from 0 to 1, as in 0.05,0.95.") from None
-
-
 def check_suffix(path: Path | None) -> None:
     """CSV under another format's name would mislead, or replace a file of that format."""
-    if path is not None and path.suffix.lower() not in ("", ".csv", ".txt", *_PARQUET):
+    if path is not None and path.suffix.lower() not in ("", ".csv", ".txt", *PARQUET_SUFFIXES):
         raise ClearwoodError(f"The table is written as .csv or .parquet, not {path.suffix}.")

@@ -1,13 +1,13 @@
 """What `train` says about the table that it read and the model that it made."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.errors import counted
+from clearwood.fitting.datasets import TrainingData
 from clearwood.metrics.scores import headline
 from clearwood.model import Model
 from clearwood.table.column import Column, Kind
@@ -27,31 +27,25 @@ def kind_of(column: Column) -> str:
     return "date" if column.kind.is_time else "number"
 
 
-def table_lines(dataset: Dataset) -> list[str]:
-    return list(_table_lines(dataset))
-
-
-def _table_lines(dataset: Dataset) -> Iterator[str]:
-    target = dataset.schema.target
-    values = dataset.target
-    peers = dataset.peers
-    start = f"{counted(dataset.n_rows_in_all, 'row')}. "
-    if dataset.schema.is_classification:
+def table_lines(data: TrainingData) -> list[str]:
+    schema, values, peers = data.dataset.schema, data.dataset.target, data.dataset.peers
+    target = schema.target
+    if schema.is_classification:
         counts = peers.sum(np.bincount(values.astype(np.int64), minlength=len(target.labels)))
-        classes = [
-            f"{label} ({count:,})" for label, count in zip(target.labels, counts, strict=True)
-        ]
-        yield f"{start}Classification of {target.name}: {_listed(classes)}"
+        classes = [f"{label} ({n:,})" for label, n in zip(target.labels, counts, strict=True)]
+        task = f"Classification of {target.name}: {_listed(classes)}"
     else:
         below, highest = peers.max([-values.min(initial=np.inf), values.max(initial=-np.inf)])
-        yield f"{start}Regression of {target.name}: {-below + 0:.6g} to {highest:.6g}"
+        task = f"Regression of {target.name}: {-below + 0:.6g} to {highest:.6g}"
+    lines = [f"{counted(data.dataset.n_rows_in_all, 'row')}. {task}"]
     by_kind = defaultdict(list)
-    for column in dataset.schema.inputs:
+    for column in schema.inputs:
         by_kind[kind_of(column)].append(column.name)
     for kind, names in by_kind.items():
-        yield f"{counted(len(names), f'{kind} column')}: {_listed(names)}"
-    if gappy := [column.name for column in dataset.schema.inputs if column.had_missing]:
-        yield f"Missing values in: {_listed(gappy)}"
+        lines.append(f"{counted(len(names), f'{kind} column')}: {_listed(names)}")
+    if gappy := [column.name for column in schema.inputs if column.had_missing]:
+        lines.append(f"Missing values in: {_listed(gappy)}")
+    return lines
 
 
 def model_figures(
@@ -104,17 +98,13 @@ def held_out_line(figures: dict[str, float]) -> str:
     if not figures:
         return "No rows could be held out, so there is no score for new rows."
     if "rmse" in figures:
-        loss = "rmse"
-        scores = "RMSE {rmse:.4g}"
+        loss, scores = "rmse", "RMSE {rmse:.4g}"
         guess = "the mean"
     else:
         loss, scores = "log_loss", "accuracy {accuracy:.4g}, log loss {log_loss:.4g}"
         guess = "the classes' shares"
-    prefix = "baseline_"
-    baseline = {name.removeprefix(prefix): each for name, each in figures.items() if prefix in name}
-    is_better = figures[loss] < baseline[loss] or (
-        figures.get("accuracy", 0) > baseline.get("accuracy", 0)
-    )
+    baseline = {name: figures.get(f"baseline_{name}", 0) for name in (loss, "accuracy")}
+    is_better = figures[loss] < baseline[loss] or figures.get("accuracy", 0) > baseline["accuracy"]
     line = (
         f"On {counted(int(figures['rows']), 'held-out row')}: {scores.format(**figures)}. "
         f"A baseline that predicts {guess}: {scores.format(**baseline)}."

@@ -18,9 +18,21 @@ from clearwood.table.table import Table
 Figures = dict[str, Any]
 
 
-def train_here(job: Job, table: Table, folds: int | None) -> tuple[Model, Figures, Scores | None]:
+def run(
+    job: Job, table: Table, folds: int | None, client: Any
+) -> tuple[Model, Figures, Scores | None]:
+    """The model, its figures, and the scores of any folds. With a client, it trains on Dask."""
+    if client is not None:
+        from clearwood.distributed.fitting import run_on_cluster
+
+        job = replace(job, before=summary.table_lines, after=partial(_held_out, job.learner))
+        (model, lines, held_out), traffic = run_on_cluster(client, job, table)
+        for line in lines:
+            remark(line)
+        return model, summary.model_figures(model, None, None) | held_out | traffic, None
+
     def before(data: TrainingData) -> Scores | None:
-        for line in _table_lines(data):
+        for line in summary.table_lines(data):
             remark(line)
         if data.examples is None or folds is None:
             return None
@@ -30,22 +42,8 @@ def train_here(job: Job, table: Table, folds: int | None) -> tuple[Model, Figure
         figures = summary.model_figures(model, data.dataset, data.validation)
         return figures | _held_out(job.learner, model, data)
 
-    outcome = replace(job, before=before, after=after).run(table)
-    return outcome.model, outcome.after, outcome.before
-
-
-def train_on_cluster(job: Job, table: Table, client: Any) -> tuple[Model, Figures]:
-    from clearwood.distributed.fitting import run_on_cluster
-
-    job = replace(job, before=_table_lines, after=partial(_held_out, job.learner))
-    outcome, traffic = run_on_cluster(client, job, table)
-    for line in outcome.before:
-        remark(line)
-    return outcome.model, summary.model_figures(outcome.model, None, None) | outcome.after | traffic
-
-
-def _table_lines(data: TrainingData) -> list[str]:
-    return summary.table_lines(data.dataset)
+    model, scores, figures = replace(job, before=before, after=after).run(table)
+    return model, figures, scores
 
 
 def _held_out(learner: Learner, model: Model, data: TrainingData) -> Figures:

@@ -12,7 +12,7 @@ from clearwood.dataset.file_columns import FileColumn
 from clearwood.dataset.roles.examples import examples_and_inputs
 from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.roles.target import Task
-from clearwood.io.folders import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files
+from clearwood.io.paths import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files
 from clearwood.table.frames import library_of
 from clearwood.table.table import Table, TableLike
 

@@ -11,9 +11,9 @@ import polars as pl
 from clearwood.errors import NOTICES
 from clearwood.export.categories import holds_text
 from clearwood.io.options import ReadOptions
+from clearwood.io.paths import WHOLE, opened, text_pieces
 from clearwood.io.read import data_path, is_parquet, read_cells
 from clearwood.io.request import Request
-from clearwood.io.source import WHOLE, opened, text_pieces
 from clearwood.io.text_table import WORKBOOK
 from clearwood.table.column import Column, Kind
 

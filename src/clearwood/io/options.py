@@ -10,30 +10,31 @@ from clearwood.errors import ClearwoodError
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def _option(help_text: str, wanted: str, is_valid: Callable[[Any], bool]) -> Any:
+def _option(help_text: str, wanted: str, is_valid: Callable[[Any], bool] = lambda _: True) -> Any:
+    """`is_valid` tests a value that has the field's type."""
     return field(default=None, metadata={"help": help_text, "wanted": wanted, "check": is_valid})
 
 
-def _is_encoding(value: Any) -> bool:
+def _has_type(value: object, annotation: Any) -> bool:
+    import msgspec
+
     try:
-        "a".encode(value)  # Codecs such as base64 exist, but fail here as they yield no text.
-    except (LookupError, TypeError, ValueError):
+        msgspec.convert(value, annotation)
+    except (msgspec.ValidationError, UnicodeError):
         return False
     return True
 
 
-def _is_separator(value: object) -> bool:
-    if not isinstance(value, str):
+def _is_encoding(value: str) -> bool:
+    try:
+        "a".encode(value)  # Codecs such as base64 exist, but fail here as they yield no text.
+    except (LookupError, ValueError):
         return False
+    return True
+
+
+def _is_separator(value: str) -> bool:
     return value in _SEPARATOR_WORDS or (len(value) == 1 and value not in '"\r\n')
-
-
-def _is_word_list(value: object) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)
-
-
-def _is_flag(value: object) -> bool:
-    return isinstance(value, bool)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,55 +52,39 @@ class ReadOptions:
         _is_separator,
     )
     decimal: Literal[".", ","] | None = _option(
-        "The decimal mark. The other mark groups thousands.",
-        "'.' or ','",
-        lambda value: value in (".", ","),
+        "The decimal mark. The other mark groups thousands.", "'.' or ','"
     )
-    header: bool | None = _option(
-        "Whether the first row names the columns.", "True or False", _is_flag
-    )
+    header: bool | None = _option("Whether the first row names the columns.", "True or False")
     skip_rows: int | None = _option(
         "How many lines above the table to skip.",
         "a whole number, 0 or more",
-        lambda value: type(value) is int and value >= 0,
+        lambda value: value >= 0,
     )
     date_order: Literal["dmy", "mdy", "ymd"] | None = _option(
-        "The order of day, month and year in 01/02/2024.",
-        "'dmy', 'mdy' or 'ymd'",
-        lambda value: value in ("dmy", "mdy", "ymd"),
+        "The order of day, month and year in 01/02/2024.", "'dmy', 'mdy' or 'ymd'"
     )
-    sheet: str | None = _option(
-        "The name of the Excel sheet to read.",
-        "the name of a sheet",
-        lambda value: isinstance(value, str),
-    )
+    sheet: str | None = _option("The name of the Excel sheet to read.", "the name of a sheet")
     missing: list[str] | None = _option(
-        "The words that mean missing, in place of NA, N/A, NULL, ? and so on.",
-        "a list of words",
-        _is_word_list,
+        "The words that mean missing, in place of NA, N/A, NULL, ? and so on.", "a list of words"
     )
     numeric: list[str] | None = _option(
         "Columns to read as numbers, though they look like codes such as 007.",
         "a list of column names",
-        _is_word_list,
     )
     multiline: bool | None = _option(
-        "Whether a quoted cell may run over several lines.", "True or False", _is_flag
+        "Whether a quoted cell may run over several lines.", "True or False"
     )
 
     def __post_init__(self) -> None:
         for each in fields(self):
-            value = getattr(self, each.name)
-            if value is not None and not each.metadata["check"](value):
-                wanted = each.metadata["wanted"]
-                raise ClearwoodError(
-                    f"{option_and_flag(each.name)} must be {wanted}, not {value!r}."
-                )
+            value, about = getattr(self, each.name), each.metadata
+            if value is not None and not (_has_type(value, each.type) and about["check"](value)):
+                option = option_and_flag(each.name)
+                raise ClearwoodError(f"{option} must be {about['wanted']}, not {value!r}.")
 
     def given(self) -> dict[str, object]:
         """The options that the user set."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
     def separator_character(self) -> str | None:
@@ -131,10 +116,9 @@ def options_for_files(keywords: Mapping[str, Any], *tables: object) -> ReadOptio
             f"{', '.join(known)}."
         )
     options = ReadOptions(**keywords)
-    if options.given() and not any(isinstance(each, str | os.PathLike) for each in tables):
-        raise ClearwoodError(
-            f"{next(iter(options.given()))} does nothing unless the table is a file."
-        )
+    given = list(options.given())
+    if given and not any(isinstance(each, str | os.PathLike) for each in tables):
+        raise ClearwoodError(f"{given[0]} does nothing unless the table is a file.")
     return options
 
 

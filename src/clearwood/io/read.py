@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, Unpack
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.io.folders import PARQUET_SUFFIXES, files_of, is_many_files, keys_of
+from clearwood.io import paths
 from clearwood.io.formats import c45
 from clearwood.io.formats.arff import is_arff, read_arff
 from clearwood.io.formats.delimited import read_delimited
@@ -22,7 +22,6 @@ from clearwood.io.layout.table_area import NoRows
 from clearwood.io.options import ReadKeywords, ReadOptions, option_and_flag, options_for_files
 from clearwood.io.request import Request
 from clearwood.io.scan import Scan, reporting_damage
-from clearwood.io.source import WHOLE, opened, start_of, text_pieces
 from clearwood.io.spool import Spool, spooled, spooled_parts
 from clearwood.io.text_table import TextTable
 from clearwood.io.types.inference import typed_pieces
@@ -100,13 +99,12 @@ def read_file(
     labels, and its convention where the file leaves that open.
     """
     file, request = data_path(path), Request(only, categorical, expected)
-    table = _open(file, options, request, WHOLE)
+    table = _open(file, options, request, paths.WHOLE)
     if isinstance(table, Scan):
         with reporting_damage(_damaged(file)):
             return FileTable(table.frame.collect(), {}, table.file_names)
-    conventions: dict[str, str] = {}
-    (frame,) = typed_pieces(table, options, request.picks(table.names, table.source), conventions)
-    return FileTable(frame, conventions, table.names)
+    (frame,) = typed_pieces(table, options, request.picks(table.names, table.source))
+    return FileTable(frame, table.conventions, table.names)
 
 
 def read_batches(
@@ -117,7 +115,7 @@ def read_batches(
 ) -> Iterator[Batch]:
     """There is at least one batch. A mistake in a text file is reported before the first."""
     file, names = data_path(path), [column.name for column in expected]
-    if is_many_files(file):
+    if paths.is_many_files(file):
         raise ClearwoodError(
             f"predict takes one file at a time, and {path} is a folder or pattern."
         )
@@ -125,7 +123,11 @@ def read_batches(
     size = CHARACTERS_PER_BATCH * min(1 + len(names) // 100, 8)
     table = _open(file, options, Request([*names, *keep], (), expected), size)
     found = table.columns()[0] if isinstance(table, Scan) else table.names
-    picks, kept = Request(names, (), expected).picks(found, str(file)), _kept(keep, found, file)
+    picks = Request(names, (), expected).picks(found, str(file))
+    if absent := [name for name in keep if match_name(name, found) is None]:
+        hint = name_hint(absent[0], table.file_names if isinstance(table, Scan) else found)
+        raise ClearwoodError(f"{file} has no column {listing(absent)} to keep.{hint}")
+    kept = dict.fromkeys(Request([name]).picks(found, str(file))[0].position for name in keep)
     if isinstance(table, Scan):
         with reporting_damage(_damaged(file)):
             n_rows = table.frame.select(pl.len()).collect().item()
@@ -135,13 +137,11 @@ def read_batches(
                 features = [batch[pick.position].alias(pick.name) for pick in picks]
                 yield Batch(pl.DataFrame(features), pl.DataFrame([batch[at] for at in kept]))
         return
-    conventions: dict[str, str] = {}
-    typed = Spool(typed_pieces(table, options, picks, conventions))
-    for frame, piece in zip(
-        typed, table.pieces() if kept else repeat(pl.DataFrame()), strict=False
-    ):
+    typed = Spool(typed_pieces(table, options, picks))
+    pieces = table.pieces() if kept else repeat(pl.DataFrame())
+    for frame, piece in zip(typed, pieces, strict=False):
         texts = {found[at]: piece.to_series(at).replace("", None) for at in kept}
-        yield Batch(frame, pl.DataFrame(texts), conventions)
+        yield Batch(frame, pl.DataFrame(texts), table.conventions)
 
 
 def scan(
@@ -159,23 +159,20 @@ def scan(
             if only is not None and set(only) <= set(names):
                 source = source.select(pl.nth(at) for at, name in enumerate(names) if name in only)
             return Scan([spooled(source)], None, names, spool=True)
-        path, request = Path(source).expanduser(), Request(only, categorical, expected)
-        if is_many_files(path):
+        path, request = data_path(source), Request(only, categorical, expected)
+        if paths.is_many_files(path):
             table = _open_many(path, options, request)
         else:
             table = _open(path, options, request, CHARACTERS_PER_BATCH)
         if isinstance(table, Scan):
             return table
         picks = request.picks(table.names, table.source)
-        conventions: dict[str, str] = {}
         # The spool's columns are numbered, since polars takes a name such as ^a.*$ for a pattern.
-        numbered = [str(at) for at in range(len(picks))]
-        pieces = typed_pieces(table, options, picks, conventions)
-        parts = spooled_parts(
-            pl.DataFrame(dict(zip(numbered, each, strict=True))) for each in pieces
-        )
+        numbered = {pick.name: str(at) for at, pick in enumerate(picks)}
+        pieces = (each.rename(numbered) for each in typed_pieces(table, options, picks))
         named = [pl.nth(at).alias(pick.name) for at, pick in enumerate(picks)]
-        return Scan([part.select(named) for part in parts], conventions, table.names, spool=True)
+        parts = [part.select(named) for part in spooled_parts(pieces)]
+        return Scan(parts, table.conventions, table.names, spool=True)
 
 
 def data_path(path: str | os.PathLike[str]) -> Path:
@@ -185,9 +182,9 @@ def data_path(path: str | os.PathLike[str]) -> Path:
 
 
 def is_parquet(content: IO[bytes], file: Path, options: ReadOptions) -> bool:
-    start = start_of(content, 4)
+    start = paths.start_of(content, 4)
     content.seek(-len(start), os.SEEK_END)
-    if not start == content.read() == b"PAR1" and file.suffix.lower() not in PARQUET_SUFFIXES:
+    if not start == content.read() == b"PAR1" and file.suffix.lower() not in paths.PARQUET_SUFFIXES:
         return False
     _report_idle(options, file, "Parquet", acting=())
     return True
@@ -198,11 +195,11 @@ def read_cells(
 ) -> TextTable:
     """Delimited text has pieces of about `size` characters. The other formats have one piece."""
     source, suffix = str(file), file.suffix.lower()
-    if start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
+    if paths.start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
         acting = {*_OPTIONS} - {"encoding", "separator", "multiline"}
         _report_idle(options, file, "a workbook", acting)
         return read_excel(content.read(), source, options, request)
-    later = text_pieces(content, options.encoding, source, size)
+    later = paths.text_pieces(content, options.encoding, source, size)
     start = next(later, "")
     pieces = chain([start], later)
     if suffix == ".arff" or is_arff(start):
@@ -217,7 +214,7 @@ def read_cells(
 
 def _open(file: Path, options: ReadOptions, request: Request, size: int) -> Scan | TextTable:
     """Parquet has types of its own, and every other format is first read as text."""
-    with opened(file) as content:
+    with paths.opened(file) as content:
         if not is_parquet(content, file, options):
             return read_cells(content, file, options, request, size)
         content.seek(0)
@@ -228,24 +225,23 @@ def _open(file: Path, options: ReadOptions, request: Request, size: int) -> Scan
 
 def _open_many(source: Path, options: ReadOptions, request: Request) -> Scan | TextTable:
     """The files of a folder or pattern as one table, with the first's order of columns."""
-    files = files_of(source)
-    with opened(files[0]) as content:
+    files = paths.files_of(source)
+    with paths.opened(files[0]) as content:
         if is_parquet(content, files[0], options):
             return scan_parquet(source, files, request)
     first: list[TextTable] = []
 
     def pieces_of(file: Path) -> Iterator[pl.DataFrame]:
-        with opened(file) as content, suppress(NoRows):
+        with paths.opened(file) as content, suppress(NoRows):
             table = read_cells(content, file, options, request, CHARACTERS_PER_BATCH)
-            keys = {
-                key: each for key, each in keys_of(source, file).items() if key not in table.names
-            }
-            names = [*table.names, *keys]
+            keys = paths.keys_of(source, file)
+            added = [key for key in keys if key not in table.names]
+            names = [*table.names, *added]
             first[:] = first or [replace(table, names=names)]
             if sorted(names) != sorted(first[0].names):
                 raise ClearwoodError(f"{file} has other columns than {files[0]}.")
             columns = [pl.nth(at) for at in range(len(table.names))]
-            columns += [pl.lit(value, pl.String) for value in keys.values()]
+            columns += [pl.lit(keys[key], pl.String) for key in added]
             if names != first[0].names:
                 columns = [columns[names.index(name)] for name in first[0].names]
             numbered = {str(at): column for at, column in enumerate(columns)}
@@ -256,14 +252,6 @@ def _open_many(source: Path, options: ReadOptions, request: Request) -> Scan | T
     if not first:
         raise ClearwoodError(f"The files at {source} have no rows.")
     return replace(first[0], source=str(source), pieces=spool.__iter__)
-
-
-def _kept(keep: Sequence[str], names: Sequence[str], file: Path) -> list[int]:
-    if absent := [name for name in keep if match_name(name, names) is None]:
-        hint = name_hint(absent[0], names)
-        raise ClearwoodError(f"{file} has no column {listing(absent)} to keep.{hint}")
-    picks = (Request([name]).picks(names, str(file))[0] for name in keep)
-    return list(dict.fromkeys(pick.position for pick in picks))
 
 
 def _damaged(file: Path) -> str:

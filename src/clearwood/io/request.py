@@ -48,9 +48,8 @@ class Request:
         for position, name in enumerate(names):
             if name in wanted:
                 column = expected.get(name)
-                picks.append(
-                    Pick(position, column.name if column else name, name in categorical, column)
-                )
+                spelled = column.name if column else name
+                picks.append(Pick(position, spelled, name in categorical, column))
         for name, count in Counter(pick.name for pick in picks).items():
             if count > 1:
                 raise ClearwoodError(

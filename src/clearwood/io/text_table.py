@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from clearwood.errors import ClearwoodError
 from clearwood.table.column import Column
 
 MISSING_WORDS = (
@@ -27,10 +26,8 @@ class TextTable:
     separator: str = ","  # It hints at the decimal mark.
     # By position, in formats that declare their columns. A category without labels is free text.
     declared: Mapping[int, Column] = field(default_factory=dict)
-
-    def error(self, position: int, line: object, problem: str) -> ClearwoodError:
-        place = f"{self.source}, {line_word(self.separator)} {line}"
-        return ClearwoodError(f"{place}, column {self.names[position]!r}: {problem}")
+    # Typing fills in the decimal mark, date order or units of time of each column that needed one.
+    conventions: dict[str, str] = field(default_factory=dict)
 
 
 def line_word(separator: str) -> str:

@@ -3,16 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from clearwood.cli.flags import Json, Output, ReadFlags, Switch, read_options
-from clearwood.cli.lists import ListFlag, listed
+from clearwood.cli import flags
+from clearwood.cli.flags import Json, ListFlag, Output, ReadFlags, SavedModel, Switch, Threads
 from clearwood.cli.output import check_destination, print_json
 from clearwood.errors import ClearwoodError, notice
 
 if TYPE_CHECKING:
     from clearwood.explain.explanation import Explanation
-    from clearwood.explain.importance import Importance
-    from clearwood.model import Model
-    from clearwood.table.table import Table
 
 # What can be asked for, and the options of each.
 _OPTIONS = {
@@ -24,7 +21,7 @@ _OPTIONS = {
 
 
 def explain(
-    model: Path,
+    model: SavedModel,
     data: Path | None = None,
     /,
     *,
@@ -39,7 +36,7 @@ def explain(
     n_points: int | None = None,
     max_rows: int | None = None,
     random_state: int | None = None,
-    n_jobs: int | None = None,
+    n_jobs: Threads = None,
     output: Output = None,
     as_json: Json = False,
     read_flags: ReadFlags = None,
@@ -47,7 +44,6 @@ def explain(
     """Show which features matter to a model, or why a row gets its prediction.
 
     Args:
-        model: A model saved by train.
         data: A table with the model's features, best of rows that it was not trained on.
         importance: Rank the features, which is the default. permutation needs the target, and
             gain needs no table. [default: permutation, or shap if the table has no target]
@@ -61,12 +57,12 @@ def explain(
         n_points: The most values of a feature for --dependence. [default: 20]
         max_rows: Sample a larger table. [default: up to 10000, or 2000 for --dependence]
         random_state: The seed of the sample and the shuffles. [default: 0]
-        n_jobs: The most threads to use. [default: every CPU]
         output: Write the figures to this .csv or .parquet file.
     """
     from clearwood.cli.predictions import check_suffix, write
     from clearwood.io.tables import open_table
     from clearwood.model import load
+    from clearwood.table.names import match_name
 
     views = {"importance": importance, "row": row, "shap": shap or None, "dependence": dependence}
     view, options = _choice(
@@ -91,13 +87,19 @@ def explain(
         is_scored = view == "importance" and importance in (None, "permutation")
         columns = (*loaded.schema.inputs, *[loaded.schema.target] * is_scored)
         names = [column.name for column in columns] + ([weight] if weight else [])
-        table = open_table(data, read_options(read_flags), only=names, expected=columns)
+        table = open_table(data, flags.read_options(read_flags), only=names, expected=columns)
 
     found: Any
     if view == "importance":
-        found = _importance(loaded, table, importance, options)
+        is_for_scores = options.keys() & {"metric", "weight", "n_repeats"}
+        if not (importance or is_for_scores) and table.find(target := loaded.target) is None:
+            notice(f"Permutation needs the column {target!r}, so features are ranked by SHAP.")
+            importance = "shap"
+        found = loaded.importance(table, importance or "permutation", **options)
     elif dependence:
-        found = loaded.partial_dependence(table, _names(dependence, loaded.features), **options)
+        typed = flags.listed(dependence, is_name=lambda text: match_name(text, loaded.features))
+        names = [match_name(name, loaded.features) or name for name in typed]
+        found = loaded.partial_dependence(table, names, **options)
     else:
         found = loaded.explain(table, None if row is None else [row])
 
@@ -113,10 +115,10 @@ def explain(
 
 def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]:
     """What is asked for, and the options that were given for it."""
-    view, *others = [name for name, value in views.items() if value is not None] or ["importance"]
+    view, *others = flags.given(views) or ["importance"]
     if others:
         raise ClearwoodError(f"Choose one of --{view} and --{others[0]}.")
-    given = {name: value for name, value in options.items() if value is not None}
+    given = flags.given(options)
     for name in given:
         if name not in _OPTIONS[view]:
             owners = " or ".join(f"--{each}" for each in _OPTIONS if name in _OPTIONS[each])
@@ -124,32 +126,11 @@ def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]
     return view, given
 
 
-def _names(texts: list[str], features: list[str]) -> list[str]:
-    from clearwood.table.names import match_name
-
-    names = listed(texts, is_name=lambda text: match_name(text, features))
-    return [match_name(name, features) or name for name in names]
-
-
-def _importance(
-    model: "Model",
-    table: "Table | None",
-    method: Literal["permutation", "shap", "gain"] | None,
-    options: dict[str, Any],
-) -> "Importance":
-    is_for_scores = options.keys() & {"metric", "weight", "n_repeats"}
-    if not (method or is_for_scores) and table and table.find(model.target) is None:
-        notice(f"Permutation needs the column {model.target!r}, so features are ranked by SHAP.")
-        method = "shap"
-    return model.importance(table, method or "permutation", **options)
-
-
 def _print_row(explanation: "Explanation", row: int, tree: int | None, as_json: bool) -> None:
     path = None if tree is None else explanation.path(0, tree)
     if as_json:
-        print_json(
-            {"row": row} | explanation.to_dict() | ({"path": path.to_dicts()} if path else {})
-        )
+        steps = {"path": path.to_dicts()} if path else {}
+        print_json({"row": row} | explanation.to_dict() | steps)
     else:
         print(f"Row {row}, counting from 0")
         print(f"{explanation}\n\n{path}" if path else explanation)

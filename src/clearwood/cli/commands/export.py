@@ -1,26 +1,22 @@
 """`clearwood export`."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from clearwood.cli.flags import Json, Output, ReadFlags, read_options
-from clearwood.cli.lists import ListFlag, listed
-from clearwood.cli.output import check_destination, print_file, print_json, remark
-from clearwood.errors import ClearwoodError, counted
-
-if TYPE_CHECKING:
-    from clearwood.export.engines import Agreement
+from clearwood.cli import flags
+from clearwood.cli.flags import Json, ListFlag, Output, ReadFlags, SavedModel
+from clearwood.cli.output import check_destination, print_file, remark
+from clearwood.errors import ClearwoodError
 
 _SQL = Parameter(group=Group("SQL", sort_key=(1, 0)))
 _FORMATS = {".sql": "sql", ".py": "python", ".onnx": "onnx"}
 
 
 def export(
-    model: Path,
+    model: SavedModel,
     /,
     *,
     to: Literal["sql", "python", "onnx"] | None = None,
@@ -36,7 +32,6 @@ def export(
     """Write a model as SQL, Python or ONNX that gives the same answers.
 
     Args:
-        model: A model saved by train.
         to: The format. By default the one that the output's suffix names.
         output: Write to this file.
         check: Run the export on this table's rows, and report how far it is from the model.
@@ -45,34 +40,35 @@ def export(
         keep: Columns to return beside the predictions, such as keys.
         layout: The trees as CASE expressions, or as tables to walk. [default: auto]
     """
-    from clearwood.cli.exports import Export, Query
     from clearwood.model import load
     from clearwood.runtime.atomic import write_atomically
 
     form = _format(to, output)
-    given = {
-        "dialect": dialect,
-        "table": table,
-        "keep": keep and listed(keep),
-        "layout": layout,
-    }
-    given = {name: value for name, value in given.items() if value is not None}
-    if given and form != "sql":
-        raise ClearwoodError(f"--{next(iter(given))} is an option of --to sql alone.")
-    if check is None and (as_json or read_options(read_flags).given()):
+    kept = keep and flags.listed(keep)
+    query = flags.given({"dialect": dialect, "table": table, "keep": kept, "layout": layout})
+    if query and form != "sql":
+        raise ClearwoodError(f"--{next(iter(query))} is an option of --to sql alone.")
+    if check is None and (as_json or flags.read_options(read_flags).given()):
         raise ClearwoodError("--json and the file options act only with --check.")
     if form == "onnx" and not (output or check) and sys.stdout.isatty():
         raise ClearwoodError("ONNX is not text. Name a file with -o.")
     check_destination(output, model, check)
 
-    made = Export(load(model), form, Query(**given))  # type: ignore[arg-type]
+    loaded = load(model)
+    if form == "onnx":
+        content = loaded.to_onnx()
+    else:
+        content = (loaded.to_sql(**query) if form == "sql" else loaded.to_python()).encode()
     if check:
-        _report(*made.check(check, read_options(read_flags)), as_json)
+        from clearwood.cli.export_check import check_export
+
+        engine = (dialect or "sqlite") if form == "sql" else form
+        check_export(loaded, content, engine, query, check, flags.read_options(read_flags), as_json)
     if output:
-        write_atomically(output, made.content)
-        remark(f"Wrote {output} ({len(made.content):,} bytes).")
+        write_atomically(output, content)
+        remark(f"Wrote {output} ({len(content):,} bytes).")
     elif not check:
-        print_file(made.content)
+        print_file(content)
 
 
 def _format(to: str | None, output: Path | None) -> str:
@@ -85,16 +81,3 @@ def _format(to: str | None, output: Path | None) -> str:
         right = next(each for each, name in _FORMATS.items() if name == form)
         raise ClearwoodError(f"--to {form} does not write a {suffix} file. Name it {right}.")
     return form
-
-
-def _report(engine: str, found: "Agreement", as_json: bool) -> None:
-    if as_json:
-        print_json({"engine": engine, **asdict(found)})
-    else:
-        rows = counted(found.rows, "row")
-        print(f"Checked {rows} in {engine}: largest difference {found.largest_difference:.2g}.")
-    if found.rows_that_differ:
-        raise ClearwoodError(
-            f"The export differs from the model on {counted(found.rows_that_differ, 'row')}, "
-            "so it was not written."
-        )

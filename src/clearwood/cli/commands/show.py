@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from clearwood.cli.flags import Json, Output, ReadFlags, Switch, read_options
+from clearwood.cli import flags
+from clearwood.cli.flags import Json, Output, ReadFlags, SavedModel, Switch
 from clearwood.cli.output import check_destination, is_utf8, print_json
 from clearwood.errors import ClearwoodError, notice
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def show(
-    model: Path,
+    model: SavedModel,
     /,
     *,
     tree: int | None = None,
@@ -29,7 +30,6 @@ def show(
     """Print a saved tree, or its rules, or draw it.
 
     Args:
-        model: A model saved by train.
         tree: Which of an ensemble's trees to show, counting from 0.
         rules: Print an if-then rule for each leaf.
         output: Draw the tree in this .svg, .png or .dot file.
@@ -39,10 +39,11 @@ def show(
         row: Highlight this row's path in the picture, counting from 0.
         font: A font file for a PNG to try before the installed fonts.
     """
+    from clearwood.draw.text import tree_json
     from clearwood.model import load
 
     drawing: dict[str, Any] = {"max_depth": max_depth, "direction": direction, "font": font}
-    given = [name for name, value in (drawing | {"row": row}).items() if value is not None]
+    given = list(flags.given(drawing | {"row": row}))
     if given and output is None:
         raise ClearwoodError(f"--{given[0].replace('_', '-')} is for a picture. Add -o tree.svg.")
     if (data is None) != (row is None):
@@ -63,7 +64,11 @@ def show(
         found = loaded.rules(tree=tree)
         print_json(found.to_dict()) if as_json else print(found)
     elif as_json:
-        _print_nested(loaded.to_dict(tree))
+        nested = loaded.to_dict(tree)
+        if isinstance(nested, list):
+            print("[" + ",\n".join(tree_json(each, not is_utf8()) for each in nested) + "]")
+        else:
+            print(tree_json(nested, not is_utf8()))
     elif not output:
         print(loaded if tree is None else loaded.to_text(tree))
 
@@ -76,18 +81,8 @@ def _row_of(model: "Model", data: Path, row: int | None, read_flags: Any) -> Any
     from clearwood.io.tables import open_table
     from clearwood.table.table import Table
 
-    options = read_options(read_flags)
-    features = model.schema.inputs
-    table = open_table(data, options, only=model.features, expected=features)
+    options = flags.read_options(read_flags)
+    table = open_table(data, options, only=model.features, expected=model.schema.inputs)
     require_index("row", row, table.n_rows)
     cells = [table.cells(name).take(np.array([row])) for name in model.features]
     return Table(model.features, cells)
-
-
-def _print_nested(nested: Any) -> None:
-    from clearwood.draw.text import tree_json
-
-    if isinstance(nested, list):
-        print("[" + ",\n".join(tree_json(each, not is_utf8()) for each in nested) + "]")
-    else:
-        print(tree_json(nested, not is_utf8()))

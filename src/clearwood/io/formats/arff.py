@@ -43,13 +43,11 @@ def read_arff(text: str, source: str) -> TextTable:
         raise ClearwoodError(f"{source} is not valid ARFF: {_reason(error)}") from error
     if not content["data"]:
         raise ClearwoodError(f"{source} has a header but no rows.")
-    attributes = content["attributes"]
-    declared = {
-        at: _declared(name, values, types[at][0]) for at, (name, values) in enumerate(attributes)
-    }
     columns = [pl.Series(each, dtype=pl.String) for each in zip(*content["data"], strict=True)]
-    names = [name for name, _ in attributes]
+    names = [name for name, _ in content["attributes"]]
+    declared = {}
     for at, (kind, pattern) in enumerate(types):
+        declared[at] = _declared(names[at], content["attributes"][at][1], kind)
         if kind == "date" and pattern:
             dates = _iso_dates(columns[at], pattern)
             for row in (dates.is_null() & columns[at].is_not_null()).arg_true().head(1):
@@ -58,9 +56,7 @@ def read_arff(text: str, source: str) -> TextTable:
                     f"{columns[at][row]!r} cannot be read as a date in the form {pattern}."
                 )
             columns[at] = dates
-    piece = pl.DataFrame(
-        {str(at): each for at, each in enumerate(columns)} | {"line": pl.Series(row_lines)}
-    )
+    piece = pl.DataFrame(columns).with_columns(line=pl.Series(row_lines))
     return TextTable(source, names, [piece].__iter__, declared=declared)
 
 

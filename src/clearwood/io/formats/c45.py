@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from clearwood.errors import ClearwoodError, counted
+from clearwood.io.paths import WHOLE, opened, text_pieces
 from clearwood.io.request import Request
-from clearwood.io.source import WHOLE, opened, text_pieces
 from clearwood.io.text_table import TextTable, as_piece
 from clearwood.table.column import Column, Kind
 

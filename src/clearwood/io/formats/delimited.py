@@ -76,24 +76,21 @@ class _Splitter:
                 lines = text.removesuffix("\n").split("\n")
                 records, n_split = self._records(lines, may_wait=following is not None)
                 held = "".join(line + "\n" for line in lines[n_split:])
-                frame = pl.DataFrame(
-                    {"line": list(records), "text": list(records.values())},
-                    {"line": pl.Int64, "text": pl.String},
-                )
+                texts = pl.Series("text", list(records.values()), pl.String)
+                numbers = pl.Series("line", list(records), pl.Int64)
                 cells = pl.col("text").str.split("\0")
             else:
-                frame = pl.DataFrame(
-                    {"text": pl.Series([text.removesuffix("\n")]).str.split("\n").explode()}
-                )
-                n_split = frame.height
-                frame = frame.with_columns(line=self.line + pl.int_range(n_split))
+                texts = pl.Series("text", [text.removesuffix("\n")]).str.split("\n").explode()
+                n_split = len(texts)
+                numbers = self.line + pl.int_range(n_split, eager=True).alias("line")
                 cells = pl.col("text").str.split(self.separator)
                 if self.separator == _BLANKS:
                     cells = pl.col("text").str.extract_all("[^ ]+")
             is_blank = pl.col("text").str.strip_chars(" \t".replace(self.separator, "") + " ") == ""
             stripped = cells.list.eval(pl.element().str.strip_chars())
             no_cells = pl.lit([], pl.List(pl.String))
-            yield frame.select("line", cells=pl.when(is_blank).then(no_cells).otherwise(stripped))
+            cells = pl.when(is_blank).then(no_cells).otherwise(stripped)
+            yield texts.to_frame().select(numbers, cells=cells)
             self.line += n_split
 
     def _records(self, lines: list[str], may_wait: bool) -> tuple[dict[int, str], int]:

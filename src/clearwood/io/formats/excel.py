@@ -1,11 +1,15 @@
 """A workbook's sheet as cells of text, so that it is tidied as a delimited file is."""
 
+import io
+import re
+import zipfile
+import zlib
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.io.formats.opendocument import with_times_as_text
 from clearwood.io.layout.table_area import find_table
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request
@@ -19,12 +23,17 @@ if TYPE_CHECKING:
 
 _NOTES_ROWS = 50  # a sheet this short, beside a far larger one, is a cover or a list of fields
 _NEAR_THE_START = "^(?:1899|1900|1903|1904)-"  # of a workbook's calendar: 1900, or 1904
+_ODS_CONTENT = "content.xml"
+_ODS_TIME = re.compile(
+    rb"""office:time-value=["'](-?)P(?:(\d{1,9})D)?T?(?:(\d{1,9})H)?(?:(\d{1,9})M)?"""
+    rb"""(?:(\d{1,12})(\.\d+)?S)?["']"""
+)
 
 
 def read_excel(data: bytes, source: str, options: ReadOptions, request: Request) -> TextTable:
     fastexcel = require("fastexcel", extra="excel", purpose=f"Reading {source}")
     try:
-        book = fastexcel.read_excel(with_times_as_text(data))
+        book = fastexcel.read_excel(_with_ods_times(data))
         rows = _rows(book, _sheet_name(book, options.sheet, source, request), options.decimal)
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
@@ -66,19 +75,15 @@ def _sheet_name(book: "ExcelReader", asked: str | None, source: str, request: Re
 def _rows(book: "ExcelReader", name: str, mark: str | None) -> pl.DataFrame:
     # fastexcel's text rounds numbers to nine decimals, so they come from a second reading. A
     # third tells them from digits stored as text, such as 007, which are null as booleans.
-    texts, floats, booleans = (
-        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-        for dtype in ("string", "float", "boolean")
-    )
+    load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+    texts, floats, booleans = load(dtypes="string"), load(dtypes="float"), load(dtypes="boolean")
     if not texts.width or not texts.height:
         return pl.DataFrame()
     spelled = texts.to_polars().get_columns()
     if early := [at for at, each in enumerate(spelled) if each.str.contains(_NEAR_THE_START).any()]:
-        lengths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration").to_polars()
+        lengths = load(dtypes="duration").to_polars().get_columns()
         for at in early:
-            spelled[at] = _with_durations(spelled[at], lengths.to_series(at)).alias(
-                spelled[at].name
-            )
+            spelled[at] = _with_durations(spelled[at], lengths[at]).alias(spelled[at].name)
     readings = zip(spelled, floats.to_polars(), booleans.to_polars(), strict=True)
     columns = pl.DataFrame([_cell_texts(*reading, mark) for reading in readings])
     margin = [pl.lit("")] * texts.selected_columns[0].absolute_index
@@ -95,8 +100,7 @@ def _cell_texts(
         mark = "," if (with_comma & ~with_point).any() else "."
     numbers = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
     # Excel stores a date as its midnight.
-    others = texts.str.strip_suffix(" 00:00:00")
-    others = others.str.strip_chars().str.normalize("NFC")
+    others = texts.str.strip_suffix(" 00:00:00").str.strip_chars().str.normalize("NFC")
     return numbers.zip_with(is_number, others).fill_null("").alias(texts.name)
 
 
@@ -111,3 +115,25 @@ def _with_durations(texts: pl.Series, since_start: pl.Series) -> pl.Series:
     clocks = hours + sizes.cast(pl.Datetime("ms")).dt.to_string(":%M:%S%.f")
     clocks = ("-" + clocks).zip_with(lengths < 0, clocks)
     return clocks.zip_with(((sizes < day) | (not has_dates)).fill_null(False), texts)
+
+
+def _with_ods_times(data: bytes) -> bytes:
+    """With an ODS file's times as text, since fastexcel drops those that last a day or more."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as book:
+            content, n_times = _ODS_TIME.subn(_ods_time, book.read(_ODS_CONTENT))
+            if not n_times:
+                return data
+            with zipfile.ZipFile(changed := io.BytesIO(), "w") as copy:
+                for name in dict.fromkeys(book.namelist()):
+                    copy.writestr(name, content if name == _ODS_CONTENT else book.read(name))
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, RuntimeError, EOFError, OSError):
+        return data  # it has another format, or damage that fastexcel will report
+    return changed.getvalue()
+
+
+def _ods_time(found: re.Match[bytes]) -> bytes:
+    days, hours, minutes, seconds = (int(part or 0) for part in found.group(2, 3, 4, 5))
+    minutes, seconds = divmod(((days * 24 + hours) * 60 + minutes) * 60 + seconds, 60)
+    parts = found[1], *divmod(minutes, 60), seconds, found[6] or b""
+    return b'office:string-value="%b%02d:%02d:%02d%b"' % parts

@@ -10,7 +10,7 @@ from typing import IO, Any
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.io.folders import keys_of
+from clearwood.io.paths import keys_of
 from clearwood.io.request import Pick, Request
 from clearwood.io.scan import Scan
 from clearwood.table.declared import Declared

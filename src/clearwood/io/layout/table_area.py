@@ -9,9 +9,9 @@ from itertools import chain, dropwhile
 import polars as pl
 
 from clearwood.errors import ClearwoodError, counted, notice
+from clearwood.io.layout import header as headers
 from clearwood.io.layout.footer import Footer
-from clearwood.io.layout.header import Row, Verdict, expects_no_header, is_value, judge
-from clearwood.io.layout.header_rows import is_second_row, joined_names, with_index_names
+from clearwood.io.layout.header import Row, Verdict, is_value, judge
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request, unnamed
 from clearwood.io.spool import Spool
@@ -43,8 +43,7 @@ def find_table(
     while rows["is_filled"].sum() < _SAMPLE_ROWS and (more := next(later, None)) is not None:
         rows = pl.concat([rows, more])
     top = rows.filter(_IS_FILLED).head(_SAMPLE_ROWS)
-    body = _find_header(top, source, options, request, separator)
-    return body.table(chain([rows], later))
+    return _find_header(top, source, options, request, separator).table(chain([rows], later))
 
 
 @dataclass
@@ -70,65 +69,43 @@ class _Body:
             misfits.extend(self._first_misfit(filled) if not misfits else ())
             # In a single column, a blank line is how a missing value is written.
             rows = rows.filter((width == _WIDTH) | (width == 1))
-            return as_piece(rows, width).hstack(
-                [(rows["cells"].list.len() > 0).alias("is_whole"), rows["is_filled"]]
-            )
+            flags = rows.select(_IS_FILLED, has_cells=_WIDTH > 0)
+            return as_piece(rows, width).hstack(flags)
 
         spool = Spool(map(as_columns, pieces))
         footer_line = footer.first_line(spool) if width > 1 else math.inf
         for line, cells in misfits:
             if line < footer_line:
                 raise ClearwoodError(f"{place} {line} {self._problem_of(cells)}")
-        last_line = max((line for line, _ in footer.last_rows if line < footer_line), default=None)
-        is_inside = pl.lit(last_line, pl.Int64) > _LINE
+        filled_lines = [line for line, _ in footer.last_rows if line < footer_line]
         is_kept = _IS_FILLED
         if width == 1:
-            is_kept |= pl.col("is_whole") | is_inside
+            is_kept |= pl.col("has_cells") | _LINE.lt(max(filled_lines, default=0))
         elif self.request.expected:  # Predictions must line up with rows, so an empty one counts.
-            is_kept |= is_inside.fill_null(True)
-        is_above = footer_line > _LINE
-        is_kept = is_kept.fill_null(False) & is_above
-        is_trailing = ~is_kept & ~_IS_FILLED & pl.col("is_whole") & (footer_line == math.inf)
+            is_kept |= _LINE.lt(max(filled_lines, default=math.inf))
+        is_kept &= _LINE.lt(footer_line)
+        is_trailing = ~is_kept & ~_IS_FILLED & pl.col("has_cells") & (footer_line == math.inf)
+        flags = {"kept": is_kept, "empty": is_kept & ~_IS_FILLED, "trailing": is_trailing}
         # Spare separators leave columns that have no name and no values.
         asked = set(self.request.names)
-        spare = [
-            str(at) for at, name in enumerate(self.header) if not name and unnamed(at) not in asked
-        ]
-        sums = [(is_kept & (pl.col(at) != "")).sum().alias(at) for at in spare]
-        totals = (
-            pl.concat(
-                each.select(
-                    *sums,
-                    kept=is_kept.sum(),
-                    empty=(is_kept & ~_IS_FILLED).sum(),
-                    trailing=is_trailing.sum(),
-                )
-                for each in spool
-            )
-            .sum()
-            .row(0, named=True)
-        )
-        if not totals["kept"]:
+        for at, name in enumerate(self.header):
+            if not name and unnamed(at) not in asked:
+                flags[str(at)] = is_kept & (pl.col(str(at)) != "")
+        counts = pl.concat(each.select(**flags).sum() for each in spool).sum().row(0, named=True)
+        if not counts["kept"]:
             raise NoRows(f"{self.source} has a header but no rows.")
-        if totals["empty"]:
-            notice(
-                f"Read {counted(totals['empty'], 'empty row')} in {self.source} as missing values."
-            )
-        if totals["trailing"] and self.request.expected:
-            notice(
-                f"Left out {counted(totals['trailing'], 'empty row')} at the end of {self.source}."
-            )
-        names = {
-            str(at): name or unnamed(at)
-            for at, name in enumerate(self.header)
-            if totals.get(str(at), 1)
-        }
+        if count := counts["empty"]:
+            notice(f"Read {counted(count, 'empty row')} in {self.source} as missing values.")
+        if (count := counts["trailing"]) and self.request.expected:
+            notice(f"Left out {counted(count, 'empty row')} at the end of {self.source}.")
+        used = [at for at in range(width) if counts.get(str(at), 1)]
+        names = [self.header[at] or unnamed(at) for at in used]
 
         def kept_pieces() -> Iterator[pl.DataFrame]:
-            kept = (each.filter(is_kept)[[*names, "line"]] for each in spool)
+            kept = (each.filter(is_kept)[[*map(str, used), "line"]] for each in spool)
             return (each for each in kept if each.height)
 
-        return TextTable(self.source, list(names.values()), kept_pieces, self.separator)
+        return TextTable(self.source, names, kept_pieces, self.separator)
 
     def _first_misfit(self, rows: pl.DataFrame) -> list[tuple[int, Row]]:
         """The first row that is ragged or repeats the header, if there is one."""
@@ -173,9 +150,13 @@ def _find_header(
     below = [row for row in sample[start + 1 :] if len(row) == len(first)]
     has_header, end = options.header, first_line
     header: Row | None = first
-    if has_header is None and below[1:] and is_second_row(first, below[0], below[1:], request):
-        header, end = joined_names(first, below[0]), lines[sample.index(below[0], start)]
-        if named := with_index_names(header, below[1]):
+    if (
+        has_header is None
+        and below[1:]
+        and headers.is_second_row(first, below[0], below[1:], request)
+    ):
+        header, end = headers.joined_names(first, below[0]), lines[sample.index(below[0], start)]
+        if named := headers.with_index_names(header, below[1]):
             header, end = named, lines[sample.index(below[1], start)]
         notice(
             f"{place} {end} was taken for a second row of the header. "
@@ -188,7 +169,7 @@ def _find_header(
     # A band of merged cells just above the names is sparse enough to have passed for a title.
     band = sample[start - 1] if start and lines[start - 1] == first_line - 1 else []
     if header and len(band) == len(header) and _filled(band) > 1:
-        header = joined_names(band, header)
+        header = headers.joined_names(band, header)
     if header:
         return _Body(source, separator, request, header, first_line, end + 1)
     return _Body(source, separator, request, [""] * len(first), first_line, end if start else 0)
@@ -236,7 +217,7 @@ def _has_header(first: Row, below: list[Row], request: Request, place: str) -> b
         raise ClearwoodError(
             f"{place} counts 0, 1, 2, which may be column names or values. Set {_HEADER_CHOICES}."
         )
-    if verdict is Verdict.VALUES and not expects_no_header(request):
+    if verdict is Verdict.VALUES and not headers.expects_no_header(request):
         notice(f"{place} holds values, so the columns are named column_1 and so on. {way_out}")
     columns = zip(first, *below, strict=True)
     recurs = verdict is Verdict.WORDS and all(name in rest for name, *rest in columns)

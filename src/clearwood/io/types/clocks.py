@@ -37,9 +37,8 @@ def convention_of(texts: pl.Series, trained: str) -> str | None:
     def has(pattern: str) -> bool:
         return texts.str.contains(pattern).any()
 
-    if texts.is_empty() or not texts.str.contains(f"^[0-9]+:|{BARE_CLOCK}").all():
-        return None
-    if durations(texts).has_nulls():
+    are_shaped = texts.str.contains(f"^[0-9]+:|{BARE_CLOCK}").all()
+    if texts.is_empty() or not are_shaped or durations(texts).has_nulls():
         return None
     if has(BARE_CLOCK):
         # A column of years with one stray time is no column of times.

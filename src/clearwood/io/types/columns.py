@@ -1,18 +1,24 @@
 """One column of text, and its conversion to a type that has been chosen for it."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Pick
-from clearwood.io.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
+from clearwood.io.text_table import MISSING_WORDS, PLACEHOLDERS, WORKBOOK, TextTable, line_word
 from clearwood.io.types import clocks, dates, numbers
+from clearwood.io.types.sample import samples_of
 from clearwood.table.column import Kind
 from clearwood.table.declared import Declared
+
+# What a column's values become under each convention that explains the most of them.
+Readings = dict[str, pl.Series]
 
 
 @dataclass
@@ -21,8 +27,6 @@ class Context:
 
     table: TextTable
     options: ReadOptions
-    # The decimal mark, date order or units of time of each column whose reading depended on one.
-    conventions: dict[str, str] = field(default_factory=dict)
     # For each assumption, an example and the columns. A thousand columns then give one notice.
     notes: dict[str, tuple[str, dict[str, None]]] = field(default_factory=dict)
 
@@ -30,6 +34,58 @@ class Context:
         for what, (example, columns) in self.notes.items():
             noun = "column" if len(columns) == 1 else "columns"
             notice(f"{self.table.source}, {noun} {listing(list(columns))}: {what} ({example}).")
+
+    def number_readings(self, read: Callable[[str], pl.Series]) -> Readings:
+        return _best(read, [self.options.decimal] if self.options.decimal else numbers.MARKS)
+
+    def time_readings(self, times: Readings) -> Readings:
+        order = self.options.date_order
+        return _best(times.__getitem__, [order] if order else dates.ORDERS)
+
+    @cached_property
+    def marks_shown(self) -> set[str]:
+        """The decimal marks of the columns that can be read only one way."""
+        shown: set[str] = set()
+        for texts in self._columns_like("[0-9],[0-9]", numbers.NUMBER_LIKE):
+            readings = self.number_readings(partial(numbers.plain_numbers, texts))
+            if len(readings) == 1:
+                shown.update(readings)
+        # A workbook's numbers get their point from the reader.
+        with_point = self._columns_like(numbers.SURE_POINT, numbers.NUMBER_LIKE)
+        if self.table.separator != WORKBOOK and next(with_point, None) is not None:
+            shown.add(".")
+        return shown
+
+    @cached_property
+    def orders_possible(self) -> set[str]:
+        possible = set(dates.ORDERS)
+        for texts in self._columns_like(dates.DATE_LIKE, dates.DATE_LIKE):
+            possible.intersection_update(self.time_readings(dates.read_times(texts)))
+        return possible
+
+    def _columns_like(self, some: str, most: str) -> Iterator[pl.Series]:
+        """The texts like `most` in each column that is mostly so and has one like `some`."""
+        for column in self._all_columns:
+            if column.str.contains(some).any():
+                texts = column.unique()
+                alike = texts.filter(texts.str.contains(most))
+                if 2 * len(alike) >= len(texts):
+                    yield alike
+
+    @cached_property
+    def _all_columns(self) -> list[pl.Series]:
+        """The cells, or a long file's sample of them. Unused columns are evidence too."""
+        first, *more = islice(self.table.pieces(), 2)
+        if not more:
+            return first.get_columns()[:-1]
+        samples = samples_of(self.table, range(len(self.table.names)), self.options.missing)
+        return [sample["text"] for sample in samples]
+
+
+def _best(read: Callable[[str], pl.Series], conventions: Iterable[str]) -> Readings:
+    readings = {convention: read(convention) for convention in conventions}
+    fewest = min(reading.null_count() for reading in readings.values())
+    return {name: reading for name, reading in readings.items() if reading.null_count() == fewest}
 
 
 @dataclass
@@ -40,7 +96,7 @@ class TextColumn:
     pick: Pick
     cells: pl.Series
     lines: pl.Series
-    weights: pl.Series | None = None  # In a sample, how many cells each stands for.
+    weights: pl.Series | int = 1  # In a sample, how many cells each stands for.
     _plain: dict[str, pl.Series] = field(default_factory=dict)
 
     @cached_property
@@ -67,9 +123,7 @@ class TextColumn:
     @cached_property
     def counts(self) -> pl.DataFrame:
         """The `count` of each distinct `text`."""
-        cells = pl.DataFrame(
-            {"text": self.texts, "count": 1 if self.weights is None else self.weights}
-        )
+        cells = pl.DataFrame({"text": self.texts, "count": self.weights})
         return cells.drop_nulls().group_by("text", maintain_order=True).sum()
 
     def count_of(self, texts: pl.Series) -> int:
@@ -79,9 +133,7 @@ class TextColumn:
     def python_numbers(self) -> pl.Series | None:
         """The quick way, for a column that holds nothing but plainly spelled numbers."""
         read = numbers.to_numbers(self.texts)
-        if read.null_count() > self.texts.null_count():
-            return None
-        return read
+        return None if read.null_count() > self.texts.null_count() else read
 
     def plain_numbers(self, mark: str) -> pl.Series:
         if mark not in self._plain:
@@ -91,11 +143,13 @@ class TextColumn:
     @cached_property
     def times(self) -> dict[str, pl.Series]:
         """The values under each date order."""
-        return dates.read_times(self.values, dates.ORDERS)
+        return dates.read_times(self.values)
 
     def error(self, value: str, problem: str) -> ClearwoodError:
-        line = self.lines[self.cells.index_of(value) or 0]
-        return self.context.table.error(self.pick.position, line, f"{value!r} {problem}")
+        table, line = self.context.table, self.lines[self.cells.index_of(value) or 0]
+        place = f"{table.source}, {line_word(table.separator)} {line}"
+        name = table.names[self.pick.position]
+        return ClearwoodError(f"{place}, column {name!r}: {value!r} {problem}")
 
     def refuse(self, is_wrong: pl.Series, problem: str) -> None:
         for text in self.values.filter(is_wrong).head(1):
@@ -139,11 +193,12 @@ class TextColumn:
             latest = dates.latest_year(self.pick.name)
             shift = ((latest - times.dt.year()) // 100 * 100).cast(pl.String) + "y"
             times = times.dt.offset_by(shift.zip_with(is_short, pl.Series(["0y"])))
-            example = (
-                f"{self.values[at]!r} as {times[at].year}; if that is wrong, write four digits"
-            )
-            self.note(f"took two-digit years to lie between {latest - 99} and {latest}", example)
-        return dates.as_kind(self._expand(times), kind)
+            read = f"{self.values[at]!r} as {times[at].year}; if that is wrong, write four digits"
+            self.note(f"took two-digit years to lie between {latest - 99} and {latest}", read)
+        times = self._expand(times)
+        if kind is Kind.DATE:
+            return times.dt.date()
+        return times.dt.replace_time_zone("UTC") if kind is Kind.INSTANT else times
 
     def as_durations(self, convention: str) -> pl.Series:
         read = clocks.durations(self.values, convention)
@@ -174,7 +229,7 @@ class TextColumn:
         read = numbers.to_numbers(plain)
         for sign in signs.drop_nulls().head(1):
             if sign == "%":
-                used = self.context.conventions
+                used = self.context.table.conventions
                 used[self.pick.name] = used.get(self.pick.name, "").rstrip("%") + "%"
             # Among percentages 0.12 is one of them, but 12 may have lost its sign.
             is_bare = signs.is_null() & (read.abs() >= 1) & (sign == "%")

@@ -1,13 +1,11 @@
 """Dates and times in the spellings that people and programs use."""
 
 import re
-from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
 
 from clearwood.io.request import spaced
-from clearwood.table.column import Kind
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -33,6 +31,8 @@ DATE_LIKE = f"(?i)^(?:{_WEEKDAY})?({_DAY})(?:{_TIME})?$"
 _CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%H:%M:%S%.f%p", "%H:%M%p")
 # The start of a date that does not show which number is the day.
 OPEN_ORDER = rf"^{_PART}[-/.] ?{_PART}[-/.]"
+# The end of a time that names its zone.
+ZONED = r"(?i):[0-9.,]+\s?(?:am|pm)? ?(?:z|utc|gmt|[-+][0-9:]+)$"
 # A spreadsheet's count of days, from 1954 to 2064, which is all that a date is without its format.
 SERIAL = r"^[2-5][0-9]{4}(?:[.,][0-9]+)?$"
 _BIRTH_NAME = re.compile(r"birth|\b(?:dob|born|bday)\b|geburt|naissance|nacimiento|рожд|出生|生日")
@@ -46,11 +46,11 @@ _ISO = {
 }
 
 
-def read_times(texts: pl.Series, orders: Sequence[str]) -> dict[str, pl.Series]:
+def read_times(texts: pl.Series) -> dict[str, pl.Series]:
     """Under each order, each text as a time, in UTC if it names a zone; null if it is none."""
     for pattern, form in _ISO.items():  # This is ten times as fast, and what most long files hold.
         if texts.str.contains(pattern).all():
-            return dict.fromkeys(orders, texts.str.to_datetime(form, time_unit="us", strict=False))
+            return dict.fromkeys(ORDERS, texts.str.to_datetime(form, time_unit="us", strict=False))
     parts = texts.str.to_lowercase().str.extract_groups(DATE_LIKE).struct.unnest()
     days, clocks, zones = parts.get_columns()
     since_midnight = times_of_day(clocks.fill_null("00:00")).cast(pl.Duration("us"))
@@ -59,10 +59,9 @@ def read_times(texts: pl.Series, orders: Sequence[str]) -> dict[str, pl.Series]:
     start = offsets.dt.replace_time_zone(None) + since_midnight
     distinct = days.unique().drop_nulls()
     readings = {}
-    for order in orders:
-        dates = days.replace_strict(
-            distinct, _dates(distinct, order), default=None, return_dtype=pl.Date
-        )
+    for order in ORDERS:
+        read = _dates(distinct, order)
+        dates = days.replace_strict(distinct, read, default=None, return_dtype=pl.Date)
         readings[order] = start + (dates - date(1970, 1, 1)).cast(pl.Duration("us"))
     return readings
 
@@ -72,18 +71,11 @@ def _dates(days: pl.Series, order: str) -> pl.Series:
     shortened = days.str.replace("([a-z]{3})[a-z]+", "${1}")
     plain = shortened.str.extract_all("[0-9]+|[a-z]{3}").list.join("-")
     text = pl.first()
+    short = ["%d-%b-%y", "%b-%d-%y", "-".join(f"%{each}" for each in order)]
     formats = {
         "^[0-9]{4}": ["%Y-%m-%d", "%Y-%b-%d"],
-        "[0-9]{4}$": [
-            "%d-%b-%Y",
-            "%b-%d-%Y",
-            *{"dmy": ["%d-%m-%Y"], "mdy": ["%m-%d-%Y"]}.get(order, []),
-        ],
-        "^[^-]{1,3}-[^-]+-[0-9]{2}$": [
-            "%d-%b-%y",
-            "%b-%d-%y",
-            "-".join(f"%{each}" for each in order),
-        ],
+        "[0-9]{4}$": [form.replace("%y", "%Y") for form in short if form.endswith("%y")],
+        "^[^-]{1,3}-[^-]+-[0-9]{2}$": short,
     }
     readings = (
         pl.when(text.str.contains(shape)).then(text.str.to_date(form, strict=False))
@@ -113,23 +105,3 @@ def latest_year(name: str) -> int:
     if _BIRTH_NAME.search(words):
         return this_year
     return this_year + (_YEARS_TO_DEADLINE if _DEADLINE_NAME.search(words) else _YEARS_AHEAD)
-
-
-def kinds(texts: pl.Series) -> pl.Series:
-    """For texts that are times, whether each is a date, a date and time, or one with a zone."""
-    text = pl.first().str.to_lowercase()
-    has_zone = text.str.contains(r":[0-9.,]+\s?(?:am|pm)? ?(?:z|utc|gmt|[-+][0-9:]+)$")
-    kind = (
-        pl.when(has_zone)
-        .then(pl.lit(Kind.INSTANT.value))
-        .when(text.str.contains(":", literal=True))
-        .then(pl.lit(Kind.DATETIME.value))
-        .otherwise(pl.lit(Kind.DATE.value))
-    )
-    return texts.to_frame().select(kind).to_series()
-
-
-def as_kind(times: pl.Series, kind: Kind) -> pl.Series:
-    if kind is Kind.DATE:
-        return times.dt.date()
-    return times.dt.replace_time_zone("UTC") if kind is Kind.INSTANT else times

@@ -7,7 +7,7 @@ converts any piece of the column, so a file reads the same whole or in pieces.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 
 import polars as pl
@@ -16,9 +16,8 @@ from clearwood.errors import ClearwoodError, listing
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Pick, require_names, spaced
 from clearwood.io.text_table import WORKBOOK, TextTable
-from clearwood.io.types import clocks, dates, numbers, spellings
+from clearwood.io.types import clocks, conventions, dates, numbers, spellings
 from clearwood.io.types.columns import Context, TextColumn
-from clearwood.io.types.conventions import Conventions
 from clearwood.io.types.sample import samples_of
 from clearwood.table.column import Column, Kind
 from clearwood.table.names import folded
@@ -49,70 +48,53 @@ _MEASURE_NAME = re.compile(
 
 
 def typed_pieces(
-    table: TextTable, options: ReadOptions, picks: Sequence[Pick], conventions: dict[str, str]
+    table: TextTable, options: ReadOptions, picks: Sequence[Pick]
 ) -> Iterator[pl.DataFrame]:
-    """The picked columns of each piece. The `conventions` that they needed are filled in."""
+    """The picked columns of each piece."""
     if table.declared:
         options = ReadOptions(missing=[], decimal=".")
     require_names(_numeric_names(options), table.names, table.source)
-    context = Context(table, options, conventions)
-    first, *more = islice(table.pieces(), 2)
+    context = Context(table, options)
 
-    def in_piece(piece: pl.DataFrame, pick: Pick) -> TextColumn:
-        return TextColumn(context, pick, piece.to_series(pick.position), piece["line"])
-
-    @cache
-    def all_columns() -> list[pl.Series]:
-        if not more:
-            return first.get_columns()[:-1]
-        found = samples_of(table.pieces(), range(len(table.names)), options.missing or ())
-        return [sample["text"] for sample in found.values()]
-
-    def converted(column: TextColumn, convert: Converter) -> pl.Series:
-        read = convert(column).alias(column.pick.name)
+    def converted(piece: pl.DataFrame, pick: Pick, convert: Converter | None = None) -> pl.Series:
+        column = TextColumn(context, pick, piece.to_series(pick.position), piece["line"])
+        read = (convert or _choose(column))(column).alias(pick.name)
         if options.missing and read.dtype.is_numeric():
             return numbers.without(read, options.missing)
         return read
 
-    settled = Conventions(options, table.separator, all_columns)
+    first, *more = islice(table.pieces(), 2)
     if not more:
-        columns = (in_piece(first, pick) for pick in picks)
-        yield pl.DataFrame([converted(each, _choose(each, settled)) for each in columns])
+        yield pl.DataFrame([converted(first, pick) for pick in picks])
     else:
-        samples = samples_of(
-            table.pieces(), (pick.position for pick in picks), options.missing or ()
-        )
+        samples = samples_of(table, (pick.position for pick in picks), options.missing)
         choices = []
         for pick in picks:
-            sample = TextColumn(context, pick, *samples.pop(pick.position))
-            convert = _choose(sample, settled)
+            sample = TextColumn(context, pick, *samples.pop(0))
+            convert = _choose(sample)
             choices.append((pick, convert, convert(sample).dtype))
         for piece in table.pieces():
-            yield pl.DataFrame(
-                [
-                    converted(in_piece(piece, pick), convert).cast(dtype)
-                    for pick, convert, dtype in choices
-                ]
-            )
+            read = [converted(piece, pick, convert).cast(dtype) for pick, convert, dtype in choices]
+            yield pl.DataFrame(read)
     context.report()
 
 
-def _choose(column: TextColumn, settled: Conventions) -> Converter:
+def _choose(column: TextColumn) -> Converter:
     declared = column.context.table.declared.get(column.pick.position)
     if column.pick.expected:
-        return _as_expected(column, settled, column.pick.expected)
+        return _as_expected(column, column.pick.expected)
     if declared and declared.kind is Kind.CATEGORY:
         labels = [str(label) for label in declared.labels]
         return partial(TextColumn.as_nominals, labels=labels) if labels else TextColumn.as_text
     if column.pick.is_categorical:
         return _as_categories(column)
     if declared and declared.kind is Kind.NUMBER:
-        return _as_numbers(column, settled, "The file declares this column numeric.")
+        return _as_numbers(column, "The file declares this column numeric.")
     if declared:
-        return _as_times(column, settled, None, "The file declares this column as dates.")
-    if folded(column.pick.name) in _numeric_names(settled.options):
-        return _as_numbers(column, settled, _FIX_CELL)
-    return _inferred(column, settled)
+        return _as_times(column, None, "The file declares this column as dates.")
+    if folded(column.pick.name) in _numeric_names(column.context.options):
+        return _as_numbers(column, _FIX_CELL)
+    return _inferred(column)
 
 
 def _numeric_names(options: ReadOptions) -> list[str]:
@@ -120,8 +102,8 @@ def _numeric_names(options: ReadOptions) -> list[str]:
     return [folded(name) for item in options.numeric or () for name in (item, *item.split(","))]
 
 
-def _inferred(column: TextColumn, settled: Conventions) -> Converter:
-    if (plain := column.python_numbers) is not None and settled.is_plain(column):
+def _inferred(column: TextColumn) -> Converter:
+    if (plain := column.python_numbers) is not None and conventions.is_plain(column):
         is_whole = plain.dtype == pl.Int64
         if _are_padded_codes(column) if is_whole else _are_versions(column):
             return TextColumn.as_text
@@ -141,20 +123,20 @@ def _inferred(column: TextColumn, settled: Conventions) -> Converter:
             return convert
         return lambda piece: convert(piece).dt.total_nanoseconds().cast(pl.Time)
     if _holds_times(column):
-        return _as_times(column, settled, None, _FIX_COLUMN)
-    if _holds_numbers(column, settled):
-        return _as_numbers(column, settled, _FIX_COLUMN)
+        return _as_times(column, None, _FIX_COLUMN)
+    if _holds_numbers(column):
+        return _as_numbers(column, _FIX_COLUMN)
     if len(values) > _FEW and 10 * values.str.contains(_NEARLY_TYPED).sum() > 9 * len(values):
         column.note("read as text what may be numbers or dates", listing(values, 3))
     return _as_words(column)
 
 
-def _as_expected(column: TextColumn, settled: Conventions, expected: Column) -> Converter:
+def _as_expected(column: TextColumn, expected: Column) -> Converter:
     if expected.kind is Kind.NUMBER:
-        return _as_expected_numbers(column, settled, expected.convention)
+        return _as_expected_numbers(column, expected.convention)
     if expected.kind.is_time:
         advice = f"The model expects dates here. {_FIX_CELL}"
-        return _as_times(column, settled, expected.kind, advice)
+        return _as_times(column, expected.kind, advice)
     label_types = set(map(type, expected.labels))
     if label_types == {bool} and _are_booleans(column):
         return TextColumn.as_booleans
@@ -162,7 +144,7 @@ def _as_expected(column: TextColumn, settled: Conventions, expected: Column) -> 
         labels = ["true", "false"] if label_types == {bool} else list(map(str, expected.labels))
         return lambda piece: piece.respelled(spellings.model_spellings(piece.distinct, labels))
     try:
-        convert = _as_numbers(column, settled, "")
+        convert = _as_numbers(column, "")
         read = convert(column)
     except ClearwoodError:
         return TextColumn.as_text
@@ -171,7 +153,7 @@ def _as_expected(column: TextColumn, settled: Conventions, expected: Column) -> 
     return lambda piece: convert(piece).cast(pl.Int64 if is_whole else pl.Float64)
 
 
-def _as_expected_numbers(column: TextColumn, settled: Conventions, trained: str) -> Converter:
+def _as_expected_numbers(column: TextColumn, trained: str) -> Converter:
     # Where the training file had times of day, 0930 is no count of seconds.
     must_be_clocks = trained == clocks.BARE or (
         trained == clocks.HOURS and numbers.has_leading_zeros(column.texts)
@@ -181,20 +163,19 @@ def _as_expected_numbers(column: TextColumn, settled: Conventions, trained: str)
     may_be_clocks = must_be_clocks or (column.python_numbers is None and _has_colons(column))
     if may_be_clocks and (convention := _clock_convention(column, trained)) is not None:
         return lambda piece: piece.as_durations(convention).dt.total_microseconds() / 1e6
-    return _as_numbers(column, settled, f"The model expects numbers here. {_FIX_CELL}")
+    return _as_numbers(column, f"The model expects numbers here. {_FIX_CELL}")
 
 
-def _as_numbers(column: TextColumn, settled: Conventions, advice: str) -> Converter:
-    return partial(TextColumn.as_numbers, mark=settled.decimal_mark(column, advice), advice=advice)
+def _as_numbers(column: TextColumn, advice: str) -> Converter:
+    mark = conventions.decimal_mark(column, advice)
+    return partial(TextColumn.as_numbers, mark=mark, advice=advice)
 
 
-def _as_times(
-    column: TextColumn, settled: Conventions, kind: Kind | None, advice: str
-) -> Converter:
+def _as_times(column: TextColumn, kind: Kind | None, advice: str) -> Converter:
     """Dates or times of this `kind`, or with None, of the kind that the cells show."""
-    order = settled.date_order(column, advice)
-    times, kinds = column.times[order], dates.kinds(column.values)
-    if settled.separator == WORKBOOK and not settled.options.date_order:
+    order = conventions.date_order(column, advice)
+    times, has_zone = column.times[order], column.values.str.contains(dates.ZONED)
+    if column.context.table.separator == WORKBOOK and not column.context.options.date_order:
         # A spreadsheet set to the other order swaps what it can, and leaves the rest as text.
         is_text = column.values.str.contains(dates.OPEN_ORDER)
         if (~is_text).sum() >= _FEWEST_SWAPPED and (is_text == (times.dt.day() > 12)).all():
@@ -204,15 +185,15 @@ def _as_times(
                 "swapped day and month in the others. Import them again or, if they are "
                 f"right, set {option_and_flag('date_order')}.",
             )
-    if kind is None:
-        kind = Kind.DATETIME if kinds.n_unique() > 1 else Kind(next(iter(kinds), Kind.DATE))
+    if kind is None and _has_colons(column):
+        kind = Kind.INSTANT if has_zone.all() else Kind.DATETIME
     if kind is Kind.INSTANT:
-        column.refuse(kinds != Kind.INSTANT, "has no time zone, unlike this column's times.")
+        column.refuse(~has_zone, "has no time zone, unlike this column's times.")
     else:
-        column.refuse(kinds == Kind.INSTANT, "has a time zone, unlike this column's times.")
+        column.refuse(has_zone, "has a time zone, unlike this column's times.")
     if kind is Kind.DATE and (times != times.dt.truncate("1d")).any():
         kind = Kind.DATETIME  # The model drops the time of day, as it does a frame's.
-    return partial(TextColumn.as_times, order=order, kind=kind, advice=advice)
+    return partial(TextColumn.as_times, order=order, kind=kind or Kind.DATE, advice=advice)
 
 
 def _as_categories(column: TextColumn) -> Converter:
@@ -245,7 +226,7 @@ def _clock_convention(column: TextColumn, trained: str) -> str | None:
     """None unless every value is a time of day or a duration."""
     values = column.values
     if convention := clocks.convention_of(values, trained):
-        column.context.conventions[column.pick.name] = convention
+        column.context.table.conventions[column.pick.name] = convention
         if len(bare := values.filter(values.str.contains(clocks.BARE_CLOCK))):
             column.note("read four digits as a time of day", repr(bare[0]))
         elif convention != trained and clocks.is_guess(values):
@@ -308,10 +289,10 @@ def _holds_times(column: TextColumn) -> bool:
     return _is_meant(column, is_time, is_measured=True)
 
 
-def _holds_numbers(column: TextColumn, settled: Conventions) -> bool:
+def _holds_numbers(column: TextColumn) -> bool:
     if not column.values.str.contains(numbers.NUMBER_LIKE).any():
         return False
-    plain = next(iter(settled.number_readings(column.plain_numbers).values()))
+    plain = next(iter(column.context.number_readings(column.plain_numbers).values()))
     has_fractions = plain.str.contains(".", literal=True).any()
     if not has_fractions:
         is_long = plain.str.contains("^[-+]?[0-9]+$") & plain.cast(pl.Int64, strict=False).is_null()

@@ -56,9 +56,10 @@ def _signed(text: pl.Expr) -> pl.Expr:
 
 def to_numbers(plain: pl.Series) -> pl.Series:
     """Int64 if every plainly spelled number is one, else Float64. Other text becomes null."""
-    integers = plain.cast(pl.Int64, strict=False)
-    if integers.null_count() == plain.null_count() < len(plain):
-        return integers
+    if "." not in str(plain.first()):  # This spares most columns of decimals a cast.
+        integers = plain.cast(pl.Int64, strict=False)
+        if integers.null_count() == plain.null_count() < len(plain):
+            return integers
     floats = plain.cast(pl.Float64, strict=False)
     # The sum is a far quicker test than a search, which tells in a file of 10,000 columns.
     return floats.fill_nan(None) if math.isnan(floats.sum()) else floats

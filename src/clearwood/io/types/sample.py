@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from clearwood.io.text_table import MISSING_WORDS, PLACEHOLDERS
+from clearwood.io.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
 from clearwood.io.types import clocks, dates, numbers
 
 _FIRST_VALUES = 1000
@@ -18,23 +18,20 @@ _MERGED = pl.first("line"), pl.sum("count")
 
 
 def samples_of(
-    pieces: Iterable[pl.DataFrame], positions: Iterable[int], missing: Iterable[str]
-) -> dict[int, pl.DataFrame]:
+    table: TextTable, positions: Iterable[int], missing: Iterable[str] | None
+) -> list[pl.DataFrame]:
     """For each column, values as `text`, the first `line` of each, and its `count` of cells."""
     parts: dict[int, list[pl.DataFrame]] = {position: [] for position in positions}
-    gaps = ["", *MISSING_WORDS, *PLACEHOLDERS, *missing]
-    for piece in pieces:
+    gaps = ["", *MISSING_WORDS, *PLACEHOLDERS, *(missing or ())]
+    for piece in table.pieces():
         ones = pl.ones(piece.height, pl.Int64, eager=True)
         for position, held in parts.items():
-            held.append(
-                pl.DataFrame(
-                    {"text": piece.to_series(position), "line": piece["line"], "count": ones}
-                )
-            )
+            cells = {"text": piece.to_series(position), "line": piece["line"], "count": ones}
+            held.append(pl.DataFrame(cells))
             # Thinning has a cost for the sample too, which only a larger piece repays.
             if sum(map(len, held)) > 4 * max(len(held[0]), _FIRST_VALUES) or len(held) == 1:
                 held[:] = [_thinned(pl.concat(held), gaps)]
-    return {position: _thinned(pl.concat(held), gaps) for position, held in parts.items()}
+    return [_thinned(pl.concat(held), gaps) for held in parts.values()]
 
 
 def _thinned(cells: pl.DataFrame, gaps: list[str]) -> pl.DataFrame:

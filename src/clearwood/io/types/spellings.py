@@ -68,9 +68,8 @@ def _is_word(text: str) -> bool:
 
 def _may_be_slip(text: str, usual: str) -> bool:
     """A code may be typed without its capitals or with caps lock, but Co for CO is meant."""
-    return (text.islower() or (text.isupper() and usual.islower())) and not _GENOTYPE.fullmatch(
-        text
-    )
+    has_one_case = text.islower() or (text.isupper() and usual.islower())
+    return has_one_case and not _GENOTYPE.fullmatch(text)
 
 
 def _case_has_meaning(texts: Sequence[str]) -> bool:

@@ -1,20 +1,65 @@
-"""A path's bytes, and their text, whole or in pieces."""
+"""From a path to text: the files that it stands for, their bytes, and their encoding."""
 
+import glob
 import io
+import os
+import re
 import shutil
 import sys
 import tempfile
 import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
 from clearwood.errors import ClearwoodError, notice
 from clearwood.io.options import option_and_flag
 from clearwood.runtime.forks import require_polars_threads
 
 WHOLE = -1  # As the size of a piece, this means all of the file.
+PARQUET_SUFFIXES, TEXT_SUFFIXES = (".parquet", ".pq"), (".csv", ".tsv", ".txt")
+_ASCII_SAMPLE_BYTES = 1 << 18
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_many_files(source: str | os.PathLike[str]) -> bool:
+    path = Path(source).expanduser()
+    return path.is_dir() or (not path.exists() and glob.has_magic(str(path)))
+
+
+def files_of(path: Path) -> list[Path]:
+    """A pattern's files, or a folder's of the first kind that it has, in order of their names."""
+    matches = glob.iglob(str(path), recursive=True)  # noqa: PTH207 (the pattern may be absolute)
+    found = [
+        file
+        for file in (path.rglob("*") if path.is_dir() else map(Path, matches))
+        if file.is_file() and not any(part[0] in "._" for part in _below(path, file))
+    ]
+    if path.is_dir():
+        kinds = PARQUET_SUFFIXES, TEXT_SUFFIXES[:2], TEXT_SUFFIXES[2:]
+        by_kind = ([file for file in found if file.suffix.lower() in kind] for kind in kinds)
+        found = next(filter(None, by_kind), [])
+    if not found:
+        raise ClearwoodError(f"There are no Parquet or CSV files at {path}.")
+    # Numbers are padded, so that part.2 comes before part.10.
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda run: run[0].zfill(20), str(file)))
+
+
+def keys_of(source: Path, file: Path) -> dict[str, str | None]:
+    """From subfolders named as year=2024, in which a partitioned table keeps some columns."""
+    folders = _below(source, file)[:-1]
+    pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name[1:])
+    return {key: None if value == _HIVE_NULL else value for key, value in pairs}
+
+
+def _below(source: Path, file: Path) -> tuple[str, ...]:
+    """The parts of a file's path that the user did not spell out."""
+    is_pattern = not source.exists()
+    wild = (at for at, part in enumerate(source.parts) if is_pattern and glob.has_magic(part))
+    return file.parts[next(wild, len(source.parts)) :]
 
 
 @contextmanager
@@ -23,10 +68,9 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     require_polars_threads("Reading a file")
     with ExitStack() as stack:
         try:
-            file: IO[bytes] = (
-                sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-            )
-            if str(path) == "-" or not file.seekable():
+            is_input = str(path) == "-"
+            file: IO[bytes] = sys.stdin.buffer if is_input else stack.enter_context(path.open("rb"))
+            if is_input or not file.seekable():
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
             is_empty = not start_of(file, 1)
@@ -68,16 +112,13 @@ def text_pieces(file: IO[bytes], encoding: str | None, source: str, size: int) -
 def _detected_encoding(file: IO[bytes], size: int, source: str) -> str:
     import chardet
 
-    # A piece of plain ASCII says nothing about the encoding.
-    start = start_of(file, size)
-    data = next(
-        (piece for piece in iter(lambda: file.read(size), b"") if not piece.isascii()), start
-    )
+    # A piece of plain ASCII says nothing about the encoding. If all are so, the start will do.
+    start = start_of(file, _ASCII_SAMPLE_BYTES)
+    data = next(filterfalse(bytes.isascii, iter(lambda: file.read(size), b"")), start)
     # The old DOS, Mac and mainframe code pages would only win by chance on a small table.
     era = chardet.EncodingEra.MODERN_WEB
-    name = chardet.detect(data, max_bytes=len(data), encoding_era=era, compat_names=False)[
-        "encoding"
-    ]
+    found = chardet.detect(data, max_bytes=len(data), encoding_era=era, compat_names=False)
+    name = found["encoding"]
     if name is None:
         raise ClearwoodError(
             f"{source} is not text, Parquet or Excel. If it is compressed, unpack it; "

@@ -1,0 +1,177 @@
+"""The commands that learn from a table: `train`, `compare` and `gains`."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from clearwood.cli import flags
+from clearwood.cli.flags import ColumnFlags, Json, ListFlag, Output, ReadFlags, Switch, Threads
+from clearwood.cli.output import check_destination, check_model_name, print_json, remark
+from clearwood.errors import ClearwoodError, listing
+from clearwood.formatting import printable
+
+_MOST_LEAVES_PRINTED_WHEN_SAVED = 200
+
+
+def train(
+    data: Path,
+    /,
+    *,
+    columns: ColumnFlags,
+    model: flags.ModelName = "cart",
+    output: Output = None,
+    validation: Path | None = None,
+    folds: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: Path | None = None,
+    steps: Switch = False,
+    max_steps: int | None = None,
+    markdown: Switch = False,
+    as_json: Json = False,
+    learner_flags: flags.LearnerFlags = None,
+    read_flags: ReadFlags = None,
+) -> None:
+    """Train a model on a table. A single tree is printed.
+
+    Args:
+        data: A CSV, Parquet, Excel, ARFF or C4.5 file, or a folder or pattern of files.
+        model: The learner.
+        output: Save the model in this file.
+        validation: A table on which to score the model, and to prune it or stop it early.
+        folds: Also give scores from cross-validation with this many folds.
+        scheduler: Train on the Dask cluster at this address.
+        checkpoint: Save boosting's progress in this file, and resume from it.
+        steps: Show the working: each node's candidates, each pruning decision and each round.
+        max_steps: The most nodes, decisions and rounds to show. Implies --steps. [default: 50]
+        markdown: Print the steps as Markdown. Implies --steps.
+    """
+    learner = flags.learner_from(model, learner_flags)
+    options = flags.read_options(read_flags)
+    check_destination(output, data, validation)
+    check_model_name(output)
+    if scheduler and (folds or steps or max_steps or markdown):
+        raise ClearwoodError("--folds and --steps do not work with --scheduler.")
+    if checkpoint and output and checkpoint.resolve() == output.resolve():
+        raise ClearwoodError("--checkpoint and -o must be different files.")
+    if markdown and as_json:
+        raise ClearwoodError("Choose --markdown or --json, not both.")
+    if max_steps is not None and max_steps < 1:
+        raise ClearwoodError(f"--max-steps must be 1 or more, not {max_steps}.")
+
+    from clearwood.cli import summary
+    from clearwood.cli.training_job import run
+    from clearwood.fitting.datasets import streams
+    from clearwood.fitting.fit import checkpoints_at, steps_wanted
+    from clearwood.fitting.job import Job
+
+    most_steps = steps_wanted(max_steps or steps or markdown)
+    checkpoints = checkpoints_at(checkpoint, learner)
+    with _client_of(scheduler) as client:
+        is_lazy = client is not None or (folds is None and streams(learner, data))
+        table, roles = columns.open(data, options, lazily=is_lazy)
+        job = Job(
+            learner=learner,
+            roles=roles,
+            validation=validation,
+            options=options,
+            most_steps=most_steps,
+            checkpoints=checkpoints,
+        )
+        trained, figures, scores = run(job, table, folds, client)
+    remark(summary.model_line(figures))
+    remark(summary.held_out_line(figures["held_out"]))
+    if output:
+        trained.save(output)
+        remark(f"Saved {output}")
+
+    if as_json:
+        figures |= {"steps": trained.steps().to_dict()} if most_steps else {}
+        print_json(figures | ({"cross_validation": scores} if scores else {}))
+        return
+    if markdown:
+        print(trained.steps().to_markdown())
+    elif most_steps:
+        print(trained.steps())
+    elif output and trained.n_trees == 1 and trained.n_leaves > _MOST_LEAVES_PRINTED_WHEN_SAVED:
+        remark(f"To read the tree: clearwood show {output}")
+    else:
+        print(trained)
+    if scores:
+        text = f"{folds}-fold cross-validation\n{scores}"
+        print(f"\n{indent(text, '    ') if markdown else text}")
+
+
+def compare(
+    data: Path,
+    /,
+    *,
+    columns: ColumnFlags,
+    models: ListFlag = None,
+    folds: int = 5,
+    random_state: int = 0,
+    n_jobs: Threads = None,
+    scheduler: str | None = None,
+    as_json: Json = False,
+    read_flags: ReadFlags = None,
+) -> None:
+    """Cross-validate the learners and a baseline on the same folds.
+
+    Args:
+        data: A CSV, Parquet, Excel, ARFF or C4.5 file.
+        models: Some of id3, c45, cart, forest, adaboost and boost. [default: all that suit]
+        folds: How many. They are stratified, unless there is a --group or --time.
+        random_state: The seed of the folds and of the learners.
+        scheduler: Run the folds on the Dask cluster at this address.
+    """
+    names = flags.listed(models)
+    if unknown := [name for name in names if name not in flags.LEARNERS]:
+        raise ClearwoodError(f"--models takes {listing(flags.LEARNERS)}, not {unknown[0]!r}.")
+    learners: Any = [flags.LEARNERS[name]() for name in dict.fromkeys(names)] or None
+
+    from clearwood.evaluation.comparison import compare_on
+
+    table, roles = columns.open(data, flags.read_options(read_flags))
+    with _client_of(scheduler) as client:
+        comparison = compare_on(table, roles, learners, folds, random_state, n_jobs, client)
+    print_json(comparison.to_dict()) if as_json else print(comparison)
+
+
+def gains(
+    data: Path,
+    /,
+    *,
+    columns: ColumnFlags,
+    where: Annotated[list[str] | None, Parameter(negative=())] = None,
+    splits: Switch = False,
+    as_json: Json = False,
+    read_flags: ReadFlags = None,
+) -> None:
+    """Print a table's entropy and Gini, and each feature's gain, gain ratio and Gini index.
+
+    Args:
+        data: A CSV, Parquet, Excel, ARFF or C4.5 file.
+        where: Use only the rows that meet this, such as colour=green or size<=3. Repeatable.
+        splits: Also list every threshold, and every category against the rest.
+    """
+    from clearwood.explain.gains import figures_text, gains_of
+
+    found = gains_of(*columns.open(data, flags.read_options(read_flags), whole=bool(where)), where)
+    by_feature = {name: found.splits(name) for name in found.table["feature"]} if splits else {}
+    if as_json:
+        listed = {name: table.to_dicts() for name, table in by_feature.items()}
+        print_json(found.to_dict() | ({"splits": listed} if splits else {}))
+        return
+    print(found)
+    for name, table in by_feature.items():
+        print(f"\n{printable(name)}\n{figures_text(table)}")
+
+
+def _client_of(scheduler: str | None) -> AbstractContextManager[Any]:
+    if not scheduler:
+        return nullcontext()
+    from clearwood.distributed.fitting import connected
+
+    return connected(scheduler)
