@@ -236,7 +236,8 @@ def _route_the_rest(work: Workspace, active: ActiveNode, branches: Ints) -> None
         for position in range(len(samples)):
             entry = sorter.entries[position]
             is_routed = branches[position] != NO_ANSWER
-            entry.class_id = not is_routed
+            entry.class_id = 0
+            entry.rows = is_routed
             entry.weight = samples[position].weight * is_routed
             entry.target_sum = entry.weight * (1 - 2 * branches[position])
             routed_weight += entry.weight

@@ -151,7 +151,6 @@ def choose_surrogates(
     n_features = len(agreements)
     tolerance = TIE_TOLERANCE * node.weight
     split_feature = buffers.tree.tests[node.first_test].feature
-    n_classes = 2 if sorter.features[split_feature].has_missing else 1
     # The first passes score every feature. The rest each find a winner's test again, to write it.
     for step in range(n_features + rules.n_surrogates):
         feature = step
@@ -167,7 +166,7 @@ def choose_surrogates(
         elif sorter.features[feature].is_score:
             agreements[feature] = 0.0
             continue
-        first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
+        first, first_missing, end = sort_by_feature(sorter, feature, active, 1)
         keys = sorter.keys[first:first_missing]
         _, missing_weight, missing_lead = totals(sorter.keys[first_missing:end], entries)
         weight, lead = routed_weight - missing_weight, routed_lead - missing_lead

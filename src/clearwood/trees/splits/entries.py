@@ -71,7 +71,7 @@ def _sort_by_histogram(
         entry = entries[position]
         index = unsigned(keys[position] * n_classes + entry.class_id)
         add_pair(cells, index, entry.weight, entry.target_sum)
-        cells[index].rows += 1
+        cells[index].rows += entry.rows
         used[index] = True
 
     count = 0

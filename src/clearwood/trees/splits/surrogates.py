@@ -2,18 +2,14 @@
 
 Here an entry's `target_sum` is its weight if the split sends it down the first branch, and minus
 its weight if down the second. So a total of them is the first branch's *lead*. Rows that the split
-cannot route have no weight, and a `class_id` of 1.
+cannot route count for nothing, in `rows` as in weight.
 """
 
-from clearwood.runtime.kernel import Ints, Records, signed, subkernel
+from clearwood.runtime.kernel import Ints, Records, subkernel
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, can_cut_after, run_end, totals
+from clearwood.trees.splits.scans import SplitLimits, cut_range
 
 MIN_ROWS = 2  # a surrogate must send this many of the routed rows each way
-
-
-@subkernel
-def _routed_rows(entries: Records, key: int) -> int:
-    return 0 if entries[key & POSITION].class_id else signed(entries[key & POSITION].rows)
 
 
 @subkernel
@@ -22,14 +18,7 @@ def threshold_agreement(
 ) -> tuple[float, int, int]:
     """The most weight that a cut routes as the split does, the key after which to cut, and the
     branch that low values take. `weight` and `total_lead` are the entries' totals."""
-    first, stop = -1, len(keys)
-    low_rows = high_rows = 0
-    while first + 1 < len(keys) and low_rows < MIN_ROWS:
-        first += 1
-        low_rows += _routed_rows(entries, keys[first])
-    while stop > 0 and high_rows < MIN_ROWS:
-        stop -= 1
-        high_rows += _routed_rows(entries, keys[stop])
+    first, stop = cut_range(keys, entries, SplitLimits(MIN_ROWS, 0.0, tolerance))
 
     # Were low values to take the first branch, the agreement would be weight / 2 + lead. A cut
     # whose lead is no larger than at either end does no better than the heavier branch.
@@ -60,16 +49,14 @@ def category_agreement(
     while start < len(keys):
         category = keys[start : run_end(keys, start)]
         start += len(category)
-        _, weight, lead = totals(category, entries)
+        rows, weight, lead = totals(category, entries)
         if weight > 0:
             branch = usual_branch if abs(lead) <= tolerance else int(lead < 0)
             out[count].code, out[count].branch = category[0] >> CODE_SHIFT, branch
             count += 1
             agreement += (weight + abs(lead)) / 2
-            for index in range(len(category)):
-                rows = _routed_rows(entries, category[index])
-                all_rows += rows
-                second_rows += rows * branch
-                wrong_rows += rows * (1 - abs(lead) / weight) / 2
+            all_rows += rows
+            second_rows += rows * branch
+            wrong_rows += rows * (1 - abs(lead) / weight) / 2
     fewest = wrong_rows if as_rpart else min(second_rows, all_rows - second_rows)
     return (agreement if fewest > MIN_ROWS - 0.5 else 0.0), count
