@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from clearwood.draw.picture import Picture
     from clearwood.evaluation.comparison import compare
     from clearwood.evaluation.cross_validation import cross_validate
-    from clearwood.evaluation.ranking import Comparison
+    from clearwood.evaluation.comparison import Comparison
     from clearwood.evaluation.scores import evaluate
     from clearwood.explain.dependence import Dependence
     from clearwood.explain.explanation import Explanation
@@ -61,7 +61,7 @@ __all__ = [
 # Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
 _MODULES = {
     "ColumnLike": "table.table",
-    "Comparison": "evaluation.ranking",
+    "Comparison": "evaluation.comparison",
     "Dependence": "explain.dependence",
     "Explanation": "explain.explanation",
     "Gains": "explain.gains",

@@ -11,18 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from clearwood.dataset.roles.target import Task
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
-from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import Accepts, option, with_options
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.model import Model
-from clearwood.table.alignment import index_of, refuse_reordered
 from clearwood.table.cells import Cells
-from clearwood.table.frames import cells_of, library_of
+from clearwood.table.frames import cells_of, index_of, library_of, refuse_reordered
 from clearwood.table.labels import positions_in
 from clearwood.table.table import Table
 from clearwood.training import train
@@ -47,7 +44,7 @@ _COLUMNS = Accepts(
 
 
 @with_options
-class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
+class _Estimator(BaseEstimator):  # type: ignore[misc]
     """Every column of X is a feature. After `fit`, `model_` is the trained Model."""
 
     categorical: Any = option("Columns of numbers to treat as categories.", _COLUMNS)
@@ -64,15 +61,7 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
             self.model_.n_jobs = value
 
     def _train(
-        self,
-        X: Any,
-        y: Any,
-        task: Task,
-        *,
-        sample_weight: Any,
-        validation: Any,
-        groups: Any,
-        classes: Any = None,
+        self, X: Any, y: Any, sample_weight: Any, validation: Any, groups: Any, **roles: Any
     ) -> None:
         self.check()
         _check_order(X, sample_weight=sample_weight, groups=groups)
@@ -89,9 +78,8 @@ class _Estimator(BaseEstimator, Learner):  # type: ignore[misc]
             categorical=self._categorical_names(table),
             weight=sample_weight,
             validation=None if validation is None else _with_target(table, y, validation),
-            task=task,
-            classes=classes,
             group=groups,
+            **roles,
         )
         self.n_features_in_ = len(table.names)
         if _has_names(X):
@@ -141,15 +129,8 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         # A declared order settles ties in the model, but scikit-learn needs sorted classes.
         used = cells.as_categories(keeps_declared=False)
         labels = used.labels
-        self._train(
-            X,
-            y,
-            "classification",
-            sample_weight=sample_weight,
-            validation=validation,
-            groups=groups,
-            classes=None if cells.is_declared else labels,
-        )
+        classes = None if cells.is_declared else labels
+        self._train(X, y, sample_weight, validation, groups, task="classification", classes=classes)
         # The model holds dates, intervals and the like as text. These are the user's own values.
         given = np.asarray(y)[np.unique(used.values, return_index=True)[1]]
         order = np.arange(len(given))
@@ -188,9 +169,7 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """`validation` is a pair (X, y), for pruning or early stopping. Otherwise rows are held
         out for those, and rows with the same value in `groups` stay together."""
         y = _target(self, X, y)[0]
-        self._train(
-            X, y, "regression", sample_weight=sample_weight, validation=validation, groups=groups
-        )
+        self._train(X, y, sample_weight, validation, groups, task="regression")
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -204,10 +183,9 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 def _has_names(X: Any) -> bool:
-    names = getattr(X, "column_names" if library_of(X) == "pyarrow" else "columns", None)
-    return (
-        bool(library_of(X)) and names is not None and all(isinstance(each, str) for each in names)
-    )
+    attribute = "column_names" if library_of(X) == "pyarrow" else "columns"
+    names = getattr(X, attribute, None) if library_of(X) else None
+    return names is not None and all(isinstance(each, str) for each in names)
 
 
 def _checked(X: Any) -> Any:
@@ -234,7 +212,9 @@ def _target(estimator: _Estimator, X: Any, y: Any) -> tuple[Any, Cells]:
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     if not library_of(y) or len(getattr(y, "shape", (0,))) != 1:
-        y = column_or_1d(np.asarray(y, object) if _mixes_text(y) else y, warn=True)
+        if isinstance(y, list | tuple) and any(isinstance(each, str) for each in y):
+            y = np.asarray(y, object)  # or a NaN among them would become the text 'nan'
+        y = column_or_1d(y, warn=True)
     elif library_of(y) == "polars" and (y.dtype.is_nested() or "Int128" in str(y.dtype)):
         y = np.fromiter(y.to_list(), object)  # polars cannot give these as a NumPy column
     cells = cells_of(y)
@@ -243,11 +223,6 @@ def _target(estimator: _Estimator, X: Any, y: Any) -> tuple[Any, Cells]:
     if cells.values.dtype.kind == "f" and np.isinf(cells.values).any():
         raise ClearwoodError("Input y contains infinity.")
     return y, cells
-
-
-def _mixes_text(y: Any) -> bool:
-    """NumPy would turn the NaN in such a list into the text 'nan'."""
-    return isinstance(y, list | tuple) and any(isinstance(each, str) for each in y)
 
 
 def _with_target(training: Table, training_y: Any, pair: Any) -> Table:

@@ -27,13 +27,10 @@ def count_text(weight: float) -> str:
 def grid(rows: Sequence[Sequence[str]], alignments: str) -> str:
     """`alignments` has '<' or '>' for each column."""
     texts = [[printable(cell) for cell in row] for row in rows]
-    lengths = [[cell_len(cell) for cell in row] for row in texts]
-    widths = [min(max(column), _WIDEST_ALIGNED) for column in zip(*lengths, strict=True)]
-    lines = []
-    for row, row_lengths in zip(texts, lengths, strict=True):
-        cells = (
-            cell + " " * (width - length) if side == "<" else " " * (width - length) + cell
-            for cell, length, width, side in zip(row, row_lengths, widths, alignments, strict=True)
-        )
-        lines.append("  ".join(cells).rstrip())
-    return "\n".join(lines)
+    widths = [min(max(map(cell_len, each)), _WIDEST_ALIGNED) for each in zip(*texts, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        blanks = " " * (width - cell_len(cell))
+        return cell + blanks if side == "<" else blanks + cell
+
+    return "\n".join("  ".join(map(padded, row, widths, alignments)).rstrip() for row in texts)

@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,10 +9,12 @@ from random_tables import random_table
 from scipy import stats
 
 import clearwood as cw
+from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import folds, hold_out
 from clearwood.dataset.row_data import RowData
+from clearwood.dataset.schema import Schema
 from clearwood.fitting.fitters import run_fitter
-from clearwood.runtime.peers import ALONE
+from clearwood.table.column import Column, Kind
 
 QUICK = [cw.CART(), cw.RandomForest(n_estimators=30)]
 
@@ -95,8 +96,9 @@ def test_a_booster_in_time_order_ends_by_learning_from_the_latest_rows():
 
 def rows_of(classes=None, **by_row):
     n_rows = len(next(iter(by_row.values())))
-    rows = RowData(target=np.zeros(n_rows), weight=np.ones(n_rows), **by_row)
-    return SimpleNamespace(n_rows=n_rows, strata=classes, rows=rows, peers=ALONE)
+    target = np.zeros(n_rows) if classes is None else classes.astype(float)
+    column = Column("y", Kind.NUMBER) if classes is None else Column("y", Kind.CATEGORY, (0, 1, 2))
+    return Dataset(Schema((), column), (), RowData(target=target, weight=np.ones(n_rows), **by_row))
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -11,8 +11,7 @@ import pytest
 
 import clearwood as cw
 from clearwood.dataset import streaming
-from clearwood.features.bin_edges import bin_edges, value_counts
-from clearwood.features.bin_sample import BinSample
+from clearwood.features.bin_edges import BinSample, bin_edges, value_counts
 from clearwood.runtime.peers import ALONE, Peers
 from clearwood.table.column import Kind
 

@@ -4,6 +4,7 @@ import pytest
 
 from clearwood.io.options import ReadOptions
 from clearwood.io.read import read_file
+from clearwood.io.request import Request
 
 
 @pytest.fixture
@@ -23,9 +24,7 @@ def read(tmp_path, notices):
     def read(content, name="t.csv", *, only=None, categorical=(), expected=(), **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(
-            path, ReadOptions(**options), only=only, categorical=categorical, expected=expected
-        ).frame
+        return read_file(path, ReadOptions(**options), Request(only, categorical, expected)).frame
 
     return read
 

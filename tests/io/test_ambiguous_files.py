@@ -12,6 +12,7 @@ import clearwood as cw
 from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadOptions
 from clearwood.io.read import read_file, scan
+from clearwood.io.request import Request
 from clearwood.table.column import Column, Kind
 
 FIGURES = [(f"firm {at}", 10 + at * 7 % 13, 100 + at * 11 % 17) for at in range(90)]
@@ -31,8 +32,8 @@ def read(request, tmp_path, monkeypatch):
         path, options = tmp_path / "t.csv", ReadOptions(**given)
         path.write_text(text, encoding="utf-8")
         if request.param == "whole":
-            return read_file(path, options, only=only).frame
-        found = scan(path, options, only, ())
+            return read_file(path, options, Request(only)).frame
+        found = scan(path, options, Request(only))
         return found.collect(found.frame)
 
     return read
@@ -148,13 +149,19 @@ def test_such_classes_are_learned(tmp_path, classes):
 def test_a_time_that_lost_its_zero_is_refused(tmp_path):
     (path := tmp_path / "t.csv").write_text(table(["1415", "930"]))
     with pytest.raises(ClearwoodError, match="'930' is not a time of day"):
-        read_file(path, expected=[Column("x", Kind.NUMBER, convention="hhmm")])
+        read_file(
+            path, ReadOptions(), Request(expected=[Column("x", Kind.NUMBER, convention="hhmm")])
+        )
 
 
 def test_a_new_code_is_not_taken_for_a_known_one(tmp_path):
     (path := tmp_path / "t.csv").write_text(table(["Co", "co", "WATER"]))
     expected = [Column("x", Kind.CATEGORY, ("CO", "Water"))]
-    assert read_file(path, expected=expected).frame["x"].to_list() == ["Co", "CO", "Water"]
+    assert read_file(path, ReadOptions(), Request(expected=expected)).frame["x"].to_list() == [
+        "Co",
+        "CO",
+        "Water",
+    ]
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])

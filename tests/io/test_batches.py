@@ -9,6 +9,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.io import read as batches
 from clearwood.io.options import ReadOptions
 from clearwood.io.read import read_file
+from clearwood.io.request import Request
 from clearwood.table.column import Column, Kind
 
 NUMBER, DATE = Column("x", Kind.NUMBER), Column("x", Kind.DATE)
@@ -39,7 +40,7 @@ def same(tmp_path, notices, monkeypatch):
             return [value for frame in frames for column in frame for value in column]
 
         def at_once():
-            frame = read_file(path, options, only=["x"], expected=[column]).frame
+            frame = read_file(path, options, Request(["x"], expected=[column])).frame
             return [value for column in frame for value in column]
 
         whole = outcome(at_once)

@@ -12,6 +12,7 @@ from shared_data import SHARED, needs_shared
 from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadOptions
 from clearwood.io.read import read_table, scan
+from clearwood.io.request import Request
 from clearwood.table.column import Column, Kind
 from clearwood.table.frames import cells_of
 
@@ -251,5 +252,5 @@ def test_classic_files(notices):
 def test_a_names_file_stands_for_its_data_when_the_rows_stay_on_disk(tmp_path):
     (tmp_path / "t.names").write_text(NAMES)
     (tmp_path / "t.data").write_text(DATA)
-    found = scan(tmp_path / "t.names", ReadOptions(), None, ())
+    found = scan(tmp_path / "t.names", ReadOptions(), Request())
     assert found.collect(found.frame).rows() == read_table(tmp_path / "t.data").rows()

@@ -10,7 +10,7 @@ import pytest
 from shared_data import EXAMPLES, SHARED, needs_shared
 
 from clearwood.errors import ClearwoodError
-from clearwood.io.read import read_file, read_table
+from clearwood.io.read import read_table
 from clearwood.table.names import match_name
 
 CLEAN = "city,size,kind\nOslo,1.5,a\nRome,20,b\nLima,3.25,a\n"
@@ -97,7 +97,7 @@ def test_bad_files_are_refused(read, text, message):
 @pytest.mark.parametrize("name", ["", "absent.csv", "absent.names", "*.parquet"])
 def test_a_path_that_is_no_file(tmp_path, name):
     with pytest.raises(ClearwoodError, match="Cannot read"):
-        read_file(tmp_path / name)
+        read_table(tmp_path / name)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from clearwood.errors import ClearwoodError
-from clearwood.io.read import read_file
 from clearwood.io.tables import open_table
 from clearwood.table.column import Column, Kind
 
@@ -133,7 +132,7 @@ def test_a_row_of_empty_cells_keeps_its_place(read):
 )
 def test_conventions_are_returned_where_they_mattered(tmp_path, notices, text, conventions):
     (tmp_path / "t.csv").write_text(text)
-    assert read_file(tmp_path / "t.csv").conventions == conventions
+    assert open_table(tmp_path / "t.csv").file_conventions == conventions
 
 
 def test_the_models_decimal_mark_settles_what_the_file_leaves_open(read, notices):
@@ -158,7 +157,7 @@ def test_the_training_file_settles_nothing_for_a_file_in_another_dialect(
 ):
     read(trained)
     kind, value = (Kind.NUMBER, 2125) if option == "--decimal" else (Kind.DATE, date(2024, 3, 2))
-    expected = [Column("x", kind, convention=read_file(tmp_path / "t.csv").conventions["x"])]
+    expected = [Column("x", kind, convention=open_table(tmp_path / "t.csv").file_conventions["x"])]
     assert read(same, expected=expected)["x"][0] == value
     with pytest.raises(ClearwoodError, match=option):
         read(other, expected=expected)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import clearwood as cw
-from clearwood.io.spool import spooled_parts
+from clearwood.io.scan import spooled_parts
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork"),

@@ -16,6 +16,7 @@ from clearwood.export.raw_columns import raw_text_columns
 from clearwood.io.options import ReadOptions
 from clearwood.io.paths import opened
 from clearwood.io.read import read_file
+from clearwood.io.request import Request
 from clearwood.model import Model
 
 _ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "python": "Python", "onnx": "onnxruntime"}
@@ -39,7 +40,7 @@ def check_export(
         )
     schema, title = model.schema, _ENGINES[engine]
     with _rereadable(data) as path:
-        frame = read_file(path, options, only=model.features, expected=schema.inputs).frame
+        frame = read_file(path, options, Request(model.features, expected=schema.inputs)).frame
         texts = raw_text_columns(path, options, schema.inputs)
     if frame.is_empty():
         raise ClearwoodError(f"{data} has no rows to check.")

@@ -11,10 +11,9 @@ from typing import Any
 from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
-from clearwood.cli.commands.explain import explain
 from clearwood.cli.commands.export import export
+from clearwood.cli.commands.inspection import explain, show
 from clearwood.cli.commands.scoring import evaluate, predict, report
-from clearwood.cli.commands.show import show
 from clearwood.cli.commands.training import compare, gains, train
 from clearwood.cli.output import abandon, prepare_streams, remark
 from clearwood.errors import ClearwoodError, ClearwoodWarning

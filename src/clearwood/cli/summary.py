@@ -1,18 +1,59 @@
-"""What `train` says about the table that it read and the model that it made."""
+"""Running `train`'s job, and what it says about the table that it read and the model it made."""
 
 from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from clearwood.cli.output import remark
 from clearwood.dataset.dataset import Dataset
 from clearwood.errors import counted
+from clearwood.evaluation.cross_validation import cross_validate_examples, scores_for_new_rows
 from clearwood.fitting.datasets import TrainingData
-from clearwood.metrics.scores import headline
+from clearwood.fitting.job import Job
+from clearwood.learners.base import Learner
+from clearwood.metrics.scores import Scores, headline
 from clearwood.model import Model
 from clearwood.table.column import Column, Kind
+from clearwood.table.table import Table
+
+Figures = dict[str, Any]
 
 _MOST_LISTED = 8
+
+
+def run(
+    job: Job, table: Table, folds: int | None, client: Any
+) -> tuple[Model, Figures, Scores | None]:
+    """The model, its figures, and the scores of any folds. With a client, it trains on Dask."""
+    if client is not None:
+        from clearwood.distributed.fitting import run_on_cluster
+
+        job = replace(job, before=table_lines, after=partial(_held_out, job.learner))
+        (model, lines, held_out), traffic = run_on_cluster(client, job, table)
+        for line in lines:
+            remark(line)
+        return model, model_figures(model, None, None) | held_out | traffic, None
+
+    def before(data: TrainingData) -> Scores | None:
+        for line in table_lines(data):
+            remark(line)
+        if data.examples is None or folds is None:
+            return None
+        return cross_validate_examples(job.learner, data.examples, folds, data.validation_examples)
+
+    def after(model: Model, data: TrainingData) -> Figures:
+        figures = model_figures(model, data.dataset, data.validation)
+        return figures | _held_out(job.learner, model, data)
+
+    model, scores, figures = replace(job, before=before, after=after).run(table)
+    return model, figures, scores
+
+
+def _held_out(learner: Learner, model: Model, data: TrainingData) -> Figures:
+    return {"held_out": scores_for_new_rows(learner, model, data.dataset, data.validation)}
 
 
 def _listed(texts: list[str]) -> str:
@@ -35,8 +76,8 @@ def table_lines(data: TrainingData) -> list[str]:
         classes = [f"{label} ({n:,})" for label, n in zip(target.labels, counts, strict=True)]
         task = f"Classification of {target.name}: {_listed(classes)}"
     else:
-        below, highest = peers.max([-values.min(initial=np.inf), values.max(initial=-np.inf)])
-        task = f"Regression of {target.name}: {-below + 0:.6g} to {highest:.6g}"
+        lowest, highest = peers.ends(values)
+        task = f"Regression of {target.name}: {lowest + 0:.6g} to {highest:.6g}"
     lines = [f"{counted(data.dataset.n_rows_in_all, 'row')}. {task}"]
     by_kind = defaultdict(list)
     for column in schema.inputs:
@@ -48,10 +89,8 @@ def table_lines(data: TrainingData) -> list[str]:
     return lines
 
 
-def model_figures(
-    model: Model, training: Dataset | None, validation: Dataset | None
-) -> dict[str, Any]:
-    figures: dict[str, Any] = {
+def model_figures(model: Model, training: Dataset | None, validation: Dataset | None) -> Figures:
+    figures: Figures = {
         "learner": model.origin.learner,
         "task": model.task,
         "target": model.target,
@@ -77,7 +116,7 @@ def model_figures(
     return figures
 
 
-def model_line(figures: dict[str, Any]) -> str:
+def model_line(figures: Figures) -> str:
     chosen = "".join(f", {name} {value:g} chosen" for name, value in figures["chosen"].items())
     scores = [
         f"{title} on the {rows.replace('_', '-')} rows: {figures[rows][metric]:.4g}."

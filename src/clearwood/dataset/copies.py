@@ -49,7 +49,7 @@ def originals_of(dataset: Dataset) -> Rows | None:
 def merged(dataset: Dataset, originals: Rows) -> Dataset:
     """Each set of copies as its first row, with the weight of them all."""
     own = dataset.first_row + np.arange(dataset.n_rows)
-    weights = np.bincount(originals, np.concatenate(dataset.peers.gather(dataset.weight)))
+    weights = np.bincount(originals, dataset.peers.concatenated(dataset.weight))
     is_original = originals[own] == own
     return dataset.take(np.flatnonzero(is_original)).with_rows(weight=weights[own[is_original]])
 
@@ -77,16 +77,14 @@ class _Hashes:
         self.has_classes = dataset.schema.is_classification
         smallest_class = dataset.n_rows_in_all
         if dataset.strata is not None:
-            counts = np.bincount(
-                dataset.strata.astype(np.int64), minlength=dataset.schema.n_outputs
-            )
-            counts = self._peers.sum(counts)
+            classes = dataset.strata.astype(np.int64)
+            counts = self._peers.sum(np.bincount(classes, minlength=dataset.schema.n_outputs))
             smallest_class = counts[counts > 0].min()
         self.fewest_repeats = max(_NEGLIGIBLE_SHARE * smallest_class, 2)
 
     def column(self, index: int) -> Keys:
         """Column 0 is the target."""
-        return np.concatenate(self._peers.gather(hashed(self._columns[index][:], index)))
+        return self._peers.concatenated(hashed(self._columns[index][:], index))
 
     def row_keys(self) -> Keys | None:
         """None as soon as the first columns show that hardly any rows repeat."""

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,15 @@ from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.table.column import Column
 from clearwood.table.frames import cells_of
 
-
-class Stored(Protocol):
-    def __len__(self) -> int: ...
-
-    def read(self, start: int, stop: int) -> Any: ...
+if TYPE_CHECKING:
+    from clearwood.io.scan import ScannedColumn
 
 
 @dataclass(eq=False)
 class FileColumn:
     """A dataset's column, encoded a batch at a time. It is quick to read from start to end."""
 
-    stored: Stored
+    stored: "ScannedColumn"
     column: Column
     rows: NDArray[np.int64] | None  # rising positions in the file, if not all of them
     batch_size: int

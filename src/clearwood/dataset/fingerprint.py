@@ -29,7 +29,7 @@ class Fingerprint:
 def fingerprint_of(dataset: Dataset) -> Fingerprint:
     keys = _keys(dataset, dataset.n_rows_in_all)
     peers = dataset.peers
-    sampled = np.concatenate(peers.gather(_sampled(keys, dataset.n_rows_in_all)))
+    sampled = peers.concatenated(_sampled(keys, dataset.n_rows_in_all))
     distinct = np.unique(sampled)
     n_buckets = min(len(distinct) // _ROWS_PER_BUCKET, _MOST_BUCKETS)
     # Where rows often repeat, new rows would match too, so a match would prove nothing.

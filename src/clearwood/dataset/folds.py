@@ -5,13 +5,13 @@ whole table alike and keeps its own part. scikit-learn's splitters are not used,
 takes longer than training a default tree.
 """
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.dataset.row_data import RowData, Rows
-from clearwood.runtime.peers import Peers
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.row_data import Rows
 
 Mask = NDArray[np.bool_]
 Split = tuple[Rows, Rows]  # the training rows and the held-out rows
@@ -19,18 +19,7 @@ Split = tuple[Rows, Rows]  # the training rows and the held-out rows
 _HELD_OUT_SHARE_OF_SPANNING_GROUPS = 1 / 3
 
 
-class Splittable(Protocol):
-    @property
-    def n_rows(self) -> int: ...
-    @property
-    def strata(self) -> NDArray[Any] | None: ...
-    @property
-    def rows(self) -> RowData[Any]: ...
-    @property
-    def peers(self) -> Peers: ...
-
-
-def folds(table: Splittable, n_folds: int, seed: int) -> list[Split]:
+def folds(table: Dataset, n_folds: int, seed: int) -> list[Split]:
     """There are fewer if the rows cannot fill them all. In time order, each trains on the past."""
     whole = _WholeTable(table, seed)
     if whole.times is not None:
@@ -42,13 +31,13 @@ def folds(table: Splittable, n_folds: int, seed: int) -> list[Split]:
     return [whole.own_split(fold_of != k, fold_of == k) for k in used] if len(used) > 1 else []
 
 
-def fold_numbers(table: Splittable, n_folds: int, seed: int) -> Rows:
+def fold_numbers(table: Dataset, n_folds: int, seed: int) -> Rows:
     """Each row's fold, by class and group but whatever its time."""
     whole = _WholeTable(table, seed)
     return whole.dealt(n_folds)[whole.own]
 
 
-def hold_out(table: Splittable, share: float, seed: int) -> Split:
+def hold_out(table: Dataset, share: float, seed: int) -> Split:
     """Neither part is empty, unless there is only one row, group or time."""
     whole = _WholeTable(table, seed)
     if whole.times is not None:
@@ -70,16 +59,13 @@ def hold_out(table: Splittable, share: float, seed: int) -> Split:
 class _WholeTable:
     """The classes, groups and times of all the peers' rows."""
 
-    def __init__(self, table: Splittable, seed: int) -> None:
-        peers = table.peers
-        sizes = peers.gather(table.n_rows)
-        self.n_rows = sum(sizes)
-        self.own = slice(sum(sizes[: peers.rank]), sum(sizes[: peers.rank + 1]))
+    def __init__(self, table: Dataset, seed: int) -> None:
+        self.n_rows = table.n_rows_in_all
+        self.own = slice(table.first_row, table.first_row + table.n_rows)
         strata = None if table.strata is None else table.strata.astype(np.int16)  # quick to sort
-        self.strata = None if strata is None else np.concatenate(peers.gather(strata))
-        self.groups, self.times = (
-            None if own is None else np.concatenate(peers.gather(own))
-            for own in (table.rows.groups, table.rows.times)
+        self.strata, self.groups, self.times = (
+            None if own is None else table.peers.concatenated(own)
+            for own in (strata, table.rows.groups, table.rows.times)
         )
         self.random = np.random.default_rng(seed)
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from clearwood.dataset.copies import with_copies_grouped
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Kind
@@ -61,21 +60,20 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
 
 def _share_left(schema: Schema, feature: int, values: Floats, target: Floats) -> float:
     """Of a constant's squared error, once the feature's values are known."""
-    dataset = Dataset(schema, (), RowData(target=target, weight=np.broadcast_to(1.0, len(target))))
     ranks = _ranks(values)
     is_missing = np.isnan(values)
     choices = [ranks]
     if schema.inputs[feature].kind is not Kind.CATEGORY:
         choices += [np.where(is_missing, n, ranks * n // len(ranks)) for n in _BIN_COUNTS]
-        choices.append(_runs_of_one_target(dataset, ranks))
-    whole = _error_left(dataset, np.zeros(dataset.n_rows, np.int64))
-    return min(_error_left(dataset, groups) for groups in choices) / whole
+        choices.append(_runs_of_one_target(schema, target, ranks))
+    whole = _error_left(schema, target, np.zeros(len(target), np.int64))
+    return min(_error_left(schema, target, groups) for groups in choices) / whole
 
 
 def _values_at(dataset: Dataset, column: Any, rows: Ints) -> Floats:
     """`rows` rise, and are numbered over all the peers."""
     start, end = rows.searchsorted((dataset.first_row, dataset.first_row + dataset.n_rows))
-    return np.concatenate(dataset.peers.gather(column[rows[start:end] - dataset.first_row]))
+    return dataset.peers.concatenated(column[rows[start:end] - dataset.first_row])
 
 
 def _suspects(
@@ -112,23 +110,21 @@ def _ranks(values: np.ndarray) -> Ints:
     return np.asarray(np.searchsorted(np.sort(values), values), np.int64)
 
 
-def _runs_of_one_target(dataset: Dataset, ranks: Ints) -> Ints:
+def _runs_of_one_target(schema: Schema, target: Floats, ranks: Ints) -> Ints:
     """Groups that end where the target changes, which finds a threshold exactly. Used only if
     they are few, since they have seen every row."""
     order = np.argsort(ranks, kind="stable")
-    changes = np.cumsum(np.diff(dataset.target[order], prepend=dataset.target[order[0]]) != 0)
-    if changes[-1] >= min(2 * dataset.schema.n_outputs, len(ranks) // 10):
+    changes = np.cumsum(np.diff(target[order], prepend=target[order[0]]) != 0)
+    if changes[-1] >= min(2 * schema.n_outputs, len(ranks) // 10):
         return ranks
     return np.asarray(changes[ranks], np.int64)
 
 
-def _error_left(dataset: Dataset, groups: Ints) -> float:
+def _error_left(schema: Schema, target: Floats, groups: Ints) -> float:
     """The squared error of predicting each row by the others of its group, or else by all."""
-    target = dataset.target
     sizes = np.bincount(groups)[groups]
     others = np.maximum(sizes - 1, 1)
-    n = len(target)
-    if not dataset.schema.is_classification:
+    if not schema.is_classification:
         means = (np.bincount(groups, target)[groups] - target) / others
         return float(((target - np.where(sizes > 1, means, target.mean())) ** 2).sum())
     # For class shares p, a row's error is 1 - 2 p[own class] + sum(p^2).
@@ -137,6 +133,6 @@ def _error_left(dataset: Dataset, groups: Ints) -> float:
     alike = counts[cell] - 1
     squares = np.bincount(groups, counts[cell])[groups]
     in_group = 1 - 2 * alike / others + (squares - 2 * alike - 1) / others**2
-    shares = np.bincount(classes) / n
+    shares = np.bincount(classes) / len(target)
     alone = 1 - 2 * shares[classes] + (shares**2).sum()
     return float(np.where(sizes > 1, in_group, alone).sum())

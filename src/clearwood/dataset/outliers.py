@@ -40,13 +40,13 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
     if dataset.schema.is_classification or n_rows < _FEWEST_TAIL_ROWS:
         return None
     step = -(-n_rows // _SAMPLED_ROWS)
-    sample = np.concatenate(peers.gather(target[-dataset.first_row % step :: step]))
+    sample = peers.concatenated(target[-dataset.first_row % step :: step])
     median = np.median(sample)
     # Only rows beyond this can be wild, or be the tail that they are measured against.
     tail_share = min(2 * _MOST_CODED_SHARE + _TAIL_ROWS / len(sample), 1)
     near = np.quantile(np.abs(sample - median), 1 - tail_share, method="lower")
     is_far = (target >= median + near) | (target <= median - near)
-    values = np.concatenate(peers.gather(target[is_far & (target != median)]))
+    values = peers.concatenated(target[is_far & (target != median)])
     values = values[np.argsort(-np.abs(values - median))]
     counts = _counts_before_gaps(values, float(median))
     sure = [count for count in counts if _are_errors(values[:count], n_rows)]
@@ -55,23 +55,18 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
         return None
 
     is_wild = np.isin(target, values[:n_wild])
-    below, highest = peers.max(
-        [each.max(initial=-np.inf) for each in (-target[~is_wild], target[~is_wild])]
-    )
-    rows = np.concatenate(peers.gather(dataset.rows.positions[is_wild] + dataset.first_row + 1))
+    lowest, highest = peers.ends(target[~is_wild])
+    rows = peers.concatenated(dataset.rows.positions[is_wild] + dataset.first_row + 1)
     distinct = np.unique(values[:n_wild])
     shown = ", ".join(f"{value:.12g}" for value in distinct)
     if len(distinct) > _MOST_ROWS:
         shown = f"from {distinct[0]:.12g} to {distinct[-1]:.12g}"
     noun = "rows" if n_wild > 1 else "row"
-    return Outliers(
-        float(-below),
-        float(highest),
-        f"{dataset.schema.target.name!r} is {shown} in {noun} "
-        f"{listing(rows.tolist())} (counting from 1), and otherwise runs from {-below + 0:.6g} to "
-        f"{highest:.6g}.",
-        may_be_real=not sure,
+    description = (
+        f"{dataset.schema.target.name!r} is {shown} in {noun} {listing(rows.tolist())} "
+        f"(counting from 1), and otherwise runs from {lowest + 0:.6g} to {highest:.6g}."
     )
+    return Outliers(lowest, highest, description, may_be_real=not sure)
 
 
 def _counts_before_gaps(values: Floats, median: float) -> list[int]:

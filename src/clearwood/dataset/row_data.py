@@ -39,7 +39,7 @@ class RowData(Generic[Target]):
     def gathered(self, peers: Peers) -> Self:
         """Those of all the peers' rows."""
         placed = replace(self, source_rows=self.positions)
-        return placed._mapped(lambda _, each: np.concatenate(peers.gather(each)))
+        return placed._mapped(lambda _, each: peers.concatenated(each))
 
     def followed_by(self, other: Self) -> Self:
         """Only what both know is kept."""

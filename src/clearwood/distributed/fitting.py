@@ -1,11 +1,11 @@
-"""One fit on a cluster. Every worker runs the ordinary fit on its own rows, with the rest as peers.
+"""Fitting on a cluster. Every worker runs the ordinary fit on its own rows, with the rest as peers.
 
 If a worker is lost, the fit starts again on those that are left, from its last checkpoint.
 """
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -14,7 +14,7 @@ from typing import Any
 import distributed
 
 from clearwood.boosting.checkpoints import Checkpoints
-from clearwood.distributed.hub import POLLING_SECONDS, Abandoned, Hub, Workers, abandon
+from clearwood.distributed.hub import POLLING_SECONDS, Abandoned, Envelope, Hub, Workers, abandon
 from clearwood.distributed.partitions import Partitions, joined, partitions_of
 from clearwood.errors import NOTICES, ClearwoodError, notice
 from clearwood.fitting.job import Job, Outcome
@@ -222,3 +222,19 @@ def _fit_with_peers(
     outcome.model.n_jobs = learner.n_jobs
     heard = peers.collect(notices)
     return None if peers.rank else (outcome, list(dict.fromkeys(chain(*heard))))
+
+
+def task_starter(client: Any, function: Callable[..., Any], shared: Any) -> Callable[..., Any]:
+    """For independent tasks on one shared value, of which each worker gets a copy. The starter
+    submits function(shared, *arguments), and returns a call that waits for the result."""
+    # In the graph rather than scattered, so that Dask can send it again if a worker is lost.
+    sent = client.submit(Envelope, Envelope(shared), pure=False)
+
+    def start(*arguments: Any) -> Any:
+        return client.submit(_run_task, function, sent, Envelope(arguments), pure=False).result
+
+    return start
+
+
+def _run_task(function: Callable[..., Any], shared: Envelope, arguments: Envelope) -> Any:
+    return function(shared.content.content, *arguments.content)

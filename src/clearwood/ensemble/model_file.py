@@ -20,7 +20,7 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.stored import StoredModel
 from clearwood.ensemble.validation import check_ensemble
 from clearwood.errors import ClearwoodError
-from clearwood.runtime.atomic import atomic_file
+from clearwood.runtime.atomic import write_atomically
 
 FORMAT_VERSION = 2
 _DECODERS: dict[int, Callable[[memoryview], StoredModel]] = {
@@ -36,9 +36,7 @@ def to_bytes(ensemble: Ensemble, origin: Origin) -> bytes:
 
 
 def write_model(path: str | os.PathLike[str], ensemble: Ensemble, origin: Origin) -> None:
-    content = _content(ensemble, origin)
-    with atomic_file(path) as file:
-        file.write(content)
+    write_atomically(path, _content(ensemble, origin))
 
 
 def _content(ensemble: Ensemble, origin: Origin) -> bytearray:

@@ -6,11 +6,12 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from clearwood.dataset.copies import with_copies_grouped
-from clearwood.dataset.dataset import Examples
+from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
-from clearwood.dataset.folds import Split
+from clearwood.dataset.folds import Split, hold_out
 from clearwood.dataset.folds import folds as split_into_folds
 from clearwood.dataset.roles.roles import TableKeywords, open_with_roles
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.fitting.datasets import examples_for
 from clearwood.fitting.fitters import FitContext
@@ -19,11 +20,18 @@ from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
 from clearwood.learners.trees import checked
 from clearwood.limits import MAX_FOLDS, require_at_most
-from clearwood.metrics.scores import Scores, scores_of
+from clearwood.metrics.scores import HeldOut, Scores, held_out_figures, scores_of
+from clearwood.model import Model
 from clearwood.predict.predictor import Predictor
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Kind
 from clearwood.table.table import ColumnLike, TableLike
+
+_HELD_OUT_SHARE = 0.25
+# A second fit takes at most half the rows of a large table, and a tenth of a very large one.
+_CELLS_OF_A_QUICK_FIT = 200_000
+_CELLS_OF_A_SLOW_FIT = 10_000_000
+_LEAST_SHARE = 0.1
 
 
 class Fold(NamedTuple):
@@ -111,3 +119,37 @@ def pooled_scores(examples: Examples, splits: list[Split], folds: list[Fold]) ->
     left_out = ("classes", "confusion")
     figures = [{name: fold[name] for name in fold if name not in left_out} for fold in by_fold]
     return Scores(pooled, folds=figures)
+
+
+def scores_for_new_rows(
+    learner: Learner, model: Model, dataset: Dataset, validation: Dataset | None
+) -> dict[str, float]:
+    """The learner's own, else the validation table's, else those of a second, smaller fit."""
+    if own := dataset.peers.gather(model.held_out)[0]:
+        return own
+    if validation is None:
+        return _trial_figures(learner, dataset)
+    return _figures_on(model.ensemble, learner, dataset, validation, np.arange(validation.n_rows))
+
+
+def _figures_on(
+    ensemble: Ensemble, learner: Learner, training: Dataset, table: Dataset, rows: Ints
+) -> dict[str, float]:
+    ensemble = table.peers.gather(ensemble)[0]  # only the first peer holds a forest
+    return held_out_figures(training, [HeldOut.of(ensemble, table, rows, learner.n_jobs)])
+
+
+def _trial_figures(learner: Learner, dataset: Dataset) -> dict[str, float]:
+    """From a second fit on part of the rows. Empty if that part cannot be trained on."""
+    cells = dataset.n_rows_in_all * len(dataset.features)
+    share = np.clip(_CELLS_OF_A_QUICK_FIT / cells, 0.5, 1 - _HELD_OUT_SHARE)
+    share = min(share, max(_CELLS_OF_A_SLOW_FIT / cells, _LEAST_SHARE))
+    kept, held = hold_out(with_copies_grouped(dataset), 1 - float(share), learner.seed)
+    if not (dataset.peers.count(len(kept)) and dataset.peers.count(len(held))):
+        return {}
+    training = dataset.take(kept)
+    try:
+        ensemble = fit_ensemble(learner, training, FitContext()).ensemble
+    except ClearwoodError:
+        return {}
+    return _figures_on(ensemble, learner, training, dataset, held)

@@ -1,10 +1,10 @@
 """Scoring a model on a table."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.errors import ClearwoodError
-from clearwood.io.options import ReadKeywords, ReadOptions, options_for_files
+from clearwood.io.options import ReadKeywords, options_for_files
 from clearwood.metrics.scores import Scores, scores_on
 from clearwood.model import Model
 from clearwood.table.table import ColumnLike, TableLike
@@ -29,11 +29,5 @@ def evaluate(
             f"evaluate takes a Model first, not a {type(model).__name__}. Use load(path), or an "
             "estimator's model_."
         )
-    return evaluate_file(model, table, weight, options_for_files(read_options, table))
-
-
-def evaluate_file(
-    model: Model, source: TableLike, weight: Any, options: ReadOptions | None
-) -> Scores:
-    examples = scored_examples(source, model.schema, weight, options)
+    examples = scored_examples(table, model.schema, weight, options_for_files(read_options, table))
     return scores_on(model.predictor, examples, model.n_jobs)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.file_columns import FileColumn
-from clearwood.features.bin_edges import bin_edges
-from clearwood.features.bin_sample import BinSample
+from clearwood.features.bin_edges import BinSample, bin_edges
 from clearwood.features.codes import BYTE_CODES, Codes
 from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, kernel, signed, unsigned

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.schema import Schema
-from clearwood.runtime.kernel import kernel
+from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
 from clearwood.table.column import Kind
 
 Bytes = NDArray[np.uint8]
@@ -29,12 +29,12 @@ class Columns(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Codes:
     columns: Columns
-    n_codes: NDArray[np.int64]  # per feature; this is also the code of a missing value
-    places: NDArray[np.int64]  # each feature's index in `narrow` or in `wide`
-    is_category: NDArray[np.bool_]  # such a feature keeps its own codes
+    n_codes: Ints  # per feature; this is also the code of a missing value
+    places: Ints  # each feature's index in `narrow` or in `wide`
+    is_category: Flags  # such a feature keeps its own codes
     # For each code of each number in turn: the value of a rank, or the upper edge of a bin.
-    values: NDArray[np.float64]
-    first_values: NDArray[np.int64]
+    values: Floats
+    first_values: Ints
     are_bins: bool
     only_by_row: Bytes | None = None  # to save memory; `narrow` is then empty
 
@@ -42,7 +42,7 @@ class Codes:
     def unfilled(
         cls,
         schema: Schema,
-        values: Sequence[NDArray[np.float64]],
+        values: Sequence[Floats],
         n_rows: int,
         are_bins: bool,
         only_by_row: bool = False,
@@ -57,21 +57,19 @@ class Codes:
             np.empty((0 if only_by_row else n_narrow, n_rows), np.uint8),
             np.empty((np.count_nonzero(is_wide), n_rows), np.uint32),
         )
-        is_category = np.array([feature.kind is Kind.CATEGORY for feature in schema.features])
-        first_values = np.cumsum(lengths) - lengths
         return cls(
-            columns,
-            n_codes,
-            places,
-            is_category,
-            np.concatenate(values),
-            first_values,
-            are_bins,
-            new_blocks(n_narrow, n_rows) if only_by_row else None,
+            columns=columns,
+            n_codes=n_codes,
+            places=places,
+            is_category=np.array([feature.kind is Kind.CATEGORY for feature in schema.features]),
+            values=np.concatenate(values),
+            first_values=np.cumsum(lengths) - lengths,
+            are_bins=are_bins,
+            only_by_row=new_blocks(n_narrow, n_rows) if only_by_row else None,
         )
 
     def of(self, feature: int) -> NDArray[np.unsignedinteger]:
-        (narrow, wide) = self.columns
+        narrow, wide = self.columns
         place = self.places[feature]
         if self.n_codes[feature] >= BYTE_CODES:
             return np.asarray(wide[place])

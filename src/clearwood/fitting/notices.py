@@ -30,9 +30,9 @@ _SIZE_LIMITS = (
 def notices_on(learner: Learner, dataset: Dataset, fitted: Fit) -> Iterator[str]:
     yield from fitted.notices
     # Every peer takes part in finding this, though only the first may hold the trees.
-    ends = dataset.peers.max([(sign * dataset.target).max(initial=-np.inf) for sign in (-1, 1)])
+    lowest, highest = dataset.peers.ends(dataset.target)
     if fitted.ensemble.trees and _is_constant(fitted.ensemble):
-        reason = "the target has only one value" if ends[1] == -ends[0] else _why(learner, fitted)
+        reason = "the target has only one value" if lowest == highest else _why(learner, fitted)
         yield f"The model is a constant, with one answer for every row: {reason}."
     if isinstance(learner, ID3 | C45) and (names := _codes_cut(dataset, fitted.ensemble)):
         yield (
@@ -57,9 +57,8 @@ def _why(learner: Learner, fitted: Fit) -> str:
             "pruning kept no split, so the tree is one leaf. To see the splits, set pruning to "
             "'none' (--pruning none)"
         )
-    if limits := [
-        name for name in _SIZE_LIMITS if getattr(learner, name, None) not in (None, "auto")
-    ]:
+    limits = [name for name in _SIZE_LIMITS if getattr(learner, name, None) not in (None, "auto")]
+    if limits:
         return f"no split that helps is allowed by {' and '.join(limits)}"
     return (
         "no split on one column gains enough. There may be too few rows, or the columns may matter "
@@ -73,11 +72,8 @@ def _codes_cut(dataset: Dataset, ensemble: Ensemble) -> list[str]:
     for index in np.unique(ensemble.trees[0].tests["feature"]):
         column = dataset.schema.features[index]
         values = dataset.features[index][:]
-        if (
-            column.kind is Kind.NUMBER
-            and np.nanmin(values) >= 0
-            and np.nanmax(values) <= _MOST_CODES
-        ):
+        are_small = np.nanmin(values) >= 0 and np.nanmax(values) <= _MOST_CODES
+        if column.kind is Kind.NUMBER and are_small:
             distinct = np.unique(values[~np.isnan(values)])
             if len(distinct) > 2 and (distinct == np.floor(distinct)).all():
                 names.append(column.name)

@@ -15,8 +15,8 @@ from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError
 from clearwood.features.ranks import rank
 from clearwood.learners.ensembles import AdaBoost
-from clearwood.predict.leaves import leaves_by_codes
 from clearwood.predict.predictor import Predictor
+from clearwood.predict.routing import leaves_by_codes
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import thread_count

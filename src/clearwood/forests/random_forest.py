@@ -20,10 +20,9 @@ from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.bins import DEFAULT_BINS, binned
 from clearwood.features.codes import Codes, Columns
-from clearwood.forests.resampling import Resampler
 from clearwood.learners.ensembles import RandomForest
 from clearwood.metrics.scores import HeldOut, held_out_figures
-from clearwood.predict.leaves import leaves_by_codes
+from clearwood.predict.routing import leaves_by_codes
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.peers import Peers
 from clearwood.runtime.progress import progress
@@ -36,6 +35,65 @@ from clearwood.trees.trace import Trace
 
 _DEFAULT_TREES = 100
 _DEFAULT_SHRINKAGE = 0.5
+_FEWEST_GROUPS = 20  # with fewer, a tree would lack whole parts of the table
+# However uneven the weights, a tree draws this share of the rows, and more of a small table.
+_LEAST_SHARE = 0.1
+_ENOUGH_DRAWS = 200
+
+
+class Resampler:
+    """Draws rows, or whole groups, with replacement if it `bootstraps`.
+
+    A leaf of one row predicts the same whatever that row weighs, so weight has to act through the
+    draw. If it `thins`, a draw is kept with a chance that rises with the row's weight, and each
+    kept draw carries weight / chance.
+    """
+
+    def __init__(self, dataset: Dataset, bootstraps: bool, thins: bool) -> None:
+        self._bootstraps = bootstraps
+        self._n_rows = self._n_units = dataset.n_rows
+        self._unit_of = None  # each row's group, where groups are drawn
+        if dataset.rows.groups is not None:
+            groups, group_of = np.unique(dataset.rows.groups, return_inverse=True)
+            if len(groups) >= _FEWEST_GROUPS:
+                self._n_units, self._unit_of = len(groups), group_of
+        # Whether out-of-bag rows are as new to a tree as future rows will be.
+        self.respects_blocks = not dataset.is_timed and (
+            dataset.rows.groups is None or self._unit_of is not None
+        )
+        is_uneven = dataset.weight.min() < dataset.weight.max()
+        self._keep_chances = _keep_chances(dataset) if thins and is_uneven else None
+        self._weight = dataset.weight
+
+    def draw(self, random: np.random.Generator) -> tuple[Ints, Floats, Ints]:
+        """The rows drawn, their weights, and the rows that are out of bag."""
+        counts = np.ones(self._n_rows, np.int64)
+        if self._bootstraps:
+            units = random.integers(self._n_units, size=self._n_units)
+            counts = np.bincount(units, minlength=self._n_units)
+            counts = counts if self._unit_of is None else counts[self._unit_of]
+        weights = counts * self._weight
+        chances = self._keep_chances
+        if chances is not None and (thinned := random.binomial(counts, chances)).any():
+            weights = thinned * (self._weight / chances)
+            counts = thinned if self._unit_of is None else counts
+        rows = np.flatnonzero(weights)
+        return rows, weights[rows], np.flatnonzero(counts == 0)
+
+
+def _keep_chances(dataset: Dataset) -> Floats:
+    """Each row's chance of keeping a draw: by its class's mean weight, and by its own if that is
+    below the mean. Classes are set apart so that a rare, heavy one gets its full share."""
+    n_rows = dataset.n_rows
+    weight = dataset.weight / dataset.weight.max()
+    classes = np.zeros(n_rows, np.int64) if dataset.strata is None else dataset.strata.astype(int)
+    sizes = np.bincount(classes)
+    means = np.maximum(np.bincount(classes, weight) / np.maximum(sizes, 1), 1e-300)
+    least_draws = max(_LEAST_SHARE * n_rows, min(n_rows / 2, _ENOUGH_DRAWS))
+    full_rate_at = means.max()
+    while sizes @ np.minimum(means / full_rate_at, 1) < least_draws:
+        full_rate_at /= 1.1
+    return np.asarray(np.clip(weight / np.maximum(means, full_rate_at)[classes], 1e-300, 1))
 
 
 class _FittedTree(NamedTuple):
@@ -154,7 +212,7 @@ def _on_every_peer(dataset: Dataset, codes: Codes) -> tuple[Dataset, Codes]:
         np.empty((len(narrow), n_rows), np.uint8), np.empty((len(wide), n_rows), np.uint32)
     )
     for column, part in zip(chain(*columns), chain(*codes.columns), strict=True):
-        column[:] = np.concatenate(dataset.peers.gather(part))
+        column[:] = dataset.peers.concatenated(part)
     rows = Dataset(dataset.schema, dataset.features, dataset.rows.gathered(dataset.peers))
     return rows, replace(codes, columns=columns)
 

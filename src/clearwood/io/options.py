@@ -82,7 +82,7 @@ class ReadOptions:
                 option = option_and_flag(each.name)
                 raise ClearwoodError(f"{option} must be {about['wanted']}, not {value!r}.")
 
-    def given(self) -> dict[str, object]:
+    def given(self) -> dict[str, Any]:
         """The options that the user set."""
         return {name: value for name, value in vars(self).items() if value is not None}
 

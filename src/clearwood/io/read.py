@@ -21,8 +21,7 @@ from clearwood.io.formats.parquet import scan_parquet
 from clearwood.io.layout.table_area import NoRows
 from clearwood.io.options import ReadKeywords, ReadOptions, option_and_flag, options_for_files
 from clearwood.io.request import Request
-from clearwood.io.scan import Scan, reporting_damage
-from clearwood.io.spool import Spool, spooled, spooled_parts
+from clearwood.io.scan import Scan, Spool, reporting_damage, spooled, spooled_parts
 from clearwood.io.text_table import TextTable
 from clearwood.io.types.inference import typed_pieces
 from clearwood.runtime.forks import require_polars_threads
@@ -71,7 +70,7 @@ def read_table(
     if isinstance(categorical, str):
         categorical = [categorical]
     names = [] if categorical is None else list(categorical)
-    table = read_file(path, options_for_files(options, path), categorical=names).frame
+    table = read_file(path, options_for_files(options, path), Request(categorical=names)).frame
     if absent := [name for name in names if match_name(name, table.columns) is None]:
         raise ClearwoodError(
             f"categorical names {listing(absent)}, but {path} has {listing(table.columns)}."
@@ -84,24 +83,11 @@ read_table.__doc__ = "\n".join(
 )
 
 
-def read_file(
-    path: str | os.PathLike[str],
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
-    *,
-    only: Collection[str] | None = None,
-    categorical: Collection[str] = (),
-    expected: Sequence[Column] = (),
-) -> FileTable:
-    """Read a file for training or, with a model's columns as `expected`, for prediction.
-
-    `only` limits the columns that are typed and returned; one that the file lacks is an error,
-    unless there are `expected` columns. Those get the model's type and its spelling of names and
-    labels, and its convention where the file leaves that open.
-    """
-    file, request = data_path(path), Request(only, categorical, expected)
+def read_file(path: str | os.PathLike[str], options: ReadOptions, request: Request) -> FileTable:
+    file = data_path(path)
     table = _open(file, options, request, paths.WHOLE)
     if isinstance(table, Scan):
-        with reporting_damage(_damaged(file)):
+        with reporting_damage(file):
             return FileTable(table.frame.collect(), {}, table.file_names)
     (frame,) = typed_pieces(table, options, request.picks(table.names, table.source))
     return FileTable(frame, table.conventions, table.names)
@@ -129,7 +115,7 @@ def read_batches(
         raise ClearwoodError(f"{file} has no column {listing(absent)} to keep.{hint}")
     kept = dict.fromkeys(Request([name]).picks(found, str(file))[0].position for name in keep)
     if isinstance(table, Scan):
-        with reporting_damage(_damaged(file)):
+        with reporting_damage(file):
             n_rows = table.frame.select(pl.len()).collect().item()
             size = max(1, CELLS_PER_PARQUET_BATCH // max(len(found), 8))
             for start in range(0, max(n_rows, 1), size):
@@ -144,22 +130,16 @@ def read_batches(
         yield Batch(frame, pl.DataFrame(texts), table.conventions)
 
 
-def scan(
-    source: Any,
-    options: ReadOptions,
-    only: Collection[str] | None,
-    categorical: Collection[str],
-    expected: Sequence[Column] = (),
-) -> Scan:
+def scan(source: Any, options: ReadOptions, request: Request) -> Scan:
     """A big file, a folder or pattern of files, or a LazyFrame, with its rows left on disk."""
     require_polars_threads("Reading a large table")
     with reporting_damage():
         if isinstance(source, pl.LazyFrame):  # It is run once, as it may be slow or unordered.
             names = source.collect_schema().names()
-            if only is not None and set(only) <= set(names):
+            if (only := request.only) is not None and set(only) <= set(names):
                 source = source.select(pl.nth(at) for at, name in enumerate(names) if name in only)
             return Scan([spooled(source)], None, names, spool=True)
-        path, request = data_path(source), Request(only, categorical, expected)
+        path = data_path(source)
         if paths.is_many_files(path):
             table = _open_many(path, options, request)
         else:
@@ -218,7 +198,7 @@ def _open(file: Path, options: ReadOptions, request: Request, size: int) -> Scan
         if not is_parquet(content, file, options):
             return read_cells(content, file, options, request, size)
         content.seek(0)
-        with reporting_damage(_damaged(file)):
+        with reporting_damage(file):
             # A pipe has been copied to a file that has no name.
             return scan_parquet(file, [file if content.name == str(file) else content], request)
 
@@ -252,10 +232,6 @@ def _open_many(source: Path, options: ReadOptions, request: Request) -> Scan | T
     if not first:
         raise ClearwoodError(f"The files at {source} have no rows.")
     return replace(first[0], source=str(source), pieces=spool.__iter__)
-
-
-def _damaged(file: Path) -> str:
-    return f"{file} is damaged, or is not Parquet"
 
 
 def _report_idle(options: ReadOptions, file: Path, form: str, acting: Collection[str]) -> None:

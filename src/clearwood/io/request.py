@@ -22,7 +22,12 @@ class Pick:
 
 @dataclass(frozen=True)
 class Request:
-    """The columns that a caller asks for; see `read_file`."""
+    """The columns to read for training or, with a model's as `expected`, for prediction.
+
+    `only` limits the columns that are typed and returned; one that the file lacks is an error,
+    unless there are `expected` columns. Those get the model's type and its spelling of names and
+    labels, and its convention where the file leaves that open.
+    """
 
     only: Collection[str] | None = None
     categorical: Collection[str] = ()

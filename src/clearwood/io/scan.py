@@ -1,11 +1,17 @@
-"""A large table whose rows stay in Parquet files until they are asked for."""
+"""Rows that stay on disk until they are asked for: a large table's Parquet files, and spools.
 
+A spool's files have no name, so they vanish however the process ends.
+"""
+
+import tempfile
+import weakref
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, islice, pairwise
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,6 +24,7 @@ from clearwood.table.frames import cells_of
 _PLAIN_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 _FEWEST_ROWS_TO_ESTIMATE = 1_000_000
 _ROWS_PER_READ = 1 << 20
+_FILES_PER_MERGE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +97,54 @@ class ScannedColumn:
 
 
 @contextmanager
-def reporting_damage(problem: str = "Cannot read the table") -> Iterator[None]:
+def reporting_damage(file: Path | None = None) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        problem = f"{file} is damaged, or is not Parquet" if file else "Cannot read the table"
         reason = str(error).partition("\n")[0]
         raise ClearwoodError(f"{problem}: {reason}") from None
+
+
+class Spool:
+    """Frames that can be gone through many times. A lone frame stays in memory."""
+
+    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
+        frames = iter(frames)
+        self._held = list(islice(frames, 2))
+        self._offsets = [0]
+        if len(self._held) > 1:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed with the spool)
+            weakref.finalize(self, self._file.close)
+            for frame in chain(self._held, frames):
+                self._file.write(frame.write_ipc(None, compression="lz4").getbuffer())
+                self._offsets.append(self._file.tell())
+            self._held = []
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        yield from self._held
+        for start, stop in pairwise(self._offsets):
+            self._file.seek(start)
+            yield pl.read_ipc(self._file.read(stop - start))
+
+
+def spooled(rows: pl.LazyFrame, rows_per_group: int | None = None) -> pl.LazyFrame:
+    """The rows in a Parquet file, which polars closes with the last frame that reads it."""
+    with tempfile.TemporaryFile() as file:
+        rows.sink_parquet(file, compression="lz4", row_group_size=rows_per_group)
+        file.seek(0)
+        return pl.scan_parquet(file)
+
+
+def spooled_parts(batches: Iterable[pl.DataFrame]) -> list[pl.LazyFrame]:
+    """The rows in order. Parts of one size are merged, as a process may hold few files open."""
+    parts: list[pl.LazyFrame] = []
+    rows_per_group = 1
+    for count, batch in enumerate(batches, 1):
+        rows_per_group = max(rows_per_group, batch.height)
+        parts.append(spooled(batch.lazy()))
+        while count % _FILES_PER_MERGE == 0:
+            latest = slice(-_FILES_PER_MERGE, None)
+            parts[latest] = [spooled(pl.concat(parts[latest]), rows_per_group)]
+            count //= _FILES_PER_MERGE
+    return parts

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadOptions
 from clearwood.io.paths import is_many_files
+from clearwood.io.request import Request
 from clearwood.table.column import Column
 from clearwood.table.frames import library_of
 from clearwood.table.table import Table, TableLike, table_of
@@ -33,13 +34,12 @@ def open_table(
     from clearwood.io.read import read_file, scan
 
     options = options or ReadOptions()
+    request = Request(only, categorical, expected)
     if is_many_files(source):
-        found = scan(source, options, only, categorical, expected)
+        found = scan(source, options, request)
         frame, conventions, names = found.collect(found.frame), found.conventions, found.file_names
     else:
-        frame, conventions, names = read_file(
-            source, options, only=only, categorical=categorical, expected=expected
-        )
+        frame, conventions, names = read_file(source, options, request)
     return Table(frame.columns, frame.get_columns(), conventions, names)
 
 
@@ -52,7 +52,7 @@ def open_lazily(
     """A table whose columns are read only when they are asked for."""
     from clearwood.io.read import scan
 
-    found = scan(source, options, only, categorical)
+    found = scan(source, options, Request(only, categorical))
     table = Table(*found.columns(), found.conventions, found.file_names)
     table.is_streamed = True
     return table

@@ -27,6 +27,8 @@ ClassLoss = Literal["log_loss", "logistic", "softmax"]
 _ADABOOST_LOSSES = ("linear", "square", "exponential")
 _LOSSES = one_of(*get_args(RegressionLoss), *get_args(ClassLoss))
 _PORTION = share(closed=True)
+_DEPTHS = whole_number(0)
+_FEATURE_COUNTS = (whole_number(1), _PORTION, one_of("auto", "sqrt", "log2"))
 _POSITIVE = share(1e50, closed=True)._replace(wording="a number above 0")
 _PENALTY = number(most=1e100)._replace(wording="a number, 0 or more")
 _LOSS_HELP = (
@@ -43,30 +45,11 @@ def _n_estimators() -> Any:
     )
 
 
-def _learning_rate() -> Any:
-    return option(
-        "Multiplies each round's step. [default: 0.1, or automatic; AdaBoost 1]", _POSITIVE
-    )
-
-
 def _splitter(*choices: str) -> Any:
     return option(
         "random draws one split of each feature, for extremely randomised trees. In boosting, "
         "mixed takes turns at shapes and at both ways. [default: best; mixed if automatic]",
         one_of(*choices),
-    )
-
-
-def _max_depth() -> Any:
-    depths = whole_number(0)
-    return option(
-        "The most tests on the way to a leaf. [default: no limit in trees and forests; else auto, "
-        "which is 6 in plain boosting, and 1 or 3 in AdaBoost]",
-        Accepts(
-            lambda value: value is None or depths.test(value) or one_of("auto").test(value),
-            f"{depths.wording}, 'auto', or None for no limit",
-        ),
-        "auto",
     )
 
 
@@ -93,13 +76,7 @@ class RandomForest(BinaryLearner):
         "The features drawn at each node: a count, a share, sqrt, log2, or none for all. "
         "[default: auto, which is sqrt, or a third in regression]",
         Accepts(
-            lambda value: (
-                value is None
-                or any(
-                    each.test(value)
-                    for each in (whole_number(1), _PORTION, one_of("auto", "sqrt", "log2"))
-                )
-            ),
+            lambda value: value is None or any(each.test(value) for each in _FEATURE_COUNTS),
             "a count, a share, 'sqrt', 'log2', 'auto' or None",
         ),
         "auto",
@@ -130,15 +107,19 @@ class RandomForest(BinaryLearner):
 class _BoostedLearner(Learner):
     """One whose trees are shallow by default. As elsewhere, a max_depth of None is no limit."""
 
-    max_depth: int | Literal["auto"] | None = _max_depth()  # type: ignore[assignment]
-
-    def __init_subclass__(cls, **given: Any) -> None:
-        """A dataclass takes a field from its first base, which in an estimator has the trees'
-        default. So each subclass declares this one again."""
-        super().__init_subclass__(**given)
-        if "max_depth" not in vars(cls):
-            cls.__annotations__ = cls.__annotations__ | {"max_depth": int | Literal["auto"] | None}
-            cls.max_depth = _max_depth()
+    max_depth: int | Literal["auto"] | None = option(  # type: ignore[assignment]
+        "The most tests on the way to a leaf. [default: no limit in trees and forests; else auto, "
+        "which is 6 in plain boosting, and 1 or 3 in AdaBoost]",
+        Accepts(
+            lambda value: value is None or _DEPTHS.test(value) or one_of("auto").test(value),
+            f"{_DEPTHS.wording}, 'auto', or None for no limit",
+        ),
+        "auto",
+    )
+    n_estimators: int | None = _n_estimators()
+    learning_rate: float | None = option(
+        "Multiplies each round's step. [default: 0.1, or automatic; AdaBoost 1]", _POSITIVE
+    )
 
     def depth_or(self, usual: int) -> int:
         """The limit on depth. "auto" is the usual one, unless the leaves are limited instead."""
@@ -154,8 +135,6 @@ class AdaBoost(_BoostedLearner, BinaryLearner):
     title = "AdaBoost"
     algorithm = "adaboost"
 
-    n_estimators: int | None = _n_estimators()
-    learning_rate: float | None = _learning_rate()
     loss: str | None = option(_LOSS_HELP, one_of(*_ADABOOST_LOSSES))
 
     def likely_task(self) -> Task | None:
@@ -170,8 +149,6 @@ class GradientBoosting(_BoostedLearner):
     algorithm = "boost"
     needs_only_bins = True
 
-    n_estimators: int | None = _n_estimators()
-    learning_rate: float | None = _learning_rate()
     loss: RegressionLoss | ClassLoss | Callable[..., Any] | None = option(
         _LOSS_HELP,
         Accepts(

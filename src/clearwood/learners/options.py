@@ -43,19 +43,15 @@ def with_options(learner: type[Class]) -> type[Class]:
 
 
 def whole_number(least: int, most: int = _LARGEST_WHOLE) -> Accepts:
+    bounds = f", {least} or more" if most == _LARGEST_WHOLE else f" from {least} to {most:,}"
     return Accepts(
-        lambda value: _is_whole(value) and least <= value <= most,
-        f"a whole number, {least} or more"
-        if most == _LARGEST_WHOLE
-        else f"a whole number from {least} to {most:,}",
+        lambda value: _is_whole(value) and least <= value <= most, f"a whole number{bounds}"
     )
 
 
 def number(least: float = 0, most: float = math.inf) -> Accepts:
-    wording = (
-        f"a number, {least} or more" if most == math.inf else f"a number from {least} to {most}"
-    )
-    return Accepts(lambda value: _is_number(value) and least <= value <= most, wording)
+    bounds = f", {least} or more" if most == math.inf else f" from {least} to {most}"
+    return Accepts(lambda value: _is_number(value) and least <= value <= most, f"a number{bounds}")
 
 
 def share(most: float = 1, closed: bool = False) -> Accepts:
@@ -110,8 +106,7 @@ def options_set(learner: Any) -> dict[str, Any]:
 
 def spelled_options(learner: Any) -> dict[str, str]:
     """Those that are set, as Python would print them. A model does not depend on n_jobs."""
-    values = {name: value for name, value in options_set(learner).items() if name != "n_jobs"}
-    return {name: _spelled(value) for name, value in values.items()}
+    return {name: _spelled(each) for name, each in options_set(learner).items() if name != "n_jobs"}
 
 
 def _spelled(value: Any) -> str:

@@ -74,10 +74,7 @@ class TreeLearner(ExactLearner):
         "Reduced-error: also prune where the validation error stays the same. [default: off]",
         SWITCH,
     )
-    validation_fraction: float | None = option(
-        HELD_OUT_HELP,
-        share(),
-    )
+    validation_fraction: float | None = option(HELD_OUT_HELP, share())
 
     def pruning_method(self) -> Pruning:
         given = [name for name in _PRUNING_OPTIONS if getattr(self, name) is not None]
@@ -153,10 +150,8 @@ class CART(TreeLearner, BinaryLearner):
         return self.chooses_cp
 
     def likely_task(self) -> Task | None:
-        by_pruning: Task | None = (
-            "classification" if self.pruning_method() == "error_based" else None
-        )
-        return super().likely_task() or by_pruning
+        counts_errors = self.pruning_method() == "error_based"
+        return super().likely_task() or ("classification" if counts_errors else None)
 
     def check(self) -> None:
         super().check()

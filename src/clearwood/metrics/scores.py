@@ -115,12 +115,11 @@ def scores_of(
 
     scores = Scores(rows=len(target), **headline(outputs, target, weight, classes is not None))
     if classes is None:
-        scores["mae"] = float(
-            metrics.mean_absolute_error(target, outputs[:, 0], sample_weight=weight)
-        )
+        predicted = outputs[:, 0]
+        scores["mae"] = float(metrics.mean_absolute_error(target, predicted, sample_weight=weight))
         scores["r2"] = None
         if target.min() < target.max():
-            scores["r2"] = float(metrics.r2_score(target, outputs[:, 0], sample_weight=weight))
+            scores["r2"] = float(metrics.r2_score(target, predicted, sample_weight=weight))
         return scores
 
     actual = target.astype(np.int64)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
-from clearwood.predict.float32_ties import Float32Ties, has_float32
 from clearwood.predict.links import link_code, linked
 from clearwood.predict.packed import BLOCK, Packed, pack, predict_row, tested_features
 from clearwood.predict.routing import ROWS_PER_CALL, add_tree, new_visits
@@ -18,6 +17,8 @@ from clearwood.runtime.intrinsics import BYTE_LANES
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
 from clearwood.table.column import Kind
+from clearwood.table.float32 import least_meant, singles_of
+from clearwood.table.sparse import SparseColumn
 
 # Encoded rows: an array of shape (rows, features), or a column for each feature.
 Encoded = Floats | Sequence[Any]
@@ -62,12 +63,22 @@ class Predictor:
         return [0, *(np.flatnonzero(np.diff(n_nodes // _NODES_PER_GROUP)) + 1).tolist()]
 
     @cached_property
-    def _ties(self) -> Float32Ties:
-        return Float32Ties(self.ensemble)
+    def _ties(self) -> dict[int, Floats]:
+        return _tied_thresholds(self.ensemble)
 
     def snap_to_thresholds(self, encoded: Encoded) -> Encoded:
-        """The rows, with each float32 that is a rounded threshold replaced by that threshold."""
-        return self._ties.snap(encoded) if has_float32(encoded) else encoded
+        """The rows, with each float32 that is a rounded threshold replaced by that threshold.
+
+        The float32 nearest 0.1 is 0.10000000149, so it would fail the test `value <= 0.1`.
+        """
+        arrays = [encoded] if isinstance(encoded, np.ndarray) else encoded
+        if not (any(map(_is_float32, arrays)) and self._ties):
+            return encoded
+        columns = list(encoded.T if isinstance(encoded, np.ndarray) else encoded)
+        for feature, thresholds in self._ties.items():
+            if _is_float32(columns[feature]):
+                columns[feature] = _snapped(columns[feature], thresholds)
+        return columns
 
     def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, outputs), before the link."""
@@ -204,3 +215,29 @@ def weighted_median(values: Floats, weights: Floats) -> Floats:
     below = np.cumsum(weights[order], axis=1)
     rows = np.arange(len(values))
     return np.asarray(values[rows, order[rows, (below >= below[:, -1:] * HALF).argmax(axis=1)]])
+
+
+def _tied_thresholds(ensemble: Ensemble) -> dict[int, Floats]:
+    """For each feature, the thresholds whose nearest float32 lies just above them."""
+    tests = np.concatenate([tree.tests for tree in ensemble.trees])
+    thresholds = tests["threshold"]
+    rounded = singles_of(thresholds)
+    tests = tests[(least_meant(rounded) <= thresholds) & (thresholds < rounded)]
+    return {
+        feature: np.unique(tests["threshold"][tests["feature"] == feature])
+        for feature in np.unique(tests["feature"]).tolist()
+    }
+
+
+def _is_float32(column: Any) -> bool:
+    """A streamed column is left alone: it is the training table's, and is read only in pieces."""
+    values = column.stored if isinstance(column, SparseColumn) else column
+    return isinstance(values, np.ndarray) and values.dtype == np.float32
+
+
+def _snapped(column: Any, thresholds: Floats) -> Any:
+    if isinstance(column, SparseColumn):
+        return replace(column, stored=_snapped(column.stored, thresholds))
+    rounded = singles_of(thresholds)
+    places = rounded.searchsorted(column).clip(max=len(rounded) - 1)
+    return np.where(rounded[places] == column, thresholds[places], column)

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from clearwood.errors import ClearwoodError
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], content: bytes | bytearray) -> None:
     with atomic_file(path) as file:
         file.write(content)
 

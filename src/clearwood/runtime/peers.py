@@ -36,13 +36,22 @@ class Peers:
     def count(self, number: Any) -> int:
         return sum(self.gather(int(number)))
 
+    def concatenated(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate(self.gather(values))
+
     def distinct(self, values: NDArray[Any], most: int | None = None) -> NDArray[Any]:
         """The sorted distinct values. Of more than `most`, at least `most + 1` are given."""
         own = np.unique(values)[: most and most + 1]
-        return own if self.size == 1 else np.unique(np.concatenate(self.gather(own)))
+        return own if self.size == 1 else np.unique(self.concatenated(own))
 
     def max(self, values: Any) -> Any:
         return values if self.size == 1 else np.max(self.gather(values), axis=0)
+
+    def ends(self, values: NDArray[Any]) -> tuple[float, float]:
+        """The lowest value and the highest. Where there are none, inf and -inf."""
+        own = [-float(values.min()), float(values.max())] if len(values) else [-math.inf] * 2
+        negated_lowest, highest = self.max(own)
+        return -float(negated_lowest), float(highest)
 
     def totals(self, values: NDArray[np.float64], n_in_all: int) -> NDArray[np.float64]:
         """Sums along the last axis, taken in fixed point so that their order cannot matter."""

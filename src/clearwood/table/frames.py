@@ -1,4 +1,4 @@
-"""The columns of pandas, polars and Arrow frames as Cells.
+"""The columns of pandas, polars and Arrow frames as Cells, and pandas' pairing of rows by index.
 
 Only polars operations that stay on the calling thread are used: its pool is dead after a fork.
 """
@@ -10,6 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from clearwood.errors import ClearwoodError, notice
 from clearwood.table.cells import (
     Cells,
     Unused,
@@ -21,6 +22,9 @@ from clearwood.table.cells import (
 )
 from clearwood.table.column import Kind
 from clearwood.table.labels import value_of
+
+_REORDERED = "has the table's index in another order"
+_BY_POSITION = "To pair them by position, give its .to_numpy()."
 
 
 def library_of(value: object) -> str:
@@ -149,3 +153,34 @@ def _from_arrow(column: Any) -> Cells:
     whole = pa.chunked_array([column] if isinstance(column, pa.Array) else column).combine_chunks()
     codes = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
     return _declared(codes, whole.dictionary.to_pylist(), column.type.ordered)
+
+
+def index_of(source: Any) -> Any:
+    """A pandas frame's or Series' index. Anything else has none."""
+    return getattr(source, "index", None) if library_of(source) == "pandas" else None
+
+
+def is_reordered(values: Any, index: Any) -> bool:
+    """Whether the values have the index's labels in another order.
+
+    Other labels prove nothing, since resetting an index leaves the rows in their order.
+    """
+    own = index_of(values)
+    if own is None or index is None or len(own) != len(index) or own.equals(index):
+        return False
+    return bool(own.nlevels == index.nlevels and own.isin(index).all() and index.isin(own).all())
+
+
+def aligned(values: Any, index: Any, subject: str) -> Any:
+    """The values in the order of the index, with a notice if they were in another."""
+    if not is_reordered(values, index):
+        return values
+    if not index.is_unique:
+        refuse_reordered(values, index, subject)
+    notice(f"{subject} {_REORDERED}, so its values were matched to rows by index. {_BY_POSITION}")
+    return values.reindex(index)
+
+
+def refuse_reordered(values: Any, index: Any, subject: str) -> None:
+    if is_reordered(values, index):
+        raise ClearwoodError(f"{subject} {_REORDERED}. Put both in one order. {_BY_POSITION}")

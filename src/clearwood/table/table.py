@@ -12,10 +12,9 @@ from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.limits import MAX_COLUMNS, require_at_most
 from clearwood.runtime.forks import require_polars_threads
 from clearwood.runtime.peers import ALONE
-from clearwood.table.alignment import aligned, index_of
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
-from clearwood.table.frames import cells_of, library_of
+from clearwood.table.frames import aligned, cells_of, index_of, library_of
 from clearwood.table.names import match_name, name_hint
 from clearwood.table.partitions import with_shared_kind
 from clearwood.table.sparse import is_sparse, sparse_columns

@@ -9,10 +9,9 @@ from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import folds, hold_out
 from clearwood.dataset.row_data import Rows
-from clearwood.ensemble.cutting import cut
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import PRUNING_CURVES, Fit
-from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.tree import Tree, cut
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes
 from clearwood.features.ranks import rank

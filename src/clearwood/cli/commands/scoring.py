@@ -60,11 +60,12 @@ def evaluate(
         data: A table with the model's features and its target.
         weight: The column of row weights.
     """
-    from clearwood.evaluation.scores import evaluate_file
+    from clearwood.evaluation import scores
     from clearwood.model import load
 
-    scores = evaluate_file(load(model), data, weight, flags.read_options(read_flags))
-    (print_json if as_json else print)(scores)
+    options = flags.read_options(read_flags).given()
+    found = scores.evaluate(load(model), data, weight=weight, **options)
+    print_json(found) if as_json else print(found)
 
 
 def report(
@@ -86,12 +87,10 @@ def report(
         weight: The column of row weights.
         tree: Which of an ensemble's trees to show, counting from 0.
     """
-    from clearwood.io.tables import open_table
+    from clearwood.dataset.roles.examples import open_for_scoring
     from clearwood.model import load
 
     check_destination(output, model, data)
     loaded = load(model, n_jobs)
-    columns = (*loaded.schema.inputs, loaded.schema.target)
-    names = [*loaded.features, loaded.target, *([] if weight is None else [weight])]
-    table = open_table(data, flags.read_options(read_flags), only=names, expected=columns)
+    table = open_for_scoring(data, loaded.schema, weight, flags.read_options(read_flags))
     loaded.report(table, output, weight=weight, tree=tree, table_name=data.name)

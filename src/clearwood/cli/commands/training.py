@@ -62,7 +62,6 @@ def train(
         raise ClearwoodError(f"--max-steps must be 1 or more, not {max_steps}.")
 
     from clearwood.cli import summary
-    from clearwood.cli.training_job import run
     from clearwood.fitting.datasets import streams
     from clearwood.fitting.fit import checkpoints_at, steps_wanted
     from clearwood.fitting.job import Job
@@ -80,7 +79,7 @@ def train(
             most_steps=most_steps,
             checkpoints=checkpoints,
         )
-        trained, figures, scores = run(job, table, folds, client)
+        trained, figures, scores = summary.run(job, table, folds, client)
     remark(summary.model_line(figures))
     remark(summary.held_out_line(figures["held_out"]))
     if output:

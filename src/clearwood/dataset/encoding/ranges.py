@@ -5,7 +5,6 @@ A file's 12% is read as 0.12. So 12% is almost nothing to a model that learned f
 """
 
 import math
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,12 +31,9 @@ def rough_range(cells: Cells, peers: Peers) -> tuple[float, float] | None:
     if not cells.kind.is_time and not is_percentage(cells.convention):
         return None
     values = cells.floats()
-    values = values[np.isfinite(values)]
-    own_ends = [float(values.min()), float(values.max())] if len(values) else []
-    ends = list(chain(*peers.gather(own_ends)))
-    if not ends:
+    lowest, highest = peers.ends(values[np.isfinite(values)])
+    if lowest > highest:  # there are no values
         return None
-    lowest, highest = min(ends), max(ends)
     least_step = _LEAST_TIME_STEP if cells.kind.is_time else _LEAST_FRACTION_STEP
     step = max(highest / _STEPS_PER_RANGE - lowest / _STEPS_PER_RANGE, least_step)
     step = 2.0 ** math.ceil(math.log2(step))
@@ -61,7 +57,11 @@ def exceeds_fractions(cells: Cells, peers: Peers) -> bool:
 def refuse_other_scale(cells: Cells, column: Column) -> None:
     """Refuse percentages where training had plain numbers such as 12, and the reverse."""
     if is_percentage(cells.convention):
-        refuse_percentages(column)
+        if column.exceeds_fractions and not is_percentage(column.convention):
+            raise ClearwoodError(
+                f"Column {column.name!r} has percentages, where 12% means 0.12, but in training it "
+                "had plain numbers above 1. Write them as in training, without the % sign."
+            )
     elif is_percentage(column.convention) and column.rough_range:
         # A fraction may be twice the largest in training, or up to 1 if that is within ten times.
         largest = max(map(abs, column.rough_range))
@@ -75,14 +75,6 @@ def refuse_other_scale(cells: Cells, column: Column) -> None:
                 f"{value:g} would be {100 * value:g}%. Write {value:g}% in a file, or give the "
                 f"fraction {value / 100:g}."
             )
-
-
-def refuse_percentages(column: Column) -> None:
-    if column.exceeds_fractions and not is_percentage(column.convention):
-        raise ClearwoodError(
-            f"Column {column.name!r} has percentages, where 12% means 0.12, but in training it "
-            "had plain numbers above 1. Write them as in training, without the % sign."
-        )
 
 
 def count_far_outside(values: NDArray[Any], column: Column) -> int:

@@ -8,11 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Examples
-from clearwood.dataset.roles.grouping import groups_and_times
+from clearwood.dataset.roles.by_row import (
+    column_of,
+    groups_and_times,
+    in_row_order,
+    name_of,
+    weight_column,
+)
 from clearwood.dataset.roles.identifiers import Identifier
 from clearwood.dataset.roles.inputs import InputReader, Kept
 from clearwood.dataset.roles.roles import Roles, names_among
-from clearwood.dataset.roles.series import column_of, in_row_order, name_of, weight_column
 from clearwood.dataset.roles.target import LARGEST, SMALLEST, Task, typed_target
 from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
@@ -118,18 +123,12 @@ def _check_size(table: Table, n_features: int) -> None:
 
 
 def validation_examples(
-    source: TableLike,
-    schema: Schema,
-    roles: Roles,
-    options: ReadOptions | None = None,
-    training: Table | None = None,
+    source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None, training: Table
 ) -> Examples:
     """The rows of a validation table, weighted if it has the column that weighted `training`."""
-    weight = name_of(roles.weight)
-    if training is not None and roles.weight is not None:
-        weight = weight_column(training, roles.weight)
+    weight = None if roles.weight is None else weight_column(training, roles.weight)
     name = weight or name_of(roles.weight)
-    table = _open_for_scoring(source, schema, name, options)
+    table = open_for_scoring(source, schema, name, options)
     if name is None or table.find(name) is None:
         return scored_examples(table, schema)
     if weight is None:
@@ -140,7 +139,7 @@ def validation_examples(
     return scored_examples(table, schema, weight)
 
 
-def _open_for_scoring(
+def open_for_scoring(
     source: TableLike, schema: Schema, weight: Any, options: ReadOptions | None
 ) -> Table:
     columns = (*schema.inputs, schema.target)
@@ -150,13 +149,10 @@ def _open_for_scoring(
 
 
 def scored_examples(
-    source: TableLike,
-    schema: Schema,
-    weight: Any = None,
-    options: ReadOptions | None = None,
+    source: TableLike, schema: Schema, weight: Any = None, options: ReadOptions | None = None
 ) -> Examples:
     """The rows of a table on which a model is to be scored."""
-    table = _open_for_scoring(source, schema, weight, options)
+    table = open_for_scoring(source, schema, weight, options)
     names = [column.name for column in schema.inputs]
     inputs = {name: table.cells(name) for name in names}
     examples = _usable_rows(table, names, schema.target.name, weight)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -83,13 +83,14 @@ def identifier_in(cells: Cells, naming: Naming, peers: Peers) -> Identifier | No
         return None
     # A glance at the first rows spares most columns of an array a full read.
     first_rows = cells.take(np.arange(min(len(cells), 100))).known()
-    if naming is Naming.NONE and not is_text and peers.count(_repeats(first_rows)):
+    is_bare_number = naming is Naming.NONE and not is_text
+    if is_bare_number and peers.count(len(np.unique(first_rows)) < len(first_rows)):
         return None
     if peers.count(not _are_whole(first_rows)) or peers.count(not _are_whole(cells.known())):
         return None
     known = cells.known()
     n_known = peers.count(len(known))
-    if naming is Naming.NONE and not is_text:
+    if is_bare_number:
         return Identifier() if _count_the_rows(known, n_known, peers) else None
 
     if is_text:
@@ -109,10 +110,6 @@ def identifier_in(cells: Cells, naming: Naming, peers: Peers) -> Identifier | No
     return Identifier(n_distinct + peers.count(cells.n_missing) if naming is Naming.ID else None)
 
 
-def _repeats(numbers: NDArray[Any]) -> bool:
-    return len(np.unique(numbers)) < len(numbers)
-
-
 def _are_whole(numbers: NDArray[Any]) -> bool:
     return numbers.dtype.kind != "f" or bool(
         (np.isfinite(numbers) & (numbers == np.floor(numbers))).all()
@@ -123,7 +120,6 @@ def _count_the_rows(numbers: NDArray[Any], n_rows: int, peers: Peers) -> bool:
     """Whether they are 0 to n - 1, or 1 to n, in any order."""
     if n_rows < _FEWEST_ROWS:
         return False
-    own_ends = [int(numbers.min()), int(numbers.max())] if len(numbers) else []
-    ends = list(chain(*peers.gather(own_ends)))
-    spans_the_rows = min(ends) in (0, 1) and max(ends) - min(ends) + 1 == n_rows
+    lowest, highest = peers.ends(numbers)
+    spans_the_rows = lowest in (0, 1) and highest - lowest + 1 == n_rows
     return spans_the_rows and len(peers.distinct(numbers)) == n_rows

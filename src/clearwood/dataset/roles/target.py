@@ -101,9 +101,7 @@ def _numeric_target(name: str, target: Cells, peers: Peers) -> Cells:
                 f"Regression needs numbers, but {name!r} holds {listing(target.labels, 3)}."
             )
         target = Cells(Kind.NUMBER, np.array(target.labels, np.float64)[target.values])
-    ends = [float(target.values.min()), float(target.values.max())] if len(target) else []
-    ends = [end for part in peers.gather(ends) for end in part]
-    lowest, highest = min(ends), max(ends)
+    lowest, highest = peers.ends(target.values)
     if max(-lowest, highest) > LARGEST or 0 < highest - lowest < SMALLEST:
         raise ClearwoodError(
             f"The target {name!r} runs from {lowest:g} to {highest:g}. It must stay within "

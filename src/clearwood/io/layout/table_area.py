@@ -14,7 +14,7 @@ from clearwood.io.layout.footer import Footer
 from clearwood.io.layout.header import Row, Verdict, is_value, judge
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request, unnamed
-from clearwood.io.spool import Spool
+from clearwood.io.scan import Spool
 from clearwood.io.text_table import TextTable, as_piece, line_word
 from clearwood.limits import MAX_COLUMNS, require_at_most
 

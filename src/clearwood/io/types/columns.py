@@ -12,7 +12,7 @@ from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Pick
 from clearwood.io.text_table import MISSING_WORDS, PLACEHOLDERS, WORKBOOK, TextTable, line_word
-from clearwood.io.types import clocks, dates, numbers
+from clearwood.io.types import dates, numbers
 from clearwood.io.types.sample import samples_of
 from clearwood.table.column import Kind
 from clearwood.table.declared import Declared
@@ -201,7 +201,7 @@ class TextColumn:
         return times.dt.replace_time_zone("UTC") if kind is Kind.INSTANT else times
 
     def as_durations(self, convention: str) -> pl.Series:
-        read = clocks.durations(self.values, convention)
+        read = dates.durations(self.values, convention)
         self.refuse(read.is_null(), "is not a time of day, such as 09:30 or 0930.")
         return self._expand(read)
 

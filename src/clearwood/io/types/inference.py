@@ -16,7 +16,7 @@ from clearwood.errors import ClearwoodError, listing
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Pick, require_names, spaced
 from clearwood.io.text_table import WORKBOOK, TextTable
-from clearwood.io.types import clocks, conventions, dates, numbers, spellings
+from clearwood.io.types import conventions, dates, numbers, spellings
 from clearwood.io.types.columns import Context, TextColumn
 from clearwood.io.types.sample import samples_of
 from clearwood.table.column import Column, Kind
@@ -119,7 +119,7 @@ def _inferred(column: TextColumn) -> Converter:
         return TextColumn.as_booleans if _are_booleans(column) else _as_words(column)
     if _has_colons(column) and (convention := _clock_convention(column, "")) is not None:
         convert = partial(TextColumn.as_durations, convention=convention)
-        if convention == clocks.MINUTES or (convert(column) >= timedelta(days=1)).any():
+        if convention == dates.MINUTES or (convert(column) >= timedelta(days=1)).any():
             return convert
         return lambda piece: convert(piece).dt.total_nanoseconds().cast(pl.Time)
     if _holds_times(column):
@@ -155,8 +155,8 @@ def _as_expected(column: TextColumn, expected: Column) -> Converter:
 
 def _as_expected_numbers(column: TextColumn, trained: str) -> Converter:
     # Where the training file had times of day, 0930 is no count of seconds.
-    must_be_clocks = trained == clocks.BARE or (
-        trained == clocks.HOURS and numbers.has_leading_zeros(column.texts)
+    must_be_clocks = trained == dates.BARE or (
+        trained == dates.HOURS and numbers.has_leading_zeros(column.texts)
     )
     if must_be_clocks:
         column.as_durations(trained)  # This names the first cell that is no time.
@@ -225,13 +225,13 @@ def _as_words(column: TextColumn) -> Converter:
 def _clock_convention(column: TextColumn, trained: str) -> str | None:
     """None unless every value is a time of day or a duration."""
     values = column.values
-    if convention := clocks.convention_of(values, trained):
+    if convention := dates.clock_convention(values, trained):
         column.context.table.conventions[column.pick.name] = convention
-        if len(bare := values.filter(values.str.contains(clocks.BARE_CLOCK))):
+        if len(bare := values.filter(values.str.contains(dates.BARE_CLOCK))):
             column.note("read four digits as a time of day", repr(bare[0]))
-        elif convention != trained and clocks.is_guess(values):
-            units = "minutes and seconds" if convention == clocks.MINUTES else "hours and minutes"
-            short = values.filter(values.str.contains(clocks.TWO_PARTS))[0]
+        elif convention != trained and dates.are_units_guessed(values):
+            units = "minutes and seconds" if convention == dates.MINUTES else "hours and minutes"
+            short = values.filter(values.str.contains(dates.TWO_PARTS))[0]
             example = f"{short!r}; if that is wrong, write all three parts"
             column.note(f"read times of two parts as {units}", example)
     return convention

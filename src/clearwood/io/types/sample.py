@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from clearwood.io.text_table import MISSING_WORDS, PLACEHOLDERS, TextTable
-from clearwood.io.types import clocks, dates, numbers
+from clearwood.io.types import dates, numbers
 
 _FIRST_VALUES = 1000
 _MOST_WORDS = 100_000  # Far more words are kept, since their spellings are compared.
@@ -58,7 +58,7 @@ def _thinned(cells: pl.DataFrame, gaps: list[str]) -> pl.DataFrame:
             is_integer=_TEXT.cast(pl.Int64, strict=False).is_not_null(),
             is_whole=(value == value.floor()).fill_null(figures.str.contains("[.,]0*$")),
             is_fraction=value.abs() < 1,
-            is_clock=_TEXT.str.contains(clocks.BARE_CLOCK),
+            is_clock=_TEXT.str.contains(dates.BARE_CLOCK),
             maintain_order=True,
         )
         .agg(_TEXT.first(), *_MERGED)

@@ -5,7 +5,6 @@ from typing import Any
 from clearwood.runtime.kernel import Ints, subkernel
 from clearwood.trees.growth.workspace import ActiveNode, Search, Workspace
 from clearwood.trees.impurity import ENTROPY, TIE_TOLERANCE, TWO_CLASS_GINI
-from clearwood.trees.splits.bin_cuts import best_cut_by_entropy, best_cut_by_mean, fill_bins
 from clearwood.trees.splits.criteria import x_log_x
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, totals
 from clearwood.trees.splits.gain_ratio import (
@@ -14,7 +13,15 @@ from clearwood.trees.splits.gain_ratio import (
     penalised,
     split_information,
 )
-from clearwood.trees.splits.scans import NO_SPLIT, SplitLimits, best_cut, multiway_gain
+from clearwood.trees.splits.scans import (
+    NO_SPLIT,
+    SplitLimits,
+    best_cut,
+    best_cut_by_entropy,
+    best_cut_by_mean,
+    fill_bins,
+    multiway_gain,
+)
 from clearwood.trees.splits.subsets import best_subset, draw_sides, find_categories
 
 UNDECIDED = -2  # a candidate's `missing_branch`, if it was found on the known values alone

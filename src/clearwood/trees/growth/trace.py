@@ -1,6 +1,5 @@
 """What the exact grower saw at the top nodes of a tree, gathered by growing it again in pauses."""
 
-from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -87,13 +86,11 @@ def trace_growth(
 
 
 def _top_nodes(tree: Tree, most: int) -> set[int]:
-    found: set[int] = set()
-    waiting = deque([0])
-    while waiting and len(found) < most:
-        found.add(index := waiting.popleft())
+    found = [0]
+    for index in found:  # breadth first: the list grows until it is full
         node = tree.nodes[index]
-        waiting.extend(range(node.first_child, node.first_child + min(int(node.n_children), most)))
-    return found
+        found += range(node.first_child, node.first_child + node.n_children)[: most - len(found)]
+    return set(found)
 
 
 def _step(grower: ExactGrower, tree: Tree, index: int, path: list[str], seed: int) -> NodeStep:

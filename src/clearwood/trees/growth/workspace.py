@@ -85,7 +85,7 @@ class Sorter(NamedTuple):
         return cls(features, codes.columns, dataset.target, keys, entries, Bins.empty(n, keys))
 
     def mark_fast_features(self, rules: GrowthRules, n_outputs: int, weights: Floats) -> None:
-        """Mark the features that `splits.bin_cuts` can search, for rows with these weights."""
+        """Mark the features that can be cut from a histogram, for rows with these weights."""
         is_supported = not counts_classes(rules.criterion)
         if rules.criterion == ENTROPY and n_outputs == 2 and not rules.multiway:
             is_supported = bool((weights == np.floor(weights)).all())

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.cutting import cut
-from clearwood.ensemble.tree import Tree, on_used_features
+from clearwood.ensemble.tree import Tree, cut, on_used_features
 from clearwood.predict.routing import branch_of
 from clearwood.runtime.kernel import Floats, kernel, subkernel
 from clearwood.runtime.threads import stop_if_abandoned

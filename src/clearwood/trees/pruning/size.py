@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from clearwood.ensemble.cutting import cut
-from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.tree import Tree, cut
 from clearwood.runtime.kernel import Flags, Floats, Records, kernel
 
 _COLLAPSE_SLACK = 1e-3

@@ -3,8 +3,7 @@
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.cutting import cut
-from clearwood.ensemble.tree import Tree, copied, on_used_features, parents_of
+from clearwood.ensemble.tree import Tree, copied, cut, on_used_features, parents_of
 from clearwood.ensemble.winners import likeliest
 from clearwood.predict.routing import ROWS_PER_CALL, Visits, new_visits, visit
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel
