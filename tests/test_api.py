@@ -1,6 +1,7 @@
 """What an editor and `help()` can see of the public names."""
 
 import inspect
+import re
 from dataclasses import fields
 from typing import get_type_hints
 
@@ -17,6 +18,10 @@ LEARNERS = [cw.ID3, cw.C45, cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBo
 @pytest.mark.parametrize("name", cw.__all__)
 def test_every_exported_name_exists(name):
     assert getattr(cw, name) is not None
+
+
+def test_editors_are_shown_the_names_that_are_exported():
+    assert sorted(re.findall(r"import \w+ as (\w+)", inspect.getsource(cw))) == cw.__all__
 
 
 @pytest.mark.parametrize("learner", [*LEARNERS, *map(vars(estimators).get, estimators.__all__)])

@@ -3,85 +3,62 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from clearwood.errors import ClearwoodError, ClearwoodWarning
-from clearwood.learners.base import Learner
-from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.trees import C45, CART, ID3
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from clearwood.draw.picture import Picture
-    from clearwood.evaluation.comparison import compare
-    from clearwood.evaluation.cross_validation import cross_validate
-    from clearwood.evaluation.comparison import Comparison
-    from clearwood.evaluation.scores import evaluate
-    from clearwood.explain.dependence import Dependence
-    from clearwood.explain.explanation import Explanation
-    from clearwood.explain.gains import Gains, gains
-    from clearwood.explain.importance import Importance
-    from clearwood.explain.rules import Rules
-    from clearwood.io.read import read_table
-    from clearwood.metrics.scores import Scores
-    from clearwood.model import Model, load
-    from clearwood.steps.steps import Steps
-    from clearwood.table.table import ColumnLike, TableLike
-    from clearwood.training import train
-
-__version__ = "0.1.0"
-__all__ = [
-    "C45",
-    "CART",
-    "ID3",
-    "AdaBoost",
-    "ClearwoodError",
-    "ClearwoodWarning",
-    "ColumnLike",
-    "Comparison",
-    "Dependence",
-    "Explanation",
-    "Gains",
-    "GradientBoosting",
-    "Importance",
-    "Learner",
-    "Model",
-    "Picture",
-    "RandomForest",
-    "Rules",
-    "Scores",
-    "Steps",
-    "TableLike",
-    "compare",
-    "cross_validate",
-    "evaluate",
-    "gains",
-    "load",
-    "read_table",
-    "train",
-]
-
-# Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
-_MODULES = {
-    "ColumnLike": "table.table",
-    "Comparison": "evaluation.comparison",
-    "Dependence": "explain.dependence",
-    "Explanation": "explain.explanation",
-    "Gains": "explain.gains",
-    "Importance": "explain.importance",
-    "Model": "model",
-    "Picture": "draw.picture",
-    "Rules": "explain.rules",
-    "Scores": "metrics.scores",
-    "Steps": "steps.steps",
-    "TableLike": "table.table",
-    "compare": "evaluation.comparison",
-    "cross_validate": "evaluation.cross_validation",
-    "evaluate": "evaluation.scores",
-    "gains": "explain.gains",
-    "load": "model",
-    "read_table": "io.read",
-    "train": "training",
-}
-
-if not TYPE_CHECKING:
+    from clearwood.draw.picture import Picture as Picture
+    from clearwood.errors import ClearwoodError as ClearwoodError
+    from clearwood.errors import ClearwoodWarning as ClearwoodWarning
+    from clearwood.evaluation.comparison import Comparison as Comparison
+    from clearwood.evaluation.comparison import compare as compare
+    from clearwood.evaluation.cross_validation import cross_validate as cross_validate
+    from clearwood.evaluation.scores import evaluate as evaluate
+    from clearwood.explain.dependence import Dependence as Dependence
+    from clearwood.explain.explanation import Explanation as Explanation
+    from clearwood.explain.gains import Gains as Gains
+    from clearwood.explain.gains import gains as gains
+    from clearwood.explain.importance import Importance as Importance
+    from clearwood.explain.rules import Rules as Rules
+    from clearwood.io.read import read_table as read_table
+    from clearwood.learners.base import Learner as Learner
+    from clearwood.learners.ensembles import AdaBoost as AdaBoost
+    from clearwood.learners.ensembles import GradientBoosting as GradientBoosting
+    from clearwood.learners.ensembles import RandomForest as RandomForest
+    from clearwood.learners.trees import C45 as C45
+    from clearwood.learners.trees import CART as CART
+    from clearwood.learners.trees import ID3 as ID3
+    from clearwood.metrics.scores import Scores as Scores
+    from clearwood.model import Model as Model
+    from clearwood.model import load as load
+    from clearwood.steps.steps import Steps as Steps
+    from clearwood.table.table import ColumnLike as ColumnLike
+    from clearwood.table.table import TableLike as TableLike
+    from clearwood.training import train as train
+else:
+    # Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
+    _NAMES = {
+        "draw.picture": ["Picture"],
+        "errors": ["ClearwoodError", "ClearwoodWarning"],
+        "evaluation.comparison": ["Comparison", "compare"],
+        "evaluation.cross_validation": ["cross_validate"],
+        "evaluation.scores": ["evaluate"],
+        "explain.dependence": ["Dependence"],
+        "explain.explanation": ["Explanation"],
+        "explain.gains": ["Gains", "gains"],
+        "explain.importance": ["Importance"],
+        "explain.rules": ["Rules"],
+        "io.read": ["read_table"],
+        "learners.base": ["Learner"],
+        "learners.ensembles": ["AdaBoost", "GradientBoosting", "RandomForest"],
+        "learners.trees": ["C45", "CART", "ID3"],
+        "metrics.scores": ["Scores"],
+        "model": ["Model", "load"],
+        "steps.steps": ["Steps"],
+        "table.table": ["ColumnLike", "TableLike"],
+        "training": ["train"],
+    }
+    _MODULES = {name: module for module, names in _NAMES.items() for name in names}
+    __all__ = sorted(_MODULES)
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
