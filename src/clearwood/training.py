@@ -8,8 +8,7 @@ from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.roles.target import Task
 from clearwood.errors import notice
 from clearwood.fitting.datasets import streams
-from clearwood.fitting.fit import checkpoints_at, steps_wanted
-from clearwood.fitting.job import Job
+from clearwood.fitting.job import Job, checkpoints_at, steps_wanted
 from clearwood.io.options import ReadKeywords, options_for_files
 from clearwood.learners.base import Learner
 from clearwood.learners.trees import checked

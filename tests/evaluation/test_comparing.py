@@ -81,7 +81,7 @@ def test_in_time_order_a_learner_sees_only_the_past(monkeypatch):
         seen.append(dataset)
         return run_fitter(learner, dataset, context)
 
-    monkeypatch.setattr("clearwood.fitting.preparation.run_fitter", spy)
+    monkeypatch.setattr("clearwood.fitting.fitters.run_fitter", spy)
     scores = cw.cross_validate(table, "y", folds=3, time="day")
     assert [days[each.rows.positions].max() for each in seen] == [14, 29, 44]
     assert [fold["rows"] for fold in scores.folds] == [60, 60, 60]

@@ -11,7 +11,7 @@ from every_learner import every_learner, every_learner_and_task, outputs
 
 import clearwood as cw
 from clearwood.dataset.roles.roles import Roles
-from clearwood.ensemble.categories.ordered import as_categories
+from clearwood.ensemble.categories import as_categories
 from clearwood.ensemble.validation import check_ensemble
 from clearwood.features.ordered import as_ranks
 from clearwood.fitting.datasets import examples_for

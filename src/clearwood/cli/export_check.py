@@ -12,7 +12,7 @@ import polars as pl
 from clearwood.cli.output import print_json
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.export import engines
-from clearwood.export.raw_columns import raw_text_columns
+from clearwood.export.engines import raw_text_columns
 from clearwood.io.options import ReadOptions
 from clearwood.io.paths import opened
 from clearwood.io.read import read_file

@@ -12,16 +12,12 @@ from cyclopts import Group, Parameter
 from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadOptions
 from clearwood.learners.base import Learner
-from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.trees import C45, CART, ID3
+from clearwood.learners.ensembles import LEARNERS
 
 if TYPE_CHECKING:
     from clearwood.dataset.roles.roles import Roles
     from clearwood.table.table import Table
 
-LEARNERS: dict[str, type[Learner]] = {
-    each.algorithm: each for each in (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
-}
 ModelName = Literal["id3", "c45", "cart", "forest", "adaboost", "boost"]
 
 # Options whose Python values cannot all be typed on a command line.

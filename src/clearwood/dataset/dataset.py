@@ -1,14 +1,14 @@
 """Rows with known targets: as the user gave them (Examples), and encoded (Dataset)."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.encoding.training_rows import encode_for_training
-from clearwood.dataset.row_data import RowData
+from clearwood.dataset.row_data import RowData, Target
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.peers import ALONE, Peers, cached
 from clearwood.table.cells import Cells
@@ -17,16 +17,11 @@ from clearwood.table.labels import positions_in
 from clearwood.table.sparse import SparseColumn, taken
 
 
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    schema: Schema
-    features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
-    rows: RowData[NDArray[np.float64]]
-    peers: Peers = ALONE  # on a cluster, the other workers hold the rest of the rows
+class _LabelledRows(Generic[Target]):
+    rows: RowData[Target]
 
     @property
-    def target(self) -> NDArray[np.float64]:
-        """A number, or a class's position; -1 for a class that the schema lacks."""
+    def target(self) -> Target:
         return self.rows.target
 
     @property
@@ -36,6 +31,14 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return len(self.target)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(_LabelledRows[NDArray[np.float64]]):
+    schema: Schema
+    features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
+    rows: RowData[NDArray[np.float64]]  # A class is its position, or -1 if the schema lacks it.
+    peers: Peers = ALONE  # on a cluster, the other workers hold the rest of the rows
 
     def with_rows(self, **changes: NDArray[Any]) -> "Dataset":
         """With some fields of its row data replaced."""
@@ -113,23 +116,11 @@ class Dataset:
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class Examples(_LabelledRows[Cells]):
     inputs: dict[str, Cells]
     target_name: str
     rows: RowData[Cells]
     peers: Peers = ALONE
-
-    @property
-    def target(self) -> Cells:
-        return self.rows.target
-
-    @property
-    def weight(self) -> NDArray[np.float64]:
-        return self.rows.weight
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.target)
 
     @property
     def strata(self) -> NDArray[Any] | None:

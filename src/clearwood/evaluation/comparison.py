@@ -19,16 +19,15 @@ from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
 from clearwood.formatting import grid, printable
 from clearwood.learners.base import Learner
-from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
+from clearwood.learners.ensembles import LEARNERS
 from clearwood.learners.options import options_set
-from clearwood.learners.trees import C45, CART, ID3, checked
+from clearwood.learners.trees import CART, checked
 from clearwood.metrics.scores import TITLES, Scores, figure_text
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
 from clearwood.table.frames import library_of
 from clearwood.table.table import ColumnLike, Table, TableLike
 
-_LEARNERS = (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
 _BASELINE = "Baseline"
 _WARM_UP_ROWS = 200
 _SIGNIFICANCE = 0.05
@@ -228,7 +227,7 @@ def _started(
 
 def _named(learners: Learners) -> dict[str, Learner]:
     if learners is None:
-        return {kind.title: kind() for kind in _LEARNERS}
+        return {kind.title: kind() for kind in LEARNERS.values()}
     if not isinstance(learners, list | tuple | Mapping) or not learners:
         raise ClearwoodError(
             "learners must be a list or dict of learners, such as [CART(), C45()]."

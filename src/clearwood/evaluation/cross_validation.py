@@ -14,8 +14,7 @@ from clearwood.dataset.roles.roles import TableKeywords, open_with_roles
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.fitting.datasets import examples_for
-from clearwood.fitting.fitters import FitContext
-from clearwood.fitting.preparation import fit_ensemble
+from clearwood.fitting.fitters import FitContext, fit_ensemble
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
 from clearwood.learners.trees import checked

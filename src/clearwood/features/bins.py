@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.file_columns import FileColumn
+from clearwood.dataset.streaming import FileColumn
 from clearwood.features.bin_edges import BinSample, bin_edges
 from clearwood.features.codes import BYTE_CODES, Codes
 from clearwood.runtime.intrinsics import black_box

@@ -1,4 +1,4 @@
-"""Ordered categories are learned as their ranks. `ensemble.ordered` turns them back."""
+"""Ordered categories are learned as their ranks. `ensemble.categories` turns them back."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.file_columns import FileColumn
 from clearwood.dataset.schema import Derived, Schema, Transform
+from clearwood.dataset.streaming import FileColumn
 from clearwood.table.column import Column, Kind
 
 

@@ -6,6 +6,7 @@ other folds give its category, as a new row would. Each threshold then becomes a
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import fold_numbers
 from clearwood.dataset.schema import Derived, Transform
-from clearwood.features.category_scores import CategoryScores
 from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.ranges import concatenated_ranges
 from clearwood.table.column import Kind
 
 # A column has many categories above the second number, or above the first if they are small.
@@ -26,6 +27,42 @@ _MOST_SMOOTHING = 10.0  # rows
 _MOST_DIRECTIONS = 3
 _POWER_ITERATIONS = 4
 _STANDARD_ERRORS_OF_A_REVERSAL = 4.0
+_FEWEST_LISTED = 32
+
+
+@dataclass(frozen=True)
+class CategoryScores:
+    source: int  # the position of the column of categories
+    values: Floats  # for each category, and last for a missing value
+    sizes: Ints  # their rows
+
+    @cached_property
+    def _tiers(self) -> list[tuple[Ints, Floats]]:
+        """The commonest categories, then twice as many, up to all: by score, with their scores."""
+        by_size = np.argsort(-self.sizes[:-1], kind="stable")
+        count = _FEWEST_LISTED
+        tiers: list[tuple[Ints, Floats]] = []
+        while not tiers or len(tiers[-1][0]) < len(by_size):
+            codes = by_size[:count][np.argsort(self.values[by_size[:count]], kind="stable")]
+            tiers.append((codes, self.values[codes]))
+            count *= 2
+        return tiers
+
+    def listed(self, bounds: Floats, thresholds: Floats, most: Floats) -> tuple[Ints, Ints]:
+        """For some splits, pairs of a split and a category to list there: at `most` so many of the
+        commonest whose scores are within its bounds, and the two nearest its threshold."""
+        codes, scores = self._tiers[-1]
+        nearest = scores.searchsorted(thresholds, "right")[:, None] + (-1, 0)
+        splits = [np.repeat(np.arange(len(most)), 2)]
+        found = [codes[nearest.ravel().clip(0, len(codes) - 1)]]
+        pending = np.arange(len(most))
+        for codes, scores in reversed(self._tiers):
+            starts, ends = scores.searchsorted(bounds[:, pending], "right")
+            fits = ends - starts <= np.maximum(most[pending], _FEWEST_LISTED)
+            splits.append(np.repeat(pending[fits], (ends - starts)[fits]))
+            found.append(codes[concatenated_ranges(starts[fits], (ends - starts)[fits])])
+            pending = pending[~fits]
+        return np.concatenate(splits), np.concatenate(found)
 
 
 @dataclass(frozen=True)

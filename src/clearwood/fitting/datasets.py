@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
-from clearwood.dataset.encoding.unused_labels import without_empty_branches
+from clearwood.dataset.encoding.training_rows import without_empty_branches
 from clearwood.dataset.roles.examples import training_examples, validation_examples
 from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.schema import Schema

@@ -1,14 +1,24 @@
-"""Which function fits each learner."""
+"""Fitting any learner: the rows are made ready, its fitter runs, and the trees are put back in
+terms of the user's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from clearwood.boosting.checkpoints import Checkpoints
+from clearwood.dataset.class_weights import with_class_weights
+from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.outliers import find_outliers
+from clearwood.ensemble.categories import as_categories, on_categories
 from clearwood.ensemble.origin import Fit
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, counted
+from clearwood.features.ordered import as_ranks
+from clearwood.features.target_encoding import target_encoding
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.trees import TreeLearner
+from clearwood.learners.trees import CART, TreeLearner
+from clearwood.trees.pruning.validation import recounted
 from clearwood.trees.trace import Trace
 
 
@@ -41,3 +51,64 @@ def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
 
             return fit_boosting(learner, dataset, context.validation, context.checkpoints)
     raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
+
+
+def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
+    """Every fit and fold passes through here, to have its rows made ready for the learner."""
+    rows, validation, notices = _without_outliers(learner, dataset, context.validation)
+    if not learner.follows_reference() and (originals := originals_of(rows)) is not None:
+        n_copies = np.count_nonzero(originals != np.arange(len(originals)))
+        notices.append(
+            f"Found {counted(int(n_copies), 'copy', 'copies')} of other rows. They add weight to "
+            "those rows, and are held out with them."
+        )
+        if learner.min_samples_leaf or getattr(learner, "min_samples_split", None):
+            rows = grouped(rows, originals)  # these options count rows
+        else:
+            rows = merged(rows, originals)
+    context = replace(context, validation=validation and as_ranks(validation))
+    fitted = _fit_on_scores(learner, as_ranks(rows), context)
+    ensemble = as_categories(fitted.ensemble, dataset.schema)
+    return replace(fitted, ensemble=ensemble, notices=[*notices, *fitted.notices])
+
+
+def _fit_on_scores(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
+    if not learner.encodes_categories():
+        return run_fitter(learner, dataset, context)
+    encoding = target_encoding(dataset, learner.seed)
+    validation = context.validation and encoding.applied(context.validation)
+    fitted = run_fitter(learner, encoding.training, replace(context, validation=validation))
+    ensemble = on_categories(fitted.ensemble, dataset.schema, encoding.scores)
+    if encoding.scores and isinstance(learner, CART):
+        # A printed tree must count the rows that meet its conditions.
+        weighted = with_class_weights(learner.class_weight, dataset, None)[0]
+        least = max(
+            (learner.min_samples_leaf or 0) * weighted.weight.min(),
+            (learner.min_weight_fraction_leaf or 0) * weighted.weight.sum(),
+        )
+        ensemble = replace(ensemble, trees=(recounted(ensemble.trees[0], weighted, least),))
+    return replace(fitted, ensemble=ensemble)
+
+
+def _without_outliers(
+    learner: Learner, dataset: Dataset, validation: Dataset | None
+) -> tuple[Dataset, Dataset | None, list[str]]:
+    """They are always named, but capped only if the loss was left to us."""
+    option = "criterion" if hasattr(learner, "criterion") else "loss"
+    may_cap = not (learner.follows_reference() or learner.has_chosen_loss())
+    tables = []
+    notices = []
+    for table, place in ((dataset, ""), (validation, "In the validation table, ")):
+        if table is not None and (outliers := find_outliers(table)):
+            advice = "Correct or remove what is wrong."
+            if outliers.may_be_real:
+                advice = "These rows were kept as they are. If they are wrong, correct them."
+            elif may_cap:
+                table = outliers.capped(table)
+                advice = (
+                    "It was capped to that range. To keep it as it is, set "
+                    f"{option} to 'squared_error' (--{option} squared_error)."
+                )
+            notices.append(f"{place}{outliers.description} {advice}")
+        tables.append(table)
+    return tables[0] or dataset, tables[1], notices

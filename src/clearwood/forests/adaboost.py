@@ -13,7 +13,7 @@ from clearwood.ensemble.size import ModelSize
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError
-from clearwood.features.ranks import rank
+from clearwood.features.codes import rank
 from clearwood.learners.ensembles import AdaBoost
 from clearwood.predict.predictor import Predictor
 from clearwood.predict.routing import leaves_by_codes

@@ -17,6 +17,7 @@ from clearwood.learners.options import (
     whole_number,
     with_options,
 )
+from clearwood.learners.trees import C45, CART, ID3
 from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS, UNLIMITED
 
 if TYPE_CHECKING:
@@ -257,3 +258,8 @@ class GradientBoosting(_BoostedLearner):
 
     def has_chosen_loss(self) -> bool:
         return self.named_loss is not None or self.loss is not None
+
+
+LEARNERS = {
+    each.algorithm: each for each in (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
+}

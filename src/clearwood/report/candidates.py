@@ -16,8 +16,8 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import SPREAD, Tree, on_used_features
 from clearwood.ensemble.view import conditions_of
+from clearwood.features.codes import rank
 from clearwood.features.ordered import as_ranks
-from clearwood.features.ranks import rank
 from clearwood.learners.base import ExactLearner
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.predict.routing import branch_of

@@ -13,8 +13,7 @@ from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import PRUNING_CURVES, Fit
 from clearwood.ensemble.tree import Tree, cut
 from clearwood.errors import ClearwoodError, counted
-from clearwood.features.codes import Codes
-from clearwood.features.ranks import rank
+from clearwood.features.codes import Codes, rank
 from clearwood.learners.trees import C45, CART, TreeLearner
 from clearwood.metrics.scores import HeldOut, held_out_figures
 from clearwood.runtime.kernel import Floats

@@ -12,6 +12,7 @@ from clearwood.cli.flags import ColumnFlags, Json, ListFlag, Output, ReadFlags, 
 from clearwood.cli.output import check_destination, check_model_name, print_json, remark
 from clearwood.errors import ClearwoodError, listing
 from clearwood.formatting import printable
+from clearwood.learners.ensembles import LEARNERS
 
 _MOST_LEAVES_PRINTED_WHEN_SAVED = 200
 
@@ -63,8 +64,7 @@ def train(
 
     from clearwood.cli import summary
     from clearwood.fitting.datasets import streams
-    from clearwood.fitting.fit import checkpoints_at, steps_wanted
-    from clearwood.fitting.job import Job
+    from clearwood.fitting.job import Job, checkpoints_at, steps_wanted
 
     most_steps = steps_wanted(max_steps or steps or markdown)
     checkpoints = checkpoints_at(checkpoint, learner)
@@ -126,9 +126,9 @@ def compare(
         scheduler: Run the folds on the Dask cluster at this address.
     """
     names = flags.listed(models)
-    if unknown := [name for name in names if name not in flags.LEARNERS]:
-        raise ClearwoodError(f"--models takes {listing(flags.LEARNERS)}, not {unknown[0]!r}.")
-    learners: Any = [flags.LEARNERS[name]() for name in dict.fromkeys(names)] or None
+    if unknown := [name for name in names if name not in LEARNERS]:
+        raise ClearwoodError(f"--models takes {listing(LEARNERS)}, not {unknown[0]!r}.")
+    learners: Any = [LEARNERS[name]() for name in dict.fromkeys(names)] or None
 
     from clearwood.evaluation.comparison import compare_on
 
