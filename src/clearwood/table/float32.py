@@ -17,7 +17,7 @@ def least_meant(singles: NDArray[np.float32]) -> Floats:
     values = singles.astype(np.float64)
     with np.errstate(all="ignore"):
         gaps = values - np.nextafter(singles, -np.inf)
-    return np.where(np.isfinite(gaps), values - NEARLY_HALF * gaps, values)
+        return np.where(np.isfinite(gaps), values - NEARLY_HALF * gaps, values)
 
 
 def were_rounded(values: Floats) -> bool:
