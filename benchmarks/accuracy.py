@@ -1,6 +1,7 @@
 """Cross-validated log loss or RMSE at default settings, against the other libraries.
 
-CatBoost needs about 15 minutes for each fold of soybean; --tables can leave that out.
+Clearwood gets each table as it is. The others get hand-made columns for its dates and text, and the
+time to make those is not counted.
 """
 
 import argparse
@@ -12,9 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 from at_defaults import FAMILIES
+from hand_made import with_hand_made_columns
 from sklearn.model_selection import KFold, StratifiedKFold
-from suite import TUNING, problems
+from suite import NOISE_FREE, TUNING, problems
 from timing import print_table, print_versions
+
+_ROWS_FOR_ONE_FOLD = 10_000  # One fold of such a table has rows enough to score.
+_TOO_SLOW = {("boosting", "soybean")}  # CatBoost needs about 15 minutes for each fold.
 
 
 class Result(NamedTuple):
@@ -23,30 +28,43 @@ class Result(NamedTuple):
     leaves: float
 
 
-def cross_validated(contender, problem, n_folds, threads):
+def splits_of(problem, n_folds, seed=0):
     X, y, n_classes = problem
-    splitter = (StratifiedKFold if n_classes else KFold)(n_folds, shuffle=True, random_state=0)
-    outputs, seconds, sizes = np.zeros((len(y), max(n_classes, 1))), 0.0, []
-    for kept, held in splitter.split(X, y):
+    splitter = (StratifiedKFold if n_classes else KFold)(n_folds, shuffle=True, random_state=seed)
+    return list(splitter.split(X, y))[: 1 if len(y) >= _ROWS_FOR_ONE_FOLD else None]
+
+
+def cross_validated(contender, problem, splits, threads, is_peer):
+    X, y, n_classes = problem
+    losses, seconds, sizes = [], [], []
+    for kept, held in splits:
+        training, held_out = X.iloc[kept], X.iloc[held]
+        if is_peer and not problem.is_plain:
+            training, held_out = with_hand_made_columns(training, y[kept], held_out)
         start = time.perf_counter()
-        predict, leaves = contender(X.iloc[kept], y[kept], n_classes, threads)
-        seconds += (time.perf_counter() - start) / n_folds
-        outputs[held] = np.reshape(predict(X.iloc[held]), (len(held), -1))
+        predict, leaves = contender(training, y[kept], n_classes, threads)
+        seconds.append(time.perf_counter() - start)
         sizes.append(leaves or 0)
-    if n_classes:
-        loss = -np.log(outputs[np.arange(len(y)), y].clip(1e-15)).mean()
-    else:
-        loss = np.sqrt(np.mean((outputs[:, 0] - y) ** 2))
-    return Result(float(loss), seconds, float(np.median(sizes)))
+        outputs = np.reshape(predict(held_out), (len(held), -1))
+        if n_classes:
+            losses.append(-np.log(outputs[np.arange(len(held)), y[held]].clip(1e-15)))
+        else:
+            losses.append((outputs[:, 0] - y[held]) ** 2)
+    loss = np.concatenate(losses).mean() ** (1 if n_classes else 0.5)
+    return Result(float(loss), float(np.mean(seconds)), float(np.median(sizes)))
 
 
-def report(family, results):
+def geometric_mean(values):
+    return np.exp(np.log(values).mean(axis=0))
+
+
+def report(family, results, suite):
     """`results` has each table's Result for each contender."""
     names = list(FAMILIES[family])
     # A flawless table has a loss of zero, which has no ratio.
     losses = np.array([[each.loss for each in row] for row in results.values()]).clip(1e-6)
     seconds = np.array([[each.seconds for each in row] for row in results.values()])
-    ratios, is_tuned = losses / losses[:, 1:2], np.isin(list(results), TUNING)
+    ratios, speeds = losses / losses[:, 1:2], seconds[:, 1:2] / seconds
     leaves = [row[0].leaves for row in results.values()]
     rows = [
         [
@@ -54,44 +72,54 @@ def report(family, results):
             *(f"{loss:.4g}" for loss in losses[index]),
             f"{ratios[index, 0]:.3f}",
             *(f"{each:.2f}" for each in seconds[index, :2]),
+            f"{speeds[index, 0]:.1f}",
             f"{leaves[index]:,.0f}",
         ]
         for index, table in enumerate(results)
     ]
-    header = ["", *names, "ratio", "our seconds", "theirs", "our leaves"]
+    header = ["", *names, "ratio", "our seconds", "theirs", "speed", "our leaves"]
     print_table(f"{family}: log loss or RMSE", header, rows)
-    parts = {"all": ratios, "tuning": ratios[is_tuned], "confirming": ratios[~is_tuned]}
-    figures = {
-        f"geometric mean, {title}": np.exp(np.log(part).mean(axis=0))
-        for title, part in parts.items()
-        if len(part)
-    }
-    figures |= {"median": np.median(ratios, axis=0), "worst": ratios.max(axis=0)}
-    if family != "tree":
-        figures["training time"] = seconds.sum(axis=0) / seconds[:, 1].sum()
+
+    is_noisy = ~np.isin(list(results), NOISE_FREE)
+    is_tuned = np.isin(list(results), TUNING)
+    is_plain = np.array([suite[table].is_plain for table in results])
+    figures = {}
+    for kind, is_kind in {"plain": is_noisy & is_plain, "dates or text": ~is_plain}.items():
+        halves = {"": is_kind, ", tuning": is_kind & is_tuned, ", confirming": is_kind & ~is_tuned}
+        for half, chosen in halves.items():
+            if chosen.any():
+                figures[f"loss, {kind}{half}"] = geometric_mean(ratios[chosen])
+        figures[f"worst loss, {kind}"] = ratios[is_kind].max(axis=0, initial=0)
+    if family != "tree" and is_noisy.any():
+        figures["speed"] = geometric_mean(speeds[is_noisy])
+        figures["median speed"] = np.median(speeds[is_noisy], axis=0)
+        figures["worst speed"] = speeds.min(axis=0)
     rows = [[title, *(f"{each:.3f}" for each in row)] for title, row in figures.items()]
-    print_table(f"{family}: relative to {names[1]}", ["", *names], rows)
+    print_table(f"{family}: geometric means, relative to {names[1]}", ["", *names], rows)
     print(f"Our median number of leaves: {np.median(leaves):,.0f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds bench/ and classic/")
+    parser.add_argument("data", type=Path, help="the folder that holds bench/, raw/ and classic/")
     parser.add_argument("--only", nargs="+", choices=FAMILIES, default=FAMILIES)
     parser.add_argument("--tables", nargs="+")
-    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--folds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print_versions("clearwood", "catboost", "lightgbm", "xgboost-cpu", "scikit-learn")
     suite = problems(arguments.data)
     for family in arguments.only:
-        contenders = FAMILIES[family].values()
-        for X, y, n_classes in (suite["crx"], suite["cpu"], suite["car"]):
-            next(iter(contenders))(X, y, n_classes, 1)  # so that no table pays for compiling
+        contenders = list(FAMILIES[family].values())
+        for name in ("crx", "cpu", "car", "sms-spam"):
+            contenders[0](*suite[name], 1)  # so that no table pays for compiling
         results = {}
-        for name in arguments.tables or suite:
-            given = suite[name], arguments.folds, arguments.threads
-            results[name] = [cross_validated(each, *given) for each in contenders]
+        for name in arguments.tables or [each for each in suite if (family, each) not in _TOO_SLOW]:
+            given = suite[name], splits_of(suite[name], arguments.folds), arguments.threads
+            results[name] = [
+                cross_validated(each, *given, is_peer=each is not contenders[0])
+                for each in contenders
+            ]
             print(family, name, *results[name], file=sys.stderr)
-        report(family, results)
+        report(family, results, suite)
