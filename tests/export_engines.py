@@ -17,8 +17,8 @@ DATABASES = ["sqlite", "duckdb", "postgres"]
 ENGINES = [*DATABASES, *(f"{name} tables" for name in DATABASES), "python", "onnx"]
 _POSTGRES_TYPES = {
     **{pl.Float64: "float8", pl.Float32: "real", pl.Int64: "bigint", pl.String: "text"},
-    **{pl.Boolean: "boolean", pl.Date: "date", pl.Datetime("us"): "timestamp"},
-    pl.Datetime("us", "UTC"): "timestamptz",
+    **{pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "timestamp"},
+    pl.Decimal: "numeric",
 }
 _SCORER = """
 import importlib.util, pickle, sys
@@ -31,8 +31,13 @@ pickle.dump([[module["predict"](row), *shares(row).values()] for row in rows], s
 """
 
 
+def _postgres_type(dtype):
+    is_zoned = getattr(dtype, "time_zone", None)
+    return "timestamptz" if is_zoned else _POSTGRES_TYPES[dtype.base_type()]
+
+
 def load_postgres(connection, frame, table="data"):
-    types = (sql.SQL(_POSTGRES_TYPES[dtype]) for dtype in frame.dtypes)
+    types = (sql.SQL(_postgres_type(dtype)) for dtype in frame.dtypes)
     pairs = zip(map(sql.Identifier, frame.columns), types, strict=True)
     columns = sql.SQL(", ").join(sql.SQL(" ").join(pair) for pair in pairs)
     name = sql.Identifier(table)
@@ -83,24 +88,26 @@ def assert_agrees(answers, model, frame):
 
 def probing_rows(model, table, seed=0):
     """The table's rows; others with gaps, NaN, infinities and unseen categories; and each threshold
-    with its two neighbours, in a row that reaches its node if any does."""
-    rng, features = np.random.default_rng(seed), model.schema.features
+    of an input with its two neighbours, in a row that reaches its node if any does."""
+    rng, inputs = np.random.default_rng(seed), model.schema.inputs
     rows = table.select(model.features).to_dicts()
     odd = {Kind.NUMBER: [None, np.nan, np.inf, -np.inf], Kind.CATEGORY: [None, "unseen"]}
     probes = [dict.fromkeys(model.features)]
     for row in rows[:100]:
-        changed = (column for column in features if rng.random() < 0.3)
+        changed = (column for column in inputs if rng.random() < 0.3)
         probes.append(row | {each.name: rng.choice(odd[each.kind]) for each in changed})
     for tree in model.ensemble.trees:
         for node, row in _rows_by_node(model, tree, rows).items():
             first, count = tree.nodes[node][["first_test", "n_tests"]].tolist()
             for test in tree.tests[first : first + count]:
-                name, threshold = features[test["feature"]].name, float(test["threshold"])
+                if test["feature"] >= len(inputs):
+                    continue
+                name, threshold = inputs[test["feature"]].name, float(test["threshold"])
                 if not test["n_lookups"]:
                     near = np.nextafter(threshold, [-np.inf, threshold, np.inf]).tolist()
                     probes += [row | {name: value} for value in near]
                 row = row | {name: None}  # so that the next surrogate is asked
-    types = {each.name: pl.String if each.labels else pl.Float64 for each in features}
+    types = {each.name: pl.String if each.labels else pl.Float64 for each in inputs}
     return pl.DataFrame(rows + probes, schema=types)
 
 
@@ -111,7 +118,7 @@ def _rows_by_node(model, tree, rows):
         while (node := tree.nodes[index])["n_children"]:
             found[index], test = row, tree.tests[node["first_test"]]
             column = model.schema.features[test["feature"]]
-            value, branch = row[column.name], max(node["fallback"], 0)
+            value, branch = row.get(column.name), max(node["fallback"], 0)
             if value is not None and column.labels:
                 lookups = tree.lookups[test["first_lookup"] :][: test["n_lookups"]]
                 branch = dict(lookups.tolist()).get(column.labels.index(value), branch)

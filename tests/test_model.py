@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import clearwood as cw
-from clearwood.dataset.schema import Derived, Transform
-from clearwood.table.column import Kind
+from clearwood.dataset.derived.formulas import Linear
 
 
 def test_every_public_method_is_documented():
@@ -42,18 +41,17 @@ def test_an_unknown_link_is_never_taken_for_another(method, target):
         model.explain(table) if method == "explain" else getattr(model, method)()
 
 
-def test_a_derived_feature_is_credited_to_its_input_and_is_not_exported():
+def test_a_derived_feature_is_listed_apart_and_credited_to_its_input():
     table = {"x": [1.0, 2.0, 3.0, 4.0], "z": [0.0] * 4, "y": ["a", "a", "b", "b"]}
     trained = cw.train(table, "y", cw.CART(pruning="none"), features=["z", "x"])
     (tree,) = trained.ensemble.trees
     tests = tree.tests.copy()
     tests["feature"] = 2
-    source = next(column for column in trained.schema.inputs if column.name == "x")
-    derived = Derived("score of x", Kind.NUMBER, transform=Transform.SCORE, source=source)
-    schema = trained.schema.with_derived({2: derived})
+    formula = Linear((trained.features.index("x"),), (1,), (0,), (9,), (2,))
+    schema = replace(trained.schema, formulas=(formula,))
     ensemble = replace(trained.ensemble, schema=schema, trees=(tree._replace(tests=tests),))
     model = cw.Model(ensemble, trained.origin)
-    assert "score of x <= 2.5" in model.to_text()
+    assert (model.features, model.derived_features) == (trained.features, ["1 × x"])
+    assert (trained.derived_features, trained.formulas()) == ([], {})
+    assert "1 × x <= 2.5" in model.to_text()
     assert model.importance(method="gain").table.rows() == [("x", 1.0), ("z", 0.0)]
-    with pytest.raises(cw.ClearwoodError, match="derived features"):
-        model.to_sql()

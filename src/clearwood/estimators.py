@@ -48,6 +48,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """Every column of X is a feature. After `fit`, `model_` is the trained Model."""
 
     categorical: Any = option("Columns of numbers to treat as categories.", _COLUMNS)
+    text: Any = option("Columns whose words to learn from. As a rule they are found.", _COLUMNS)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -75,7 +76,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             y,
             self,
             features=table.names,
-            categorical=self._categorical_names(table),
+            categorical=_names_in(table, self.categorical),
+            text=_names_in(table, self.text),
             weight=sample_weight,
             validation=None if validation is None else _with_target(table, y, validation),
             group=groups,
@@ -86,13 +88,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(table.names, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-
-    def _categorical_names(self, table: Table) -> list[str]:
-        given = [] if self.categorical is None else list(self.categorical)
-        if given and np.asarray(given).dtype == bool and len(given) == len(table.names):
-            given = np.flatnonzero(given).tolist()
-        by_position = dict(enumerate(table.names))
-        return [by_position.get(each, each) for each in given]
 
     def _model_and_table(self, X: Any) -> tuple[Model, Table]:
         check_is_fitted(self)
@@ -180,6 +175,15 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """R²."""
         _check_order(X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))
+
+
+def _names_in(table: Table, columns: Any) -> list[str]:
+    """From names, positions or a mask."""
+    given = [] if columns is None else list(columns)
+    if given and np.asarray(given).dtype == bool and len(given) == len(table.names):
+        given = np.flatnonzero(given).tolist()
+    by_position = dict(enumerate(table.names))
+    return [by_position.get(each, each) for each in given]
 
 
 def _has_names(X: Any) -> bool:

@@ -8,6 +8,7 @@ MAX_ROWS = 2_000_000_000  # kernels number rows in 32 bits
 MAX_COLUMNS = 2_000_000  # hashed text has 2^20
 MAX_CELLS = 100_000_000_000  # training holds a byte or more for each, even of a sparse matrix
 MAX_ARFF_CELLS = 300_000_000  # sparse rows are filled out, so a small file can ask for many
+MAX_TEXTS = 1_000_000  # different ones, in a column whose words are read
 MAX_CATEGORIES = 10_000_000
 MAX_CLASSES = 10_000
 # Beyond this many, classes with under two rows each are far likelier to be a mistake.

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
@@ -33,7 +33,7 @@ from clearwood.runtime.extras import require
 from clearwood.table.column import Kind, Label
 from clearwood.table.frames import library_of
 from clearwood.table.labels import exact_array
-from clearwood.table.table import ColumnLike, TableLike
+from clearwood.table.table import ColumnLike, Table, TableLike
 
 if TYPE_CHECKING:
     from clearwood.draw.picture import Picture
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from clearwood.explain.importance import Importance
     from clearwood.explain.rules import Rules
     from clearwood.explain.shap.shapley import Shapley
-    from clearwood.runtime.kernel import Floats
+    from clearwood.runtime.kernel import Floats, Ints
     from clearwood.steps.steps import Steps
 
 _Method = TypeVar("_Method", bound=Callable[..., NDArray[Any]])
@@ -98,9 +98,11 @@ class Model:
         self.n_jobs = n_jobs  # the most threads for prediction; not saved
         self.predictor = Predictor(ensemble)
         self.recorded_steps: Steps | None = None  # not saved, as they can name rows
-        # The shortcut for one row skips `encode`, which must check a column of percentages.
+        # The shortcut for one row skips `encode`, which checks percentages and derives features.
         needs_checks = any(is_percentage(each.convention) for each in self.schema.inputs)
-        self._one_row = None if needs_checks else (1, len(self.schema.inputs))
+        self._one_row = (
+            None if needs_checks or self.schema.formulas else (1, len(self.schema.inputs))
+        )
         self._is_classification = self.schema.is_classification
 
     # What the model is
@@ -119,6 +121,17 @@ class Model:
     def features(self) -> list[str]:
         """The names of the columns that a table must have."""
         return [column.name for column in self.schema.inputs]
+
+    @property
+    def derived_features(self) -> list[str]:
+        """The names of the features that the model computes from those columns."""
+        return [column.name for column in self.schema.derived]
+
+    def formulas(self) -> dict[str, str]:
+        """How each derived feature is computed, in full, by its name."""
+        from clearwood.dataset.derived.definitions import definition
+
+        return {each.name: definition(each.formula, each.sources) for each in self.schema.derived}
 
     @property
     def classes(self) -> list[Label] | None:
@@ -215,11 +228,9 @@ class Model:
         `.values.sum(axis=1) + .base` is `predict_raw`. `rows` picks some of the table's rows, by
         their positions from 0.
         """
-        from clearwood.explain.explanation import Explanation
-        from clearwood.explain.rows import chosen_matrix
+        from clearwood.explain.rows import chosen_rows
 
-        matrix = chosen_matrix(self._encoded(table), rows)
-        return Explanation(self.predictor, self._shapley, matrix, self.n_jobs)
+        return self._explained(table, lambda n_rows: chosen_rows(n_rows, rows))
 
     def rules(self, tree: int | None = None) -> Rules:
         """An if-then rule for each leaf of the tree numbered `tree`, by default the first."""
@@ -255,7 +266,6 @@ class Model:
             random_state: The seed of the sample and the shuffles.
         """
         from clearwood.explain import importance
-        from clearwood.explain.explanation import Explanation
         from clearwood.explain.permutation import permutation_importance, rows_to_score
 
         importance.check_method(
@@ -269,8 +279,8 @@ class Model:
                 "trained on. Only method='gain' does without."
             )
         if method == "shap":
-            matrix = importance.sampled_matrix(self._encoded(table), max_rows, random_state)
-            return Explanation(self.predictor, self._shapley, matrix, self.n_jobs).importance
+            sample = partial(importance.rows_for_shap, max_rows=max_rows, random_state=random_state)
+            return self._explained(table, sample).importance
         return permutation_importance(
             self.predictor,
             rows_to_score(table, weight, self.schema, self.origin),
@@ -294,7 +304,8 @@ class Model:
 
         Args:
             table: Rows with the model's features.
-            features: One or two names, or a dict from each name to the values to try.
+            features: One or two names, or a dict from each name to the values to try. Free text
+                with no common values needs the dict.
             n_points: The most values to take from the table for each feature.
             max_rows: A larger table is sampled. None uses every row.
             random_state: The seed of the sample.
@@ -464,16 +475,32 @@ class Model:
 
     # Shared by the methods above
 
+    def _explained(self, source: TableLike, choose_rows: Callable[[int], Ints]) -> Explanation:
+        from clearwood.explain.explanation import Explanation
+        from clearwood.explain.rows import count_rows, matrix_of, texts_in
+
+        table = self._opened(source)
+        encoded = self._features_of(table)
+        rows = choose_rows(count_rows(encoded))
+        matrix, texts = matrix_of(encoded, rows), texts_in(table, self.schema, rows)
+        return Explanation(self.predictor, self._shapley, matrix, texts, self.n_jobs)
+
     def _encoded(self, source: TableLike) -> Encoded:
-        """A table's input columns as the numbers that the predictor takes."""
-        inputs = self.schema.inputs
+        """The features of a table's rows, as the numbers that the predictor takes."""
+        return self._features_of(self._opened(source))
+
+    def _opened(self, source: TableLike) -> Table:
         names = self.features
-        table = open_table(source, only=names, expected=inputs, array_names=names)
+        return open_table(source, only=names, expected=self.schema.inputs, array_names=names)
+
+    def _features_of(self, table: Table) -> Encoded:
+        inputs = self.schema.inputs
         surprises = Surprises()
-        columns = encode_table(table, inputs, surprises)
+        columns = encode_table(table, self.schema, surprises)
         surprises.report()
         is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in inputs)
-        encoded = table.matrix if is_plain and table.names == names else columns
+        is_whole = table.names == self.features and not self.schema.formulas
+        encoded = table.matrix if is_plain and is_whole else columns
         return self.predictor.snap_to_thresholds(encoded)
 
     def _encoded_row(self, row: Any) -> Floats:

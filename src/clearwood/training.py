@@ -26,6 +26,7 @@ def train(
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     categorical: Sequence[str] | None = None,
+    text: Sequence[str] | None = None,
     weight: ColumnLike | None = None,
     validation: TableLike | None = None,
     task: Task | None = None,
@@ -47,6 +48,7 @@ def train(
             except empty columns and IDs.
         exclude: Columns to leave out.
         categorical: Columns of numbers or dates to treat as categories.
+        text: Columns whose words to learn from. As a rule they are found without being named.
         weight: The name of a column of row weights, or a weight for each row.
         validation: A table with the same columns, for the pruning methods that use one.
         task: By default classification, unless the target holds many different numbers.
@@ -63,6 +65,7 @@ def train(
         features=features,
         exclude=exclude,
         categorical=categorical,
+        text=text,
         weight=weight,
         task=task,
         classes=classes,

@@ -17,6 +17,7 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
+from damage.derived_model import derived_model
 from damage.mutations import damaged_bytes, damaged_model, damaged_text
 
 import clearwood as cw
@@ -72,7 +73,16 @@ def models(random, folder):
     if random.random() < 0.5:  # in today's format
         cw.load(saved).save(path)
         saved = path
-    path.write_bytes(damaged_model(saved.read_bytes(), random))
+    _use_damaged(damaged_model(saved.read_bytes(), random), random, folder)
+
+
+def formulas(random, folder):
+    likeliest = ["formulas", "formulas", "formulas", "inputs"]
+    _use_damaged(damaged_model(derived_model(), random, likeliest * 6), random, folder)
+
+
+def _use_damaged(content, random, folder):
+    (path := folder / "model.cw").write_bytes(content)
     model = cw.load(path, n_jobs=1)
     for use in (
         *_uses(model, folder),
@@ -131,7 +141,7 @@ def main():
     warnings.simplefilter("ignore")
     for name, count in (each.split("=") for each in given.counts):
         target, n_accepted = (
-            {f.__name__: f for f in (models, checkpoints, tables, conditions)}[name],
+            {f.__name__: f for f in (models, formulas, checkpoints, tables, conditions)}[name],
             0,
         )
         for seed in range(given.first, given.first + int(count)):

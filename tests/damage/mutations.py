@@ -17,6 +17,7 @@ _TEXTS = [
     *("prediction", "ID3", "C4.5", "CART", "Random forest", "AdaBoost", "Gradient boosting"),
     *("number", "category", "date", "datetime", "instant", "dmy", "mdy", ",", "."),
     *("identity", "exp", "logistic", "softmax", "median"),
+    *("calendar", "linear", "categories", "contains", "length", "words", "month", "day of year"),
     *("'error'", "'squared_error'", "'balanced'", "{'low': 0}", "{1: 2}", "0.5", "9" * 18),
     *("-" * 20_000 + "1", "1+" * 20_000 + "1"),
     # Each would end the process if it ever left its quotes.
@@ -50,7 +51,7 @@ def damaged_text(text, random, longest_run=3000):
     return text
 
 
-def damaged_model(content, random):
+def damaged_model(content, random, likeliest=("origin", "inputs", "schema", "trees") * 4):
     """The checksum is made right again, so that the damage reaches the checks behind it."""
     start = content.rindex(b"CLEARWOOD\n", 0, 40) + 12
     body = content[start + 32 :]
@@ -59,7 +60,7 @@ def damaged_model(content, random):
     else:
         stored = msgspec.msgpack.decode(body)
         for _ in range(random.choice([1, 1, 2, 3])):
-            key = random.choice([*stored, *["origin", "inputs", "schema", "trees"] * 4])
+            key = random.choice([*stored, *likeliest])
             stored[key] = _changed(key, stored.get(key), random)
         body = msgspec.msgpack.encode(stored)
     return content[:start] + hashlib.sha256(body).digest() + body

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-COUNTS = {"models": 120, "checkpoints": 40, "tables": 100, "conditions": 40}
+COUNTS = {"models": 120, "formulas": 100, "checkpoints": 40, "tables": 100, "conditions": 40}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's caps on a process")

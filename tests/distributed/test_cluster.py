@@ -12,6 +12,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
+from telling_tables import sources_in, telling_table
 
 import clearwood as cw
 
@@ -108,6 +109,43 @@ def test_copies_that_lie_on_different_workers(cluster, awkward_table, name):
     assert_same(*(cw.train(each, "y", LEARNERS[name]) for each in (table, spread(table))))
 
 
+@pytest.mark.parametrize(
+    ("name", "n_classes", "roles"),
+    [
+        ("automatic", 0, {"weight": "w"}),
+        ("automatic", 3, {"text": ["note"]}),
+        ("automatic", 0, {"time": "w"}),
+        ("forest", 2, {"group": "shop"}),
+    ],
+)
+def test_derived_features(cluster, name, n_classes, roles):
+    """The first worker has no times, from which to tell their zone."""
+    with_workers(cluster, 2)
+    table = telling_table()
+    table["when"] = table.when.astype(object).where(table.index > 40, None)
+    if n_classes:
+        table["y"] = table.y.clip(0, n_classes - 1).round()
+    if n_classes == 3:
+        table, roles = table[:1000], roles | {"validation": table[1000:]}
+    local = cw.train(table, "y", LEARNERS[name], **roles)
+    assert "note" in sources_in(local)
+    assert_same(cw.train(spread(table), "y", LEARNERS[name], **roles), local)
+    np.testing.assert_array_equal(local.predict(spread(table)).compute(), local.predict(table))
+
+
+def test_the_default_booster_on_many_categories_and_a_files_zone(cluster, command, tmp_path):
+    with_workers(cluster, 2)
+    telling_table(600)[["when", "shop", "item", "y"]].to_csv(
+        data := tmp_path / "t.csv", index=False
+    )
+    start = "train", data, "--target", "y", "--model", "boost", "--learning-rate", 1
+    start += "--n-boosters", 2, "--n-iter-no-change", 2, "--combinations", "-o"
+    command(*start, tmp_path / "here.cw")
+    command(*start, tmp_path / "there.cw", "--scheduler", cluster.scheduler_address)
+    assert {"when", "shop"} <= sources_in(cw.load(tmp_path / "there.cw"))
+    assert (tmp_path / "there.cw").read_bytes() == (tmp_path / "here.cw").read_bytes()
+
+
 def test_a_worker_with_no_usable_rows(cluster, awkward_table):
     with_workers(cluster, 2)
     table = awkward_table(0)
@@ -190,7 +228,6 @@ def test_compare_spreads_its_folds(cluster, awkward_table):
         (cw.AdaBoost(), {}, "one machine"),
         (G(loss="huber"), {}, "one machine"),
         (G(), {"group": [1, 2] * 600}, "group must be a column's name"),
-        (G(), {"categorical": ["when"]}, "pairs of categories"),
         (G(), {"weight": "nothing"}, "no column 'nothing'"),
         (G(), {"weight": "minus"}, "Weights must be"),
     ],

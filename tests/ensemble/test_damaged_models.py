@@ -5,6 +5,7 @@ import math
 
 import msgspec
 import pytest
+from damage.derived_model import derived_model
 from ensemble.format_1.make import HERE
 
 import clearwood as cw
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 @pytest.fixture
 def changed(tmp_path):
     def load(name, place, value):
-        content = (HERE / f"{name}.cw").read_bytes()
+        content = derived_model() if name == "derived" else (HERE / f"{name}.cw").read_bytes()
         stored = part = msgspec.msgpack.decode(content[44:])
         *outer, last = (int(key) if key.isdigit() else key for key in place.split("."))
         for key in outer:
@@ -43,6 +44,39 @@ def changed(tmp_path):
 def test_it_is_refused(changed, name, place, value, reason):
     with pytest.raises(cw.ClearwoodError, match=f"damaged model file.*{reason}"):
         changed(name, place, value)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("formulas", []),
+        ("formulas.0.type", "python"),
+        ("formulas.0.part", "week"),
+        *(("formulas.0.sources", each) for each in ([], [-1], [0], [6], [4, 5])),
+        ("formulas.2.sources", [0, 2]),
+        ("formulas.2.weights", [1.0]),
+        ("formulas.2.weights.0", math.nan),
+        ("formulas.2.lows.0", 5.0),
+        ("formulas.2.highs.0", math.inf),
+        ("formulas.3.sources", [2, 3, 3]),
+        ("formulas.3.sources", [2, 0]),
+        *(("formulas.3.keys", each) for each in ([4, 0, 10], [0, 0, 10], [0, 4, 15], [0])),
+        *(("formulas.4.terms", each) for each in ([], [""], ["a", "b"], ["A"], ["a b"], ["'"])),
+        ("formulas.5.sources", [3]),
+        ("formulas.6.terms.1", "brien"),
+        ("formulas.6.weights", [1]),
+        ("formulas.6.weights.0", 2**40),
+        ("inputs.2.is_text", False),
+        ("inputs.0.is_text", True),
+        ("inputs.5.utc_offsets", [[5, 0], [1, 0]]),
+        ("inputs.5.utc_offsets", [[0, 2**62]]),
+    ],
+    ids=str,
+)
+def test_a_damaged_formula_is_refused(changed, place, value):
+    assert changed("derived", "formulas.0.part", "weekday").schema.formulas
+    with pytest.raises(cw.ClearwoodError, match="damaged model file"):
+        changed("derived", place, value)
 
 
 def test_the_report_never_counts_numbers_as_classes(changed, tmp_path):

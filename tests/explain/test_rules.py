@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pytest
 from random_trees import random_model, random_rows
 from shared_data import EXAMPLES
+from twin_models import FORMULAS, LEARNERS, by_hand, raw_table, twins
 
 import clearwood as cw
 from clearwood.ensemble.ensemble import Ensemble
@@ -32,6 +33,11 @@ def holds(text, row):
 
 
 class Follower:
+    holds = staticmethod(holds)
+
+    def is_missing(self, text, row):
+        return row[re.search(r"n\d|x\d|few|many", text)[0]] is None
+
     def __init__(self, text):
         blocks = [block.splitlines() for block in text.split("\n\n")]
         self.rules = [lines for lines in blocks if lines[0].startswith("rule ")]
@@ -51,13 +57,13 @@ class Follower:
 
     def meets(self, text, row):
         if found := re.fullmatch(r"(.*) (or|is) \(?missing[a-z ]*, and (.*)", text):
-            return 1 if found[2] == "or" and holds(found[1], row) else self.takes(found[3], row)
-        if found := re.fullmatch(r"(.*) (or|is) missing( \(.*\))?", text):
-            name = re.search(r"n\d|x\d|few|many", text)[0]
-            return (
-                share_in(text) if row[name] is None else found[2] == "or" and holds(found[1], row)
-            )
-        return holds(text, row)
+            is_met = found[2] == "or" and self.holds(found[1], row)
+            return 1 if is_met else self.takes(found[3], row)
+        if found := re.fullmatch(r"(.*) (or|is) missing(?: or rare)?( \(.*\))?", text):
+            if self.is_missing(text, row):
+                return share_in(text)
+            return found[2] == "or" and self.holds(found[1], row)
+        return self.holds(text, row)
 
     def takes(self, mark, row):
         number, branch = re.findall(r"\d+", mark)
@@ -65,14 +71,48 @@ class Follower:
         before = self.takes(heading.partition("where")[2], row) if "where" in heading else 1
         for line in tests:
             condition, taken = re.fullmatch(r"  if (.*): branch (\d+)", line).groups()
-            if holds(condition, row):
+            if self.holds(condition, row):
                 return before * (taken == branch)
         parts = otherwise.removeprefix("  otherwise: ").split(", ")
         return before * sum(share_in(part) for part in parts if part.split()[1] == branch)
 
 
-def check_following(rules, model, table):
-    follower = Follower(str(rules))
+class DerivedFollower(Follower):
+    """For the rules of `twins`, from the columns made by hand."""
+
+    def value(self, text, row):
+        """Of the first feature that the text names."""
+        columns = dict(zip(twins("cart")[0].derived_features, FORMULAS, strict=True))
+        name = re.search(rf"\b(?:{'|'.join([*columns, *row])})(?= )", text)[0]
+        return by_hand(row)[columns.get(name, name)]
+
+    def meets(self, text, row):
+        return super().meets(text.replace(", or is missing", " or missing"), row)
+
+    def is_missing(self, text, row):
+        return self.value(text, row) is None
+
+    def holds(self, text, row):
+        if found := re.fullmatch(r'title (contains|does not contain) "(.*)"', text):
+            words = re.findall(r"\w+", (row["title"] or "").lower())
+            return (found[2] in words) == (found[1] == "contains")
+        if (value := self.value(text, row)) is None:
+            return False
+        if found := re.fullmatch(r"when is (not )?(on a|in) (.*)", text):
+            name = value.strftime("%B" if found[2] == "in" else "%A")
+            return (name in re.split(", | or ", found[3])) != bool(found[1])
+        if found := re.fullmatch(r"(?:(.+) < )?.+ (<=|>) (.+)", text):
+            if "time of day" in text:
+                value, read = f"{row['when']:%H:%M}", str
+            else:
+                read = datetime.fromisoformat if "when" in text else float
+            is_above = found[1] is None or value > read(found[1])
+            return is_above and (value <= read(found[3])) == (found[2] == "<=")
+        return text.endswith(("not missing", "nor rare")) or holds(text, row)
+
+
+def check_following(rules, model, table, reader=Follower):
+    follower = reader(str(rules))
     weights = np.array([follower.weights(row) for row in table.iter_rows(named=True)])
     results = np.array([rule.shares or (rule.prediction,) for rule in rules])
     expected = model.predict_raw(table).reshape(len(table), -1)
@@ -103,6 +143,14 @@ def test_a_tree_of_every_learner(trained):
         for row, answer in zip(weights, model.predict(table), strict=True):
             outcome = follower.rules[row.argmax()][-1].split()[3]
             assert row.max() < 1 or outcome == answer
+
+
+@pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_tree_on_derived_features(learner):
+    model, _ = twins(learner)
+    alone = Model(Ensemble.of_one(model.schema, model.ensemble.trees[0]), model.origin)
+    check_following(model.rules(), alone, raw_table(2, 40), DerivedFollower)
 
 
 @pytest.mark.parametrize(

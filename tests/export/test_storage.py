@@ -77,7 +77,8 @@ def test_times_that_had_a_zone_need_one(ask):
     for sql_type in ("TIMESTAMPTZ", "TEXT"):
         for value in ("'2024-01-31 00:00:00+00:00'", "'2024-01-31T05:30:00.5+05:30'"):
             assert ask(model, value, sql_type) == 0
-        assert ask(model, "'2024-01-31T03:00:00Z'", sql_type) == 1
+        for value in ("T03:00:00Z", " 08:30:00.25+0530", "T00:00:00-0300", " 01:00:00-02"):
+            assert ask(model, f"'2024-01-31{value}'", sql_type) == 1
     assert ask(model, "NULL", "TIMESTAMP") == model.predict({"x": [None]})[0]
     for value, sql_type in [
         ("'2024-01-31 00:00:00'", "TIMESTAMP"),

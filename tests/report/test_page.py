@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 from shared_data import EXAMPLES
 from sklearn import metrics
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from twin_models import COMMON_TITLES, INPUTS, raw_table, twins, with_columns_by_hand
 
 import clearwood as cw
 from clearwood.model import Model
@@ -284,9 +285,38 @@ def test_a_feature_that_only_a_boosters_effects_use_is_not_overlooked(report):
     shop = rng.integers(70, size=1400)
     table = pl.DataFrame({"shop": [f"s{each}" for each in shop], "x": rng.random(1400).round(1)})
     table = table.with_columns(y=rng.normal(size=70)[shop] + rng.normal(size=1400))
-    model = cw.train(table[:700], "y", cw.GradientBoosting(n_boosters=2))
-    effects = replace(model.ensemble, trees=model.ensemble.trees[-1:] * 2, weights=np.ones(2))
-    assert effects.trees[0].n_leaves > 64
+    model = cw.train(table[:700], "y", cw.GradientBoosting(n_estimators=1), features=["shop"])
+    # Older boosters ended with trees that gave each category an effect, and that have no gains.
+    (tree,) = model.ensemble.trees
+    tree.nodes["gain"] = 0
+    effects = replace(model.ensemble, trees=(tree, tree), weights=np.full(2, 0.5))
     page = report(Model(effects, model.origin), table[700:])
     assert "shop" in page.charts
     assert "without the per-category effects" in page.html
+
+
+@pytest.mark.parametrize("learner", ["cart", "boost"])
+def test_derived_features_are_rated_and_charted_by_the_users_columns(report, learner):
+    model, plain = twins(learner)
+    table = raw_table(3, 200)
+    page, by_hand = report(model, table), report(plain, with_columns_by_hand(table))
+    assert "secret" not in page.html
+    assert "1 × clip(a, -1, 1)" in page.html
+    for title in ("Permutation importance", "Gain importance"):
+        assert sorted(page.charts[title]["layout"]["yaxis"]["ticktext"]) == sorted(INPUTS)
+    assert page.charts["title"]["layout"]["yaxis"]["ticktext"] == COMMON_TITLES
+    own, other = ([each["gain"] for each in one.candidates().values()] for one in (page, by_hand))
+    assert own == other
+    assert page.candidates()['"chief" in title']["split"] == 'does not contain "chief"'
+
+
+def test_it_withholds_the_rare_labels_of_a_text(report):
+    rare = [f"private note {each}" for each in range(40)]
+    notes = pl.Series(["good news"] * 60 + ["bad news"] * 60 + rare)
+    table = pl.DataFrame({"note": notes, "y": np.r_[[9] * 60, [0] * 60, [0, 9] * 20]})
+    model = cw.train(table, "y", cw.CART(cp=0), features=["note"])
+    assert "private" in model.to_text()
+    schema = replace(model.schema, inputs=(replace(model.schema.inputs[0], is_text=True),))
+    page = report(Model(replace(model.ensemble, schema=schema), model.origin), table)
+    assert "private" not in page.html
+    assert page.tree["cards"][1]["condition"] == "note in {bad news, ... 20 more}"

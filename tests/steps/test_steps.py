@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy.optimize import brentq
 from shared_data import EXAMPLES, ROOT
+from twin_models import raw_table
 
 import clearwood as cw
 from clearwood.ensemble.view import walk
@@ -235,8 +236,8 @@ def test_the_text_of_an_averaged_booster():
     assert re.search("mean of 3 boosters.* weight in it is 0.1.", text)
     assert f"least after round {np.argmin(model.learning_curve['validation']) + 1}." in text
     assert f"so {kept} rounds are kept" in text
-    assert model.n_trees > 3 * kept
-    assert f"an effect for each category: {model.n_trees - 3 * kept} tree" in text
+    assert model.n_trees == 3 * kept
+    assert "effect" not in text
     assert "round N's first tree, set --tree to 3 * (N - 1)." in text
     assert "numbered from 1" not in text
     for number in (1, 2, 3, kept):
@@ -245,7 +246,7 @@ def test_the_text_of_an_averaged_booster():
         assert [float(line[1]), float(line[2])] == pytest.approx(losses, rel=1e-3)
         tree = model.ensemble.trees[3 * (number - 1)]
         if tree.n_leaves > 2:
-            feature = model.features[tree.tests[0]["feature"]]
+            feature = [*model.features, *model.derived_features][tree.tests[0]["feature"]]
             assert line[3].startswith(f"{tree.n_leaves} leaves; first split {feature} ")
         else:
             assert f"{tree.values[-1, 0]:.4g}" in line[3]
@@ -255,3 +256,37 @@ def test_steps_that_list_rows_say_how_they_are_numbered():
     for learner in (cw.CART(cp=0), cw.AdaBoost(n_estimators=1)):
         steps = cw.train(EXAMPLES / "weather-nominal.csv", "play", learner, steps=True).steps()
         assert "row 1 is --row 0" in str(steps).splitlines()[1]
+
+
+DERIVED = {"words": True, "calendar": True}
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        cw.CART(max_depth=2, **DERIVED),
+        cw.RandomForest(n_estimators=1, max_depth=1, max_features=6, **DERIVED),
+        cw.AdaBoost(n_estimators=2, max_depth=1, **DERIVED),
+        cw.GradientBoosting(n_estimators=2, combinations=True, **DERIVED),
+    ],
+    ids=lambda learner: learner.title,
+)
+def test_steps_name_the_features_that_were_tried_though_the_model_drops_some(learner):
+    table = raw_table(4, 200)
+    model = cw.train(table, "y", learner, steps=True)
+    assert pickle.dumps(model) == pickle.dumps(cw.train(table, "y", learner))
+    text = str(model.steps())
+    assert_formulas_hold(text)
+    if isinstance(learner, cw.GradientBoosting):
+        assert "clip(a, " in text
+        return
+    tried = re.search("the last columns: (.*)\\.", text)[1].split("; ")
+    assert set(tried) > set(model.derived_features)
+    assert ("Each node draws" in text) == isinstance(learner, cw.RandomForest)
+
+
+def test_a_split_on_a_weekday_is_worded_as_in_the_tree():
+    days = np.datetime64("2024-01-01") + np.arange(140)
+    steps = cw.train({"date": days, "y": np.is_busday(days)}, "y", steps=True).steps()
+    assert "Split on date is not on a Saturday or Sunday: gain 0.408." in str(steps)
+    assert steps.nodes[2].path == ["date is on a Saturday or Sunday"]

@@ -8,7 +8,7 @@ import numpy as np
 from clearwood.boosting.histograms.grower import HistogramGrower
 from clearwood.boosting.histograms.search import Sampling
 from clearwood.boosting.losses.loss import Derivatives, RefittingLoss, Rows
-from clearwood.boosting.plan import MANY_CATEGORIES, Holdout, Plan, TreeOptions
+from clearwood.boosting.plan import Holdout, Plan, TreeOptions
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Link
 from clearwood.ensemble.tree import Tree
@@ -19,6 +19,7 @@ from clearwood.runtime.team import Team
 from clearwood.runtime.threads import stop_if_abandoned
 
 _MAX_SAMPLED_ROWS = 10_000  # These are evenly spaced, and give the training curve and the noise.
+_MAX_SAMPLED_IF_AUTOMATIC = 4000  # as there are thousands of rounds
 _MEAN_PER_GEOMETRIC_MEAN = 3.56  # for the squares of normal errors
 _MAX_DERIVATIVE = 1e100  # Beyond this, the squares in a gain could overflow.
 
@@ -47,10 +48,9 @@ class Booster:
         self._derivatives = Derivatives(len(base), dataset.weight, is_held, team)
         self._grower = HistogramGrower(dataset, codes, is_held, plan.growth, team)
         self._needs_noise = plan.gain_noise > 0 or codes.most_categories > 2
-        has_many = codes.is_category & (codes.n_codes > MANY_CATEGORIES)
-        self._features = np.flatnonzero(~(has_many & plan.skips_many_categories))
 
-        step = math.ceil(dataset.n_rows_in_all / _MAX_SAMPLED_ROWS)
+        n_sampled = _MAX_SAMPLED_IF_AUTOMATIC if plan.is_automatic else _MAX_SAMPLED_ROWS
+        step = math.ceil(dataset.n_rows_in_all / n_sampled)
         sample = np.arange(-dataset.first_row % step, dataset.n_rows, step)
         self._scored = {
             "training": _ScoredRows(dataset, sample[~is_held[sample]]),
@@ -65,9 +65,11 @@ class Booster:
             done = len(self.trees) // len(self.raw)
             random = np.random.default_rng([self._plan.learner.seed, self._number, done])
             row_seed = int(random.integers(2**53))
-            for max_abs in self._find_derivatives():
+            for max_abs, noise in zip(
+                self._find_derivatives(), self._gains_of_noise(), strict=True
+            ):
                 stop_if_abandoned()
-                self.trees.append(self._next_tree(max_abs, row_seed, random))
+                self.trees.append(self._next_tree(max_abs, noise, row_seed, random))
             losses.append(self.losses())
         return losses
 
@@ -89,7 +91,9 @@ class Booster:
             raise ClearwoodError("Boosting diverged. Lower learning_rate, or raise reg_lambda.")
         return list(max_abs.tolist())
 
-    def _next_tree(self, max_abs: list[float], row_seed: int, random: np.random.Generator) -> Tree:
+    def _next_tree(
+        self, max_abs: list[float], noise: float, row_seed: int, random: np.random.Generator
+    ) -> Tree:
         plan = self._plan
         rounds_done, output = divmod(len(self.trees), len(self.raw))
         options = plan.tree_options(self._number, rounds_done)
@@ -99,7 +103,6 @@ class Booster:
             hessians = pairs[2 * self._training_positions + 1]
             pairs[1::2] = self._dataset.weight
             max_abs[1] = self._dataset.heaviest
-        noise = self._gain_of_noise(pairs) if self._needs_noise else 0.0
         objective = plan.objective._replace(
             reg_lambda=plan.objective.reg_lambda * options.lambda_factor,
             category_penalty=noise * plan.objective.category_penalty,
@@ -137,7 +140,7 @@ class Booster:
         self, options: TreeOptions, random: np.random.Generator
     ) -> tuple[Ints, int, int]:
         """The first three fields of `Sampling`."""
-        usable = self._features
+        usable = self._plan.features
         n_in_tree = max(1, int((self._plan.learner.colsample_bytree or 1) * len(usable) + 1e-9))
         n_in_node = math.ceil(options.colsample_bynode * n_in_tree - 1e-9)
         positions = np.full(len(self._plan.growth.directions), -1)
@@ -145,23 +148,27 @@ class Booster:
         positions[chosen] = np.arange(len(chosen))
         return positions, n_in_tree, n_in_node
 
-    def _gain_of_noise(self, pairs: Floats) -> float:
-        """What each free parameter gains on average from noise alone: sum(g^2) / sum(h)."""
+    def _gains_of_noise(self) -> list[float]:
+        """For each output, what a free parameter gains from noise alone: sum(g^2) / sum(h)."""
+        if not self._needs_noise:
+            return [0.0] * len(self.raw)
         sample = self._scored["training"]
-        gradients, hessians = pairs.take(sample.pair_positions)
-        squares = gradients * (gradients / sample.rows.weight)
-        terms = [squares, hessians]
+        terms = self._derivatives.pairs.take(sample.pair_positions, axis=1)
+        squares = terms[:, 0]
+        squares *= squares / sample.rows.weight
+        if not self._plan.is_second_order:
+            terms[:, 1] = sample.rows.weight
+        peers = self._dataset.peers
+        sums_of_squares, sums_of_hessians = peers.totals(terms, _MAX_SAMPLED_ROWS).T
         if self._loss.link is Link.IDENTITY:
-            is_wrong = squares > 0
-            terms += [np.log(np.where(is_wrong, squares, 1)), is_wrong, np.ones(len(squares))]
-        totals = self._dataset.peers.totals(np.array(terms), _MAX_SAMPLED_ROWS).tolist()
-        sum_of_squares, sum_of_hessians = totals[:2]
-        sum_of_logs, n_wrong, n_rows = totals[2:] or (0, 0, 0)
-        if n_wrong:
             # A few huge errors would forbid splits everywhere else. A geometric mean resists them.
-            robust_sum = n_rows * _MEAN_PER_GEOMETRIC_MEAN * math.exp(sum_of_logs / n_wrong)
-            sum_of_squares = min(sum_of_squares, robust_sum)
-        return float(sum_of_squares / max(sum_of_hessians, 1e-300) * self._plan.one_row)
+            logs = np.log(squares[squares > 0])
+            if n_wrong := peers.count(len(logs)):
+                mean = math.exp(peers.totals(logs, _MAX_SAMPLED_ROWS) / n_wrong)
+                robust_sum = sample.n_rows * _MEAN_PER_GEOMETRIC_MEAN * mean
+                sums_of_squares = np.minimum(sums_of_squares, robust_sum)
+        gains = sums_of_squares / np.maximum(sums_of_hessians, 1e-300) * self._plan.one_row
+        return list(gains.tolist())
 
     def _newton_steps(self, tree: Tree, gradients: Floats, hessians: Floats) -> Floats:
         """Each leaf's -G / (H + lambda), after alpha has moved G toward zero."""
@@ -181,6 +188,7 @@ class _ScoredRows:
     def __init__(self, dataset: Dataset, positions: Ints) -> None:
         self.positions = positions
         self.rows = dataset.rows.take(positions)
+        self.n_rows = dataset.peers.count(len(positions))
         self.total_weight = dataset.total(self.rows.weight)
 
     @cached_property

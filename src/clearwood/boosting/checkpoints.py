@@ -18,6 +18,7 @@ from clearwood.ensemble.model_file import from_bytes, to_bytes
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
+from clearwood.limits import MAX_BOOSTERS
 from clearwood.runtime.atomic import write_atomically
 from clearwood.table.column import Column
 
@@ -66,10 +67,13 @@ class Checkpoints:
             raise ClearwoodError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
         return cls(None, write, str(path))
 
-    def open(self, empty: Ensemble, key: str, n_boosters: int) -> None:
+    def open(self, empty: Ensemble, key: str) -> None:
         """Read the stored runs. `empty` has no trees, and `key` stands for the rows and options."""
-        # A file holds no derived features, and these trees need only each one's kind and labels.
-        columns = tuple(Column(each.name, each.kind, each.labels) for each in empty.schema.features)
+        # These trees need only each feature's kind and labels. Derived ones may share a name.
+        features = enumerate(empty.schema.features)
+        columns = tuple(
+            Column(f"{at} {each.name}", each.kind, each.labels) for at, each in features
+        )
         self._empty = replace(empty, schema=Schema(columns, empty.schema.target))
         self._key = key
         self._runs, self._n_runs_begun = [], 0
@@ -83,8 +87,9 @@ class Checkpoints:
             number, _, name = label.partition(" ")
             runs.setdefault(number, Progress([])).curves[name] = curve
         start = 0
-        for run in runs.values():
-            for _ in range(n_boosters):
+        for number, run in runs.items():
+            n_boosters = origin.chosen.get(number, 0)
+            for _ in range(int(n_boosters) if 0 < n_boosters <= MAX_BOOSTERS else 0):
                 end = start + run.n_rounds * len(empty.base)
                 run.trees.append(list(ensemble.trees[start:end]))
                 start = end
@@ -118,7 +123,8 @@ class Checkpoints:
             for name, curve in run.curves.items():
                 curves[f"{number} {name}"] = curve[: run.n_rounds]
         ensemble = replace(self._empty, trees=tuple(trees), weights=np.ones(len(trees)))
-        origin = Origin("Checkpoint", {"key": self._key}, {}, curves=curves)
+        n_boosters = {str(number): float(len(run.trees)) for number, run in enumerate(runs)}
+        origin = Origin("Checkpoint", {"key": self._key}, n_boosters, curves=curves)
         self.write(_SIGNATURE + to_bytes(ensemble, origin))
         now = time.monotonic()
         self._due = now + max(_MIN_SECONDS_APART, (now - start) / _MAX_SHARE_OF_TIME)

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from clearwood.boosting.booster import Booster
 from clearwood.boosting.checkpoints import Checkpoints, Progress
-from clearwood.boosting.effects import find_effects
 from clearwood.boosting.losses.loss import RefittingLoss
-from clearwood.boosting.plan import MANY_CATEGORIES, Holdout, Plan, plan_for, rows_and_holdouts
+from clearwood.boosting.plan import Holdout, Plan, plan_for, rows_and_holdouts
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import fingerprint_of
@@ -45,9 +44,6 @@ _CELLS_OF_A_SLOW_TREE = 50_000_000  # Such a tree grows off the main thread, whi
 class _Run(NamedTuple):
     trees: list[list[Tree]]  # for each booster, those of the rounds that are kept
     curves: dict[str, list[float]]
-    effects: Sequence[Tree] = ()
-    loss: float = 0.0  # on the held-out rows, with the effects
-    held_out: Sequence[HeldOut] = ()  # likewise
 
 
 def fit_boosting(
@@ -67,27 +63,26 @@ def fit_boosting(
     tables = [dataset] if validation is None else [dataset, validation]
     trainer = _Trainer(plan, tables, checkpoints)
 
-    run = trainer.boost(plan, trainer.holdouts)
-    if plan.has_effects:
-        # Trees can learn how a column of many categories interacts with others, but they overfit
-        # its rare ones. So they are tried without such columns too, and effects are added to both.
-        runs = run, trainer.boost(replace(plan, skips_many_categories=True), trainer.holdouts)
-        run = min(map(trainer.with_effects, runs), key=lambda each: each.loss)
+    run = trainer.boost(plan, trainer.holdouts[: plan.n_leaders])
     n_rounds = len(run.trees[0]) // plan.loss.n_outputs
+    again = replace(plan, stops_early=False, max_rounds=n_rounds)
+    followers = trainer.holdouts[plan.n_leaders :]
+    # Averaging helps most where the target is noisy, which is also where boosting stops soonest.
+    if followers and 2 * n_rounds <= plan.max_rounds:
+        run.trees.extend(trainer.boost(again, followers, plan.n_leaders).trees)
     held_out, chosen = {}, {}
     if plan.stops_early:
-        held_out = held_out_figures(dataset, run.held_out or trainer.held_out(run))
+        held_out = held_out_figures(dataset, trainer.held_out(run))
         chosen["rounds"] = float(n_rounds)
     if validation is None and plan.is_automatic and dataset.is_timed:
         # The rows held out are the latest, which say the most about the future, so train on all.
-        again = replace(plan, stops_early=False, max_rounds=n_rounds)
         run = run._replace(trees=trainer.boost(again, [Holdout.none(dataset.n_rows)]).trees)
 
     if len(run.trees) > 1:
         chosen["boosters"] = float(len(run.trees))
     if plan.is_automatic and learner.learning_rate is None:
         chosen["learning_rate"] = plan.learning_rate
-    ensemble = trainer.averaged(run.trees, run.effects)
+    ensemble = trainer.averaged(run.trees)
     return Fit(ensemble, chosen, curves=run.curves, held_out=held_out)
 
 
@@ -96,11 +91,6 @@ def _check_for_cluster(plan: Plan) -> None:
         raise ClearwoodError(
             f"The loss {plan.learner.named_loss!r} sorts each leaf's errors on one machine, so it "
             "cannot train on a cluster."
-        )
-    if plan.has_effects:
-        raise ClearwoodError(
-            f"Automatic boosting lists the pairs of categories in a column with over "
-            f"{MANY_CATEGORIES}, which a cluster cannot do. Set gamma=0 to leave that step out."
         )
 
 
@@ -138,7 +128,7 @@ class _Trainer:
 
         self._checkpoints = checkpoints or Checkpoints()
         key = self._checkpoint_key() if checkpoints else ""
-        self._checkpoints.open(self._empty, key, len(self._masks))
+        self._checkpoints.open(self._empty, key)
 
     def _checkpoint_key(self) -> str:
         """What a fit must share with a checkpoint to carry it on, in any process or on any cluster.
@@ -152,7 +142,7 @@ class _Trainer:
         described = repr((options, directions, base.tolist(), training.is_timed, digests))
         return hashlib.sha256(described.encode() + self._codes.values.tobytes()).hexdigest()
 
-    def boost(self, plan: Plan, holdouts: list[Holdout]) -> _Run:
+    def boost(self, plan: Plan, holdouts: list[Holdout], first_number: int = 0) -> _Run:
         """Run a booster for each holdout. All take the same number of rounds."""
         rows, base = self._rows, self._empty.base
         state = self._checkpoints.next_run(len(holdouts))
@@ -165,7 +155,8 @@ class _Trainer:
         with ExitStack() as stack:
             stack.callback(self._checkpoints.save)  # also after Ctrl-C
             boosters = []
-            for number, (holdout, trees) in enumerate(zip(holdouts, state.trees, strict=True)):
+            pairs = zip(holdouts, state.trees, strict=True)
+            for number, (holdout, trees) in enumerate(pairs, first_number):
                 team = stack.enter_context(Team(team_size, is_slow))
                 boosters.append(Booster(plan, number, base, rows, self._codes, holdout, team))
                 boosters[-1].trees = trees
@@ -199,18 +190,6 @@ class _Trainer:
         n_jobs = self._plan.learner.n_jobs
         return np.concatenate([predictor.raw(table.features, n_jobs) for table in self._tables])
 
-    def with_effects(self, run: _Run) -> _Run:
-        raws = map(self._raw_scores, run.trees)
-        effects, loss, held = find_effects(
-            self._plan, raws, self._rows.rows, self._tables, self._masks
-        )
-        predictor = Predictor(self.averaged(run.trees[:1]))
-        held_out = [
-            HeldOut(predictor.outputs_from(part.raw.T.copy()), part.rows.target, part.rows.weight)
-            for part in held
-        ]
-        return run._replace(effects=effects, loss=loss, held_out=held_out)
-
     def held_out(self, run: _Run) -> list[HeldOut]:
         """Each booster's predictions for the rows that it held out."""
         table = self._tables[-1]
@@ -218,10 +197,10 @@ class _Trainer:
         n_jobs = self._plan.learner.n_jobs
         return [
             HeldOut.of(self.averaged([trees]), table, holdout.scored - first_row, n_jobs)
-            for trees, holdout in zip(run.trees, self.holdouts, strict=True)
+            for trees, holdout in zip(run.trees, self.holdouts, strict=False)
         ]
 
-    def averaged(self, boosters: list[list[Tree]], effects: Sequence[Tree] = ()) -> Ensemble:
+    def averaged(self, boosters: list[list[Tree]]) -> Ensemble:
         """The trees go round by round, so that the first of them make an earlier stage."""
         step = self._plan.loss.n_outputs
         trees = [
@@ -234,8 +213,8 @@ class _Trainer:
         return replace(
             self._empty,
             n_boosters=len(boosters),
-            trees=(*trees, *effects),
-            weights=np.append(weights, np.ones(len(effects))),
+            trees=tuple(trees),
+            weights=weights,
         )
 
 

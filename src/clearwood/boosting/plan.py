@@ -4,7 +4,6 @@ With `n_estimators` set, the rest default to XGBoost's one booster of best split
 fit is *automatic*: randomised boosters are stopped early on different folds, and averaged.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,28 +12,29 @@ import numpy as np
 from clearwood.boosting.histograms.search import Growth
 from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.losses.builtin import loss_for
-from clearwood.boosting.losses.loss import Loss, RefittingLoss
+from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.derived.formulas import CategoryTable
 from clearwood.dataset.folds import folds, hold_out
-from clearwood.errors import ClearwoodError, listing
+from clearwood.errors import ClearwoodError
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.limits import UNLIMITED
 from clearwood.runtime.kernel import Flags, Ints
-from clearwood.table.column import Kind
 
-MANY_CATEGORIES = 64
 _MIN_AUTOMATIC_ROWS = 50  # Fewer cannot say when to stop.
 _SMALL_TABLE_ROWS = 1500
 _CATEGORY_SMOOTHING_ROWS = 10.0
 _HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS = 0.1, 100_000  # unless validation_fraction is set
 _MIN_FOLDS = 5
+_ROWS_FOR_TEN_FOLDS = 10_000
 
 # An automatic fit may grow trees that cost this much in all. Adding a value to a histogram costs 1.
 _BUDGET = 5e9
 _COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
 _MIN_ROUNDS, _MAX_ROUNDS = 300, 1000  # for each booster
 _MAX_BOOSTERS = 5
+_N_LEADERS = 2  # unless the table is small, when two folds are too few rows to say when to stop
 _ROUNDS_TO_HALVE_LAMBDA = 250
 
 
@@ -61,6 +61,8 @@ class Plan:
     is_second_order: bool
     stops_early: bool
     n_boosters: int
+    # So many boosters find the number of rounds. The others follow, if the rounds are few enough.
+    n_leaders: int
     max_rounds: int
     learning_rate: float
     tree_cycle: tuple[TreeOptions, ...]
@@ -69,8 +71,7 @@ class Plan:
     objective: Objective
     gain_noise: float
     one_row: float  # the weight that counts as a row
-    has_effects: bool
-    skips_many_categories: bool = False
+    features: Ints  # those that trees may split on
 
     def tree_options(self, booster: int, rounds_done: int) -> TreeOptions:
         options = self.tree_cycle[(booster + rounds_done) % len(self.tree_cycle)]
@@ -97,17 +98,28 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "n_boosters needs folds of its own, so it cannot go with a validation table, "
             "validation_fraction or time."
         )
-    directions = _directions(learner, dataset)
+    directions = np.zeros(len(dataset.features), np.int64)
+    for position, direction in learner.monotone_directions(dataset.schema.inputs).items():
+        directions[position] = direction
+    # Trees overfit the rare categories of a column, so they are given only its score if it has one.
+    scored = {
+        each.sources[0]
+        for each in dataset.schema.formulas
+        if isinstance(each, CategoryTable) and len(each.sources) == 1 and each.measure != "count"
+    }
     if directions.any() and loss.n_outputs > 1:
         raise ClearwoodError(
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )
 
-    n_boosters, n_rounds, rate = 1, 100, 0.1
+    n_boosters = n_leaders = int(learner.n_boosters or 1)
+    n_rounds, rate = 100, 0.1
     subsample = 1.0
     if is_automatic:
         max_boosters = 1 if has_one_split else min(_MAX_BOOSTERS, dataset.n_separable)
-        n_boosters, n_rounds, rate = _automatic_schedule(learner, dataset, loss, max_boosters)
+        n_leaders, n_rounds, rate = _automatic_schedule(learner, dataset, loss, max_boosters)
+        has_followers = n_leaders == _N_LEADERS and not learner.n_boosters
+        n_boosters = min(2 * n_leaders, max_boosters) if has_followers else n_leaders
         subsample = 0.6 if n_rows < _SMALL_TABLE_ROWS else 0.8
         # With one row's worth, no class is ever thought much rarer than one in all the rows.
         loss = replace(loss, label_smoothing=1 / n_rows)
@@ -121,7 +133,8 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         is_automatic=is_automatic,
         is_second_order=bool(_given(learner.second_order, True)),
         stops_early=is_automatic or learner.stops_early(has_validation),
-        n_boosters=int(learner.n_boosters or n_boosters),
+        n_boosters=n_boosters,
+        n_leaders=n_leaders,
         max_rounds=int(learner.n_estimators or n_rounds),
         learning_rate=float(learner.learning_rate or rate),
         tree_cycle=tree_cycle,
@@ -137,7 +150,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         objective=_objective(learner, one_row, is_automatic),
         gain_noise=2.0 if splitter == "mixed" else 0.0,
         one_row=one_row,
-        has_effects=is_automatic and _suits_effects(learner, dataset, loss),
+        features=np.setdiff1d(np.arange(len(directions)), list(scored)),
     )
 
 
@@ -148,11 +161,13 @@ def _given(value: Any, default: Any) -> Any:
 def _automatic_schedule(
     learner: GradientBoosting, dataset: Dataset, loss: Loss, max_boosters: int
 ) -> tuple[int, int, float]:
-    """The boosters and rounds that the budget affords, and a learning rate to suit them."""
+    """The leading boosters and rounds that the budget affords, and a learning rate to suit them."""
     n_rows = dataset.n_rows_in_all
     n_bins = sum(len(each.labels) or min(n_rows, DEFAULT_BINS) for each in dataset.schema.features)
     tree_cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
     affordable = int(_BUDGET / tree_cost) // loss.n_outputs
+    if n_rows >= _SMALL_TABLE_ROWS:
+        max_boosters = min(max_boosters, _N_LEADERS)
     n_boosters = int(learner.n_boosters or np.clip(affordable // _MIN_ROUNDS, 1, max_boosters))
     n_rounds = int(np.clip(affordable // n_boosters, _MIN_ROUNDS, _MAX_ROUNDS))
     rate = round(max(60 / n_rounds, 0.07) * (loss.learning_rate_factor or 1), 3)
@@ -184,37 +199,6 @@ def _objective(learner: GradientBoosting, one_row: float, is_automatic: bool) ->
     )
 
 
-def _suits_effects(learner: GradientBoosting, dataset: Dataset, loss: Loss) -> bool:
-    """Effects are trees with a leaf for each category, which would break any limit on leaves."""
-    limits = ["max_leaf_nodes", "min_samples_leaf", "min_child_weight"]
-    limits += ["gamma", "reg_lambda", "reg_alpha"]
-    return (
-        any(len(feature.labels) > MANY_CATEGORIES for feature in dataset.schema.features)
-        and learner.max_depth in ("auto", None)
-        and all(getattr(learner, name) is None for name in limits)
-        and not isinstance(loss, RefittingLoss)
-        and not dataset.is_timed
-    )
-
-
-def _directions(learner: GradientBoosting, dataset: Dataset) -> Ints:
-    features = dataset.schema.features
-    names = [feature.name for feature in features]
-    given = _given(learner.monotonic_cst, {})
-    if isinstance(given, Mapping):
-        if unknown := [name for name in given if name not in names]:
-            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
-        given = [given.get(name, 0) for name in names]
-    if len(given) != len(names):
-        raise ClearwoodError(
-            f"monotonic_cst has {len(given)} items for the features {listing(names)}."
-        )
-    for feature, direction in zip(features, given, strict=True):
-        if direction and feature.kind is Kind.CATEGORY:
-            raise ClearwoodError(f"monotonic_cst cannot order the categories of {feature.name!r}.")
-    return np.array(given, np.int64)
-
-
 class Holdout(NamedTuple):
     is_held: Flags  # the rows that a booster does not learn from
     scored: Ints  # Those of them that are scored. With both groups and times, some may not be.
@@ -240,7 +224,8 @@ def rows_and_holdouts(
         units = "groups or times" if dataset.is_timed or dataset.rows.groups is not None else "rows"
         raise ClearwoodError(f"Early stopping needs at least {needed} {units}.")
     if n_boosters > 1:
-        splits = folds(dataset, max(n_boosters, _MIN_FOLDS), plan.learner.seed)
+        is_large = plan.is_automatic and dataset.n_rows_in_all >= _ROWS_FOR_TEN_FOLDS
+        splits = folds(dataset, max(n_boosters, 10 if is_large else _MIN_FOLDS), plan.learner.seed)
     else:
         default_share = min(_HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS / dataset.n_rows_in_all)
         share = float(plan.learner.validation_fraction or default_share)

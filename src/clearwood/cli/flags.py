@@ -79,6 +79,8 @@ class ColumnFlags:
     """Columns to leave out."""
     categorical: ListFlag = None
     """Columns of numbers or dates to treat as categories."""
+    text: ListFlag = None
+    """Columns whose words to learn from. As a rule they are found without being named."""
     weight: str | None = None
     """The column of row weights."""
     task: Literal["classification", "regression"] | None = None
@@ -103,6 +105,7 @@ class ColumnFlags:
                 features=self.features and names_in(self.features),
                 exclude=self.exclude and names_in(self.exclude),
                 categorical=self.categorical and names_in(self.categorical),
+                text=self.text and names_in(self.text),
                 classes=classes,
             )
 

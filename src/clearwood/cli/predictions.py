@@ -44,7 +44,7 @@ def predictions(
     size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
     for features, kept, conventions in batches:
         table = Table(features.columns, features.get_columns(), conventions)
-        columns = encode_table(table, model.schema.inputs, surprises)
+        columns = encode_table(table, model.schema, surprises)
         for start in range(0, max(features.height, 1), size):
             found = _results(model, [each[start : start + size] for each in columns], proba, levels)
             if clashes := [each.name for each in found if each.name in kept.columns]:

@@ -22,6 +22,7 @@ from clearwood.table.table import Table
 Figures = dict[str, Any]
 
 _MOST_LISTED = 8
+_MOST_DERIVED = 3
 
 
 def run(
@@ -56,12 +57,14 @@ def _held_out(learner: Learner, model: Model, data: TrainingData) -> Figures:
     return {"held_out": scores_for_new_rows(learner, model, data.dataset, data.validation)}
 
 
-def _listed(texts: list[str]) -> str:
-    more = f" and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else ""
-    return ", ".join(texts[:_MOST_LISTED]) + more
+def _listed(texts: list[str], most: int = _MOST_LISTED, separator: str = ", ") -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + more
 
 
 def kind_of(column: Column) -> str:
+    if column.is_text:
+        return "text"
     if column.kind is Kind.CATEGORY:
         is_boolean = all(isinstance(label, bool) for label in column.labels)
         return "boolean" if is_boolean and column.labels else "category"
@@ -97,6 +100,7 @@ def model_figures(model: Model, training: Dataset | None, validation: Dataset | 
         "rows": model.origin.rows,
         "classes": model.classes,
         "features": {column.name: kind_of(column) for column in model.schema.inputs},
+        "derived_features": model.derived_features,
         "trees": model.n_trees,
         "leaves": model.n_leaves,
         "chosen": model.chosen,
@@ -109,7 +113,7 @@ def model_figures(model: Model, training: Dataset | None, validation: Dataset | 
         figures["pruning_curve"] = by_cp
     for name, rows in (("training", training), ("validation", validation)):
         if rows is not None:
-            outputs = model.predictor.outputs(rows.features, model.n_jobs)
+            outputs = model.predictor.outputs(rows.under(model.schema).features, model.n_jobs)
             figures[name] = headline(
                 outputs, rows.target, rows.weight, model.schema.is_classification
             )
@@ -130,6 +134,10 @@ def model_line(figures: Figures) -> str:
     if figures["trees"] > 1:
         size = f"{counted(figures['trees'], 'tree')}, {size}"
     return " ".join([f"{figures['learner']}: {size}{chosen}.", *scores])
+
+
+def derived_line(names: list[str]) -> str:
+    return f"{counted(len(names), 'derived feature')}: {_listed(names, _MOST_DERIVED, '; ')}"
 
 
 def held_out_line(figures: dict[str, float]) -> str:

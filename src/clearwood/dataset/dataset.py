@@ -1,13 +1,21 @@
 """Rows with known targets: as the user gave them (Examples), and encoded (Dataset)."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.dataset.encoding.new_rows import Surprises, encode
+from clearwood.dataset.encoding.derived import (
+    ComputedColumn,
+    TextColumn,
+    derived_columns,
+    looked_up,
+)
+from clearwood.dataset.encoding.new_rows import Surprises, encode, encode_inputs, texts_of
 from clearwood.dataset.encoding.training_rows import encode_for_training
+from clearwood.dataset.file_columns import FileColumn
 from clearwood.dataset.row_data import RowData, Target
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.peers import ALONE, Peers, cached
@@ -39,6 +47,8 @@ class Dataset(_LabelledRows[NDArray[np.float64]]):
     features: tuple[NDArray[np.floating[Any]], ...]  # as `Kind` describes; not copies, if possible
     rows: RowData[NDArray[np.float64]]  # A class is its position, or -1 if the schema lacks it.
     peers: Peers = ALONE  # on a cluster, the other workers hold the rest of the rows
+    # By name, for the text columns whose features lack some of their values.
+    texts: Mapping[str, TextColumn] = field(default_factory=dict)
 
     def with_rows(self, **changes: NDArray[Any]) -> "Dataset":
         """With some fields of its row data replaced."""
@@ -112,7 +122,40 @@ class Dataset(_LabelledRows[NDArray[np.float64]]):
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
         features = tuple(taken(values, rows) for values in self.features)
-        return replace(self, features=features, rows=self.rows.take(rows))
+        texts = {name: each.take(rows) for name, each in self.texts.items()}
+        return replace(self, features=features, rows=self.rows.take(rows), texts=texts)
+
+    def text_of(self, position: int) -> TextColumn:
+        column = self.schema.inputs[position]
+        return self.texts.get(column.name) or TextColumn(column.labels, self.features[position])
+
+    def under(self, schema: Schema) -> "Dataset":
+        """With the features of a schema that was learned from some or all of these inputs."""
+        if schema == self.schema:
+            return self
+        places = {column.name: place for place, column in enumerate(self.schema.inputs)}
+        inputs = []
+        texts = {}
+        for column in schema.inputs:
+            place = places[column.name]
+            labels = self.schema.inputs[place].labels
+            inputs.append(self.features[place])
+            if column.is_text:
+                texts[column.name] = self.text_of(place)
+            if column.labels != labels:
+                known = {label: code for code, label in enumerate(column.labels)}
+                codes = np.array([*(known.get(label, np.nan) for label in labels), np.nan])
+                inputs[-1] = self.held_like_inputs(looked_up(codes, inputs[-1]))
+        derived = map(self.held_like_inputs, derived_columns(schema, inputs, texts))
+        return replace(self, schema=schema, features=(*inputs, *derived), texts=texts)
+
+    def held_like_inputs(self, column: ComputedColumn) -> Any:
+        """Its values, unless the inputs stay in their files."""
+        return column if self.is_streamed else column[:]
+
+    @property
+    def is_streamed(self) -> bool:
+        return isinstance(self.features[0], FileColumn | ComputedColumn)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +184,8 @@ class Examples(_LabelledRows[Cells]):
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
         """Encode the rows under a model's schema."""
-        features = tuple(encode(self.inputs[each.name], each, surprises) for each in schema.inputs)
+        cells = [self.inputs[each.name] for each in schema.inputs]
+        features = tuple(encode_inputs(cells, schema, surprises))
         if schema.is_classification:
             classes = self.target.as_categories()
             target: NDArray[Any] = classes.recoded(
@@ -149,7 +193,7 @@ class Examples(_LabelledRows[Cells]):
             )
         else:
             target = encode(self.target, schema.target, surprises)
-        return self._dataset(schema, features, target)
+        return replace(self._dataset(schema, features, target), texts=texts_of(cells, schema))
 
     def _dataset(self, schema: Schema, features: tuple[Any, ...], target: NDArray[Any]) -> Dataset:
         rows: RowData[Any] = self.rows

@@ -13,7 +13,14 @@ from clearwood.draw.text import share_text
 from clearwood.draw.text_metrics import text_width
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD, Tree, parents_of
-from clearwood.ensemble.view import Condition, rows_text, walk
+from clearwood.ensemble.view import (
+    Condition,
+    can_be_missing,
+    rows_text,
+    subject_of,
+    surrogates_for_missing,
+    walk,
+)
 from clearwood.errors import counted
 from clearwood.formatting import printable
 from clearwood.runtime.kernel import Flags
@@ -58,10 +65,11 @@ def diagram_of(
     tree = ensemble.trees[index]
     labeller = labeller_for(ensemble, tree)
     nodes = list(_nodes(ensemble, tree, labeller, shown, path))
-    splits = tree.nodes[shown & (tree.nodes["n_children"] > 0)]
+    indices = np.flatnonzero(shown & (tree.nodes["n_children"] > 0)).tolist()
+    splits = tree.nodes[[at for at in indices if _meets_missing(tree, ensemble.schema, at)]]
     mark = ""
     if any(node.takes_missing for node in nodes):
-        has_surrogates = (splits["n_tests"] > 1).any()
+        has_surrogates = any(surrogates_for_missing(tree, ensemble.schema, each) for each in splits)
         mark = "missing values, if no surrogate answers" if has_surrogates else "missing values"
     notes = [labeller.note]
     if (splits["fallback"] == SPREAD).any():
@@ -97,6 +105,7 @@ def _nodes(
         positions.setdefault(node.index, len(positions))
         parent = int(parents[node.index])
         branch = node.index - int(tree.nodes[parent].first_child)
+        is_fallback = node.index > 0 and int(tree.nodes[parent].fallback) == branch
         label = labeller.label(node)
         rows = rows_text(node.weight)
         if is_leaf := not tree.nodes[node.index].n_children:
@@ -115,7 +124,7 @@ def _nodes(
             depth=node.depth,
             branch=_branch_text(node.condition),
             condition=_condition_text(node.condition),
-            takes_missing=node.index > 0 and int(tree.nodes[parent].fallback) == branch,
+            takes_missing=is_fallback and _meets_missing(tree, ensemble.schema, parent),
             title=title,
             lines=lines,
             bar=label.bar if node.weight else [],
@@ -127,15 +136,21 @@ def _nodes(
         )
 
 
+def _meets_missing(tree: Tree, schema: Schema, index: int) -> bool:
+    return can_be_missing(schema.features[tree.tests[tree.nodes[index].first_test].feature])
+
+
 def _split_lines(tree: Tree, schema: Schema, index: int, follows_row: bool) -> list[str]:
     """The feature of a split and, where missing values are likely, a line on its surrogates."""
     node = tree.nodes[index]
-    features = tree.tests["feature"][node.first_test + np.arange(node.n_tests)]
-    column, *surrogates = (schema.features[feature] for feature in features)
-    if not surrogates or not (column.had_missing or follows_row):
-        return [printable(column.name)]
+    test = tree.tests[node.first_test]
+    column = schema.features[test.feature]
+    surrogates = surrogates_for_missing(tree, schema, node)
+    title = printable(subject_of(column, test.threshold))
+    if not (surrogates and can_be_missing(column) and (column.had_missing or follows_row)):
+        return [title]
     more = ", …" if len(surrogates) > 1 else ""
-    return [printable(column.name), printable(f"if missing: {surrogates[0].name}{more}")]
+    return [title, printable(f"if missing: {surrogates[0].name}{more}")]
 
 
 def _branch_text(condition: Condition | None) -> str:
@@ -144,10 +159,10 @@ def _branch_text(condition: Condition | None) -> str:
     for most in range(_MOST_LABELS, 0, -1):  # fewer labels, rather than lose the count of the rest
         if text_width(text := printable(condition.wording(most)), 1) <= _MOST_EMS:
             break
-    return "≤" + text[2:] if condition.operator == "<=" else text.removeprefix("= ")
+    return "≤" + text[2:] if text.startswith("<= ") else text.removeprefix("= ")
 
 
 def _condition_text(condition: Condition | None) -> str:
     if condition is None:
         return "all rows"
-    return printable(f"{condition.column.name} {condition.wording(_MOST_LABELS_IN_FULL)}")
+    return printable(condition.text(_MOST_LABELS_IN_FULL))

@@ -5,9 +5,9 @@ import math
 from typing import Any, TypeAlias
 
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.view import NodeView, walk
+from clearwood.ensemble.view import NodeView, derived_in, legend, walk
 from clearwood.errors import counted
-from clearwood.formatting import count_text, grid
+from clearwood.formatting import count_text, grid, printable
 from clearwood.table.column import Label
 
 # {feature: {value: subtree or prediction}}. A tree of one leaf is just its prediction.
@@ -30,7 +30,9 @@ def tree_text(ensemble: Ensemble, index: int) -> str:
         outcome = _outcome(node, ensemble) if node.is_leaf else ("", "")
         rows.append((_branch(node), count_text(node.weight), *outcome))
         depth = max(depth, node.depth)
-    return f"{grid(rows, '<><>')}\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
+    text = f"{grid(rows, '<><>')}\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
+    scores = "\n".join(map(printable, legend(derived_in(tree, schema))))
+    return f"{text}\n\n{scores}" if scores else text
 
 
 def _branch(node: NodeView) -> str:
@@ -39,7 +41,7 @@ def _branch(node: NodeView) -> str:
     guides = _GUIDE * min(node.depth - 1, _MOST_GUIDES)
     if node.depth - 1 > _MOST_GUIDES:
         guides += f"[depth {node.depth}] "
-    return f"{guides}{node.condition.column.name} {node.condition.wording(_MOST_LABELS)}"
+    return guides + node.condition.text(_MOST_LABELS)
 
 
 def _outcome(leaf: NodeView, ensemble: Ensemble) -> tuple[str, str]:
@@ -66,8 +68,9 @@ def tree_dict(ensemble: Ensemble, index: int) -> TreeDict:
         subtree: Any = node.prediction if node.is_leaf else {}
         del path[node.depth :]
         if (condition := node.condition) is not None:
-            key = condition.labels[0] if condition.operator == "=" else condition.wording()
-            path[-1].setdefault(condition.column.name, {})[key] = subtree
+            wording = condition.wording()
+            key = condition.labels[0] if wording.startswith("= ") else wording
+            path[-1].setdefault(condition.subject, {})[key] = subtree
         path.append(subtree)
     root: TreeDict = path[0]
     return root

@@ -58,7 +58,7 @@ def _on_codes(tree: Tree, scores: Mapping[int, CategoryScores], n_rows: float) -
 
 def as_categories(ensemble: Ensemble, schema: Schema) -> Ensemble:
     """A model of `as_ranks(dataset)` as one of the dataset itself, whose schema is `schema`."""
-    n_ranks = np.array([len(column.labels) * column.is_ordered for column in schema.inputs])
+    n_ranks = np.array([len(column.labels) * column.is_ordered for column in schema.features])
     n_standing = {
         feature: np.unique(column.stand_ins, return_counts=True)[1]
         for feature, column in enumerate(schema.inputs)

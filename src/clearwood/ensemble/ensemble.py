@@ -70,6 +70,15 @@ class Ensemble:
         them in turn."""
         return np.arange(len(self.trees)) * self.outputs_per_tree % len(self.base)
 
+    def gains_by_feature(self) -> Floats:
+        """The gains of the splits on each feature, by their trees' weights, surrogates aside."""
+        gains = np.zeros(len(self.schema.features))
+        for tree, weight in zip(self.trees, self.weights, strict=True):
+            splits = tree.nodes["n_children"] > 0
+            features = tree.tests["feature"][tree.nodes["first_test"][splits]]
+            np.add.at(gains, features, abs(weight) * tree.nodes["gain"][splits])
+        return gains
+
     def class_of(self, tree: int) -> Label | None:
         """The class whose score a boosted tree feeds. Of two classes, only the second has one."""
         if not (self.is_boosted and self.schema.is_classification):

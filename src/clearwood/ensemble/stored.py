@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
+from clearwood.dataset.derived.formulas import Formula
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
 from clearwood.ensemble.origin import Origin
@@ -39,11 +40,12 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     link: Link
     n_boosters: int = 1
     samples: list[memoryview] = []
+    formulas: tuple[Formula, ...] = ()
 
     @classmethod
     def of(cls, ensemble: Ensemble, origin: Origin) -> "StoredModel":
-        if ensemble.schema.derived:
-            raise ValueError("A model's trees must test its inputs, not derived features.")
+        if ensemble.schema.recoded:
+            raise ValueError("A model's trees must test categories, not their ranks or scores.")
         return cls(
             origin=origin,
             kind=ensemble.kind,
@@ -55,13 +57,14 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
             link=ensemble.link,
             n_boosters=ensemble.n_boosters,
             samples=list(map(_view, ensemble.samples)),
+            formulas=ensemble.schema.formulas,
         )
 
     def to_ensemble(self) -> Ensemble:
         """As yet unchecked."""
         return Ensemble(
             kind=self.kind,
-            schema=Schema(self.inputs, self.targets[0]),
+            schema=Schema(self.inputs, self.targets[0], self.formulas),
             trees=tuple(tree.to_tree() for tree in self.trees),
             weights=np.array(self.weights),
             base=np.array(self.base),

@@ -36,6 +36,15 @@ def check_ensemble(ensemble: Ensemble) -> None:
         _require(all(label == label for label in column.labels), "labels")  # not NaN
         _require(len(set(column.labels)) == len(column.labels), "labels")
         _require(len({isinstance(label, str) for label in column.labels}) <= 1, "labels")
+        seconds = [second for second, _ in column.utc_offsets]
+        _require(seconds == sorted(seconds), "time zone")
+        _require(
+            all(abs(a) < 2**40 and abs(b) < 86_400 for a, b in column.utc_offsets), "time zone"
+        )
+        _require(column.kind is Kind.CATEGORY or not column.is_text, "text column")
+    for formula in schema.formulas:
+        _require(max(formula.sources) < len(schema.inputs), "derived feature")
+        _require(formula.fits(schema.sources_of(formula)), "derived feature")
     _require(0 < len(ensemble.trees) == len(ensemble.weights), "number of trees")
     _require(np.isfinite(ensemble.weights).all() and np.isfinite(ensemble.base).all(), "weights")
     features = np.array(

@@ -1,16 +1,32 @@
 """A tree in the user's own words. Everything that shows a tree reads this view."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from clearwood.dataset.schema import Derived, Schema, Transform
+from clearwood.dataset.derived.definitions import definition
+from clearwood.dataset.derived.formulas import (
+    CalendarPart,
+    CategoryTable,
+    Contains,
+    Formula,
+    Length,
+    Linear,
+    Part,
+    WordScore,
+)
+from clearwood.dataset.schema import Derived, Recoded, Recoding, Schema
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
+from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.table.column import Column, Kind, Label
 from clearwood.table.times import time_text
+
+WITHHELD = "(a rare text)"  # stands for a label that may not be shown
+_PREPOSITIONS = {Part.WEEKDAY: "on a", Part.MONTH: "in"}
+_MOST_IN_LEGEND = 5  # of a score's words or categories
 
 
 @dataclass(frozen=True)
@@ -22,23 +38,116 @@ class Condition:
     threshold: float = 0.0
     labels: tuple[Label, ...] = ()
 
+    @property
+    def subject(self) -> str:
+        return subject_of(self.column, self.threshold)
+
+    def text(self, most_labels: int | None = None) -> str:
+        return f"{self.subject} {self.wording(most_labels)}"
+
     def wording(self, most_labels: int | None = None) -> str:
-        """The condition without the column's name: '<= 2.5', '= red', 'in {red, blue}'."""
-        if self.operator in ("is missing", "is not missing"):
-            return self.operator
-        if self.column.kind.is_time:
-            return f"{self.operator} {time_text(self.threshold, self.column.kind)}"
-        if isinstance(self.column, Derived) and self.column.transform is Transform.RANK:
-            return f"{self.operator} {self.column.source.labels[int(self.threshold)]}"
-        if self.column.kind is Kind.NUMBER:
-            return f"{self.operator} {self.threshold!r}".removesuffix(".0")
+        """What follows the subject: '<= 2.5', '= red', 'in {red, blue}', 'contains "chief"'."""
+        column = self.column
+        if self.operator == "is missing":
+            return f"is {absence(column)}"
+        if self.operator == "is not missing":
+            negation = "neither" if column.is_text else "not"
+            return f"is {negation} {absence(column).replace(' or ', ' nor ')}"
+        match formula_of(column) if _is_about_source(column, self.threshold) else None:
+            case Contains(terms=terms):
+                return f'{"contains" if self.operator == ">" else "does not contain"} "{terms[0]}"'
+            case CalendarPart(part=part):
+                return _days_or_months(_PREPOSITIONS[part], self.labels, column.labels)
+        if self.operator in ("<=", ">"):
+            return f"{self.operator} {threshold_text(column, self.threshold)}"
         if self.operator == "=":
             text = str(self.labels[0])
             return f"= {text if text and text == text.strip() else repr(text)}"
-        shown = [_as_set_member(label) for label in self.labels[:most_labels]]
-        if len(shown) < len(self.labels):
-            shown.append(f"... {len(self.labels) - len(shown):,} more")
+        allowed = [label for label in self.labels if label is not WITHHELD]
+        shown = [_as_set_member(label) for label in allowed[:most_labels]]
+        if n_hidden := len(self.labels) - len(shown):
+            shown.append(f"... {n_hidden:,} more" if shown else counted(n_hidden, "rare text"))
         return f"in {{{', '.join(shown)}}}"
+
+
+def formula_of(column: Column) -> Formula | None:
+    return column.formula if isinstance(column, Derived) else None
+
+
+def can_be_missing(column: Column) -> bool:
+    """Every formula but the calendar's gives a number for a missing input too."""
+    return isinstance(formula_of(column), CalendarPart | None)
+
+
+def absence(column: Column) -> str:
+    """What is true of a value for which a test has no answer."""
+    if column.is_text:
+        return "missing or rare" if column.is_free_text else "missing or unseen"
+    return "missing"
+
+
+def or_missing(column: Column) -> str:
+    """The ending of a condition that a missing value meets too, kept out of a list of days."""
+    is_list = isinstance(column, Derived) and column.kind is Kind.CATEGORY
+    return ", or is missing" if is_list else f" or {absence(column)}"
+
+
+def subject_of(column: Column, threshold: float = 0.0) -> str:
+    """What a test of a feature speaks of: the feature, or the date or text that it comes from."""
+    if isinstance(column, Derived) and _is_about_source(column, threshold):
+        return column.sources[0].name
+    return column.name
+
+
+def _is_about_source(column: Column, threshold: float) -> bool:
+    formula = formula_of(column)
+    if isinstance(formula, Contains):
+        return 0 <= threshold < 1
+    return isinstance(formula, CalendarPart) and formula.part in _PREPOSITIONS
+
+
+def _days_or_months(preposition: str, labels: Sequence[Label], every: Sequence[Label]) -> str:
+    """The others are named instead, if they are at most half as many."""
+    others = [label for label in every if label not in labels]
+    is_negated = 0 < 2 * len(others) <= len(labels)
+    *firsts, last = map(str, others if is_negated else labels)
+    names = f"{', '.join(firsts)} or {last}" if firsts else last
+    return f"is {'not ' if is_negated else ''}{preposition} {names}"
+
+
+def threshold_text(column: Column, threshold: float) -> str:
+    if column.kind.is_time:
+        return time_text(threshold, column.kind)
+    if isinstance(column, Recoded) and column.recoding is Recoding.RANK:
+        return str(column.source.labels[int(threshold)])
+    formula = formula_of(column)
+    if isinstance(formula, CalendarPart | Length) and 0 <= threshold < math.inf:
+        whole = int(threshold)  # It parts whole numbers just as the threshold does.
+        return f"{whole // 60:02}:{whole % 60:02}" if is_time_of_day(column) else str(whole)
+    return repr(threshold).removesuffix(".0")
+
+
+def is_time_of_day(column: Column) -> bool:
+    formula = formula_of(column)
+    return isinstance(formula, CalendarPart) and formula.part is Part.TIME_OF_DAY
+
+
+def is_score(column: Column) -> bool:
+    """Whether the feature is made of learned numbers, which its name cannot give in full."""
+    return isinstance(formula_of(column), Linear | CategoryTable | WordScore)
+
+
+def derived_in(tree: Tree, schema: Schema) -> list[Derived]:
+    tested = (schema.features[feature] for feature in sorted(set(tree.tests["feature"].tolist())))
+    return [column for column in tested if isinstance(column, Derived)]
+
+
+def legend(columns: Sequence[Derived]) -> list[str]:
+    """A line for each of the scores among these features."""
+    return [
+        f"{each.name}: {definition(each.formula, each.sources, _MOST_IN_LEGEND)}"
+        for each in filter(is_score, columns)
+    ]
 
 
 @dataclass(frozen=True)
@@ -87,7 +196,7 @@ def walk(tree: Tree, schema: Schema, is_boosted: bool = False) -> Iterator[NodeV
 def conditions_of(tree: Tree, schema: Schema, test: Any, n_branches: int) -> list[Condition]:
     """The condition under which a test picks each branch."""
     column = schema.features[test.feature]
-    by_presence = [Condition(column, "is not missing"), Condition(column, "is missing")]
+    by_presence = [Condition(column, each, math.inf) for each in ("is not missing", "is missing")]
     if not test.n_lookups and test.threshold == math.inf:
         return by_presence
     if not test.n_lookups:
@@ -101,6 +210,18 @@ def conditions_of(tree: Tree, schema: Schema, test: Any, n_branches: int) -> lis
         Condition(column, operator, labels=tuple(group)) if group else by_presence[1]
         for group in groups
     ]
+
+
+def surrogates_for_missing(tree: Tree, schema: Schema, node: Any) -> list[Column]:
+    """Those of a node's surrogates that may answer for a missing value. A date and its parts are
+    missing together."""
+    features = tree.tests["feature"][node.first_test :][: node.n_tests].tolist()
+    split, *surrogates = (schema.features[feature] for feature in features)
+    return [each for each in surrogates if _missing_with(each) is not _missing_with(split)]
+
+
+def _missing_with(column: Column) -> Column:
+    return column.sources[0] if isinstance(column, Derived) and can_be_missing(column) else column
 
 
 def rows_text(weight: float) -> str:

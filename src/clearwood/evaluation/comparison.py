@@ -153,8 +153,8 @@ def compare(
         folds: How many. They are stratified, unless there is a group or time.
         random_state: The seed of the folds, and of learners that have none.
         n_jobs: The most threads, for learners that do not say.
-        keywords: `train`'s features, exclude, categorical, weight, task, classes, group and time,
-            and the options for reading a file.
+        keywords: `train`'s features, exclude, categorical, text, weight, task, classes, group and
+            time, and the options for reading a file.
     """
     client = None
     if library_of(table) == "dask":
@@ -180,7 +180,9 @@ def compare_on(
     common = checked(CART(random_state=seed, n_jobs=n_jobs))
     named = _named(learners)
     tasks = {each.likely_task() for each in named.values()} - {None} if learners else set()
-    examples = training_examples(table, roles, tasks.pop() if len(tasks) == 1 else None)
+    finds_text = any(each.derives("words") for each in named.values())
+    likely_task = tasks.pop() if len(tasks) == 1 else None
+    examples = training_examples(table, roles, likely_task, finds_text=finds_text)
     if examples.target.kind is not Kind.CATEGORY:
         unfit = [name for name, each in named.items() if not each.can_regress]
         if unfit and learners is not None:

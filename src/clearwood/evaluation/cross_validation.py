@@ -54,7 +54,7 @@ def cross_validate(
 
     `.folds` has each fold's own figures. Folds follow the learner's seed, and are stratified unless
     there is a group or time. The other arguments are `train`'s: features, exclude, categorical,
-    weight, task, classes, group, time, and the options for reading a file.
+    text, weight, task, classes, group, time, and the options for reading a file.
     """
     learner = checked(learner)
     examples = examples_for(learner, *open_with_roles(table, target, keywords))
@@ -93,7 +93,7 @@ def run_fold(
     for_pruning = validation.under(dataset.schema, unreported) if validation else None
     ensemble = fit_ensemble(learner, dataset, FitContext(validation=for_pruning)).ensemble
     seconds = time.perf_counter() - start
-    columns = examples.take(split[1]).under(dataset.schema, unreported).features
+    columns = examples.take(split[1]).under(ensemble.schema, unreported).features
     outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)
     if dataset.schema.is_classification and not (seen := dataset.class_weights() > 0).all():
         # Every learner gets the same loss for a class that the fold lacks: half a row's share.

@@ -12,7 +12,16 @@ from typing import Any
 
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.ensemble.view import Condition, conditions_of
+from clearwood.ensemble.view import (
+    Condition,
+    absence,
+    conditions_of,
+    formula_of,
+    or_missing,
+    subject_of,
+    surrogates_for_missing,
+    threshold_text,
+)
 from clearwood.table.column import Column, Kind, Label
 
 
@@ -66,18 +75,16 @@ class Clause:
 
     @cached_property
     def _text(self) -> str:
-        name = self.column.name
+        name = subject_of(self.column)
         known = self._known_text()
         if self.deciding_branch:
             case = "missing or unlisted" if self.column.kind is Kind.CATEGORY else "missing"
             decided = f"{case}, and {self.deciding_branch}"
             return f"{known} or ({decided})" if known else f"{name} is {decided}"
+        part = f" ({percent(self.missing)})" if 0 < self.missing < 1 else ""
         if known is None:
-            part = f" ({percent(self.missing)})" if 0 < self.missing < 1 else ""
-            return f"{name} is missing{part}" if self.missing else f"{name} in {{}}"
-        if self.missing == 1:
-            return f"{known} or missing"
-        return f"{known} or missing ({percent(self.missing)})" if self.missing else known
+            return f"{name} is {absence(self.column)}{part}" if self.missing else f"{name} in {{}}"
+        return f"{known}{or_missing(self.column)}{part}" if self.missing else known
 
     def _known_text(self) -> str | None:
         """None if no known value passes."""
@@ -87,22 +94,22 @@ class Clause:
         if above is not None and above >= (math.inf if at_most is None else at_most):
             return None
         if above is None and at_most is None:
-            return f"{column.name} is not missing"
-        if at_most is None:
-            return f"{column.name} {Condition(column, '>', above or 0.0).wording()}"
-        upper = f"{column.name} {Condition(column, '<=', at_most).wording()}"
-        if above is None:
-            return upper
-        return f"{Condition(column, '>', above).wording().removeprefix('> ')} < {upper}"
+            return Condition(column, "is not missing", math.inf).text()
+        if above is None or at_most is None:
+            bound = (at_most if above is None else above) or 0.0
+            return Condition(column, "<=" if above is None else ">", bound).text()
+        low, high = (threshold_text(column, bound) for bound in (above, at_most))
+        return f"{low} < {column.name} <= {high}"
 
     def _categories_text(self) -> str | None:
         column = self.column
-        if self.is_negated and 2 * len(self.codes) < len(column.labels):
+        is_calendar = formula_of(column) is not None  # Its condition finds the shorter wording.
+        if self.is_negated and not is_calendar and 2 * len(self.codes) < len(column.labels):
             return f"{column.name} not {Condition(column, 'in', labels=self.labels).wording()}"
         codes = set(range(len(column.labels))) - self.codes if self.is_negated else self.codes
         labels = tuple(column.labels[code] for code in sorted(codes))
         condition = Condition(column, "in" if labels[1:] else "=", labels=labels)
-        return f"{column.name} {condition.wording()}" if labels else None
+        return condition.text() if labels else None
 
 
 def percent(share: float) -> str:
@@ -115,15 +122,15 @@ def clauses_below(tree: Tree, index: int, before: Clause, schema: Schema) -> lis
     node = tree.nodes[index]
     split = _split_rule(tree, index, schema, before.last_branch)
     is_category = before.column.kind is Kind.CATEGORY
-    has_surrogates = node.n_tests > 1
+    has_surrogates = bool(surrogates_for_missing(tree, schema, node))
     test = tree.tests[node.first_test]
     branches = dict(tree.lookups[test.first_lookup :][: test.n_lookups].tolist())
     clauses = _by_category(branches, node, before) if is_category else _by_number(test, before)
     has_unlisted = is_category and _has_unlisted_categories(set(branches), before)
     is_undecided = (
         before.defers
-        or (has_surrogates and (before.missing > 0 or has_unlisted))
-        or (has_unlisted and node.fallback == SPREAD)
+        or (has_surrogates and before.missing > 0)
+        or (has_unlisted and (node.n_tests > 1 or node.fallback == SPREAD))
     )
     merged = []
     for branch, (clause, share) in enumerate(zip(clauses, split.shares, strict=True)):

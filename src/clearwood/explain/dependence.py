@@ -1,13 +1,15 @@
 """Partial dependence: the mean prediction when every row is given the same value of a feature."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from clearwood.dataset.encoding.derived import TextColumn, derived_columns
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing
@@ -16,15 +18,16 @@ from clearwood.explain.rows import (
     decoded,
     frame_of,
     matrix_of,
-    on_tested_features,
     require_count,
     sampled_rows,
     value_text,
 )
+from clearwood.explain.variation import VariedRows
 from clearwood.formatting import grid
 from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
+from clearwood.table.cells import categories
 from clearwood.table.column import Column, Kind, Label
 from clearwood.table.frames import cells_of
 
@@ -65,10 +68,17 @@ class Dependence:
         return f"Mean prediction for {counted(self.rows, 'row')} given each value\n\n{body}"
 
 
+class Grid(NamedTuple):
+    """The values to try for an input. For a text, the column's labels need not be the model's."""
+
+    column: Column
+    points: Floats
+
+
 def partial_dependence(
     predictor: Predictor,
     encoded: Encoded,
-    grids: Mapping[int, Floats],
+    grids: Mapping[int, Grid],
     *,
     max_rows: int | None,
     weight: Floats | None = None,
@@ -79,20 +89,32 @@ def partial_dependence(
     schema = predictor.ensemble.schema
     rows = sampled_rows(count_rows(encoded), max_rows, random_state)
     weight = None if weight is None else weight[rows]
-    points = np.array(list(product(*grids.values())))
-    used, predictor = on_tested_features(predictor)
-    matrix = matrix_of(encoded, rows, used)
-    varied = np.array(list(grids))
-    is_used = np.isin(varied, used)
-    matrix_columns = np.searchsorted(used, varied[is_used])
+    points = np.array(list(product(*(each.points for each in grids.values()))))
+    varied = VariedRows(predictor, encoded, rows)
+    settings = product(*(_features_at(schema, *each) for each in grids.items()))
     means = np.empty((len(points), schema.n_outputs))
     with progress("Predicting", len(points)) as advance:
-        for index, point in enumerate(points):
-            matrix[:, matrix_columns] = point[is_used]
-            means[index] = np.average(predictor.outputs(matrix, n_jobs), axis=0, weights=weight)
+        for index, by_input in enumerate(settings):
+            outputs = varied.outputs(varied.given(ChainMap(*by_input)), n_jobs)
+            means[index] = np.average(outputs, axis=0, weights=weight)
             advance(index + 1)
-    columns = tuple(schema.inputs[position] for position in grids)
+    columns = tuple(each.column for each in grids.values())
     return Dependence(columns, points, means, schema.target.labels, len(rows))
+
+
+def _features_at(schema: Schema, position: int, tried: Grid) -> list[dict[int, float]]:
+    """For each point, the values of the input and of the features derived from it alone."""
+    column, values = schema.inputs[position], tried.points
+    texts = {column.name: TextColumn(tried.column.labels, tried.points)}
+    if column.is_text:
+        codes = np.nan_to_num(tried.points, nan=-1).astype(np.int64)
+        values = encode(categories(codes, tried.column.labels), column, Surprises()).astype(float)
+    numbered = enumerate(schema.formulas, len(schema.inputs))
+    own = {feature: formula for feature, formula in numbered if formula.sources == (position,)}
+    alone = replace(schema, formulas=tuple(own.values()))
+    derived = derived_columns(alone, [values] * len(schema.inputs), texts)
+    by_point = np.column_stack([values, *(each[:] for each in derived)]).tolist()
+    return [dict(zip((position, *own), point, strict=True)) for point in by_point]
 
 
 def input_positions(schema: Schema, features: Any) -> list[int]:
@@ -113,33 +135,45 @@ def grids_for(
     positions: Sequence[int],
     given: Mapping[str, Any],
     n_points: int,
-) -> dict[int, Floats]:
+) -> dict[int, Grid]:
     """The encoded values to try for each input: those given by its name, or else the table's."""
     require_count("n_points", n_points, 2)
     in_table = matrix_of(encoded, np.arange(count_rows(encoded)), np.array(positions)).T
     grids = {}
     for position, values in zip(positions, in_table, strict=True):
         column = schema.inputs[position]
-        if given.get(column.name) is None:
-            grids[position] = default_grid(column, values, n_points)
-        else:
+        if given.get(column.name) is not None:
             grids[position] = _given_grid(column, given[column.name])
+        elif column.is_text and not column.labels:
+            raise ClearwoodError(
+                f"{column.name!r} is free text with no common values. Give the texts to try, as in "
+                f"model.partial_dependence(table, {{{column.name!r}: ['one text', 'another']}})."
+            )
+        else:
+            grids[position] = Grid(column, default_grid(column, values, n_points))
     return grids
 
 
-def _given_grid(column: Column, values: Any) -> Floats:
+def _given_grid(column: Column, values: Any) -> Grid:
     if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
         raise ClearwoodError(f"The values to try for {column.name!r} must be a list of some.")
+    cells = cells_of(values)
+    if column.is_text:
+        cells = cells.as_categories()
+        return Grid(replace(column, labels=cells.labels), cells.floats().astype(float))
     surprises = Surprises()
-    encoded = encode(cells_of(values), column, surprises)
+    encoded = encode(cells, column, surprises)
     surprises.report()
-    return encoded.astype(float)
+    return Grid(column, encoded.astype(float))
 
 
 def default_grid(column: Column, values: Floats, n_points: int) -> Floats:
     """Every value if they are few, else evenly spaced quantiles or the commonest categories.
-    Then NaN, if any is missing."""
+    Then NaN, if any is missing. A text gets only its labels, since NaN may be any other text."""
     known = values[~np.isnan(values)]
+    if column.is_text:
+        counts = np.bincount(known.astype(np.int64), minlength=len(column.labels))
+        return np.sort(np.argsort(-counts, kind="stable")[:n_points]).astype(float)
     points, counts = np.unique(known, return_counts=True)
     if len(points) > n_points and column.kind is Kind.CATEGORY:
         points = np.sort(points[np.argsort(-counts, kind="stable")[:n_points]])

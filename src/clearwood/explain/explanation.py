@@ -1,17 +1,19 @@
 """What `Model.explain` returns: each row's contributions, and its path."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
 import numpy as np
 import polars as pl
 
+from clearwood.dataset.encoding.derived import TextColumn
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
+from clearwood.explain.credit import credit_by_input
 from clearwood.explain.importance import Importance
 from clearwood.explain.paths import Path, decisions_of
-from clearwood.explain.rows import decoded, frame_of, require_index, value_text
+from clearwood.explain.rows import decoded, decoded_texts, frame_of, require_index, value_text
 from clearwood.explain.rules import tree_title
 from clearwood.explain.shap.shapley import Shapley
 from clearwood.formatting import grid, printable
@@ -29,19 +31,26 @@ class Explanation:
     `values` is (rows, features), or (rows, features, classes) if `predict_raw` has a column for
     each class. `base` is the mean raw prediction in training. In AdaBoost regression it has a
     figure for each row, which includes the gap between the trees' median and their mean.
+    The features are the user's columns, which share the credit of what is derived from them.
     """
 
     def __init__(
-        self, predictor: Predictor, shapley: Shapley, matrix: Floats, n_jobs: int | None
+        self,
+        predictor: Predictor,
+        shapley: Shapley,
+        matrix: Floats,
+        texts: Mapping[str, TextColumn],
+        n_jobs: int | None,
     ) -> None:
         self._ensemble = ensemble = predictor.ensemble
         self._schema = ensemble.schema
         self._matrix = matrix
+        self._texts = texts
         self._scale = _raw_scale(ensemble)
         self.features = [column.name for column in self._schema.inputs]
         # The classes that have a raw score. Of two, a booster scores only the second.
         self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
-        self._values = shapley.contributions(matrix, n_jobs)
+        self._values = credit_by_input(self._schema, shapley.contributions(matrix, n_jobs), matrix)
         self._bases = np.broadcast_to(shapley.base, (len(matrix), len(shapley.base)))
         self._is_flat = self.classes is None or ensemble.link is Link.LOGISTIC
         self.values: Floats = self._values[:, :, 0] if self._is_flat else self._values
@@ -58,7 +67,8 @@ class Explanation:
         trees = self._ensemble.trees
         require_index("row", row, len(self))
         require_index("tree", tree, len(trees))
-        decisions = decisions_of(self._ensemble, trees[tree], self._matrix[row])
+        texts = {name: decoded_texts(each, [row])[0] for name, each in self._texts.items()}
+        decisions = decisions_of(self._ensemble, trees[tree], self._matrix[row], texts)
         return Path(decisions, tree_title(self._ensemble, tree) if len(trees) > 1 else "")
 
     @property
@@ -123,11 +133,11 @@ class Explanation:
         """A `shap.Explanation`, for that package's plots."""
         shap = require("shap", extra="shap", purpose="to_shap")
         shown = np.array(self._decoded(slice(None)), object).T
-        shown[np.isnan(self._matrix)] = "missing"
+        shown[np.equal(shown, np.array(None))] = "missing"
         return shap.Explanation(
             self.values,
             base_values=np.array(self._bases[:, 0] if self._is_flat else self._bases),
-            data=self._matrix,
+            data=self._matrix[:, : len(self.features)],
             display_data=shown,
             feature_names=self.features,
             output_names=None if self._is_flat else [str(each) for each in self.classes or ()],
@@ -137,7 +147,12 @@ class Explanation:
         return self.to_text() if len(self) == 1 else repr(self.importance)
 
     def _decoded(self, rows: Any) -> list[list[Any]]:
-        return list(map(decoded, self._schema.inputs, self._matrix[rows].T))
+        return [
+            decoded_texts(self._texts[column.name], rows)
+            if column.is_text
+            else decoded(column, values)
+            for column, values in zip(self._schema.inputs, self._matrix[rows].T, strict=False)
+        ]
 
     def _output_name(self, label: Label | None) -> str:
         name = self._schema.target.name

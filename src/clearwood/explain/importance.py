@@ -8,10 +8,10 @@ import polars as pl
 
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, listing
-from clearwood.explain.rows import count_rows, matrix_of, sampled_rows
+from clearwood.explain.credit import credit_by_input
+from clearwood.explain.rows import sampled_rows
 from clearwood.formatting import grid
-from clearwood.predict.predictor import Encoded
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 
 MOST_ROWS = 10_000
 _METHODS = ("permutation", "shap", "gain")
@@ -62,16 +62,9 @@ def gain_importance(ensemble: Ensemble) -> Importance:
     """
     schema = ensemble.schema
     names = [column.name for column in schema.inputs]
-    input_of = np.arange(len(schema.features))
-    for feature, derived in schema.derived.items():
-        input_of[feature] = names.index(derived.source.name)
-    gains = np.zeros(len(names))
-    for tree, weight in zip(ensemble.trees, ensemble.weights, strict=True):
-        splits = tree.nodes["n_children"] > 0
-        features = tree.tests["feature"][tree.nodes["first_test"][splits]]
-        np.add.at(gains, input_of[features], abs(weight) * tree.nodes["gain"][splits])
+    gains = credit_by_input(schema, ensemble.gains_by_feature()[None, :, None]).ravel()
     measure = "Share of the gain in training"
-    # A booster's per-category effects are fitted as a whole, so their splits have no gains.
+    # An older booster's per-category effects were fitted as a whole, and have no gains.
     if ensemble.is_boosted and any(
         np.ptp(tree.values) and not tree.nodes["gain"].any() for tree in ensemble.trees[1:]
     ):
@@ -92,9 +85,6 @@ def check_method(
         raise ClearwoodError("max_rows and random_state do not apply to gain importance.")
 
 
-def sampled_matrix(
-    encoded: Encoded, max_rows: int | Literal["auto"] | None, random_state: int
-) -> Floats:
+def rows_for_shap(n_rows: int, max_rows: int | Literal["auto"] | None, random_state: int) -> Ints:
     """The rows whose SHAP values are averaged."""
-    most = MOST_ROWS if max_rows == "auto" else max_rows
-    return matrix_of(encoded, sampled_rows(count_rows(encoded), most, random_state))
+    return sampled_rows(n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)

@@ -1,11 +1,13 @@
 """The decision path of one row through one tree."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from clearwood.dataset.schema import Schema
+from clearwood.dataset.derived.formulas import Contains
+from clearwood.dataset.schema import Derived, Schema
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.ensemble.view import conditions_of
@@ -19,6 +21,8 @@ from clearwood.table.column import Label
 
 _MOST_LABELS = 12
 _MOST_INDENTS = 30
+
+Texts = Mapping[str, Label | None]  # the row's own, by the input's name
 
 
 @dataclass(frozen=True)
@@ -77,17 +81,17 @@ def _reason(decision: Decision) -> str:
     return f"{found}, which goes this way"
 
 
-def decisions_of(ensemble: Ensemble, tree: Tree, row: Floats) -> tuple[Decision, ...]:
+def decisions_of(ensemble: Ensemble, tree: Tree, row: Floats, texts: Texts) -> tuple[Decision, ...]:
     decisions = []
-    pending = _next_decisions(ensemble, tree, row, None)[::-1]
+    pending = _next_decisions(ensemble, tree, row, texts, None)[::-1]
     while pending:
         decisions.append(pending.pop())
-        pending += _next_decisions(ensemble, tree, row, decisions[-1])[::-1]
+        pending += _next_decisions(ensemble, tree, row, texts, decisions[-1])[::-1]
     return tuple(decisions)
 
 
 def _next_decisions(
-    ensemble: Ensemble, tree: Tree, row: Floats, last: Decision | None
+    ensemble: Ensemble, tree: Tree, row: Floats, texts: Texts, last: Decision | None
 ) -> list[Decision]:
     """The branches that the row takes from the node that `last` leads to, or from the root."""
     index, depth, share = (last.node, last.depth, last.share) if last else (0, 0, 1.0)
@@ -97,7 +101,9 @@ def _next_decisions(
     split = tree.tests[node.first_test]
     column = ensemble.schema.features[split.feature]
     branch, by, surrogate = _decide(tree, ensemble.schema, node, row)
-    (value,) = decoded(column, row[[split.feature]])
+    if isinstance(column, Derived) and isinstance(column.formula, Contains):
+        (column,) = column.sources  # The text says more than a 0 or 1 would.
+    value = texts[column.name] if column.is_text else decoded(column, row[[split.feature]])[0]
     conditions = _wordings(tree, ensemble.schema, node, split)
     weights = tree.nodes["weight"][node.first_child :][: node.n_children].tolist()
     return [
@@ -130,7 +136,7 @@ def _decide(tree: Tree, schema: Schema, node: Any, row: Floats) -> tuple[int, An
 
 def _wordings(tree: Tree, schema: Schema, node: Any, test: Any) -> list[str]:
     conditions = conditions_of(tree, schema, test, int(node.n_children))
-    return [f"{each.column.name} {each.wording(_MOST_LABELS)}" for each in conditions]
+    return [each.text(_MOST_LABELS) for each in conditions]
 
 
 def _prediction(ensemble: Ensemble, tree: Tree, node: int) -> Label | None:

@@ -15,13 +15,8 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.explain.importance import MOST_ROWS, Importance
-from clearwood.explain.rows import (
-    count_within_budget,
-    matrix_of,
-    on_tested_features,
-    require_count,
-    sampled_rows,
-)
+from clearwood.explain.rows import count_within_budget, require_count, sampled_rows
+from clearwood.explain.variation import Changes, VariedRows, tested_inputs
 from clearwood.limits import MAX_REPEATS, require_at_most
 from clearwood.metrics.scores import headline, log_loss
 from clearwood.predict.predictor import Predictor
@@ -60,8 +55,7 @@ def permutation_importance(
     """Unless they are set, a large model gets fewer repeats, and then fewer rows."""
     schema = predictor.ensemble.schema
     wording, loss_of = _metric(metric, schema)
-    encoded = predictor.snap_to_thresholds(dataset.features)
-    used, predictor = on_tested_features(predictor)
+    used = tested_inputs(predictor.ensemble)
     rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
     if n_repeats is None:
         n_repeats = count_within_budget(predictor, len(used) * len(rows), _REPEATS_RANGE)
@@ -70,7 +64,7 @@ def permutation_importance(
     if max_rows == "auto":
         most = count_within_budget(predictor, len(used) * n_repeats, _ROWS_RANGE)
         rows = sampled_rows(dataset.n_rows, most, random_state)
-    permuted = _PermutedOutputs(predictor, matrix_of(encoded, rows, used), n_jobs)
+    permuted = _PermutedOutputs(VariedRows(predictor, dataset.features, rows), n_jobs)
     target, weight = dataset.target[rows], dataset.weight[rows]
 
     baseline = loss_of(permuted.original, target, weight)
@@ -81,7 +75,7 @@ def permutation_importance(
             # Every column gets the same permutation, so its figure does not depend on its position.
             order = rng.permutation(len(rows))
             for position, column in enumerate(used):
-                outputs = permuted.outputs(position, order)
+                outputs = permuted.outputs(column, order)
                 rises[column, repeat] = loss_of(outputs, target, weight) - baseline
                 advance(repeat * len(used) + position + 1)
     return Importance(
@@ -94,42 +88,42 @@ def permutation_importance(
 
 
 class _PermutedOutputs:
-    """A model's outputs for a matrix in which one column is permuted.
+    """A model's outputs for rows in which one input is permuted, with all that is derived from it.
 
     In a wide table few trees test any one column, so only those are evaluated again. Evaluating
     them all for each column would cost the square of the width.
     """
 
-    def __init__(self, predictor: Predictor, matrix: Floats, n_jobs: int | None) -> None:
-        self._predictor, self._matrix, self._n_jobs = predictor, matrix, n_jobs
-        self._sums = predictor.sums(matrix, n_jobs)
+    def __init__(self, rows: VariedRows, n_jobs: int | None) -> None:
+        self._rows = rows
+        self._n_jobs = n_jobs
+        self._predictor = predictor = rows.predictor
+        self._sums = predictor.sums(rows.matrix, n_jobs)
         self.original = predictor.outputs_from(self._sums)
         self._trees_testing: dict[int, list[int]] = defaultdict(list)
         for index, tree in enumerate(predictor.ensemble.trees):
             for feature in set(tree.tests["feature"].tolist()):
                 self._trees_testing[feature].append(index)
 
-    def outputs(self, feature: int, order: Ints) -> Floats:
-        trees = self._trees_testing[feature]
-        cost_of_all = len(self._predictor.ensemble.trees) + self._matrix.shape[1]
+    def outputs(self, source: int, order: Ints) -> Floats:
+        changes = self._rows.shuffled(source, order)
+        trees = sorted({tree for feature in changes for tree in self._trees_testing[feature]})
+        cost_of_all = len(self._predictor.ensemble.trees) + self._rows.matrix.shape[1]
         if _COST_OF_REROUTING * len(trees) < cost_of_all:
-            return self._rerouted(trees, feature, order)
-        column = self._matrix[:, feature].copy()
-        self._matrix[:, feature] = column[order]
-        outputs = self._predictor.outputs(self._matrix, self._n_jobs)
-        self._matrix[:, feature] = column
-        return outputs
+            return self._rerouted(trees, changes)
+        return self._rows.outputs(changes, self._n_jobs)
 
     @cached_property
     def _columns(self) -> Floats:
-        return self._matrix.T.copy()
+        return self._rows.matrix.T.copy()
 
-    def _rerouted(self, trees: list[int], feature: int, order: Ints) -> Floats:
+    def _rerouted(self, trees: list[int], changes: Changes) -> Floats:
+        features = list(changes)
         before, after = np.zeros((2, *self._sums.shape))
         self._predictor.add_routed(trees, self._columns, before)
-        self._columns[feature] = self._matrix[order, feature]
+        self._columns[features] = list(changes.values())
         self._predictor.add_routed(trees, self._columns, after)
-        self._columns[feature] = self._matrix[:, feature]
+        self._columns[features] = self._rows.matrix[:, features].T
         return self._predictor.outputs_from(self._sums + (after - before))
 
 

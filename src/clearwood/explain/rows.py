@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clearwood.dataset.encoding.derived import TextColumn
+from clearwood.dataset.encoding.new_rows import texts_of
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import copied
+from clearwood.ensemble.view import is_time_of_day, threshold_text
 from clearwood.errors import ClearwoodError
 from clearwood.learners.options import whole_number
 from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Column, Kind
+from clearwood.table.table import Table
 from clearwood.table.times import time_text
 
+_LONGEST_VALUE = 60  # characters
 _MOST_VISITS = 100_000_000  # of a row to a tree
 _OUTPUTS_PER_VISIT = 16  # adding this many of a leaf's values costs as much as finding the leaf
 
@@ -36,15 +41,21 @@ def count_rows(encoded: Encoded) -> int:
     return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
 
 
-def chosen_matrix(encoded: Encoded, rows: Iterable[int] | int | None) -> Floats:
-    """The rows at the positions that a user gave, or all of them."""
-    n_rows = count_rows(encoded)
+def chosen_rows(n_rows: int, rows: Iterable[int] | int | None) -> Ints:
+    """The positions that a user gave, or all of them."""
     if rows is None:
-        return matrix_of(encoded, np.arange(n_rows))
+        return np.arange(n_rows)
     positions = list(rows) if isinstance(rows, Iterable) else [rows]
     for row in positions:
         require_index("row", row, n_rows)
-    return matrix_of(encoded, np.array(positions, np.int64))
+    return np.array(positions, np.int64)
+
+
+def texts_in(table: Table, schema: Schema, rows: Ints) -> dict[str, TextColumn]:
+    """Some rows' own texts, by the input's name. Encoded, an unseen text looks missing."""
+    inputs = tuple(column for column in schema.inputs if column.is_text)
+    cells = [table.cells(column.name).take(rows) for column in inputs]
+    return texts_of(cells, Schema(inputs, schema.target))
 
 
 def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:
@@ -105,15 +116,22 @@ def decoded(column: Column, values: Floats) -> list[Any]:
         cells[known] = np.array(column.labels, object)[values[known].astype(np.int64)]
     elif column.kind.is_time:
         cells[known] = [time_text(value, column.kind) for value in values[known]]
+    elif is_time_of_day(column):
+        cells[known] = [threshold_text(column, value) for value in values[known]]
     else:
         cells[known] = values[known]
     return list(cells)
 
 
+def decoded_texts(texts: TextColumn, rows: Any) -> list[Any]:
+    return [None if np.isnan(code) else texts.labels[int(code)] for code in texts.codes[rows]]
+
+
 def value_text(value: Any) -> str:
     if value is None:
         return "missing"
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    text = repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
 def frame_of(columns: list[tuple[str, Any]]) -> pl.DataFrame:

@@ -7,9 +7,18 @@ from typing import Any, overload
 
 import polars as pl
 
+from clearwood.dataset.derived.formulas import TextFormula
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD
-from clearwood.ensemble.view import NodeView, rows_text, walk
+from clearwood.ensemble.view import (
+    NodeView,
+    can_be_missing,
+    derived_in,
+    is_time_of_day,
+    legend,
+    rows_text,
+    walk,
+)
 from clearwood.explain.clauses import Clause, SplitRule, clauses_below, percent
 from clearwood.explain.rows import frame_of
 from clearwood.formatting import printable
@@ -23,12 +32,14 @@ _ON_SPLITS = (
     "These splits decide for a value that is missing, or a category that is not listed.\n"
     "At each, the first line that fits the row gives its branch."
 )
+_ON_TEXTS = "A text contains whole words, in any case. A missing text counts as an empty one."
+_ON_TIMES = "A time of day is in whole minutes: its seconds are dropped."
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
     leaf: int
-    conditions: tuple[Clause, ...]  # one for each column
+    conditions: tuple[Clause, ...]  # one for each feature
     prediction: Label  # in a boosted tree, what is added to the raw score
     shares: tuple[float, ...]  # the probability of each class; empty for a number
     rows: float  # the weight of the training rows that the rule covers
@@ -86,12 +97,26 @@ class Rules(Sequence[Rule]):
 
     def to_dict(self) -> dict[str, Any]:
         splits = [_split_lines(split) for split in self.splits]
-        return {"rules": self.table.to_dicts(), "splits": splits}
+        notes = {"notes": self._notes} if self._notes else {}
+        return {"rules": self.table.to_dicts(), "splits": splits, **notes}
+
+    @property
+    def _notes(self) -> list[str]:
+        """What a reader must know of the derived features to follow the rules."""
+        derived = derived_in(self._tree, self._schema)
+        notes = legend(derived)
+        if any(isinstance(each.formula, TextFormula) for each in derived):
+            notes.append(_ON_TEXTS)
+        if any(map(is_time_of_day, derived)):
+            notes.append(_ON_TIMES)
+        return notes
 
     def __repr__(self) -> str:
         blocks = [self._rule_lines(number, rule) for number, rule in enumerate(self, 1)]
         if len(self._ensemble.trees) > 1:
             blocks.insert(0, [tree_title(self._ensemble, self._index)])
+        if self._notes:
+            blocks.append(self._notes)
         if self._spreads:
             blocks.append(_ON_SHARES.splitlines())
         if splits := self.splits:
@@ -110,7 +135,8 @@ class Rules(Sequence[Rule]):
                 continue
             node = tree.nodes[view.index]
             feature = int(tree.tests[node.first_test].feature)
-            before = clauses.get(feature) or Clause(schema.features[feature])
+            column = schema.features[feature]
+            before = clauses.get(feature) or Clause(column, missing=float(can_be_missing(column)))
             for branch, clause in enumerate(clauses_below(tree, view.index, before, schema)):
                 pending[int(node.first_child) + branch] = clauses, {feature: clause}
 
@@ -163,7 +189,7 @@ def _split_lines(split: SplitRule) -> list[str]:
     lines = [f"split {split.node}" + (f", where {after}" if after else "")]
     for conditions in split.tests:
         lines += [
-            f"  if {condition.column.name} {condition.wording()}: branch {branch}"
+            f"  if {condition.text()}: branch {branch}"
             for branch, condition in enumerate(conditions, 1)
             if condition.operator != "is missing"  # that is left to the last line
         ]

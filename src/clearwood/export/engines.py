@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from clearwood.dataset.derived.formulas import Linear
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.winners import likeliest
@@ -66,8 +67,14 @@ def agreement(answers: Answers, expected: Floats, schema: Schema) -> Agreement:
 
 
 def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """Float32 columns as the doubles of their shortest decimals, as a CSV file would give them."""
-    numbers = (frame[each.name] for each in schema.inputs if each.kind is Kind.NUMBER)
+    """Float32 columns as the doubles of their shortest decimals, as a CSV file would give them.
+    Those in a linear combination keep their exact values, which are what the model adds."""
+    added = {at for each in schema.formulas if isinstance(each, Linear) for at in each.sources}
+    numbers = (
+        frame[each.name]
+        for at, each in enumerate(schema.inputs)
+        if each.kind is Kind.NUMBER and at not in added
+    )
     singles = (each for each in numbers if each.dtype == pl.Float32)
     return frame.with_columns(each.cast(pl.String).cast(pl.Float64) for each in singles)
 
@@ -100,6 +107,8 @@ def in_sqlite(query: str, table: str, frame: pl.DataFrame, schema: Schema) -> An
 
 
 def _for_sqlite(column: pl.Series) -> pl.Series:
+    if getattr(column.dtype, "time_zone", None):  # an old offset can have seconds, unlike ISO 8601
+        column = column.dt.convert_time_zone("UTC")
     if column.dtype in (pl.Date, pl.Datetime):
         return column.dt.to_string("iso")
     return column.cast(pl.Float64) if column.dtype.is_decimal() else column
@@ -142,10 +151,10 @@ def _for_onnx(values: pl.Series, column: Column, wanted: str) -> Any:
         moments = values.str.to_datetime() if values.dtype == pl.String else values
         zone = getattr(moments.dtype, "time_zone", None)
         return moments.cast(pl.Datetime("us", zone)).to_numpy().view(np.int64)  # a gap is NaT
-    if not column.labels:
+    if column.kind is not Kind.CATEGORY:
         return encode(cells_of(values), column, Surprises()).astype(np.float64)
     # ONNX has no missing text, but any that is not a label acts as such.
-    unknown = max(map(str, column.labels), key=len) + "?"
+    unknown = max(map(str, column.labels), key=len, default="") + "?"
     if wanted == "tensor(string)" and values.dtype == pl.String:
         return values.fill_null(unknown).to_numpy()
     if wanted == "tensor(double)" and values.dtype.is_numeric():

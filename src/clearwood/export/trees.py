@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from clearwood.dataset.schema import Derived
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.errors import ClearwoodError
 
 
 class SplitTest(NamedTuple):
@@ -48,8 +48,6 @@ class ExportTree:
 
 class ExportEnsemble:
     def __init__(self, ensemble: Ensemble) -> None:
-        if ensemble.schema.derived:
-            raise ClearwoodError("A model with derived features cannot be exported.")
         self.schema = ensemble.schema
         self.link = ensemble.link
         self.is_median = ensemble.link is Link.MEDIAN
@@ -58,9 +56,13 @@ class ExportEnsemble:
         self.trees = [ExportTree(ensemble, index) for index in range(len(ensemble.trees))]
         self.n_nodes = sum(len(tree.nodes) for tree in ensemble.trees)
         self.spreads = any(tree.spreads for tree in self.trees)
-        # The user's columns that some tree tests. With none derived, feature i is input i.
         tested = {each for tree in ensemble.trees for each in tree.tests["feature"].tolist()}
-        self.inputs = {feature: self.schema.inputs[feature] for feature in sorted(tested)}
+        # By position: the features that some tree tests, and the user's columns that they need.
+        self.features = {feature: self.schema.features[feature] for feature in sorted(tested)}
+        needed: set[int] = set()
+        for feature, column in self.features.items():
+            needed.update(column.formula.sources if isinstance(column, Derived) else [feature])
+        self.inputs = {source: self.schema.inputs[source] for source in sorted(needed)}
 
 
 def _splits(tree: Tree) -> list[Split | None]:

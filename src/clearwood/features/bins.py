@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.streaming import FileColumn
 from clearwood.features.bin_edges import BinSample, bin_edges
 from clearwood.features.codes import BYTE_CODES, Codes
 from clearwood.runtime.intrinsics import black_box
@@ -36,7 +35,7 @@ def binned(
             return np.empty(0)
         return bin_edges(sample.value_counts(training.features[index]), max_bins, kind)
 
-    is_streamed = isinstance(training.features[0], FileColumn)
+    is_streamed = training.is_streamed
     n_threads = 1 if is_streamed else n_threads  # a file is read in order, on polars' threads
     edges = list(map_on_threads(edges_of, range(len(features)), 1 if peers.size > 1 else n_threads))
     n_rows = sum(each.n_rows for each in datasets)

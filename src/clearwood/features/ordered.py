@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.schema import Derived, Schema, Transform
-from clearwood.dataset.streaming import FileColumn
+from clearwood.dataset.file_columns import FileColumn
+from clearwood.dataset.schema import Recoded, Recoding, Schema
 from clearwood.table.column import Column, Kind
 
 
@@ -17,19 +17,22 @@ def as_ranks(dataset: Dataset) -> Dataset:
     if not any(column.is_ordered or column.stand_ins for column in schema.inputs):
         return dataset
     inputs, features = zip(*map(_with_used_labels, schema.inputs, dataset.features), strict=True)
+    features += dataset.features[len(inputs) :]
     # An ordered column's codes already are its ranks.
     ranks = {
-        position: Derived(
+        position: Recoded(
             column.name,
             Kind.NUMBER,
             had_missing=column.had_missing,
-            transform=Transform.RANK,
+            recoding=Recoding.RANK,
             source=column,
         )
         for position, column in enumerate(inputs)
         if column.is_ordered
     }
-    return replace(dataset, schema=Schema(inputs, schema.target, ranks), features=features)
+    return replace(
+        dataset, schema=Schema(inputs, schema.target, schema.formulas, ranks), features=features
+    )
 
 
 def _with_used_labels(column: Column, values: Any) -> tuple[Column, Any]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import fold_numbers
-from clearwood.dataset.schema import Derived, Transform
+from clearwood.dataset.schema import Recoded, Recoding
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.ranges import concatenated_ranges
 from clearwood.table.column import Kind
@@ -87,7 +87,7 @@ def target_encoding(dataset: Dataset, seed: int) -> TargetEncoding:
         return TargetEncoding(dataset, {})
     folds = fold_numbers(dataset, _N_FOLDS, seed)
     features = dict(enumerate(dataset.features))
-    derived = {}
+    recoded = dict(schema.recoded)
     scores = {}
     for index in chosen:
         categories = _Categories(dataset, index)
@@ -98,10 +98,10 @@ def target_encoding(dataset: Dataset, seed: int) -> TargetEncoding:
             position = len(features) if number else index
             source = schema.features[index]
             name = f"score {number + 1} of {source.name}" if number else f"score of {source.name}"
-            derived[position] = Derived(name, Kind.NUMBER, transform=Transform.SCORE, source=source)
+            recoded[position] = Recoded(name, Kind.NUMBER, recoding=Recoding.SCORE, source=source)
             features[position] = of_row
             scores[position] = CategoryScores(index, of_category, categories.sizes)
-    encoded = schema.with_derived(derived)
+    encoded = replace(schema, recoded=recoded)
     return TargetEncoding(
         replace(dataset, schema=encoded, features=tuple(features.values())), scores
     )

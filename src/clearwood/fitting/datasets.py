@@ -40,7 +40,7 @@ def training_data(
 ) -> TrainingData:
     examples = held_examples = held_out = None
     if table.is_streamed:
-        dataset = streamed_dataset(table, roles, learner.likely_task())
+        dataset = streamed_dataset(table, roles, learner.likely_task(), learner.derives("words"))
     else:
         examples = examples_for(learner, table, roles)
         dataset = examples.for_training()
@@ -52,7 +52,9 @@ def training_data(
 def examples_for(learner: Learner, source: TableLike, roles: Roles) -> Examples:
     if roles.task == "regression" and not learner.can_regress:
         raise ClearwoodError(f"{learner.title} predicts classes only. Use CART for regression.")
-    examples = training_examples(roles.open(source), roles, learner.likely_task())
+    examples = training_examples(
+        roles.open(source), roles, learner.likely_task(), finds_text=learner.derives("words")
+    )
     if isinstance(learner, ID3 | C45):
         return examples
     features = {name: without_empty_branches(cells) for name, cells in examples.inputs.items()}

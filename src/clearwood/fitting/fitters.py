@@ -10,11 +10,13 @@ from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.outliers import find_outliers
+from clearwood.dataset.roles.inputs import left_out_notice
 from clearwood.ensemble.categories import as_categories, on_categories
 from clearwood.ensemble.origin import Fit
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.ordered import as_ranks
 from clearwood.features.target_encoding import target_encoding
+from clearwood.fitting.derivation import with_derived_features, without_unused_features
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import CART, TreeLearner
@@ -66,9 +68,13 @@ def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit
             rows = grouped(rows, originals)  # these options count rows
         else:
             rows = merged(rows, originals)
-    context = replace(context, validation=validation and as_ranks(validation))
+    rows = with_derived_features(learner, rows)
+    context = replace(context, validation=validation and as_ranks(validation.under(rows.schema)))
     fitted = _fit_on_scores(learner, as_ranks(rows), context)
-    ensemble = as_categories(fitted.ensemble, dataset.schema)
+    ensemble = without_unused_features(as_categories(fitted.ensemble, rows.schema), rows.peers)
+    kept = {column.name for column in ensemble.schema.inputs}
+    if unused := [column.name for column in dataset.schema.inputs if column.name not in kept]:
+        notices.append(left_out_notice(unused))
     return replace(fitted, ensemble=ensemble, notices=[*notices, *fitted.notices])
 
 

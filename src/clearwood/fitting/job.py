@@ -90,6 +90,7 @@ def fit_model(
     trace = Trace(dataset.schema, most_steps) if most_steps else None
     context = FitContext(validation=validation, trace=trace, checkpoints=checkpoints)
     fitted = fit_ensemble(learner, dataset, context)
+    dataset = dataset.under(fitted.ensemble.schema)
     for message in notices_on(learner, dataset, fitted):
         notice(message)
     origin = Origin(

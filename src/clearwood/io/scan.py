@@ -17,12 +17,13 @@ import numpy as np
 import polars as pl
 
 from clearwood.errors import ClearwoodError
+from clearwood.limits import MAX_TEXTS
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
 from clearwood.table.frames import cells_of
 
 _PLAIN_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
-_FEWEST_ROWS_TO_ESTIMATE = 1_000_000
+_FEWEST_ROWS_TO_ESTIMATE = MAX_TEXTS * 5 // 4  # so such text is too varied to read its words
 _ROWS_PER_READ = 1 << 20
 _FILES_PER_MERGE = 16
 

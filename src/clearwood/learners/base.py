@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from clearwood.learners.options import (
     CLASS_WEIGHTS,
+    SWITCH,
     THREADS,
     check_options,
     number,
@@ -24,6 +25,10 @@ CriterionName = Literal["gini", "entropy", "error", "squared_error"]
 SHRINKAGE_HELP = (
     "Draw leaves toward their ancestors, by this many rows. [default: for classes, 0.5 in forests "
     "and 2 in CART when cp is chosen from the data; else 0]"
+)
+DERIVED_DEFAULT = (
+    "[default: if held-out rows show that it helps; off in plain boosting, and in CART unless cp "
+    "is chosen from the data]"
 )
 HELD_OUT_HELP = (
     "The share of rows held out, if there is no validation table. [default: 1/3; boosting 0.1]"
@@ -94,6 +99,25 @@ class Learner:
         """Whether a column of many categories is learned by `target_encoding`."""
         return False
 
+    def derives(self, option: str) -> bool:
+        """Whether features are derived of the kind that "calendar", "words" or "combinations" is
+        the option for."""
+        given = getattr(self, option, False)
+        return self.derives_by_default() if given is None else bool(given)
+
+    def derives_by_default(self) -> bool:
+        return True
+
+
+@with_options
+class DerivingLearner(Learner):
+    """One that can learn from the parts of dates and the words of text."""
+
+    calendar: bool | None = option(
+        f"Learn from the weekday, season and time of day of dates. {DERIVED_DEFAULT}", SWITCH
+    )
+    words: bool | None = option(f"Learn from the words of text. {DERIVED_DEFAULT}", SWITCH)
+
 
 @with_options
 class ExactLearner(Learner):
@@ -111,7 +135,7 @@ class ExactLearner(Learner):
 
 
 @with_options
-class BinaryLearner(ExactLearner):
+class BinaryLearner(ExactLearner, DerivingLearner):
     """One whose trees are CART's."""
 
     criterion: CriterionName | None = option(

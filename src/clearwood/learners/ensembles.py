@@ -5,8 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from clearwood.errors import ClearwoodError
-from clearwood.learners.base import HELD_OUT_HELP, SHRINKAGE_HELP, BinaryLearner, Learner
+from clearwood.errors import ClearwoodError, listing
+from clearwood.learners.base import (
+    DERIVED_DEFAULT,
+    HELD_OUT_HELP,
+    SHRINKAGE_HELP,
+    BinaryLearner,
+    DerivingLearner,
+    Learner,
+)
 from clearwood.learners.options import (
     SWITCH,
     Accepts,
@@ -19,6 +26,7 @@ from clearwood.learners.options import (
 )
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS, UNLIMITED
+from clearwood.table.column import Column, Kind
 
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
@@ -143,7 +151,7 @@ class AdaBoost(_BoostedLearner, BinaryLearner):
 
 
 @with_options
-class GradientBoosting(_BoostedLearner):
+class GradientBoosting(_BoostedLearner, DerivingLearner):
     """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
 
     title = "Gradient boosting"
@@ -202,6 +210,11 @@ class GradientBoosting(_BoostedLearner):
         "The gain that a split on categories pays for each one, in units of noise. [default: 1]",
         _PENALTY,
     )
+    combinations: bool | None = option(
+        f"Learn from weighted sums of numbers, and from scores of categories and of their pairs. "
+        f"{DERIVED_DEFAULT}",
+        SWITCH,
+    )
     monotonic_cst: Mapping[str, int] | Sequence[int] | None = option(
         "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
         Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
@@ -255,6 +268,27 @@ class GradientBoosting(_BoostedLearner):
     def follows_reference(self) -> bool:
         is_plain = self.n_estimators is not None or not self._may_stop_early()
         return is_plain and not self.stops_early(has_validation=False)
+
+    def derives_by_default(self) -> bool:
+        return self.n_estimators is None and self._may_stop_early()
+
+    def monotone_directions(self, inputs: Sequence[Column]) -> dict[int, int]:
+        """By position. A list has no item for unique text, of which only the words are used."""
+        places = {each.name: place for place, each in enumerate(inputs) if not each.is_identifier}
+        given: Any = {} if self.monotonic_cst is None else self.monotonic_cst
+        if not isinstance(given, Mapping):
+            if len(given) != len(places):
+                raise ClearwoodError(
+                    f"monotonic_cst has {len(given)} items for the features {listing(places)}."
+                )
+            given = dict(zip(places, given, strict=True))
+        if unknown := [name for name in given if name not in places]:
+            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
+        for name, direction in given.items():
+            column = inputs[places[name]]
+            if direction and column.kind is Kind.CATEGORY and not column.is_ordered:
+                raise ClearwoodError(f"monotonic_cst cannot order the categories of {name!r}.")
+        return {places[name]: int(direction) for name, direction in given.items()}
 
     def has_chosen_loss(self) -> bool:
         return self.named_loss is not None or self.loss is not None

@@ -149,6 +149,9 @@ class CART(TreeLearner, BinaryLearner):
     def encodes_categories(self) -> bool:
         return self.chooses_cp
 
+    def derives_by_default(self) -> bool:
+        return self.chooses_cp and not self.follows_reference()
+
     def likely_task(self) -> Task | None:
         counts_errors = self.pruning_method() == "error_based"
         return super().likely_task() or ("classification" if counts_errors else None)

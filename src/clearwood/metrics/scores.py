@@ -152,7 +152,7 @@ class HeldOut(NamedTuple):
         counts = table.peers.gather(len(rows))
         step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
         rows = rows[-sum(counts[: table.peers.rank]) % step :: step]
-        some = table.take(rows)
+        some = table.take(rows).under(ensemble.schema)
         return cls(Predictor(ensemble).outputs(some.features, n_jobs), some.target, some.weight)
 
 

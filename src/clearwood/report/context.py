@@ -1,11 +1,16 @@
 """The model and the scored table, from which every part of the report is made."""
 
+from dataclasses import replace
 from enum import StrEnum
+
+import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import is_training_table, overlaps_training_table
+from clearwood.dataset.schema import Schema
 from clearwood.draw.palette import OTHER, class_colours
 from clearwood.ensemble.origin import Origin
+from clearwood.ensemble.view import WITHHELD
 from clearwood.predict.predictor import Predictor
 
 FEWEST_ROWS = 5  # a mean or a condition that describes fewer would describe single rows
@@ -43,3 +48,17 @@ class ReportContext:
         if len(self.colours) == 2:
             return [1]
         return [at for at, each in enumerate(self.colours) if each != OTHER]
+
+
+def without_rare_texts(dataset: Dataset) -> Schema:
+    """The schema for wording conditions, in which the texts of few of these rows are withheld.
+    Free text has only labels that were common in training."""
+    inputs = list(dataset.schema.inputs)
+    for position, column in enumerate(inputs):
+        if column.is_text and not column.is_free_text:
+            codes = np.asarray(dataset.features[position])
+            counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(column.labels))
+            labels = zip(column.labels, counts >= FEWEST_ROWS, strict=True)
+            shown = tuple(label if is_common else WITHHELD for label, is_common in labels)
+            inputs[position] = replace(column, labels=shown)
+    return replace(dataset.schema, inputs=tuple(inputs))

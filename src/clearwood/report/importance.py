@@ -6,7 +6,7 @@ import numpy as np
 
 from clearwood.draw.palette import BLUE
 from clearwood.errors import counted
-from clearwood.explain.dependence import Dependence, default_grid, partial_dependence
+from clearwood.explain.dependence import Dependence, Grid, default_grid, partial_dependence
 from clearwood.explain.importance import Importance, gain_importance
 from clearwood.explain.permutation import permutation_importance
 from clearwood.explain.rows import count_within_budget, decoded, value_text
@@ -14,6 +14,7 @@ from clearwood.report.charts import Chart, Spec, axis, bars, error_bars, figure,
 from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Column, Kind
+from clearwood.table.times import DAY
 
 _MOST_BARS = 15
 _MOST_DEPENDENCES = 6
@@ -59,7 +60,7 @@ def _anonymous_grid(context: ReportContext, feature: int) -> Floats:
     known = np.sort(values[np.isfinite(values)])
     grid = default_grid(column, values, _POINTS)
     points, missing = grid[np.isfinite(grid)], grid[np.isnan(grid)]
-    if column.kind is Kind.CATEGORY and len(column.labels) <= _POINTS:
+    if column.kind is Kind.CATEGORY and len(column.labels) <= _POINTS and not column.is_text:
         return np.append(np.arange(len(column.labels)), missing)  # the model's, not the table's
     starts = np.searchsorted(known, points)
     is_common = np.searchsorted(known, points, "right") - starts >= FEWEST_ROWS
@@ -69,6 +70,8 @@ def _anonymous_grid(context: ReportContext, feature: int) -> Floats:
     # the means of overlapping runs could be solved for single values.
     runs = known[: len(known) - len(known) % FEWEST_ROWS].reshape(-1, FEWEST_ROWS)
     means = runs[np.minimum(starts // FEWEST_ROWS, len(runs) - 1)].mean(axis=1)
+    if column.kind is Kind.DATE:  # The chart names the day, so that is what is tried.
+        means = means // DAY * DAY
     return np.append(np.unique(np.where(is_common, points, means)), missing)
 
 
@@ -78,7 +81,7 @@ def _dependence(context: ReportContext, feature: int, grid: Floats) -> Chart:
     found = partial_dependence(
         context.predictor,
         dataset.features,
-        {feature: grid},
+        {feature: Grid(dataset.schema.inputs[feature], grid)},
         weight=dataset.weight,
         max_rows=n_rows,
         n_jobs=context.n_jobs,

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from clearwood.dataset.dataset import Examples
+from clearwood.dataset.derived.definitions import definition
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
@@ -46,6 +47,10 @@ def report_page(
     return _template().render(
         origin=origin,
         schema=ensemble.schema,
+        # A score's words and categories are not listed, since they could be rare.
+        derived={
+            each.name: definition(each.formula, each.sources, 0) for each in ensemble.schema.derived
+        },
         n_trees=len(ensemble.trees),
         n_leaves=sum(tree.n_leaves for tree in ensemble.trees),
         kind=ensemble.kind,

@@ -1,6 +1,7 @@
 """The tree as the page's script draws it, with each node's candidates."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from clearwood.draw.diagram import diagram_of
 from clearwood.draw.selection import Limits, top_nodes
 from clearwood.ensemble.tree import Tree
 from clearwood.explain.rows import sampled_rows
+from clearwood.explain.variation import sources_of
 from clearwood.formatting import count_text, printable
 from clearwood.learners.base import BinaryLearner, ExactLearner
 from clearwood.report.candidates import Candidate, Members, candidates_at, members_of, rater_for
-from clearwood.report.context import ReportContext
+from clearwood.report.context import ReportContext, without_rare_texts
 from clearwood.runtime.kernel import Ints
 
 _MOST_ROWS = 50_000
@@ -24,16 +26,19 @@ _IMPURITIES = {"gini": "Gini impurity", "entropy": "entropy", "error": "error ra
 
 
 def browsable_tree(context: ReportContext, index: int, ranked: Ints) -> dict[str, Any]:
-    """`ranked` has the features from the most important down."""
-    ensemble = context.predictor.ensemble
+    """`ranked` has the inputs from the most important down."""
+    schema = without_rare_texts(context.dataset)
+    ensemble = replace(context.predictor.ensemble, schema=schema)
     tree = ensemble.trees[index]
     rater = rater_for(context.origin)
     shown = top_nodes(tree, Limits())
     diagram = diagram_of(ensemble, index, context.origin.learner, shown, {})
-    dataset = _rated_rows(context.dataset, rater)
+    dataset = _rated_rows(replace(context.dataset, schema=schema), rater)
     members = members_of(tree, shown, dataset)
     tested = _split_features(tree, np.flatnonzero(shown))
-    nodes_by_feature = {feature: set(members) for feature in ranked[:_MOST_FEATURES].tolist()}
+    leading = set(ranked[:_MOST_FEATURES].tolist())
+    rated = (at for at in range(len(schema.features)) if leading.issuperset(sources_of(schema, at)))
+    nodes_by_feature = {feature: set(members) for feature in rated}
     for node, feature in tested.items():
         nodes_by_feature.setdefault(feature, set()).add(node)
     found = candidates_at(members, dataset, nodes_by_feature, rater)

@@ -56,9 +56,9 @@ class Peers:
     def totals(self, values: NDArray[np.float64], n_in_all: int) -> NDArray[np.float64]:
         """Sums along the last axis, taken in fixed point so that their order cannot matter."""
         peaks = self.max(np.abs(values).max(axis=-1, initial=0.0, keepdims=True))
-        shifts = 62 - n_in_all.bit_length() - np.frexp(peaks)[1]
-        sums = self.sum(np.ldexp(values, shifts).astype(np.int64).sum(axis=-1, keepdims=True))
-        return np.asarray(np.ldexp(sums, -shifts)[..., 0])
+        scales = np.ldexp(1.0, np.minimum(62 - n_in_all.bit_length() - np.frexp(peaks)[1], 1000))
+        sums = self.sum((values * scales).astype(np.int64).sum(axis=-1, keepdims=True))
+        return np.asarray((sums / scales)[..., 0])
 
     def totals_by(
         self, groups: NDArray[np.int64], values: NDArray[np.float64], n_groups: int, n_in_all: int

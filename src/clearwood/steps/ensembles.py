@@ -10,7 +10,7 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.view import walk
+from clearwood.ensemble.view import legend, walk
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
 from clearwood.forests.adaboost import odds_against_a_guess
@@ -48,7 +48,7 @@ class EnsembleWording:
             _leaf_limit(learner),
         )
         if self.trace.grown is not None:
-            wording = GrowthWording(self.trace.grown, self.dataset.schema)
+            wording = GrowthWording(self.trace.grown)
             yield Heading(1, "Growing the first tree")
             if learner.resamples:
                 yield lines("A row that was drawn twice has twice the weight.")
@@ -86,10 +86,10 @@ class EnsembleWording:
             _leaf_limit(learner),
         )
         if self.trace.rounds:
-            yield GrowthWording(self.trace.rounds[0].growth, schema).method()
+            yield GrowthWording(self.trace.rounds[0].growth).method()
         for index, each in enumerate(self.trace.rounds):
             yield Heading(1, f"Round {index + 1}")
-            yield from GrowthWording(each.growth, schema).nodes()
+            yield from GrowthWording(each.growth).nodes()
             yield Heading(2, "Reweighting")
             yield from self._reweighting(learner, index)
 
@@ -138,7 +138,6 @@ class EnsembleWording:
         n_boosters = ensemble.n_boosters
         step = ensemble.trees_per_round // n_boosters
         n_kept = int(chosen.get("rounds", len(ensemble.trees) // step))
-        n_effects = len(ensemble.trees) - n_kept * n_boosters * step
         start = listed(map(significant, ensemble.base.tolist()), 8)
         yield lines(
             f"The score starts at {start}{_SCALES.get(ensemble.link, '')}.",
@@ -161,11 +160,14 @@ class EnsembleWording:
         yield lines(
             only_if(curves, "A loss is the mean over the rows, after that round."),
             _why_stopped(curves["validation"], n_kept) if "rounds" in chosen else "",
-            only_if(
-                n_effects > 0,
-                f"Added last, with an effect for each category: {counted(n_effects, 'tree')}.",
-            ),
         )
+        if scores := legend(ensemble.schema.derived):
+            yield Heading(1, "Derived features")
+            yield lines(
+                *scores,
+                "While the trees grew, a score that is learned from the target came, for each row, "
+                "from other rows. So the training loss may differ from the finished model's.",
+            )
         if n_boosters == 1 and not self.dataset.schema.is_classification:
             yield from self._residuals(min(n_kept, _MOST_RESIDUAL_ROUNDS))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from clearwood.dataset.schema import Schema
+from clearwood.ensemble.view import subject_of
 from clearwood.ensemble.winners import ties_with
 from clearwood.errors import counted
 from clearwood.formatting import count_text
@@ -27,11 +27,13 @@ _IMPURITIES = {
     SQUARED_ERROR: "variance",
 }
 _MOST_CLASSES = 8
+_MOST_DERIVED = 20
 
 
 class GrowthWording:
-    def __init__(self, growth: Growth, schema: Schema) -> None:
-        self.growth, self.schema = growth, schema
+    def __init__(self, growth: Growth) -> None:
+        self.growth = growth
+        self.schema = schema = growth.schema
         self.rules = growth.rules
         self.impurity = _IMPURITIES[self.rules.criterion]
         self.number = decimal if schema.is_classification else significant
@@ -44,7 +46,13 @@ class GrowthWording:
         candidates = [each for node in self.growth.nodes for each in node.candidates]
         has_gaps = any(each.known for each in candidates)
         gap_branch = only_if(has_gaps, ", with the missing values as one more branch")
+        derived = listed((each.name for each in self.schema.derived), _MOST_DERIVED, "; ")
         return lines(
+            only_if(derived, f"Derived features, which count as the last columns: {derived}."),
+            only_if(
+                any(each.is_free_text for each in self.schema.inputs),
+                "A rare text counts as missing in its own column, but still has its words.",
+            ),
             f"gain = {name} - the sum over the branches of (share of the rows * {name})",
             only_if(
                 has_gaps,
@@ -234,8 +242,9 @@ class GrowthWording:
         if node.tied_thresholds:
             yield f"Tie between thresholds: {joined(node.tied_thresholds)} would gain as much."
         is_binary = best.n_branches == 2 and not best.branches[0].condition.startswith("= ")
-        condition = f" {best.branches[0].condition}" if is_binary else ""
-        yield f"Split on {node.winner}{condition}: {score}."
+        column = next(each for each in self.schema.features if each.name == node.winner)
+        split = f"{subject_of(column)} {best.branches[0].condition}" if is_binary else node.winner
+        yield f"Split on {split}: {score}."
         if best.known:
             yield self._missing(node, best, best.known)
 

@@ -89,7 +89,7 @@ def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
     if trace.cp_choice is not None:
         yield from cp_choice_blocks(trace.cp_choice, classifies)
     if trace.grown is not None:
-        wording = GrowthWording(trace.grown, dataset.schema)
+        wording = GrowthWording(trace.grown)
         yield Heading(1, "Growth")
         yield wording.method()
         yield from wording.nodes()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from enum import IntEnum
 from numbers import Integral, Real
@@ -39,6 +39,9 @@ class Cells:
     convention: str = ""  # see Column
     is_ordered: bool = False  # likewise
     unused: Unused = Unused.UNSEEN
+    zone: tzinfo | None = None  # of instants
+    is_text: bool = False  # see Column
+    is_identifier: bool = False  # likewise
     period_names: Mapping[int, str] | None = None  # for times that are the starts of periods
 
     @property
@@ -107,7 +110,7 @@ def categories(codes: NDArray[Any], labels: Sequence[Label], is_declared: bool =
     return Cells(Kind.CATEGORY, codes, codes < 0, tuple(labels), is_declared)
 
 
-def moments(array: NDArray[np.datetime64], has_zone: bool) -> Cells:
+def moments(array: NDArray[np.datetime64], zone: tzinfo | None = None) -> Cells:
     """From NumPy's times of any unit."""
     coarse, gaps = array.astype("datetime64[us]"), np.isnat(array)
     is_finer = np.datetime_data(array.dtype)[0] in ("ns", "ps", "fs", "as")
@@ -117,13 +120,13 @@ def moments(array: NDArray[np.datetime64], has_zone: bool) -> Cells:
             "Times less than a microsecond apart count as equal. To tell them apart, give the "
             "column as nanoseconds since its start."
         )
-    return times(coarse.view(np.int64), gaps, has_zone)
+    return times(coarse.view(np.int64), gaps, zone)
 
 
-def times(values: NDArray[np.int64], gaps: NDArray[np.bool_], has_zone: bool) -> Cells:
+def times(values: NDArray[np.int64], gaps: NDArray[np.bool_], zone: tzinfo | None = None) -> Cells:
     """From microseconds. Times that are all at midnight are dates, as pandas has no other type."""
     kind = Kind.DATETIME if (values[~gaps] % DAY).any() else Kind.DATE
-    return Cells(Kind.INSTANT if has_zone else kind, values, gaps)
+    return Cells(Kind.INSTANT if zone else kind, values, gaps, zone=zone)
 
 
 def from_array(array: NDArray[Any]) -> Cells:
@@ -137,7 +140,7 @@ def from_array(array: NDArray[Any]) -> Cells:
         case "b":
             return categories(array.astype(np.int8), (False, True))
         case "M":
-            return moments(array, has_zone=False)
+            return moments(array)
         case "m":
             if np.datetime_data(array.dtype)[0] in "YM":  # of their mean length
                 array = array.astype("timedelta64[s]")
@@ -166,12 +169,12 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
                 return Cells(Kind.NUMBER, np.array([*known, np.nan], np.float64)[codes])
             return Cells(Kind.NUMBER, exact_array(known)[codes], codes < 0)
         if all(isinstance(each, date) for each in known):
-            has_zone = any(isinstance(each, datetime) and each.tzinfo for each in known)
-            return times(np.array(list(map(microseconds, known)))[codes], codes < 0, has_zone)
+            zone = next(filter(None, (getattr(each, "tzinfo", None) for each in known)), None)
+            return times(np.array(list(map(microseconds, known)))[codes], codes < 0, zone)
         if all(type(each).__name__ == "Period" for each in known):  # pandas' periods
             starts = [microseconds(each.start_time) for each in known]
             names = dict(zip(starts, map(str, known), strict=True))
-            return replace(times(np.array(starts)[codes], codes < 0, False), period_names=names)
+            return replace(times(np.array(starts)[codes], codes < 0), period_names=names)
     return _labelled(codes, known, is_declared)
 
 

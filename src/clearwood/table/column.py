@@ -35,3 +35,9 @@ class Column:
     exceeds_fractions: bool = False
     # For each label of an Enum, the position of the nearest that training had, if it lacked any.
     stand_ins: tuple[int, ...] = ()
+    # For instants, the column's own zone: from each second since 1970, so many are added to UTC.
+    # The first offset holds before its second too. UTC has none.
+    utc_offsets: tuple[tuple[int, int], ...] = ()
+    is_text: bool = False  # Features may come from its words, even in a value that is unseen.
+    is_free_text: bool = False  # It differs in most rows, and `labels` has only common values.
+    is_identifier: bool = False  # But for its words, it would be left out as unique text.

@@ -22,6 +22,7 @@ from clearwood.table.cells import (
 )
 from clearwood.table.column import Kind
 from clearwood.table.labels import value_of
+from clearwood.table.times import zone_named
 
 _REORDERED = "has the table's index in another order"
 _BY_POSITION = "To pair them by position, give its .to_numpy()."
@@ -67,7 +68,7 @@ def _from_pandas(column: Any) -> Cells:
     if dtype.kind in "iu":
         return Cells(Kind.NUMBER, column.to_numpy(f"{dtype.kind}8", na_value=0), gaps)
     if getattr(dtype, "tz", None):
-        return moments(column.to_numpy(f"datetime64[{dtype.unit}]"), has_zone=True)
+        return moments(column.to_numpy(f"datetime64[{dtype.unit}]"), dtype.tz)
     try:
         codes, distinct = column.factorize()
     except (TypeError, NotImplementedError):  # lists, as objects or in Arrow
@@ -105,7 +106,8 @@ def _from_polars(column: Any) -> Cells:
         codes = np.where(gaps, -1, filled(column.to_physical()).astype(np.int64))
         return _as_its_type_declares(categories(codes, column.dtype.categories.to_list()), dtype)
     if dtype in (pl.Date, pl.Datetime):
-        return moments(column.to_numpy(), has_zone=bool(getattr(dtype, "time_zone", None)))
+        zone = getattr(dtype, "time_zone", None)
+        return moments(column.to_numpy(), zone_named(zone) if zone else None)
     if dtype in (pl.Duration, pl.Time):
         lengths = column.cast(pl.Duration("us")) if dtype == pl.Time else column
         return from_array(lengths.to_numpy())
@@ -148,6 +150,8 @@ def _from_arrow(column: Any) -> Cells:
     import polars as pl
     import pyarrow as pa
 
+    if zone := getattr(column.type, "tz", None):  # polars refuses an offset such as +05:30
+        return moments(column.to_numpy(zero_copy_only=False), zone_named(zone))
     if not pa.types.is_dictionary(column.type):
         return _from_polars(pl.Series(column))
     whole = pa.chunked_array([column] if isinstance(column, pa.Array) else column).combine_chunks()

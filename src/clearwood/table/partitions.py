@@ -28,9 +28,10 @@ def with_shared_kind(name: str, cells: Cells, peers: Peers) -> Cells:
             f"Column {name!r} has another type in some partitions than in others. Convert it."
         )
     kind = next(iter(kinds), None) or Kind.CATEGORY
-    if has_values or kind is cells.kind:
-        return replace(cells, kind=kind)
-    return Cells(kind, np.full(len(cells), -1), np.ones(len(cells), np.bool_))
+    if not has_values and kind is not cells.kind:
+        cells = Cells(kind, np.full(len(cells), -1), np.ones(len(cells), np.bool_))
+    zones = peers.gather(cells.zone if has_values else None) if kind is Kind.INSTANT else []
+    return replace(cells, kind=kind, zone=next(filter(None, zones), None))
 
 
 def as_shared_categories(cells: Cells, peers: Peers) -> Cells:

@@ -18,6 +18,7 @@ from clearwood.table.frames import aligned, cells_of, index_of, library_of
 from clearwood.table.names import match_name, name_hint
 from clearwood.table.partitions import with_shared_kind
 from clearwood.table.sparse import is_sparse, sparse_columns
+from clearwood.table.times import zone_named
 
 _ROWS_PER_COUNT = 4096
 
@@ -87,8 +88,10 @@ class Table:
 
     def cells(self, name: object) -> Cells:
         name = self.require(name)
-        cells, convention = cells_of(self._columns[name]), (self.file_conventions or {}).get(name)
-        cells = with_shared_kind(name, cells, self.peers)
+        cells = with_shared_kind(name, cells_of(self._columns[name]), self.peers)
+        # The reader gives instants in UTC, and names the zone that they were written in after an @.
+        convention, _, zone = (self.file_conventions or {}).get(name, "").partition("@")
+        cells = replace(cells, zone=zone_named(zone)) if zone else cells
         return replace(cells, convention=convention) if convention else cells
 
     def stored(self, name: str) -> Any:

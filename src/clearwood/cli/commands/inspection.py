@@ -7,6 +7,7 @@ from clearwood.cli import flags
 from clearwood.cli.flags import Json, ListFlag, Output, ReadFlags, SavedModel, Switch, Threads
 from clearwood.cli.output import check_destination, is_utf8, print_json
 from clearwood.errors import ClearwoodError, notice
+from clearwood.formatting import printable
 
 if TYPE_CHECKING:
     from clearwood.explain.explanation import Explanation
@@ -27,6 +28,7 @@ def show(
     *,
     tree: int | None = None,
     rules: Switch = False,
+    formulas: Switch = False,
     as_json: Json = False,
     output: Output = None,
     max_depth: int | None = None,
@@ -41,6 +43,7 @@ def show(
     Args:
         tree: Which of an ensemble's trees to show, counting from 0.
         rules: Print an if-then rule for each leaf.
+        formulas: Print how each derived feature is computed, in full.
         output: Draw the tree in this .svg, .png or .dot file.
         max_depth: The most levels to draw below the root. [default: as many as fit in 600 nodes]
         direction: The way that the picture grows. [default: down, unless too wide for a screen]
@@ -61,6 +64,8 @@ def show(
         raise ClearwoodError("The flags for reading a file need --data.")
     if as_json and output and not rules:
         raise ClearwoodError("-o draws a picture, and --json prints the tree. Choose one.")
+    if formulas and (rules or output or tree is not None):
+        raise ClearwoodError("--formulas is for the whole model, and goes only with --json.")
     check_destination(output, model, data, font)
     loaded = load(model)
     if output:
@@ -69,7 +74,12 @@ def show(
         loaded.draw(output, tree=tree or 0, **drawing)
         if tree is None and loaded.n_trees > 1:
             notice(f"Drew the first of {loaded.n_trees:,} trees. --tree picks another.")
-    if rules:
+    if formulas and as_json:
+        print_json(loaded.formulas())
+    elif formulas:
+        lines = [printable(f"{name}: {text}") for name, text in loaded.formulas().items()]
+        print("\n".join(lines) or "The model has no derived features.")
+    elif rules:
         found = loaded.rules(tree=tree)
         print_json(found.to_dict()) if as_json else print(found)
     elif as_json:

@@ -80,6 +80,8 @@ def train(
             checkpoints=checkpoints,
         )
         trained, figures, scores = summary.run(job, table, folds, client)
+    if trained.derived_features:
+        remark(summary.derived_line(trained.derived_features))
     remark(summary.model_line(figures))
     remark(summary.held_out_line(figures["held_out"]))
     if output:

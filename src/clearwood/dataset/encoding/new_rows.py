@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.dataset.encoding.derived import TextColumn, derived_columns
 from clearwood.dataset.encoding.ranges import count_far_outside, refuse_other_scale
+from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.table.cells import Cells, from_distinct
 from clearwood.table.column import Column, Kind, Label
@@ -20,8 +22,7 @@ from clearwood.table.times import DAY
 _LABELS_SHOWN = 3
 _FAR_DATES = (
     "Dates far outside those of training were treated like the nearest of those, since trees do "
-    "not extend a trend: {}. To go by the season instead, train on the month or weekday and "
-    "exclude the date."
+    "not extend a trend: {}."
 )
 
 
@@ -66,15 +67,32 @@ def _rows_of(counts: Counter[str]) -> list[str]:
     return [f"{counted(count, 'row')} of {name!r}" for name, count in counts.items() if count]
 
 
-def encode_table(
-    table: Table, features: Sequence[Column], surprises: Surprises
-) -> list[NDArray[np.floating[Any]]]:
-    if absent := [feature.name for feature in features if table.find(feature.name) is None]:
+def encode_table(table: Table, schema: Schema, surprises: Surprises) -> list[NDArray[Any]]:
+    if absent := [column.name for column in schema.inputs if table.find(column.name) is None]:
         raise ClearwoodError(
             f"The table lacks {counted(len(absent), 'column')} that the model needs: "
             f"{listing(absent)}.{table.hint_for(absent[0])}"
         )
-    return [encode(table.cells(feature.name), feature, surprises) for feature in features]
+    return encode_inputs([table.cells(each.name) for each in schema.inputs], schema, surprises)
+
+
+def encode_inputs(
+    cells: Sequence[Cells], schema: Schema, surprises: Surprises
+) -> list[NDArray[Any]]:
+    """A column for each of the schema's features, from the cells of each of its inputs."""
+    inputs = [encode(*each, surprises) for each in zip(cells, schema.inputs, strict=True)]
+    if not schema.formulas:
+        return inputs
+    return inputs + [each[:] for each in derived_columns(schema, inputs, texts_of(cells, schema))]
+
+
+def texts_of(cells: Sequence[Cells], schema: Schema) -> dict[str, TextColumn]:
+    texts = {}
+    for own, column in zip(cells, schema.inputs, strict=True):
+        if column.is_text:
+            own = own if own.kind is Kind.CATEGORY else own.as_categories()
+            texts[column.name] = TextColumn(own.labels, own.floats())
+    return texts
 
 
 def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
@@ -111,7 +129,7 @@ def _encode_categories(cells: Cells, column: Column, surprises: Surprises) -> ND
         cells = cells.as_categories()
     codes = cells.recoded(positions_in(column.labels, cells.labels))
     unseen = cells.values[(codes == UNMATCHED) & ~cells.missing()]
-    if len(unseen):
+    if len(unseen) and not column.is_text:
         labels = [cells.labels[code] for code in np.unique(unseen)]
         surprises.add_unseen(column.name, len(unseen), labels)
     return np.where(codes == UNMATCHED, np.nan, codes)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.ranges import exceeds_fractions, rough_range
+from clearwood.dataset.encoding.zones import utc_offsets
 from clearwood.errors import ClearwoodError
 from clearwood.limits import MAX_CATEGORIES, require_at_most
 from clearwood.runtime.peers import Peers
@@ -21,6 +22,7 @@ def encode_for_training(
     name: str, cells: Cells, peers: Peers
 ) -> tuple[Column, NDArray[np.floating[Any]]]:
     stand_ins: tuple[int, ...] = ()
+    given = cells
     if cells.kind is Kind.CATEGORY:
         cells, stand_ins = without_unused_labels(as_shared_categories(cells, peers), peers)
         subject = f"Column {name!r} has"
@@ -38,6 +40,9 @@ def encode_for_training(
         rough_range=rough_range(cells, peers),
         exceeds_fractions=exceeds_fractions(cells, peers),
         stand_ins=stand_ins,
+        utc_offsets=utc_offsets(cells.zone),
+        is_text=given.is_text,
+        is_identifier=given.is_identifier,
     )
     return column, cells.floats()
 

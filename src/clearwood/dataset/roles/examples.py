@@ -33,11 +33,15 @@ _ROLES_BY_ROW = ("target", "weight", "group", "time")
 
 
 def training_examples(
-    table: Table, roles: Roles, likely_task: Task | None = None, keeps_identifiers: bool = False
+    table: Table,
+    roles: Roles,
+    likely_task: Task | None = None,
+    keeps_identifiers: bool = False,
+    finds_text: bool = False,
 ) -> Examples:
     """The usable rows and columns. `likely_task` settles a numeric target when the user has not."""
     examples, inputs = examples_and_inputs(
-        table, roles, likely_task, lambda _, cells: cells, keeps_identifiers
+        table, roles, likely_task, lambda _, cells: cells, keeps_identifiers, finds_text
     )
     return replace(examples, inputs=inputs)
 
@@ -48,6 +52,7 @@ def examples_and_inputs(
     likely_task: Task | None,
     keep: Callable[[str, Cells], Kept],
     keeps_identifiers: bool = False,
+    finds_text: bool = False,
 ) -> tuple[Examples, dict[str, Kept]]:
     """The usable rows without their inputs, and what `keep` makes of each input."""
     by_row = {role: in_row_order(table, getattr(roles, role), role) for role in _ROLES_BY_ROW}
@@ -62,17 +67,29 @@ def examples_and_inputs(
         raise ClearwoodError(
             f"categorical names {listing(sorted(unused_names))}, which is not a feature."
         )
+    text = set(map(table.require, roles.text or ()))
+    if unused_names := text.difference(names):
+        raise ClearwoodError(f"text names {listing(sorted(unused_names))}, which is not a feature.")
+    if both := text & categorical:
+        raise ClearwoodError(f"text and categorical both name {listing(sorted(both))}. Choose one.")
+    if text and not finds_text:
+        raise ClearwoodError(
+            "text does nothing unless the learner reads words, as default CART, forests, AdaBoost "
+            "and boosting do. Set the learner's words (--words)."
+        )
 
     task = roles.task or ("classification" if examples.target_name in categorical else None)
     target = typed_target(
         examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
     )
     drops_identifiers = roles.features is None and not keeps_identifiers
-    asked_for = {*categorical, column_of(table, roles.time)}
+    asked_for = {*categorical, *text, column_of(table, roles.time)}
     reader = InputReader(
         table=table,
         rows=examples.rows.source_rows,
         categorical=categorical,
+        text=text,
+        finds_text=finds_text,
         drops_empty=roles.features is None,
         possible_identifiers=set(names) - asked_for if drops_identifiers else (),
     )

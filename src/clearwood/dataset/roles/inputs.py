@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.roles.identifiers import Identifier, Naming, identifier_in, namings_of
+from clearwood.dataset.roles.text import looks_like_text
 from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
 from clearwood.table.partitions import as_shared_categories
@@ -26,6 +28,8 @@ class InputReader:
     table: Table
     rows: NDArray[np.int64] | None  # The usable rows, if not all are.
     categorical: Collection[str]
+    text: Collection[str]
+    finds_text: bool
     drops_empty: bool
     possible_identifiers: Collection[str]
 
@@ -47,9 +51,13 @@ class InputReader:
                 identifiers[name] = Identifier()
                 continue
             cells = self._cells(name)
+            found = identifier_in(cells, namings[name], peers) if may_be_identifier else None
             if self.drops_empty and not peers.count(len(cells) - cells.n_missing):
                 empty.append(name)
-            elif may_be_identifier and (found := identifier_in(cells, namings[name], peers)):
+            elif self._is_text(name, namings[name], cells):
+                cells = replace(cells, is_text=True, is_identifier=bool(found), is_ordered=False)
+                features[name] = keep(name, cells)
+            elif found:
                 identifiers[name] = found
             else:
                 features[name] = keep(name, cells)
@@ -61,10 +69,7 @@ class InputReader:
         if not features:
             return {name: keep(name, self._cells(name)) for name in identifiers}, {}
         if identifiers:
-            notice(
-                f"Left out as row numbers, unique text or IDs: {listing(identifiers)}. "
-                "To use such a column, list it in features (--features)."
-            )
+            notice(left_out_notice(identifiers))
         return features, identifiers
 
     def identifiers_among(self, names: Sequence[str]) -> dict[str, Identifier]:
@@ -77,16 +82,38 @@ class InputReader:
             and (found := identifier_in(self._cells(name), Naming.ID, self.table.peers))
         }
 
+    def _is_text(self, name: str, naming: Naming, cells: Cells) -> bool:
+        may_be = self.finds_text and name not in self.categorical
+        may_be = may_be and naming in (Naming.ORDINARY, Naming.NONE)
+        return name in self.text or (may_be and looks_like_text(cells, self.table.peers))
+
     def _cells(self, name: str) -> Cells:
         cells = self.table.cells(name)
         peers = self.table.peers
         if self.rows is not None:
             cells = cells.take(self.rows)
-        if self.drops_empty and name not in self.categorical and not self.table.is_file:
+        if name in self.text:
+            _require_text(name, cells, peers)
+        is_named = name in self.categorical or name in self.text
+        if self.drops_empty and not is_named and not self.table.is_file:
             _note_numbers_as_text(name, cells)
-        if name in self.categorical or (cells.kind is Kind.CATEGORY and peers.size > 1):
+        if is_named or (cells.kind is Kind.CATEGORY and peers.size > 1):
             return as_shared_categories(cells, peers)
         return cells
+
+
+def _require_text(name: str, cells: Cells, peers: Peers) -> None:
+    """The words of a number would depend on its storage: 1 is 1.0 in a column with gaps."""
+    is_text = bool(cells.labels) and isinstance(cells.labels[0], str)
+    if peers.count(not is_text and cells.n_missing < len(cells)):
+        raise ClearwoodError(f"text names {name!r}, which does not hold text.")
+
+
+def left_out_notice(names: Collection[str]) -> str:
+    return (
+        f"Left out as row numbers, unique text or IDs: {listing(names)}. "
+        "To use such a column, list it in features (--features)."
+    )
 
 
 def _note_numbers_as_text(name: str, cells: Cells) -> None:

@@ -21,6 +21,7 @@ class Roles:
     features: Sequence[str] | None = None
     exclude: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
+    text: Sequence[str] | None = None
     weight: Any = None
     task: Task | None = None
     classes: Sequence[Label] | None = None
@@ -34,7 +35,7 @@ class Roles:
             )
         if self.task == "regression" and self.classes is not None:
             raise ClearwoodError("classes has no meaning in regression.")
-        for name in ("features", "exclude", "categorical", "classes"):
+        for name in ("features", "exclude", "categorical", "text", "classes"):
             if (given := getattr(self, name)) is not None:
                 if not isinstance(given, Iterable):
                     raise ClearwoodError(f"{name} must be a list, not {given!r}.")
@@ -65,7 +66,7 @@ class Roles:
     def _columns_asked(self) -> tuple[list[str] | None, list[str]]:
         """Those to read, unless all, and those that hold categories."""
         needed = [*map(str, self.features or ()), *self.named]
-        categorical = [str(name) for name in self.categorical or ()]
+        categorical = [str(name) for name in (*(self.categorical or ()), *(self.text or ()))]
         if isinstance(self.target, str) and (self.task == "classification" or self.classes):
             categorical.append(self.target)
         return None if self.features is None else needed, categorical
@@ -83,6 +84,7 @@ class TableKeywords(ReadKeywords, total=False):
     features: Sequence[str] | None
     exclude: Sequence[str] | None
     categorical: Sequence[str] | None
+    text: Sequence[str] | None
     weight: ColumnLike | None
     task: Task | None
     classes: Sequence[Label] | None

@@ -10,13 +10,12 @@ from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.errors import ClearwoodError
 from clearwood.export.categories import needs_text
+from clearwood.export.onnx.features import feature_matrix
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
 from clearwood.export.trees import ExportEnsemble
 from clearwood.table.column import Column, Kind
-from clearwood.table.times import DAY
 
-_NOT_A_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
 _OPSETS = {"": 21, "ai.onnx.ml": 5}
 _MOST_BYTES = 2**31 - 1
 
@@ -28,8 +27,7 @@ def to_onnx(trained: Ensemble) -> bytes:
     if "" in names:
         raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
     graph = Graph(names)
-    columns = [graph.add("Unsqueeze", _encoded(graph, column), [1]) for column in inputs]
-    sums = scores(graph, ensemble, graph.add("Concat", *columns, axis=1))
+    sums = scores(graph, ensemble, feature_matrix(graph, ensemble))
     outputs = _outputs(graph, ensemble, sums)
     input_types = [_described(column.name, _type(column)) for column in inputs]
     opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
@@ -54,28 +52,6 @@ def _type(column: Column) -> int:
     if column.kind is Kind.CATEGORY and needs_text(column):
         return TensorProto.STRING
     return TensorProto.INT64 if column.kind.is_time else TensorProto.DOUBLE
-
-
-def _encoded(graph: Graph, column: Column) -> str:
-    """The doubles that the trees test. A category that is not a label is -1, which none lists."""
-    value = column.name
-    if column.kind is Kind.NUMBER:
-        return value
-    if column.kind is Kind.CATEGORY:
-        texts = np.array(list(map(str, column.labels)), object)
-        keys = texts if needs_text(column) else np.array(column.labels, float)
-        codes = graph.add(
-            "LabelEncoder",
-            value,
-            keys_tensor=keys,
-            values_tensor=np.arange(len(keys), dtype=np.int64),
-            default_tensor=np.array([-1], np.int64),
-        )
-        return graph.add("Cast", codes, to=TensorProto.DOUBLE)
-    is_missing = graph.add("Equal", value, _NOT_A_TIME)
-    if column.kind is Kind.DATE:
-        value = graph.add("Sub", value, graph.add("Mod", value, DAY))
-    return graph.add("Where", is_missing, np.nan, graph.add("Cast", value, to=TensorProto.DOUBLE))
 
 
 def _outputs(graph: Graph, ensemble: ExportEnsemble, sums: str) -> list[ValueInfoProto]:

@@ -83,7 +83,7 @@ def _with_branch_columns(
     columns = {}
     operator = TreeEnsemble()
     for target, (index, node, split) in enumerate(splits):
-        columns[index, node] = len(ensemble.schema.inputs) + target
+        columns[index, node] = len(ensemble.schema.features) + target
         _add_branch_tree(operator, split, target, split.fallback or 0)
     if splits:
         rows = graph.add("Concat", rows, operator.run(graph, rows, len(splits)), axis=1)

@@ -2,8 +2,10 @@
 
 import keyword
 import math
+import re
 from collections.abc import Iterable, Iterator
 
+from clearwood.dataset.schema import Derived
 from clearwood.export.trees import ExportTree, Split, SplitTest
 from clearwood.table.column import Column
 from clearwood.table.times import time_text
@@ -17,21 +19,29 @@ def literal(value: object) -> str:
     return repr(value).replace("inf", "math.inf") if is_infinite else repr(value)
 
 
-def _variable_name(feature: int, name: str) -> str:
+def _variable_names(features: dict[int, Column]) -> dict[int, str]:
     """A column's own name, if Python would keep it as it is and it hides no other name."""
-    is_plain = name.isidentifier() and name.isascii() and not name.startswith("_")
-    is_free = not keyword.iskeyword(name) and name not in ("math", "row")
-    return name if is_plain and is_free else f"_x{feature}"
+    names = {}
+    taken = {"len", "math", "row"}
+    for feature, column in features.items():
+        name = column.name
+        if isinstance(column, Derived):
+            name = "_".join(re.findall(r"\w+", name))
+        is_plain = name.isidentifier() and name.isascii() and not name.startswith("_")
+        is_free = not keyword.iskeyword(name) and name not in taken
+        names[feature] = name if is_plain and is_free else f"_x{feature}"
+        taken.add(name)
+    return names
 
 
 class Branches:
     """The body of a function that has each feature in a variable, NaN where it is missing."""
 
-    def __init__(self, tree: ExportTree, inputs: dict[int, Column], base: list[float]) -> None:
+    def __init__(self, tree: ExportTree, features: dict[int, Column], base: list[float]) -> None:
         self.splits = tree.splits
         self.values = (tree.values + base).tolist()
-        self.inputs = inputs
-        self.names = {at: _variable_name(at, column.name) for at, column in inputs.items()}
+        self.features = features
+        self.names = _variable_names(features)
 
     def lines(self, node: int = 0, margin: str = _INDENT) -> Iterator[str]:
         """Recursion is safe, as only a shallow tree is written this way."""
@@ -83,7 +93,7 @@ class Branches:
     def _date_comment(self, split: Split) -> str:
         """A comment that says which date a threshold in microseconds is."""
         feature, threshold, *_ = split.tests[0]
-        kind = self.inputs[feature].kind
+        kind = self.features[feature].kind
         is_date = kind.is_time and math.isfinite(threshold)
         return f"  # {time_text(threshold, kind)}" if is_date else ""
 
@@ -93,7 +103,7 @@ class Branches:
         return f"not math.isnan({self.names[test.feature]})"
 
     def _among(self, feature: int, codes: Iterable[int]) -> str:
-        labels = [literal(self.inputs[feature].labels[code]) for code in codes]
+        labels = [literal(self.features[feature].labels[code]) for code in codes]
         if len(labels) <= 1:
             return f"{self.names[feature]} == {labels[0]}" if labels else "False"
         return f"{self.names[feature]} in {{{', '.join(labels)}}}"

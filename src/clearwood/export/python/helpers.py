@@ -4,7 +4,8 @@ They use only the standard library, and the constants named here, which the modu
 """
 
 import math
-from collections.abc import Mapping
+from bisect import bisect
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Any
 
@@ -98,6 +99,46 @@ def _spelled(text: str) -> Any:
         except ValueError:
             pass
     return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _text(row: Mapping[str, Any], name: str) -> str:
+    """Empty if missing."""
+    value = "" if _is_missing(row[name]) else row[name]
+    encoded = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    return encoded.decode(errors="backslashreplace")
+
+
+def _local_seconds(microseconds: float, offsets: Sequence[tuple[int, int]]) -> float:
+    """Whole seconds since 1970 on the column's own clock. Each offset holds from a given second."""
+    if math.isnan(microseconds):
+        return math.nan
+    seconds = int(microseconds) // 1_000_000
+    return seconds + (offsets[bisect(offsets, (seconds + 1,), 1) - 1][1] if offsets else 0)
+
+
+def _linear(
+    row: Mapping[str, Any], terms: Sequence[tuple[str, float, float, float, float]]
+) -> float:
+    """Added from left to right, as the model does. The built-in sum rounds differently."""
+    total = 0.0
+    for name, weight, low, high, centre in terms:
+        value = _number(row, name)
+        total += weight * (centre if math.isnan(value) else min(max(value, low), high))
+    return total
+
+
+def _entry(table: Mapping[float, float], *categories: tuple[float, int]) -> float:
+    """Each category is its code and its column's number of labels, the code of a missing one."""
+    key = 0.0
+    for code, n_labels in categories:
+        key = key * (n_labels + 1) + (n_labels if math.isnan(code) else code)
+    return table.get(key, 0.0)
+
+
+def _sum_of_terms(text: str, words: Mapping[str, int], substrings: Mapping[str, int]) -> int:
+    """Of the weights of the terms that a text has, each counted once."""
+    total = sum(words.get(word, 0) for word in set(text.split(" ")))
+    return total + sum(weight for term, weight in substrings.items() if term in text)
 
 
 def _mixed(*parts: tuple[float, list[float]]) -> list[float]:

@@ -9,13 +9,12 @@ from typing import assert_never
 
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import TIED_SHARES
-from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
 from clearwood.export.flat_tables import FlatTables
 from clearwood.export.python import helpers
 from clearwood.export.python.branches import Branches, literal
+from clearwood.export.python.features import Features
 from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
-from clearwood.table.column import Column, Kind
 from clearwood.table.float32 import NEARLY_HALF
 
 # Python allows 100 levels of indentation, and a reader far fewer.
@@ -27,11 +26,14 @@ _HEAD = '''"""A model exported by Clearwood. It needs only Python's standard lib
 
 `predict(row)` takes a mapping from column names to raw values. None and NaN are missing.
 """
-
-import json
-import math
-from datetime import date, datetime, time, timedelta, timezone
 '''
+# Each by a text that shows that the module needs it.
+_IMPORTS = {
+    "json.": "import json",
+    "math.": "import math",
+    "bisect(": "from bisect import bisect",
+    "datetime": "from datetime import date, datetime, time, timedelta, timezone",
+}
 _FOR_CLASSES = '''def predict(row):
     """The likeliest class."""
     return _likeliest(predict_proba(row))
@@ -55,19 +57,20 @@ def to_python(trained: Ensemble) -> str:
     uses_ifs = _fits_if_statements(ensemble)
     template = _FOR_CLASSES if ensemble.schema.is_classification else _FOR_NUMBERS
     predict = template.format(_linked(ensemble))
-    reads = {feature: _reader_call(feature, column) for feature, column in ensemble.inputs.items()}
-    callers = [predict, *sorted(reads.values())]
+    features = Features(ensemble, uses_labels=uses_ifs)
+    callers = [predict, *features.shared.values(), *sorted(features.values.values())]
     if uses_ifs:
-        head = _HEAD.replace("import json\n", "")
-        scores = _scores_by_ifs(ensemble, reads)
+        scores = _scores_by_ifs(ensemble, features)
         ending = _helper_sources([*callers, "_mixed"] if ensemble.spreads else callers)
     else:
-        head = _HEAD
         combiner = "_median" if ensemble.is_median else "_sums"
-        scores = _scores_by_tables(reads, combiner)
+        scores = _scores_by_tables(features, combiner)
         ending = [*_helper_sources([*callers, combiner]), _tables(ensemble)]
-    constants = "\n".join([head, *_constants(ensemble, uses_ifs)])
-    return "\n\n\n".join([constants, predict, "\n".join(scores), *ending]) + "\n"
+    constants = [f"{name} = {source}" for name, source in features.constants.items()]
+    opening = "\n".join([*_constants(ensemble, uses_ifs), *constants])
+    body = "\n\n\n".join([opening, predict, "\n".join(scores), *ending])
+    imports = "".join(f"{line}\n" for use, line in _IMPORTS.items() if use in body)
+    return f"{_HEAD}\n{imports}\n{body}\n"
 
 
 def _linked(ensemble: ExportEnsemble) -> str:
@@ -102,39 +105,22 @@ def _constants(ensemble: ExportEnsemble, uses_ifs: bool) -> Iterator[str]:
     yield f"NEARLY_HALF = {NEARLY_HALF}  # of the gap between two float32s"
     if not uses_ifs:
         yield f"HALF = {HALF}" if ensemble.is_median else f"BASE = {ensemble.base}"
-    for feature, column in ensemble.inputs.items():
-        if column.kind is Kind.CATEGORY:
-            codes = {label: code for code, label in enumerate(column.labels)}
-            spelled = spelled_numbers(column) if holds_text(column) else {}
-            pairs = (
-                f"{literal(value)}: {literal(column.labels[code]) if uses_ifs else code}"
-                for value, code in (*codes.items(), *spelled.items())
-            )
-            yield f"_KNOWN_{feature} = {{{', '.join(pairs)}}}"
 
 
-def _reader_call(feature: int, column: Column) -> str:
-    if holds_booleans(column):
-        return f"_boolean(row, {column.name!r}, _KNOWN_{feature})"
-    if column.kind is Kind.CATEGORY:
-        return f"_category(row, {column.name!r}, _KNOWN_{feature}, of_text={holds_text(column)})"
-    if column.kind.is_time:
-        return f"_time(row, {column.name!r}, {column.kind.value!r})"
-    return f"_measure(row, {column.name!r})"
-
-
-def _scores_by_ifs(ensemble: ExportEnsemble, reads: dict[int, str]) -> Iterator[str]:
-    branches = Branches(ensemble.trees[0], ensemble.inputs, ensemble.base)
+def _scores_by_ifs(ensemble: ExportEnsemble, features: Features) -> Iterator[str]:
+    branches = Branches(ensemble.trees[0], ensemble.features, ensemble.base)
     yield "def _scores(row):"
     yield '    """A missing or unseen value is NaN here, so every comparison with it is false."""'
-    yield from (f"    {branches.names[feature]} = {read}" for feature, read in reads.items())
+    named = {branches.names[feature]: value for feature, value in features.values.items()}
+    yield from (f"    {name} = {value}" for name, value in (features.shared | named).items())
     yield from branches.lines()
 
 
-def _scores_by_tables(reads: dict[int, str], combiner: str) -> Iterator[str]:
+def _scores_by_tables(features: Features, combiner: str) -> Iterator[str]:
     yield "def _scores(row):"
+    yield from (f"    {name} = {value}" for name, value in features.shared.items())
     yield "    x = {"
-    yield from (f"        {feature}: {read}," for feature, read in reads.items())
+    yield from (f"        {feature}: {value}," for feature, value in features.values.items())
     yield "    }"
     yield f"    return {combiner}(x)"
 

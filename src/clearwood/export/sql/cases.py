@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from clearwood.export.sql.dialects import Dialect, summed
-from clearwood.export.sql.inputs import Inputs
+from clearwood.export.sql.features import Features
 from clearwood.export.trees import ExportEnsemble, ExportTree, Split, SplitTest
 from clearwood.table.times import time_text
 
@@ -54,8 +54,8 @@ def _without_constant_splits(splits: list[Split | None], values: list[float]) ->
 
 
 class Cases:
-    def __init__(self, ensemble: ExportEnsemble, inputs: Inputs, dialect: Dialect) -> None:
-        self.ensemble, self.inputs, self.dialect = ensemble, inputs, dialect
+    def __init__(self, ensemble: ExportEnsemble, features: Features, dialect: Dialect) -> None:
+        self.ensemble, self.features, self.dialect = ensemble, features, dialect
         self._is_large = ensemble.n_nodes * ensemble.outputs_per_tree > _MOST_PLAIN_NODES
         self._indent = "" if self._is_large else "  "
 
@@ -140,22 +140,22 @@ class Cases:
             for code, branch in test.branches.items():
                 groups[branch].append(code)
             return [self._among(test.feature, group) for group in groups]
-        feature = self.inputs[test.feature]
+        feature = self.features[test.feature]
         threshold = test.threshold
         limit = self.dialect.exact(threshold)
         if feature.column.kind.is_time and math.isfinite(threshold):
             limit += f" /* {time_text(threshold, feature.column.kind)} */"
-        sides = [f"{feature.name} <= {limit}", f"{feature.name} > {limit}"]
+        sides = [f"{feature.value} <= {limit}", f"{feature.value} > {limit}"]
         return sides[::-1] if test.low_branch else sides
 
     def _unanswered(self, test: SplitTest) -> str:
         if test.branches:
             return f"({self._among(test.feature, test.branches)}) IS NOT TRUE"
-        return f"{self.inputs[test.feature].name} IS NULL"
+        return f"{self.features[test.feature].value} IS NULL"
 
     def _among(self, feature: int, codes: Iterable[int]) -> str:
-        name = self.inputs[feature].name
-        labels = [self.inputs[feature].labels[code] for code in codes]
+        name = self.features[feature].value
+        labels = list(map(self.features[feature].label, codes))
         if len(labels) <= 1:
             return f"{name} = {labels[0]}" if labels else "1 = 0"
         return f"{name} IN ({', '.join(labels)})"

@@ -2,9 +2,10 @@
 
 import csv
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
+from typing import Any
 
 from sqlglot import exp
 
@@ -30,11 +31,18 @@ class Dialect:
     most_bytes = 1_000_000_000
     most_case_nodes = 500_000  # beyond this many, tables are the quicker layout
     most_nesting = 100
+    most_replacements = 10_000  # in one expression
+    joins_keep_order = True
     ignores_case = True
     has_booleans = True
     barrier = ""  # stops the planner from copying a subquery's expressions into every use of them
     greatest, least = "GREATEST", "LEAST"
     exact_collation = '"C"'
+    division = "/"  # of integers
+    contains: Callable[[str, str], str] = "STRPOS({}, {}) > 0".format
+    length: Callable[[str], str] = "LENGTH({})".format  # in code points
+    # A SELECT of each `word` between the blanks of a folded text, once.
+    words: Callable[[str], str] = "SELECT DISTINCT UNNEST(STRING_TO_ARRAY({}, ' ')) AS word".format
     # Conditions on the type in which a value is stored.
     is_text: Callable[[str], str]
     is_boolean: Callable[[str], str]
@@ -48,10 +56,10 @@ class Dialect:
     def _name(self, name: str) -> str:
         if not name:
             raise ClearwoodError("SQL cannot refer to a table or column whose name is empty.")
-        return exp.to_identifier(_without_nul(name), quoted=True).sql(self.sqlglot)
+        return exp.to_identifier(without_nul(name), quoted=True).sql(self.sqlglot)
 
     def _text(self, text: str) -> str:
-        return exp.Literal.string(_without_nul(text)).sql(self.sqlglot)
+        return exp.Literal.string(without_nul(text)).sql(self.sqlglot)
 
     def table_names(self, table: str) -> list[str]:
         """Dots separate a schema from a table, except between double quotes."""
@@ -73,6 +81,13 @@ class Dialect:
             return str(label).upper()
         return f"CAST({self.exact(label)} AS {self.double})"
 
+    def literal(self, value: str | float) -> str:
+        """Text, or exactly this number."""
+        if isinstance(value, str):
+            return self.text(value)
+        is_whole = float(value).is_integer() and abs(value) < EXACT_INTEGERS
+        return str(int(value)) if is_whole else self.exact(value)
+
     def number(self, value: float) -> str:
         """A double, to within rounding."""
         return repr(value) if math.isfinite(value) else f"CAST('{value}' AS {self.double})"
@@ -90,25 +105,43 @@ class Dialect:
     def exp(self, power: str) -> str:
         return f"EXP({power})"
 
-    def mapped(self, value: str, results: dict[str, str]) -> str:
-        """The result for the literal that equals the value, or NULL."""
-        cases = " ".join(f"WHEN {key} THEN {result}" for key, result in results.items())
-        return f"CASE {value} {cases} END"
+    def product(self, factor: float, value: str) -> str:
+        """In doubles."""
+        return f"{self.label(factor)} * {value}"
+
+    def mapped(self, value: str, entries: Mapping[Any, Any]) -> str:
+        """The value's entry, which is text or a double, or NULL if it has none."""
+        pairs = (map(self.literal, pair) for pair in entries.items())
+        cases = " ".join(f"WHEN {key} THEN {entry}" for key, entry in pairs)
+        found = f"CASE {value} {cases} END" if entries else "NULL"
+        is_text = any(isinstance(entry, str) for entry in entries.values())
+        return found if is_text else f"CAST({found} AS {self.double})"
+
+    def translated(self, text: str, replacements: dict[str, str]) -> str:
+        """With single characters replaced."""
+        old, new = "".join(replacements), "".join(replacements.values())
+        return f"TRANSLATE({text}, {self.text(old)}, {self.text(new)})"
 
     def total(self, terms: str, is_large: bool) -> str:
         """A sum of CASE trees, as a double."""
         return terms
 
+    def as_double(self, value: str) -> str:
+        """The nearest double, or NULL for NULL and NaN. Text that is no number is an error."""
+        return f"NULLIF({self._nearest_double(value)}, {self.number(math.nan)})"
+
+    def _nearest_double(self, value: str) -> str:
+        return f"CAST({value} AS {self.double})"
+
     def as_number(self, value: str) -> str:
-        """A double, or NULL for NULL and NaN. Text that is no number is an error."""
+        """`as_double`, for comparing with a threshold."""
         double = f"CAST({value} AS {self.double})"
         # A float32 counts as the least number that rounds to it, as in `table.float32`.
         # 6e-8 of its size is a little over half the gap to the float32 below.
         below = f"CAST({double} - ABS({double}) * 6e-8 AS REAL)"
         least = f"{double} - {self.number(NEARLY_HALF)} * ({double} - {below})"
         is_single = f"{self._is_single(value)} AND ABS({double}) < 3e38"
-        read = f"CASE WHEN {is_single} THEN {least} ELSE {double} END"
-        return f"NULLIF({read}, {self.number(math.nan)})"
+        return f"CASE WHEN {is_single} THEN {least} ELSE {self.as_double(value)} END"
 
     def as_time(self, value: str, kind: Kind) -> str:
         """Microseconds since 1970, as a double. Text that is no time is an error.
@@ -168,10 +201,18 @@ class SQLite(Dialect):
     double = "REAL"
     most_columns = 2000
     most_nesting = 11  # until release 3.46 the parser's stack had 100 places
+    most_replacements = 20
     has_booleans = False
     barrier = "LIMIT -1 OFFSET 0"
     greatest, least = "MAX", "MIN"
     exact_collation = "BINARY"
+    contains = "INSTR({}, {}) > 0".format
+    # LENGTH and JSON_EACH would stop at a NUL character.
+    length = "INSTR(REPLACE({}, '.', ' ') || '.', '.') - 1".format
+    words = (
+        "SELECT DISTINCT value AS word FROM JSON_EACH("
+        r"""'[' || REPLACE(REPLACE(JSON_QUOTE({}), '\u0000', '?'), ' ', '","') || ']')"""
+    ).format
     is_text = "TYPEOF({}) = 'text'".format
     # A SELECT cannot raise an error, but a bad JSON path does, and is quoted in it.
     _error = "JSON_EXTRACT('0', {})".format
@@ -197,8 +238,15 @@ class SQLite(Dialect):
         factors = "".join(f" {sign} (1 << {shift})" for shift in [62] * whole + [rest])
         return f"{int(fraction * EXACT_INTEGERS)} * 1.0{factors}"
 
-    def as_number(self, value: str) -> str:
+    def translated(self, text: str, replacements: dict[str, str]) -> str:
+        for old, new in replacements.items():
+            text = f"REPLACE({text}, {self.text(old)}, {self.text(new)})"
+        return text
+
+    def as_double(self, value: str) -> str:
         return self._or_error(value, self._if_number(value), "a number")
+
+    as_number = as_double
 
     def _time(self, value: str, kind: Kind) -> str:
         return self._or_error(value, self.spelled_time(value, kind), "an ISO 8601 date")
@@ -211,13 +259,22 @@ class SQLite(Dialect):
         if kind is Kind.DATE:
             time = f"STRFTIME('%s', SUBSTR({value}, 1, 10)) * 1e6"
         else:
+            text = self._with_full_offset(value) if kind is Kind.INSTANT else value
             rest = f"SUBSTR({value}, 20)"
-            whole = f"SUBSTR({value}, 1, 19) || LTRIM({rest}, '.0123456789')"
+            whole = f"SUBSTR({value}, 1, 19) || LTRIM(SUBSTR({text}, 20), '.0123456789')"
             time = (
                 f"CASE WHEN {rest} LIKE '.%' THEN STRFTIME('%s', {whole}) * 1e6"
-                f" + ROUND({rest} * 1e6) ELSE STRFTIME('%s', {value}) * 1e6 END"
+                f" + ROUND({rest} * 1e6) ELSE STRFTIME('%s', {text}) * 1e6 END"
             )
         return f"CASE WHEN {value} LIKE '____-__-__%' THEN {time} END"
+
+    def _with_full_offset(self, value: str) -> str:
+        """STRFTIME knows +05:00, but not the +0500 of polars or the +05 of PostgreSQL."""
+        parted = f"SUBSTR({value}, 1, LENGTH({value}) - 2) || ':' || SUBSTR({value}, -2)"
+        return (
+            f"CASE WHEN {value} GLOB '*:*[-+][0-9][0-9][0-9][0-9]' THEN {parted}"
+            f" WHEN {value} GLOB '*:*[-+][0-9][0-9]' THEN {value} || ':00' ELSE {value} END"
+        )
 
     def _if_number(self, value: str) -> str:
         # A cast alone would make 0 of any word.
@@ -234,6 +291,8 @@ class DuckDB(Dialect):
     double = "DOUBLE"
     most_columns = 10_000  # it states no limit
     most_case_nodes = 1500  # the time to plan an expression grows faster than its length
+    joins_keep_order = False
+    division = "//"
     is_text = "TYPEOF({}) SIMILAR TO '(VARCHAR|ENUM).*'".format
     is_boolean = "TYPEOF({}) = 'BOOLEAN'".format
     _is_single = "TYPEOF({}) = 'FLOAT'".format
@@ -243,6 +302,11 @@ class DuckDB(Dialect):
         # Without an exponent it would be a DECIMAL, whose cast is not always the nearest double.
         text = super().number(value)
         return text if "e" in text or not math.isfinite(value) else f"{text.removesuffix('.0')}e0"
+
+    def _nearest_double(self, value: str) -> str:
+        is_decimal = f"TYPEOF({value}) LIKE 'DECIMAL%'"
+        by_text = f"CAST(CAST({value} AS TEXT) AS DOUBLE)"
+        return f"CASE WHEN {is_decimal} THEN {by_text} ELSE CAST({value} AS DOUBLE) END"
 
     def _time(self, value: str, kind: Kind) -> str:
         return f"CAST(EPOCH_US(CAST({value} AS {_TIME_TYPES[kind]})) AS DOUBLE)"
@@ -283,13 +347,14 @@ class PostgreSQL(Dialect):
     def exp(self, power: str) -> str:
         return f"EXP(GREATEST({power}, -700))"  # a result too small for a double is an error
 
-    def mapped(self, value: str, results: dict[str, str]) -> str:
-        if len(results) <= _MOST_ARGUMENTS:
-            return super().mapped(value, results)
-        # The server would spend seconds compiling a long CASE.
-        kind = "TEXT" if next(iter(results)).startswith("'") else self.double
-        position = f"ARRAY_POSITION(CAST(ARRAY[{', '.join(results)}] AS {kind}[]), {value})"
-        return f"(ARRAY[{', '.join(results.values())}])[{position}]"
+    def product(self, factor: float, value: str) -> str:
+        """A product that rounds to zero would be an error."""
+        product = super().product(factor, value)
+        if not 0 < abs(factor) <= 0.5:
+            return product
+        tiny = math.ulp(0) / (2 * abs(factor))
+        tiny = math.nextafter(tiny, 0) if tiny * factor else tiny
+        return f"CASE WHEN ABS({value}) > {self.exact(tiny)} THEN {product} ELSE 0 END"
 
     def total(self, terms: str, is_large: bool) -> str:
         total = f"CAST({terms} AS DOUBLE PRECISION)"
@@ -329,6 +394,10 @@ def dialect_named(name: str) -> Dialect:
     return _DIALECTS[name.lower()]()
 
 
+def select(columns: list[str], source: str) -> str:
+    return "SELECT\n" + ",\n".join(f"  {each}" for each in columns) + f"\nFROM {source.rstrip()}"
+
+
 def summed(parts: list[str], margin: str = " ") -> str:
     plus = f"{margin}+ "
     while len(parts) > _TERMS_PER_GROUP:
@@ -337,7 +406,7 @@ def summed(parts: list[str], margin: str = " ") -> str:
     return plus.join(parts)
 
 
-def _without_nul(text: str) -> str:
+def without_nul(text: str) -> str:
     if "\0" in text:
         raise ClearwoodError(f"SQL cannot hold the NUL character in {text!r}. Export to Python.")
     return text

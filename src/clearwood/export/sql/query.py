@@ -8,17 +8,20 @@ from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.export.sql.cases import Cases, is_quicker_as_cases, nesting_of
-from clearwood.export.sql.dialects import Dialect, dialect_named, summed
-from clearwood.export.sql.inputs import Input
-from clearwood.export.sql.walks import WALKS, Cte, JoinedWalk
+from clearwood.export.sql.dialects import Dialect, dialect_named, select, summed
+from clearwood.export.sql.features import features_of
+from clearwood.export.sql.stages import Stages
+from clearwood.export.sql.tables import Cte
+from clearwood.export.sql.walks import WALKS, JoinedWalk
 from clearwood.export.trees import ExportEnsemble
 
 # The query names its common table expressions cw_inputs, cw_roots and so on.
 _CTE_NAMES = (
-    "inputs roots leaves steps lookups spreads rows walk sums scores shifts odds totals shares best"
+    "table stage inputs roots leaves steps lookups spreads rows walk sums scores shifts odds "
+    "totals shares best"
 )
 # The columns of each common table expression, by its name. Each reads the one before it.
-_Stages = dict[str, list[str]]
+_Selects = dict[str, list[str]]
 
 
 def to_sql(
@@ -30,33 +33,38 @@ def to_sql(
         raise ClearwoodError(f"layout must be 'auto', 'case' or 'tables', not {layout!r}.")
     source = _table_name(table, engine)
     ensemble = ExportEnsemble(trained)
-    _check_columns(ensemble, keep, engine)
-    inputs = {feature: Input(column, engine) for feature, column in ensemble.inputs.items()}
-    keys = _free_names(len(keep), [column.name for column in ensemble.inputs.values()])
-
-    read = [f"t.{engine.name(name)} AS {key}" for name, key in zip(keep, keys, strict=True)]
-    read += [f"{each.read_from('t')} AS {each.name}" for each in inputs.values()]
-    ctes = [("cw_inputs AS", _select(read or ["1 AS one"], f"{source} AS t {engine.barrier}"))]
-    uses_cases = _uses_cases(ensemble, engine, layout)
-    needs_sorting = False
-    if uses_cases:
-        cases = Cases(ensemble, inputs, engine)
-        scores = [f"{cases.total(at)} AS score_{at}" for at in range(len(ensemble.base))]
-        ctes.append(("cw_scores AS", _select(keys + scores, f"cw_inputs {engine.barrier}")))
-    else:
-        walk = WALKS[type(engine)](ensemble, inputs, engine)
-        ctes += walk.ctes(keys)
-        needs_sorting = isinstance(walk, JoinedWalk)  # joins lose the order, so rows are numbered
-
-    link_ctes, returned = _results(ensemble, engine, [*keys, "n"] if needs_sorting else keys)
-    ctes += link_ctes
+    _check_names(ensemble, keep, engine)
+    stages = Stages(engine, (column.name for column in ensemble.inputs.values()))
+    keys = [stages.define(f"t.{engine.name(name)}") for name in keep]
     kept = [f"{key} AS {engine.name(name)}" for name, key in zip(keep, keys, strict=True)]
+    uses_cases = _uses_cases(ensemble, engine, layout)
+    features = features_of(ensemble, stages, uses_labels=uses_cases)
+
+    order = []  # Joins lose the order of the rows, so those are numbered first.
+    if stages.tables and not engine.joins_keep_order:
+        order = [stages.define("ROW_NUMBER() OVER ()")]
+        keys += order
+    _check_width(ensemble, len(keys), stages)
+    ctes = stages.ctes(source)
+    if uses_cases:
+        cases = Cases(ensemble, features, engine)
+        scores = [f"{cases.total(at)} AS score_{at}" for at in range(len(ensemble.base))]
+        ctes.append(("cw_scores AS", select(keys + scores, f"cw_inputs {engine.barrier}")))
+    else:
+        walk = WALKS[type(engine)](ensemble, features, engine)
+        ctes += walk.ctes(keys)
+        if isinstance(walk, JoinedWalk) and not order:
+            order = ["n"]
+            keys += order
+
+    link_ctes, returned = _results(ensemble, engine, keys)
+    ctes += link_ctes
     final = ctes[-1][0].split()[0]
     query = "WITH " if uses_cases else "WITH RECURSIVE "
     query += ",\n".join(f"{name} (\n{body}\n)" for name, body in ctes)
-    query += f"\n{_select(kept + returned, final)}\n"
-    if needs_sorting:
-        query += f"ORDER BY {final}.n\n"  # a bare n could be a kept column of that name
+    query += f"\n{select(kept + returned, final)}\n"
+    if order:
+        query += f"ORDER BY {final}.{order[0]}\n"  # a bare name could be a kept column's
     if len(query.encode()) > engine.most_bytes:
         raise ClearwoodError(
             f"The query would pass {engine.title}'s limit of {engine.most_bytes:,} bytes. "
@@ -75,12 +83,14 @@ def _kept_names(keep: str | Sequence[str]) -> list[str]:
 def _table_name(table: str, dialect: Dialect) -> str:
     if not isinstance(table, str) or not table:
         raise ClearwoodError(f"table must be the name of a table or view, not {table!r}.")
-    if table.lower().rstrip("_0123456789") in (f"cw_{name}" for name in _CTE_NAMES.split()):
+    if table.lower().lstrip("_").rstrip("_0123456789") in (
+        f"cw_{name}" for name in _CTE_NAMES.split()
+    ):
         raise ClearwoodError(f"The query has its own {table}. Put the table's schema before it.")
     return ".".join(dialect.table_names(table))
 
 
-def _check_columns(ensemble: ExportEnsemble, keep: Sequence[str], dialect: Dialect) -> None:
+def _check_names(ensemble: ExportEnsemble, keep: Sequence[str], dialect: Dialect) -> None:
     returned = ["prediction", *_probability_names(ensemble)]
     for name in (*keep, *returned):
         dialect.check_result_name(name)
@@ -95,20 +105,18 @@ def _check_columns(ensemble: ExportEnsemble, keep: Sequence[str], dialect: Diale
             f"{dialect.title} cannot tell the columns {listing(alike)} apart. "
             "Rename them, or export for PostgreSQL, or to Python or ONNX."
         )
+
+
+def _check_width(ensemble: ExportEnsemble, n_keys: int, stages: Stages) -> None:
+    dialect = stages.dialect
+    n_returned = n_keys + 1 + len(ensemble.schema.target.labels)
     # The query's own row number and best share take a column each.
-    needed = len(keep) + max(len(ensemble.inputs), len(returned)) + 2
+    needed = max(stages.n_columns, n_returned) + 2
     if needed > dialect.most_columns:
         raise ClearwoodError(
             f"The query needs {counted(needed, 'column')}, and {dialect.title} allows "
             f"{dialect.most_columns:,}. Export to Python or ONNX."
         )
-
-
-def _free_names(count: int, taken: list[str]) -> list[str]:
-    prefix = "key_"
-    while any(name.lower().startswith(prefix) for name in taken):
-        prefix = f"_{prefix}"
-    return [f"{prefix}{index}" for index in range(count)]
 
 
 def _uses_cases(ensemble: ExportEnsemble, dialect: Dialect, layout: str) -> bool:
@@ -131,10 +139,6 @@ def _probability_names(ensemble: ExportEnsemble) -> list[str]:
     return [f"p_{label}" for label in ensemble.schema.target.labels]
 
 
-def _select(columns: list[str], source: str) -> str:
-    return "SELECT\n" + ",\n".join(f"  {each}" for each in columns) + f"\nFROM {source.rstrip()}"
-
-
 def _results(
     ensemble: ExportEnsemble, dialect: Dialect, carried: list[str]
 ) -> tuple[list[Cte], list[str]]:
@@ -149,7 +153,7 @@ def _results(
     stages["cw_shares"] = carried + [f"{each} AS share_{at}" for at, each in enumerate(outputs)]
     stages["cw_best"] = ["*", f"{dialect.largest(shares)} AS best"]
     ctes = [
-        (f"{name} AS", _select(columns, f"{source} {dialect.barrier}"))
+        (f"{name} AS", select(columns, f"{source} {dialect.barrier}"))
         for (name, columns), source in zip(stages.items(), ["cw_scores", *stages], strict=False)
     ]
     winners = "".join(
@@ -163,7 +167,7 @@ def _results(
 
 def _linked(
     ensemble: ExportEnsemble, dialect: Dialect, carried: list[str]
-) -> tuple[_Stages, list[str]]:
+) -> tuple[_Selects, list[str]]:
     """The stages that the link needs, and the expression for each probability or the number."""
     scores = [f"score_{at}" for at in range(len(ensemble.base))]
     match ensemble.link:
@@ -181,7 +185,7 @@ def _linked(
             assert_never(ensemble.link)
 
 
-def _softmax(scores: list[str], dialect: Dialect, carried: list[str]) -> tuple[_Stages, list[str]]:
+def _softmax(scores: list[str], dialect: Dialect, carried: list[str]) -> tuple[_Selects, list[str]]:
     """The largest score is subtracted first, so that no exponential overflows."""
     odds = [f"odds_{at}" for at in range(len(scores))]
     powers = [f"{dialect.exp(f'{score} - shift')} AS odds_{at}" for at, score in enumerate(scores)]

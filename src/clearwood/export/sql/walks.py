@@ -1,27 +1,23 @@
 """Trees as tables that a recursive query walks: the layout for any size, depth and routing."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clearwood.export.flat_tables import NO_FEATURE, FlatTables, Step
 from clearwood.export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
-from clearwood.export.sql.inputs import Inputs
+from clearwood.export.sql.features import Features
+from clearwood.export.sql.tables import Columns, Cte, array_of, table_of
 from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
 
 _MOST_WRITTEN_LEVELS = 40
 
-Columns = Mapping[str, Sequence[Any]]
-# A common table expression: its heading, such as "cw_rows AS", and its SELECT.
-Cte = tuple[str, str]
-
 
 class Walk:
     """The common table expressions that lead from `cw_inputs` to `cw_scores`."""
 
-    def __init__(self, ensemble: ExportEnsemble, inputs: Inputs, dialect: Dialect) -> None:
-        self.ensemble, self.inputs, self.dialect = ensemble, inputs, dialect
+    def __init__(self, ensemble: ExportEnsemble, features: Features, dialect: Dialect) -> None:
+        self.ensemble, self.features, self.dialect = ensemble, features, dialect
         self.tables = FlatTables(ensemble)
 
     def ctes(self, keys: list[str]) -> list[Cte]:
@@ -61,7 +57,7 @@ class JoinedWalk(Walk):
     join = "JOIN"
 
     def ctes(self, keys: list[str]) -> list[Cte]:
-        codes = [f"{each.code()} AS x{feature}" for feature, each in self.inputs.items()]
+        codes = [f"{each.value} AS x{feature}" for feature, each in self.features.items()]
         listed = ",\n  ".join(["ROW_NUMBER() OVER () AS n", *keys, *codes])
         scores = ", ".join([*keys, "s.*"])
         tables = [(f"{name} AS MATERIALIZED", self._table(each)) for name, each in self._tables()]
@@ -86,14 +82,13 @@ class JoinedWalk(Walk):
             yield "cw_spreads", _columns(tables.spreads, "step", "target", "share")
 
     def _table(self, columns: Columns) -> str:
-        """The numbers are in strings, as a database parses a long VALUES slowly."""
-        raise NotImplementedError
+        return table_of(self.dialect, columns, exact=["threshold"])
 
     def _walk(self) -> list[Cte]:
         # Tree by tree, so that SQLite finds the steps that it needs in its small cache.
         lines = ["SELECT r.n, t.root, t.share, t.slot FROM cw_roots AS t CROSS JOIN cw_rows AS r"]
         if self.tables.steps:
-            target, share, joins = self._step(self._value(list(self.inputs), "r"))
+            target, share, joins = self._step(self._value(list(self.features), "r"))
             lines += [
                 "UNION ALL",
                 f"SELECT w.n, {target}, {share}, w.slot",
@@ -141,27 +136,12 @@ class JoinedWalk(Walk):
 class SQLiteWalk(JoinedWalk):
     join = "CROSS JOIN"  # keeps the tables in this order
 
-    def _table(self, columns: Columns) -> str:
-        """SQLite can read a long decimal as the next double, so a threshold is given in binary."""
-        cells = dict(columns)
-        if "threshold" in cells:
-            cells |= _columns(list(map(_binary, cells["threshold"])), "threshold", "power")
-        read = {name: f"JSON_EXTRACT(value, '$[{at}]')" for at, name in enumerate(cells)}
-        if "power" in read:
-            read["threshold"] += f" * POW(2, {read.pop('power')})"
-        rows = ",".join(f"[{_listed(row)}]" for row in zip(*cells.values(), strict=True))
-        listed = ",\n  ".join(f"{value} AS {name}" for name, value in read.items())
-        return f"SELECT {listed}\nFROM JSON_EACH('[{rows}]')"
-
 
 class DuckDBWalk(JoinedWalk):
     def _table(self, columns: Columns) -> str:
-        lists = {
-            name: f"CAST('[{_listed(values)}]' AS {_type_of(values, self.dialect)}[])"
-            for name, values in columns.items()
-        }
         if "root" not in columns:
-            return "SELECT " + ",\n  ".join(f"UNNEST({lists[name]}) AS {name}" for name in lists)
+            return super()._table(columns)
+        lists = {name: array_of(self.dialect, values) for name, values in columns.items()}
         # The planner takes UNNEST for one row, but counts a RANGE. So it always holds the steps in
         # memory, and never the walking rows.
         listed = ",\n  ".join(f"{lists[name]}[tree + 1] AS {name}" for name in lists)
@@ -176,7 +156,7 @@ class DuckDBWalk(JoinedWalk):
         if has_extra_steps or not 0 < depth <= _MOST_WRITTEN_LEVELS:
             return super()._walk()
         start = "SELECT r.*, t.root AS step, t.share, t.slot FROM cw_rows AS r, cw_roots AS t"
-        target, _, joins = self._step(self._value(list(self.inputs), "w"))
+        target, _, joins = self._step(self._value(list(self.features), "w"))
         step = f"SELECT w.* REPLACE (COALESCE({target}, w.step) AS step)"
         joins.insert(0, "LEFT JOIN cw_steps AS s ON s.step = w.step")
         names = [*(f"cw_walk_{level}" for level in range(depth)), "cw_walk"]
@@ -189,7 +169,7 @@ class PostgreSQLWalk(Walk):
     has passed through, which for a whole table would fill the disk."""
 
     def ctes(self, keys: list[str]) -> list[Cte]:
-        codes = ",\n  ".join(each.code() for each in self.inputs.values())
+        codes = ",\n  ".join(each.value for each in self.features.values())
         row = ", ".join([*keys, f"CAST(ARRAY[{codes}] AS DOUBLE PRECISION[]) AS x"])
         walk = f"WITH RECURSIVE cw_walk (step, share, slot) AS (\n{self._walk()}\n)\n{self._sums()}"
         scores = f"SELECT {', '.join([*keys, 's.*'])} FROM cw_rows AS r, LATERAL (\n{walk}\n) AS s"
@@ -204,12 +184,12 @@ class PostgreSQLWalk(Walk):
     @property
     def _stride(self) -> int:
         """A lookup's key is step * stride + category, so that one sorted array holds them all."""
-        return max((len(each.labels) for each in self.inputs.values()), default=0)
+        return max((len(each.column.labels) for each in self.features.values()), default=0)
 
     def _steps(self) -> Columns:
         """For a step that spreads, `low` and `high` are its first and last index in `spread`."""
         tables = self.tables
-        places = {NO_FEATURE: 0} | {feature: at for at, feature in enumerate(self.inputs, 1)}
+        places = {NO_FEATURE: 0} | {feature: at for at, feature in enumerate(self.features, 1)}
         steps = _columns(tables.steps, *Step._fields)
         steps["feature"] = [places[feature] for feature in steps["feature"]]
         for at, (step, _, _) in enumerate(tables.spreads, 1):
@@ -222,8 +202,7 @@ class PostgreSQLWalk(Walk):
 
     def _arrays(self, columns: Columns) -> str:
         return "SELECT " + ",\n  ".join(
-            f"CAST('{{{_listed(values)}}}' AS {_type_of(values, self.dialect)}[]) AS {name}"
-            for name, values in columns.items()
+            f"{array_of(self.dialect, values)} AS {name}" for name, values in columns.items()
         )
 
     def _walk(self) -> str:
@@ -261,20 +240,3 @@ WALKS = {SQLite: SQLiteWalk, DuckDB: DuckDBWalk, PostgreSQL: PostgreSQLWalk}
 
 def _columns(rows: Sequence[Sequence[Any]], *names: str) -> dict[str, list[Any]]:
     return {name: [row[at] for row in rows] for at, name in enumerate(names)}
-
-
-def _listed(values: Iterable[float]) -> str:
-    return ",".join(map(repr, values))
-
-
-def _type_of(values: Sequence[float], dialect: Dialect) -> str:
-    return dialect.double if values and isinstance(values[0], float) else "INTEGER"
-
-
-def _binary(value: float) -> tuple[int, int]:
-    """(m, e) such that the value is m * 2 ** e."""
-    if math.isinf(value):
-        return int(math.copysign(1, value)), 9999
-    numerator, denominator = value.as_integer_ratio()
-    spare = max(numerator.bit_length() - 53, 0)
-    return numerator >> spare, spare + 1 - denominator.bit_length()

@@ -5,6 +5,7 @@ converts any piece of the column, so a file reads the same whole or in pieces.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
@@ -19,6 +20,7 @@ from clearwood.io.text_table import WORKBOOK, TextTable
 from clearwood.io.types import conventions, dates, numbers, spellings
 from clearwood.io.types.columns import Context, TextColumn
 from clearwood.io.types.sample import samples_of
+from clearwood.io.types.zones import WrittenOffsets
 from clearwood.table.column import Column, Kind
 from clearwood.table.names import folded
 
@@ -55,10 +57,13 @@ def typed_pieces(
         options = ReadOptions(missing=[], decimal=".")
     require_names(_numeric_names(options), table.names, table.source)
     context = Context(table, options)
+    offsets: dict[str, WrittenOffsets] = defaultdict(WrittenOffsets)
 
     def converted(piece: pl.DataFrame, pick: Pick, convert: Converter | None = None) -> pl.Series:
         column = TextColumn(context, pick, piece.to_series(pick.position), piece["line"])
         read = (convert or _choose(column))(column).alias(pick.name)
+        if getattr(read.dtype, "time_zone", None) and not pick.expected:  # A model has its zone.
+            offsets[pick.name].add(column.texts, read)
         if options.missing and read.dtype.is_numeric():
             return numbers.without(read, options.missing)
         return read
@@ -76,6 +81,8 @@ def typed_pieces(
         for piece in table.pieces():
             read = [converted(piece, pick, convert).cast(dtype) for pick, convert, dtype in choices]
             yield pl.DataFrame(read)
+    for name, written in offsets.items():
+        table.conventions[name] = f"{table.conventions.get(name, '')}@{written.zone()}"
     context.report()
 
 

@@ -42,12 +42,13 @@ class NodeStep:
 @dataclass
 class Growth:
     rules: GrowthRules
+    schema: Schema  # the grower's, which may have features that the model does without
     nodes: list[NodeStep]  # each before its subtree
     n_nodes: int  # of the whole tree
 
 
 def condition_text(condition: Condition) -> str:
-    return f"{condition.column.name} {condition.wording(MOST_LABELS)}"
+    return condition.text(MOST_LABELS)
 
 
 # The split above a node, as its test and number of branches, and the branch taken.
@@ -82,7 +83,7 @@ def trace_growth(
     for index in grower.replay(rows, weights, seed, _top_nodes(tree, most)):
         path = path_text(tree, grower.dataset.schema, last_branchings(tree, parents, index))
         steps.append(_step(grower, tree, index, path, seed))
-    return Growth(grower.rules, steps, len(tree.nodes))
+    return Growth(grower.rules, grower.dataset.schema, steps, len(tree.nodes))
 
 
 def _top_nodes(tree: Tree, most: int) -> set[int]:

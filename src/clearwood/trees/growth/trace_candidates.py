@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
-from clearwood.ensemble.view import Condition, conditions_of
+from clearwood.ensemble.view import Condition, conditions_of, or_missing
 from clearwood.runtime.kernel import Ints
 from clearwood.table.column import Label
 from clearwood.trees.growth.buffers import place_thresholds
@@ -184,7 +184,7 @@ class PausedNode:
         for branch, condition in enumerate(conditions):
             wording = condition.wording(MOST_LABELS)
             if is_missing[branches == branch].any() and condition.operator != "is missing":
-                wording += " or missing"
+                wording += or_missing(condition.column)
             candidate.branches.append(self.group(branches == branch, wording))
 
     def _category_branches(

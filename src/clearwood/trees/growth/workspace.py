@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.schema import Transform
+from clearwood.dataset.schema import Recoding
 from clearwood.features.codes import BYTE_CODES, Codes, Columns
 from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
 from clearwood.trees.growth.buffers import TreeBuffers
@@ -73,7 +73,7 @@ class Sorter(NamedTuple):
         features["n_codes"], features["place"] = codes.n_codes, codes.places
         features["is_category"] = codes.is_category
         features["has_missing"] = [feature.had_missing for feature in dataset.schema.features]
-        features["is_score"] = dataset.schema.is_made_by(Transform.SCORE)
+        features["is_score"] = dataset.schema.is_recoded_as(Recoding.SCORE)
         # Keeping wide columns sorted pays if most features are read at each node.
         reads_most = 2 * rules.max_features > len(features)
         keeps_sorted = reads_most and not (rules.multiway or dataset.is_sparse)

@@ -1,0 +1,235 @@
+"""How each kind of derived feature is computed. The model file holds these classes' fields.
+
+Every formula is a few exact steps in a fixed order, so that an export gives the same bits.
+`sources` are positions among the model's inputs.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.dataset.derived.terms import Incidence, is_term
+from clearwood.table.column import Column, Kind
+from clearwood.table.times import SECOND
+
+Floats = NDArray[np.float64]
+_Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Number = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = ("January", "February", "March", "April", "May", "June", "July", "August")
+MONTHS += ("September", "October", "November", "December")  # type: ignore[assignment]
+_WEEKDAY_OF_1970 = 3  # The first of January was a Thursday.
+_MINUTES_PER_DAY = 24 * 60
+# This is added to a text's length before it divides the sum of its terms' weights.
+LENGTH_SMOOTHING = 10
+
+
+class Part(StrEnum):
+    WEEKDAY = "weekday"  # a position in WEEKDAYS
+    MONTH = "month"  # a position in MONTHS
+    TIME_OF_DAY = "time of day"  # whole minutes since midnight
+    DAY_OF_MONTH = "day of month"  # from 1
+    DAY_OF_YEAR = "day of year"  # from 1
+
+
+class _Formula(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    sources: Annotated[tuple[_Position, ...], msgspec.Meta(min_length=1)]
+
+
+class CalendarPart(_Formula, frozen=True, tag="calendar"):
+    """A part of a date, on the clock of the column's own zone. A missing date has none."""
+
+    part: Part
+
+    def column(self, sources: Sequence[Column]) -> Column:
+        (source,) = sources
+        labels = {Part.WEEKDAY: WEEKDAYS, Part.MONTH: MONTHS}.get(self.part, ())
+        kind = Kind.CATEGORY if labels else Kind.NUMBER
+        return Column(f"{self.part} of {source.name}", kind, labels, source.had_missing)
+
+    def fits(self, sources: Sequence[Column]) -> bool:
+        return len(sources) == 1 and sources[0].kind.is_time
+
+    def values(self, sources: Sequence[Column], inputs: Sequence[Floats]) -> Floats:
+        is_known = ~np.isnan(inputs[0])
+        seconds = np.where(is_known, inputs[0], 0).astype(np.int64) // SECOND
+        if sources[0].utc_offsets:
+            starts, offsets = np.array(sources[0].utc_offsets).T
+            seconds += offsets[starts[1:].searchsorted(seconds, "right")]
+        days, minutes = np.divmod(seconds // 60, _MINUTES_PER_DAY)
+        dates = days.astype("datetime64[D]")
+        match self.part:
+            case Part.WEEKDAY:
+                values = (days + _WEEKDAY_OF_1970) % 7
+            case Part.MONTH:
+                values = dates.astype("datetime64[M]").astype(np.int64) % 12
+            case Part.TIME_OF_DAY:
+                values = minutes
+            case Part.DAY_OF_MONTH:
+                values = (dates - dates.astype("datetime64[M]")).astype(np.int64) + 1
+            case Part.DAY_OF_YEAR:
+                values = (dates - dates.astype("datetime64[Y]")).astype(np.int64) + 1
+        return np.where(is_known, values, np.nan)
+
+
+class Linear(_Formula, frozen=True, tag="linear"):
+    """The sum, from left to right, of weight * clip(input, low, high). A missing input counts as
+    its centre. Clipping keeps one wild value from swamping the rest."""
+
+    weights: tuple[_Number, ...]
+    lows: tuple[_Number, ...]
+    highs: tuple[_Number, ...]
+    centres: tuple[_Number, ...]
+
+    def column(self, sources: Sequence[Column]) -> Column:
+        """A long sum is named after the columns that move it most."""
+        names = [each.name for each in sources]
+        if len(names) <= 2:
+            return Column(self.written(names, "{:g}".format), Kind.NUMBER)
+        first, second, *rest = (names[at] for at in np.argsort(-self.term_ranges, kind="stable"))
+        last = f"{len(rest)} more" if rest[1:] else rest[0]
+        return Column(f"weighted sum of {first}, {second} and {last}", Kind.NUMBER)
+
+    def written(self, terms: Sequence[str], number_text: Callable[[float], str]) -> str:
+        """'2 × a - 0.5 × b'."""
+        text = f"{number_text(self.weights[0])} × {terms[0]}"
+        for weight, term in zip(self.weights[1:], terms[1:], strict=True):
+            text += f" {'-' if weight < 0 else '+'} {number_text(abs(weight))} × {term}"
+        return text
+
+    @property
+    def term_ranges(self) -> Floats:
+        return np.asarray(np.abs(self.weights) * np.subtract(self.highs, self.lows))
+
+    def fits(self, sources: Sequence[Column]) -> bool:
+        lengths = set(map(len, (sources, self.weights, self.lows, self.highs, self.centres)))
+        is_in_order = all(low <= high for low, high in zip(self.lows, self.highs, strict=False))
+        return len(lengths) == 1 and is_in_order and all(c.kind is Kind.NUMBER for c in sources)
+
+    def values(self, sources: Sequence[Column], inputs: Sequence[Floats]) -> Floats:
+        total = np.zeros(len(inputs[0]))
+        for values, weight, low, high, centre in zip(
+            inputs, self.weights, self.lows, self.highs, self.centres, strict=True
+        ):
+            total += weight * np.where(np.isnan(values), centre, values.clip(low, high))
+        return total
+
+
+class CategoryTable(_Formula, frozen=True, tag="categories"):
+    """A number for each category of a column, or each pair from two, and 0 for any not listed.
+
+    A row's key is `key_of` its categories, where a missing or unseen one has the last position.
+    """
+
+    measure: Annotated[str, msgspec.Meta(max_length=40)]  # what the number is, such as "score"
+    keys: tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**62)], ...]  # rising
+    numbers: tuple[_Number, ...]
+
+    def column(self, sources: Sequence[Column]) -> Column:
+        names = " and ".join(each.name for each in sources)
+        return Column(f"{self.measure} of {names}", Kind.NUMBER)
+
+    def fits(self, sources: Sequence[Column]) -> bool:
+        n_keys = np.prod([len(each.labels) + 1.0 for each in sources])
+        return (
+            len(sources) <= 2
+            and all(each.kind is Kind.CATEGORY for each in sources)
+            and len(self.keys) == len(self.numbers)
+            and bool((np.diff([*self.keys, n_keys]) > 0).all())
+        )
+
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[np.int64], Floats]:
+        return np.array([*self.keys, 2**62]), np.array([*self.numbers, 0.0])
+
+    def values(self, sources: Sequence[Column], inputs: Sequence[Floats]) -> Floats:
+        listed, numbers = self._arrays
+        keys = key_of(sources, inputs)
+        places = listed.searchsorted(keys)
+        return np.where(listed[places] == keys, numbers[places], 0.0)
+
+
+def key_of(sources: Sequence[Column], inputs: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
+    """The categories' positions as the digits of one number."""
+    keys = np.zeros(len(inputs[0]), np.int64)
+    for column, codes in zip(sources, inputs, strict=True):
+        missing = len(column.labels)
+        keys = keys * (missing + 1) + np.where(np.isnan(codes), missing, codes).astype(np.int64)
+    return keys
+
+
+class Texts:
+    """Some texts, and which of the terms in `vocabulary` each has."""
+
+    def __init__(self, texts: Sequence[str], vocabulary: Sequence[str]) -> None:
+        self.positions = {term: place for place, term in enumerate(dict.fromkeys(vocabulary))}
+        self.incidence = Incidence.of(texts, self.positions)
+        self.lengths = np.array(list(map(len, texts)), np.float64)
+
+
+class TextFormula(_Formula, frozen=True):
+    """A feature of one text, in which a missing text counts as an empty one."""
+
+    terms: tuple[str, ...]
+
+    def fits(self, sources: Sequence[Column]) -> bool:
+        are_terms = all(map(is_term, self.terms)) and len(set(self.terms)) == len(self.terms)
+        return len(sources) == 1 and sources[0].is_text and are_terms
+
+    def of_texts(self, texts: Texts) -> Floats:
+        raise NotImplementedError
+
+    def _sum_of(self, weights: Sequence[int], texts: Texts) -> Floats:
+        """Of the weights of each text's terms. They are whole, so the order cannot matter."""
+        by_term = np.zeros(len(texts.positions))
+        by_term[[texts.positions[term] for term in self.terms]] = weights
+        owners, terms = texts.incidence
+        return np.asarray(np.bincount(owners, by_term[terms], len(texts.lengths)), np.float64)
+
+
+class Contains(TextFormula, frozen=True, tag="contains"):
+    """1 if the text has the one term, and else 0."""
+
+    def column(self, sources: Sequence[Column]) -> Column:
+        return Column(f'"{self.terms[0]}" in {sources[0].name}', Kind.NUMBER)
+
+    def fits(self, sources: Sequence[Column]) -> bool:
+        return len(self.terms) == 1 and super().fits(sources)
+
+    def of_texts(self, texts: Texts) -> Floats:
+        return self._sum_of([1], texts)
+
+
+class Length(TextFormula, frozen=True, tag="length"):
+    """The text's number of Unicode code points. It has no terms."""
+
+    def column(self, sources: Sequence[Column]) -> Column:
+        return Column(f"length of {sources[0].name}", Kind.NUMBER)
+
+    def of_texts(self, texts: Texts) -> Floats:
+        return texts.lengths
+
+
+class WordScore(TextFormula, frozen=True, tag="words"):
+    """The sum of the weights of the text's terms, over sqrt(length + LENGTH_SMOOTHING)."""
+
+    measure: Annotated[str, msgspec.Meta(max_length=40)]
+    weights: tuple[Annotated[int, msgspec.Meta(ge=-(2**15), le=2**15)], ...]
+
+    def column(self, sources: Sequence[Column]) -> Column:
+        return Column(f"word {self.measure} of {sources[0].name}", Kind.NUMBER)
+
+    def fits(self, sources: Sequence[Column]) -> bool:
+        return len(self.terms) == len(self.weights) and super().fits(sources)
+
+    def of_texts(self, texts: Texts) -> Floats:
+        return self._sum_of(self.weights, texts) / np.sqrt(texts.lengths + LENGTH_SMOOTHING)
+
+
+Formula: TypeAlias = CalendarPart | Linear | CategoryTable | Contains | Length | WordScore

@@ -1,0 +1,1 @@
+"""Proposing derived features, and learning their formulas from training rows."""

@@ -1,0 +1,201 @@
+"""Choosing the derived features of a fit, and adding them to its rows.
+
+They are proposed and tried on a sample that every peer holds whole, so a cluster chooses the same.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.derived.formulas import CategoryTable
+from clearwood.dataset.encoding.derived import ComputedColumn, TextColumn
+from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.tree import copied
+from clearwood.features.derived.calendar import calendar_candidates
+from clearwood.features.derived.candidates import Candidate
+from clearwood.features.derived.categories import MANY_CATEGORIES, category_candidates
+from clearwood.features.derived.linear import linear_candidates
+from clearwood.features.derived.words import FEWEST_ROWS, word_candidates
+from clearwood.fitting.probe import Probe
+from clearwood.learners.base import Learner
+from clearwood.learners.ensembles import GradientBoosting
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.peers import ALONE, Peers
+from clearwood.table.column import Column, Kind
+
+_FEWEST_ROWS = 50
+_FEWEST_ROWS_TO_COMBINE = 1000
+_MOST_INPUTS_TO_COMBINE = 2000
+_MOST_SAMPLED_ROWS = 200_000
+_MOST_SAMPLED_CELLS = 20_000_000
+_MOST_KEPT = {"calendar": 24, "words": 40, "linear": 18, "categories": 20}
+_LEAST_GAIN = 0.002  # as a share of the gain of all the features
+_MOST_TABLE_ENTRIES = 300_000
+
+
+def with_derived_features(learner: Learner, dataset: Dataset) -> Dataset:
+    """The rows under a schema that has the features which help, and no text that it need not."""
+    schema = dataset.schema
+    if learner.derives("words") and any(column.is_text for column in schema.inputs):
+        inputs = (_without_rare_texts(dataset, position) for position in range(len(schema.inputs)))
+        dataset = dataset.under(replace(schema, inputs=tuple(inputs)))
+    sources = _sources(learner, dataset)
+    chosen: list[Candidate] = []
+    if sources:
+        positions = _sampled_positions(dataset, learner.seed)
+        with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
+            chosen = _chosen(learner, _gathered(dataset, positions), sources)
+
+    formulas = tuple(each.formula for each in chosen)
+    schema = replace(dataset.schema, formulas=formulas).using(range(len(formulas)))
+    dataset = dataset.under(schema)
+    if not any(each.is_out_of_fold for each in chosen):
+        return dataset
+    # The other rows are new to the formulas already.
+    places = np.full(dataset.n_rows, np.nan, np.float32)
+    is_own = (positions >= dataset.first_row) & (positions < dataset.first_row + dataset.n_rows)
+    places[positions[is_own] - dataset.first_row] = np.flatnonzero(is_own)
+    features = list(dataset.features)
+    for position, each in enumerate(chosen, len(schema.inputs)):
+        if each.is_out_of_fold:
+            column = ComputedColumn(partial(_patched, each.values), (features[position], places))
+            features[position] = dataset.held_like_inputs(column)
+    return replace(dataset, features=tuple(features))
+
+
+def _patched(patches: Floats, columns: Sequence[Floats]) -> Floats:
+    values, places = columns
+    return np.where(np.isnan(places), values, patches[np.nan_to_num(places).astype(np.int64)])
+
+
+def _without_rare_texts(dataset: Dataset, position: int) -> Column:
+    """Free text differs in most rows. Only its common values remain as categories."""
+    column = dataset.schema.inputs[position]
+    if not column.is_text:
+        return column
+    codes = np.asarray(dataset.features[position][:])
+    known = codes[~np.isnan(codes)].astype(np.int64)
+    counts = dataset.peers.sum(np.bincount(known, minlength=len(column.labels)))
+    if 2 * np.count_nonzero(counts) <= counts.sum():
+        return column
+    labels = tuple(column.labels[code] for code in np.flatnonzero(counts >= FEWEST_ROWS))
+    return replace(column, labels=labels, had_missing=True, stand_ins=(), is_free_text=True)
+
+
+def _sources(learner: Learner, dataset: Dataset) -> dict[str, list[int]]:
+    """For each kind of feature that is to be tried, the inputs that it may come from."""
+    inputs = dataset.schema.inputs
+    fixed = learner.monotone_directions(inputs) if isinstance(learner, GradientBoosting) else {}
+
+    def where(wanted: Iterable[bool]) -> list[int]:
+        return [at for at, is_wanted in enumerate(wanted) if is_wanted and not fixed.get(at)]
+
+    def is_tried(option: str, fewest_rows: int) -> bool:
+        is_asked_for = getattr(learner, option, None)
+        return learner.derives(option) and dataset.n_separable >= (
+            2 if is_asked_for else fewest_rows
+        )
+
+    sources = {}
+    if is_tried("calendar", _FEWEST_ROWS):
+        sources["calendar"] = where(each.kind.is_time for each in inputs)
+    if is_tried("words", _FEWEST_ROWS):
+        sources["words"] = where(each.is_text for each in inputs)
+    can_combine = len(inputs) <= _MOST_INPUTS_TO_COMBINE and not dataset.is_sparse
+    if can_combine and is_tried("combinations", _FEWEST_ROWS_TO_COMBINE):
+        numbers = where(each.kind is Kind.NUMBER for each in inputs)
+        sources["linear"] = numbers if len(numbers) > 1 else []
+    if is_tried("combinations", _FEWEST_ROWS):
+        categories = where(len(each.labels) > 1 for each in inputs)
+        if any(len(inputs[at].labels) > MANY_CATEGORIES for at in categories):
+            sources["categories"] = categories
+    return {kind: positions for kind, positions in sources.items() if positions}
+
+
+def _sampled_positions(dataset: Dataset, seed: int) -> Ints:
+    """Among the rows of all the peers, in order."""
+    n_rows = dataset.n_rows_in_all
+    size = min(n_rows, _MOST_SAMPLED_ROWS, max(_MOST_SAMPLED_CELLS // len(dataset.features), 2000))
+    return np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
+
+
+def _gathered(dataset: Dataset, positions: Ints) -> Dataset:
+    own = positions[(positions >= dataset.first_row)] - dataset.first_row
+    own = own[own < dataset.n_rows]
+
+    def gathered(column: Any) -> Floats:
+        return np.concatenate(dataset.peers.gather(column[own]))
+
+    texts = {
+        name: TextColumn(each.labels, gathered(each.codes)) for name, each in dataset.texts.items()
+    }
+    rows = dataset.rows.take(own).gathered(dataset.peers)
+    return Dataset(dataset.schema, tuple(map(gathered, dataset.features)), rows, ALONE, texts)
+
+
+def _chosen(learner: Learner, rows: Dataset, sources: dict[str, list[int]]) -> list[Candidate]:
+    """Each kind is tried by itself, against the inputs alone."""
+    probe = Probe(rows, learner.seed, learner.n_jobs)
+    baseline = probe.trial()
+    are_readable = not isinstance(learner, GradientBoosting)
+    chosen: list[Candidate] = []
+    for kind, positions in sources.items():
+        by_use = sorted(positions, key=lambda at: -baseline.gains[at])
+        proposed = {
+            "calendar": calendar_candidates(rows, positions, are_readable),
+            "words": word_candidates(rows, positions, are_readable, learner.seed),
+            "linear": linear_candidates(rows, by_use, learner.seed),
+            "categories": category_candidates(rows, by_use, learner.seed),
+        }
+        if not (candidates := list(proposed[kind])):
+            continue
+        trial = probe.trial(candidates)
+        option = kind if kind in ("calendar", "words") else "combinations"
+        if getattr(learner, option) or trial.beats(baseline):
+            gains = trial.gains[len(rows.features) :]
+            chosen += _most_useful(candidates, gains, kind)
+    return chosen
+
+
+def _most_useful(candidates: list[Candidate], gains: Floats, kind: str) -> Iterator[Candidate]:
+    """In the order in which they were proposed."""
+    # A slanted cut refines what the inputs began, which the probe's few rounds hardly reach.
+    least_gain = 0 if kind == "linear" else _LEAST_GAIN
+    kept = []
+    n_entries = 0
+    for place in np.argsort(-gains, kind="stable")[: _MOST_KEPT[kind]].tolist():
+        formula = candidates[place].formula
+        size = len(formula.keys) if isinstance(formula, CategoryTable) else 0
+        if gains[place] > least_gain and n_entries + size <= _MOST_TABLE_ENTRIES:
+            kept.append(place)
+            n_entries += size
+    return (candidates[place] for place in sorted(kept))
+
+
+def without_unused_features(ensemble: Ensemble, peers: Peers) -> Ensemble:
+    """Without the derived features that no tree tests, so that the model stores none of them."""
+    schema = ensemble.schema
+    if not schema.formulas:
+        return ensemble
+    features = [np.empty(0, np.int64), *(tree.tests["feature"] for tree in ensemble.trees)]
+    tested = peers.distinct(np.concatenate(features))
+    n_inputs = len(schema.inputs)
+    inputs, derived = np.split(tested, [tested.searchsorted(n_inputs)])
+    smaller = schema.using((derived - n_inputs).tolist(), inputs.tolist())
+    if smaller == schema:
+        return ensemble
+    names = {column.name: place for place, column in enumerate(smaller.inputs)}
+    places = np.zeros(len(schema.features), np.int64)
+    places[inputs] = [names[schema.inputs[position].name] for position in inputs]
+    places[derived] = len(smaller.inputs) + np.arange(len(derived))
+    trees = []
+    for tree in ensemble.trees:
+        tests = copied(tree.tests)
+        tests["feature"] = places[tests["feature"]]
+        trees.append(tree._replace(tests=tests))
+    return replace(ensemble, schema=smaller, trees=tuple(trees))

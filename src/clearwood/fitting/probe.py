@@ -1,0 +1,81 @@
+"""Asking held-out rows whether some further features help, with a small and quick booster."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.folds import folds
+from clearwood.features.derived.candidates import Candidate
+from clearwood.learners.ensembles import GradientBoosting
+from clearwood.predict.predictor import Predictor
+from clearwood.runtime.kernel import Floats
+
+_MOST_ROWS = 16_000
+_MOST_CELLS = 1_000_000
+_N_FOLDS = 4
+_ENOUGH_HELD_OUT_ROWS = 1500
+_MOST_ROUNDS, _FEWEST_ROUNDS = 50, 8
+_MOST_TREES = 200
+_STANDARD_ERRORS = 1.5  # by which the loss must fall
+
+
+class Trial(NamedTuple):
+    losses: Floats  # of each held-out row, weighted
+    gains: Floats  # each feature's share of the gain of all the splits
+
+    def beats(self, other: "Trial") -> bool:
+        savings = other.losses - self.losses
+        return bool(savings.sum() > _STANDARD_ERRORS * savings.std() * np.sqrt(len(savings)))
+
+
+class Probe:
+    """Every trial has the same rows, folds and seed."""
+
+    def __init__(self, rows: Dataset, seed: int, n_jobs: int | None) -> None:
+        size = min(rows.n_rows, _MOST_ROWS, max(_MOST_CELLS // len(rows.features), 2000))
+        self._chosen = np.sort(np.random.default_rng(seed).choice(rows.n_rows, size, replace=False))
+        rows = rows.take(self._chosen)
+        self._rows = rows.with_rows(weight=rows.weight / rows.mean_weight)
+        n_splits = -(-_ENOUGH_HELD_OUT_ROWS * _N_FOLDS // size)
+        self._splits = folds(self._rows, _N_FOLDS, seed)[-n_splits:]
+        n_trees_per_round = rows.schema.n_outputs
+        self._learner = GradientBoosting(
+            n_estimators=int(
+                np.clip(_MOST_TREES // n_trees_per_round, _FEWEST_ROUNDS, _MOST_ROUNDS)
+            ),
+            learning_rate=0.25,
+            max_depth=5,
+            max_bins=64,
+            splitter="mixed",
+            n_iter_no_change=8,
+            random_state=seed,
+            n_jobs=n_jobs,
+        )
+
+    def trial(self, candidates: Sequence[Candidate] = ()) -> Trial:
+        from clearwood.boosting.fit import fit_boosting  # Its kernels take time to load.
+
+        rows = self._rows
+        rows = replace(
+            rows,
+            schema=replace(rows.schema, formulas=tuple(each.formula for each in candidates)),
+            features=(*rows.features, *(each.values[self._chosen] for each in candidates)),
+        )
+        losses = [np.zeros(1)]
+        gains = np.zeros(len(rows.features))
+        for kept, held in self._splits:
+            held_out = rows.take(held)
+            ensemble = fit_boosting(self._learner, rows.take(kept), held_out, None).ensemble
+            outputs = Predictor(ensemble).outputs(held_out.features, 1)
+            losses.append(_losses(outputs, held_out) * held_out.weight)
+            gains += ensemble.gains_by_feature()
+        return Trial(np.concatenate(losses), gains / (gains.sum() or 1))
+
+
+def _losses(outputs: Floats, rows: Dataset) -> Floats:
+    if not rows.schema.is_classification:
+        return np.asarray((outputs[:, 0] - rows.target) ** 2)
+    return np.asarray(-np.log(outputs[np.arange(rows.n_rows), rows.target.astype(int)].clip(1e-6)))
