@@ -5,36 +5,22 @@ conversion, and its memory is the peak above what the process held with the inpu
 """
 
 import argparse
-import multiprocessing
-import re
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from contenders import BOOSTERS, FORESTS, log_loss
+from measuring import alone, measured
 from timing import best_times, print_table, print_versions
 from workloads import BOOSTING, FOREST, Workload, table_for
-
-
-def megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def measure(contender, work, threads):
     warnings.simplefilter("ignore")
     X, y, X_test, y_test = table_for(work)
     contender(replace(work, trees=2), X[:3000], y[:3000], threads)
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before = megabytes("VmRSS")
-    seconds, predict = best_times({"": partial(contender, work, X, y, threads)}, work.repeats)[""]
-    return seconds, megabytes("VmHWM") - before, log_loss(predict, X_test, y_test)
-
-
-def alone(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+    job = partial(contender, work, X, y, threads)
+    return measured(job, partial(log_loss, X=X_test, y=y_test), work.repeats)
 
 
 def training(title, contenders, work, threads):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from ensembles import alone, megabytes
+from measuring import alone, megabytes
 from timing import print_table, print_versions
 
 import clearwood as cw

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from contenders import log_loss
-from ensembles import alone, megabytes
+from measuring import alone, megabytes
 from timing import print_table, print_versions
 from workloads import BOOSTING, table_for
 
