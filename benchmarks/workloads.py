@@ -47,6 +47,16 @@ def table_for(work):
     return X[: work.rows], y[: work.rows], X[work.rows :], y[work.rows :]
 
 
+def skewed_table(rows=500_000):
+    """Like `table_for`, with gaps in half of the columns. A third of the columns have a long tail,
+    and another third are zero in most rows, as amounts and counts are."""
+    X, y, X_test, y_test = table_for(Workload("", rows, gaps=0.1))
+    for part in (X, X_test):
+        part[:, 0::3] = np.exp(2 * part[:, 0::3])
+        part[:, 1::3] = np.maximum(part[:, 1::3] - 0.5, 0)
+    return X, y, X_test, y_test
+
+
 def _flights():
     """Whether a flight from New York in 2013 arrived over 15 minutes late."""
     import pandas as pd
