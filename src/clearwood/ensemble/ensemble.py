@@ -1,5 +1,6 @@
 """Trees that predict together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.joined import Joined, TreeViews, join
 from clearwood.ensemble.tree import Tree
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Label
@@ -37,7 +39,7 @@ class Ensemble:
 
     kind: EnsembleKind
     schema: Schema
-    trees: tuple[Tree, ...]
+    trees: Sequence[Tree]
     weights: Floats
     base: Floats
     link: Link = Link.IDENTITY
@@ -51,6 +53,17 @@ class Ensemble:
         return cls(
             kind=EnsembleKind.TREE, schema=schema, trees=(tree,), weights=np.ones(1), base=base
         )
+
+    @cached_property
+    def joined(self) -> Joined:
+        """All the trees in one set of arrays. From its first use, `trees` are views of them."""
+        if isinstance(self.trees, TreeViews):
+            return self.trees.joined
+        trees = list(self.trees)
+        object.__setattr__(self, "trees", trees)  # so that `join` drops the last hold on each
+        joined = join(trees)
+        object.__setattr__(self, "trees", TreeViews(joined))
+        return joined
 
     @property
     def is_boosted(self) -> bool:

@@ -1,0 +1,89 @@
+"""Many trees in one set of arrays, so that a kernel or a NumPy call can take them all."""
+
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import NamedTuple, overload
+
+import numpy as np
+
+from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
+from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+
+
+class Joined(NamedTuple):
+    """Each array of a `Tree`, for one tree after another. The records are unchanged, so
+    `first_child`, `first_test` and `first_lookup` count from the start of their own tree."""
+
+    nodes: Records
+    values: Floats
+    tests: Records
+    lookups: Records
+    # Where each tree starts, and then where the last one ends.
+    node_starts: Ints
+    test_starts: Ints
+    lookup_starts: Ints
+
+
+@subkernel
+def tree_at(joined: Joined, index: int) -> Tree:
+    """One tree, as views."""
+    start = joined.node_starts[index]
+    end = joined.node_starts[index + 1]
+    return Tree(
+        joined.nodes[start:end],
+        joined.values[start:end],
+        joined.tests[joined.test_starts[index] : joined.test_starts[index + 1]],
+        joined.lookups[joined.lookup_starts[index] : joined.lookup_starts[index + 1]],
+    )
+
+
+class TreeViews(Sequence[Tree]):
+    """Joined trees, each of which becomes a `Tree` only when it is asked for."""
+
+    def __init__(self, joined: Joined) -> None:
+        self.joined = joined
+
+    def __len__(self) -> int:
+        return len(self.joined.node_starts) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> Tree: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Tree, ...]: ...
+    def __getitem__(self, index: int | slice) -> Tree | tuple[Tree, ...]:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return tuple(tree_at(self.joined, each) for each in chosen)
+        return tree_at(self.joined, chosen)
+
+    def __iter__(self) -> Iterator[Tree]:
+        return map(tree_at, repeat(self.joined), range(len(self)))
+
+
+def bounds_of(lengths: Sequence[int] | Ints) -> Ints:
+    """Where each run starts when they are laid end to end, and then where the last one ends."""
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=bounds[1:])
+    return bounds
+
+
+def join(trees: list[Tree]) -> Joined:
+    """Each tree of the list gives way to a view of its copy, so a forest is never held twice."""
+    node_starts = bounds_of([len(tree.nodes) for tree in trees])
+    test_starts = bounds_of([len(tree.tests) for tree in trees])
+    lookup_starts = bounds_of([len(tree.lookups) for tree in trees])
+    joined = Joined(
+        np.empty(node_starts[-1], NODE),
+        np.empty((node_starts[-1], trees[0].values.shape[1])),
+        np.empty(test_starts[-1], TEST),
+        np.empty(lookup_starts[-1], LOOKUP),
+        node_starts,
+        test_starts,
+        lookup_starts,
+    )
+    for index, tree in enumerate(trees):
+        view = tree_at(joined, index)
+        for target, source in zip(view, tree, strict=True):
+            target[...] = source
+        trees[index] = view
+    return joined
