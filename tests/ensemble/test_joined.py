@@ -1,13 +1,13 @@
 import weakref
 from dataclasses import replace
 
-import numba
 import numpy as np
 import pytest
 
 import clearwood as cw
 from clearwood.ensemble.joined import tree_at
 from clearwood.ensemble.tree import Tree
+from clearwood.runtime.kernel import kernel
 
 
 @pytest.fixture
@@ -44,4 +44,5 @@ def test_a_kernel_can_take_one_tree(ensemble):
     def count_tests(joined, index):
         return len(tree_at(joined, index).tests)
 
-    assert numba.njit(count_tests)(ensemble.joined, 3) == len(ensemble.trees[3].tests)
+    count_tests.__module__ = tree_at.__module__  # whose sources key the compiled code
+    assert kernel(count_tests)(ensemble.joined, 3) == len(ensemble.trees[3].tests)
