@@ -19,10 +19,12 @@ _SWITCH = (True, False)
 _VALUES = {
     "base_score": (0.2, 0.7),
     "bootstrap": _SWITCH,
+    "calendar": _SWITCH,
     "category_penalty": (0, 30),
     "class_weight": ("balanced", {"k0": 4}),
     "colsample_bynode": (0.3, 1.0),
     "colsample_bytree": (0.5, 1.0),
+    "combinations": _SWITCH,
     "confidence": (0.001, 0.5),
     "cp": (0.001, 0.05),
     "criterion": ("entropy", "gini", "error", "squared_error"),
@@ -60,6 +62,7 @@ _VALUES = {
     "subsample": (0.3, 1.0),
     "subtree_raising": _SWITCH,
     "validation_fraction": (0.15, 0.5),
+    "words": _SWITCH,
 }
 _LOSSES = {
     cw.AdaBoost: ("linear", "square", "exponential"),

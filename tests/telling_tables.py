@@ -26,7 +26,7 @@ def telling_table(n_rows=1200, seed=0):
     when, is_urgent = moments(rng, n_rows), rng.random(n_rows) < 0.3
     a, b = rng.normal(size=(2, n_rows)).round(3) + rng.normal(size=n_rows).round(3) * 3
     shop, item = rng.integers(70, size=n_rows), rng.integers(2, size=n_rows)
-    y = 2 * (when.dt.weekday >= 5) + 2 * is_urgent + 2 * (a > b) + np.sin(shop**2) * (1 + item)
+    y = 2 * (when.dt.day_of_week >= 5) + 2 * is_urgent + 2 * (a > b) + np.sin(shop**2) * (1 + item)
     table = pd.DataFrame(
         {
             "remark": notes(rng, [""] * n_rows),

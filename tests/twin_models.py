@@ -108,6 +108,6 @@ def twins(learner):
     table = with_columns_by_hand(raw_table(0, 600))
     plain = cw.train(table, "y", LEARNERS[learner], features=[*INPUTS, *FORMULAS])
     inputs = list(plain.schema.inputs[: len(INPUTS)])
-    inputs[1] = replace(inputs[1], is_text=True, is_free_text=True)
+    inputs[1] = replace(inputs[1], is_text=True, is_free_text=True, omits_labels=True)
     schema = Schema(tuple(inputs), plain.schema.target, tuple(FORMULAS.values()))
     return cw.Model(replace(plain.ensemble, schema=schema), plain.origin), plain

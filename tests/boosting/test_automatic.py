@@ -8,7 +8,6 @@ import pytest
 from random_tables import random_table
 
 import clearwood as cw
-from clearwood.boosting import effects
 from clearwood.predict.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
@@ -93,14 +92,13 @@ def shops_and_items(n_classes, n_rows=9000):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_effects_of_many_categories(n_classes, tmp_path, monkeypatch):
+def test_scores_of_many_categories(n_classes, tmp_path, monkeypatch):
     table = shops_and_items(n_classes)
     training, test = table[:4000], table[4000:]
     options = {"learning_rate": 0.4, "n_boosters": 2}
     model = cw.train(training, "y", cw.GradientBoosting(n_jobs=1, **options))
-    without = cw.train(training, "y", cw.GradientBoosting(gamma=0, **options))
+    without = cw.train(training, "y", cw.GradientBoosting(combinations=False, **options))
     assert loss_of(model, test) < loss_of(without, test)
-    assert max(tree.nodes["n_children"].max() for tree in without.ensemble.trees) == 2
 
     again = cw.train(training, "y", cw.GradientBoosting(n_jobs=3, **options))
     again.n_jobs = 1
@@ -109,27 +107,6 @@ def test_effects_of_many_categories(n_classes, tmp_path, monkeypatch):
     raw = cw.load(tmp_path / "model.cw").predict_raw(test)
     monkeypatch.setattr(Predictor, "_packed", None)
     assert model.predict_raw(test) == pytest.approx(raw)
-
-
-@pytest.mark.parametrize("most_leaves", [10_000, 25])
-@pytest.mark.parametrize("features", [(0,), (1, 0)])
-def test_an_effects_tree_is_its_table(features, most_leaves, monkeypatch):
-    monkeypatch.setattr(effects, "_MAX_PAIR_LEAVES", most_leaves)
-    rng = np.random.default_rng(0)
-    codes = rng.integers(-1, 12, size=(2, 300))
-    grouping = effects.Grouping.of(features, codes[list(features)])
-    steps, weight = rng.normal(size=(1, grouping.n_groups)), rng.random(300)
-    steps[:, -1] *= len(features) == 1
-    (tree,) = effects.effect_trees([(grouping, steps)], weight)
-
-    X = np.where(codes < 0, np.nan, codes).T
-    shell = cw.train(X, weight, cw.CART(max_depth=0), categorical=["x0", "x1"]).ensemble
-    ensemble = shell.of_one(shell.schema, tree)
-    given, wanted = Predictor(ensemble).raw(X)[:, 0], steps[0, grouping.of_row]
-    assert ((given == wanted) | (given == 0)).all()
-    assert len(set(given) - {0}) == min(len(set(wanted) - {0}), most_leaves)
-    assert tree.values[0, 0] == pytest.approx(np.average(given, weights=weight))
-    cw.model.from_bytes(cw.model.to_bytes(ensemble, cw.train(X, weight).origin))
 
 
 def test_the_unit_of_the_weights_changes_nothing():

@@ -127,10 +127,13 @@ def test_derived_features(cluster, name, n_classes, roles):
         table["y"] = table.y.clip(0, n_classes - 1).round()
     if n_classes == 3:
         table, roles = table[:1000], roles | {"validation": table[1000:]}
-    local = cw.train(table, "y", LEARNERS[name], **roles)
-    assert "note" in sources_in(local)
-    assert_same(cw.train(spread(table), "y", LEARNERS[name], **roles), local)
-    np.testing.assert_array_equal(local.predict(spread(table)).compute(), local.predict(table))
+    learner = G(learning_rate=0.6, n_iter_no_change=2) if name == "automatic" else LEARNERS[name]
+    local = cw.train(table, "y", learner, **roles)
+    assert {"when", "note"} <= sources_in(local)
+    with dask.config.set({"dataframe.convert-string": False}):  # or the times would become text
+        parts = spread(table)
+        assert_same(cw.train(parts, "y", learner, **roles), local)
+        np.testing.assert_array_equal(local.predict(parts).compute(), local.predict(table))
 
 
 def test_the_default_booster_on_many_categories_and_a_files_zone(cluster, command, tmp_path):

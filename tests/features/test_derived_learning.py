@@ -37,7 +37,7 @@ def with_a_signal(signal, n_rows=1000):
     y = rng.random(n_rows) < 0.4
     if signal == "weekend":
         column = moments(rng, n_rows)
-        y = (column.dt.weekday >= 5).to_numpy()
+        y = (column.dt.day_of_week >= 5).to_numpy()
     elif signal == "word":
         column = notes(rng, np.where(y, rng.choice(["refund", "Refund,"], n_rows), "funds"))
     else:
@@ -58,7 +58,7 @@ def test_defaults_learn(learner, signal):
 def test_a_file_is_learned_on_its_own_clock(tmp_path):
     """In UTC, Auckland's weekend starts at noon on Friday, or an hour before."""
     when = moments(np.random.default_rng(0), 1000).dt.tz_convert("Pacific/Auckland")
-    table = pd.DataFrame({"when": when, "y": when.dt.weekday >= 5})
+    table = pd.DataFrame({"when": when, "y": when.dt.day_of_week >= 5})
     table[:600].to_csv(path := tmp_path / "t.csv", index=False)
     model = cw.train(path, "y")
     assert model.n_leaves == 2

@@ -19,7 +19,7 @@ from clearwood.dataset.derived.formulas import CalendarPart, CategoryTable, Line
 from clearwood.estimators import CARTClassifier, GradientBoostingRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
-BOOSTER = cw.GradientBoosting(n_boosters=2, learning_rate=0.5, n_iter_no_change=2)
+BOOSTER = cw.GradientBoosting(learning_rate=0.5, n_iter_no_change=2)
 EVERY_KIND = replace(BOOSTER, calendar=True, words=True, combinations=True)
 LEARNERS = {"cart": cw.CART(), "forest": cw.RandomForest(n_estimators=8), "boost": EVERY_KIND}
 PLAIN = {"calendar": False, "words": False}
@@ -119,9 +119,7 @@ def test_a_checkpoint_resumes_to_the_same_model(tmp_path, monkeypatch):
 def test_a_validation_table_is_scored_as_new_rows_are():
     model = cw.train(TABLE, "y", BOOSTER, validation=NEW, exclude=["w"])
     assert "note" in sources_in(model)
-    assert model.held_out["rmse"] == pytest.approx(cw.evaluate(model, NEW).rmse, rel=0.2)
-    single = cw.train(TABLE, "y", replace(BOOSTER, n_boosters=1), validation=NEW, exclude=["w"])
-    assert single.held_out["rmse"] == pytest.approx(cw.evaluate(single, NEW).rmse)
+    assert model.held_out["rmse"] == pytest.approx(cw.evaluate(model, NEW).rmse)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -167,7 +165,7 @@ def test_compare_gives_each_learner_its_own_columns():
 
 def test_estimators_take_dates_and_text():
     X, y = TABLE.drop(columns=["y", "w"]), TABLE.y
-    options = {"n_boosters": 2, "learning_rate": 0.5, "n_iter_no_change": 2}
+    options = {"learning_rate": 0.5, "n_iter_no_change": 2}
     fitted = GradientBoostingRegressor(**options).fit(X, y, validation=(NEW[X.columns], NEW.y))
     assert fitted.model_.features == list(X.columns)
     assert fitted.score(NEW, NEW.y) > 0.7

@@ -188,6 +188,7 @@ CUTTING = {
     "gamma",
     "min_child_weight",
 }
+DERIVING = {"calendar", "words", "combinations"}
 
 
 @cache
@@ -199,6 +200,20 @@ def suitable_table(seed, n_classes):
     return table.with_columns(word=word, twin=word)
 
 
+@cache
+def deriving_table(seed, n_classes):
+    """The target shows in a weekday, in a word, and in the difference of two numbers."""
+    table = suitable_table(seed, n_classes)
+    row = pl.int_range(len(table))
+    is_high = (pl.col("y").rank("ordinal") > len(table) / 2).cast(int)
+    return table.with_columns(
+        when=(7 * row + is_high).cast(pl.Date),
+        note=pl.format("grade{} zq{}", is_high, row),
+        low=row * 1.0,
+        high=row + is_high * 9.0,
+    )
+
+
 def acts(name, option, others):
     """Whether its two values give different models on some table. None if they are refused."""
     start, verdict = STARTS[name], None
@@ -207,9 +222,10 @@ def acts(name, option, others):
         others = others | {key: drawing[key] for key in drawing if key in values_of(start.func)}
     if option == "n_iter_no_change" and "n_estimators" in start.keywords | others:
         others = others | {"n_estimators": 60, "learning_rate": 0.3}  # room for a second wind
+    table_for = deriving_table if option in DERIVING else suitable_table
     for seed in range(10):
         for n_classes in (2, 0, 3):
-            table = suitable_table(seed, n_classes)
+            table = table_for(seed, n_classes)
             learners = [
                 start(**others | {option: each}) for each in values_of(start.func)[option][:2]
             ]

@@ -68,13 +68,13 @@ class Schema:
 
     def using(self, formulas: Iterable[int], tested: Iterable[int] = ()) -> "Schema":
         """With only these formulas, and without the unique text that neither they nor a tree's
-        tests use. Other text that they do not use becomes a plain category."""
+        tests use. Other text that they do not use is a plain category, if it has every label."""
         kept = [self.formulas[position] for position in formulas]
         read = {each.sources[0] for each in kept if isinstance(each, TextFormula)}
         used = {*tested, *(source for each in kept for source in each.sources)}
         inputs = {
             position: replace(column, is_text=False)
-            if column.is_text and position not in read and not column.is_free_text
+            if column.is_text and position not in read and not column.omits_labels
             else column
             for position, column in enumerate(self.inputs)
             if position in used or not column.is_identifier

@@ -82,7 +82,7 @@ def can_be_missing(column: Column) -> bool:
 def absence(column: Column) -> str:
     """What is true of a value for which a test has no answer."""
     if column.is_text:
-        return "missing or rare" if column.is_free_text else "missing or unseen"
+        return "missing or rare" if column.omits_labels else "missing or unseen"
     return "missing"
 
 

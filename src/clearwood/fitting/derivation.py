@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.derived.formulas import CategoryTable
+from clearwood.dataset.derived.privacy import without_rare_labels
 from clearwood.dataset.encoding.derived import ComputedColumn, TextColumn
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import copied
@@ -20,7 +21,7 @@ from clearwood.features.derived.calendar import calendar_candidates
 from clearwood.features.derived.candidates import Candidate
 from clearwood.features.derived.categories import MANY_CATEGORIES, category_candidates
 from clearwood.features.derived.linear import linear_candidates
-from clearwood.features.derived.words import FEWEST_ROWS, word_candidates
+from clearwood.features.derived.words import word_candidates
 from clearwood.fitting.probe import Probe
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import GradientBoosting
@@ -74,17 +75,13 @@ def _patched(patches: Floats, columns: Sequence[Floats]) -> Floats:
 
 
 def _without_rare_texts(dataset: Dataset, position: int) -> Column:
-    """Free text differs in most rows. Only its common values remain as categories."""
     column = dataset.schema.inputs[position]
     if not column.is_text:
         return column
     codes = np.asarray(dataset.features[position][:])
     known = codes[~np.isnan(codes)].astype(np.int64)
     counts = dataset.peers.sum(np.bincount(known, minlength=len(column.labels)))
-    if 2 * np.count_nonzero(counts) <= counts.sum():
-        return column
-    labels = tuple(column.labels[code] for code in np.flatnonzero(counts >= FEWEST_ROWS))
-    return replace(column, labels=labels, had_missing=True, stand_ins=(), is_free_text=True)
+    return without_rare_labels(column, counts)
 
 
 def _sources(learner: Learner, dataset: Dataset) -> dict[str, list[int]]:

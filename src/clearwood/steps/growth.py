@@ -50,7 +50,7 @@ class GrowthWording:
         return lines(
             only_if(derived, f"Derived features, which count as the last columns: {derived}."),
             only_if(
-                any(each.is_free_text for each in self.schema.inputs),
+                any(each.omits_labels for each in self.schema.inputs),
                 "A rare text counts as missing in its own column, but still has its words.",
             ),
             f"gain = {name} - the sum over the branches of (share of the rows * {name})",

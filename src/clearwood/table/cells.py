@@ -41,6 +41,7 @@ class Cells:
     unused: Unused = Unused.UNSEEN
     zone: tzinfo | None = None  # of instants
     is_text: bool = False  # see Column
+    is_free_text: bool = False  # likewise
     is_identifier: bool = False  # likewise
     period_names: Mapping[int, str] | None = None  # for times that are the starts of periods
 

@@ -40,4 +40,5 @@ class Column:
     utc_offsets: tuple[tuple[int, int], ...] = ()
     is_text: bool = False  # Features may come from its words, even in a value that is unseen.
     is_free_text: bool = False  # It differs in most rows, and `labels` has only common values.
+    omits_labels: bool = False  # Some rare texts of training are not among `labels`.
     is_identifier: bool = False  # But for its words, it would be left out as unique text.

@@ -42,6 +42,7 @@ def encode_for_training(
         stand_ins=stand_ins,
         utc_offsets=utc_offsets(cells.zone),
         is_text=given.is_text,
+        is_free_text=given.is_free_text,
         is_identifier=given.is_identifier,
     )
     return column, cells.floats()

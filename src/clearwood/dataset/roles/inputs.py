@@ -55,7 +55,13 @@ class InputReader:
             if self.drops_empty and not peers.count(len(cells) - cells.n_missing):
                 empty.append(name)
             elif self._is_text(name, namings[name], cells):
-                cells = replace(cells, is_text=True, is_identifier=bool(found), is_ordered=False)
+                cells = replace(
+                    cells,
+                    is_text=True,
+                    is_free_text=name in self.text,
+                    is_identifier=bool(found),
+                    is_ordered=False,
+                )
                 features[name] = keep(name, cells)
             elif found:
                 identifiers[name] = found

@@ -1,6 +1,5 @@
 """Proposing features of text: its telling terms, its length, and a linear score of its terms."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,13 +7,11 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.derived.formulas import LENGTH_SMOOTHING, Contains, Length, Texts, WordScore
-from clearwood.dataset.derived.terms import terms_in
+from clearwood.dataset.derived.privacy import FEWEST_ROWS, rows_by_term
 from clearwood.dataset.folds import Split, folds
 from clearwood.features.derived.candidates import Candidate, numeric_targets, out_of_fold
 from clearwood.runtime.kernel import Floats, Ints
 
-# A rarer term or text could give away a person, and is never stored.
-FEWEST_ROWS = 5
 _MOST_TERMS = 3000
 _LONGEST_TERM = 40
 _MOST_FLAGS = 40
@@ -62,13 +59,9 @@ def word_candidates(
 
 def _vocabulary(texts: Sequence[str], counts: Sequence[int]) -> list[str]:
     """The commonest terms, by the rows that have them."""
-    n_rows: Counter[str] = Counter()
-    for text, count in zip(texts, counts, strict=True):
-        terms = terms_in(text)
-        n_rows.update(terms if count == 1 else dict.fromkeys(terms, count))
     common = [
         (-count, term)
-        for term, count in n_rows.items()
+        for term, count in rows_by_term(texts, counts).items()
         if count >= FEWEST_ROWS and len(term) <= _LONGEST_TERM and term.isprintable()
     ]
     return [term for _, term in sorted(common)[:_MOST_TERMS]]
