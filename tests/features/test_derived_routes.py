@@ -125,7 +125,7 @@ def test_a_validation_table_is_scored_as_new_rows_are():
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize(
     "roles",
-    [{"validation": NEW}, {"group": np.arange(1200) // 7}, {"time": np.arange(1200)}],
+    [{"validation": NEW}, {"group": np.arange(1200) // 100}, {"time": np.arange(1200) // 100}],
     ids=lambda roles: next(iter(roles)),
 )
 def test_rows_may_be_held_out_in_any_way(name, roles):

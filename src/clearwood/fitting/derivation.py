@@ -93,10 +93,8 @@ def _sources(learner: Learner, dataset: Dataset) -> dict[str, list[int]]:
         return [at for at, is_wanted in enumerate(wanted) if is_wanted and not fixed.get(at)]
 
     def is_tried(option: str, fewest_rows: int) -> bool:
-        is_asked_for = getattr(learner, option, None)
-        return learner.derives(option) and dataset.n_separable >= (
-            2 if is_asked_for else fewest_rows
-        )
+        has_enough = getattr(learner, option, None) or dataset.n_rows_in_all >= fewest_rows
+        return learner.derives(option) and bool(has_enough) and dataset.n_separable > 1
 
     sources = {}
     if is_tried("calendar", _FEWEST_ROWS):
