@@ -17,6 +17,7 @@ STARTS = {
 }
 _SWITCH = (True, False)
 _VALUES = {
+    "alpha": (0.5, 12),
     "base_score": (0.2, 0.7),
     "bootstrap": _SWITCH,
     "calendar": _SWITCH,
@@ -50,7 +51,7 @@ _VALUES = {
     "n_jobs": (1, 2),
     "oob_score": _SWITCH,
     "prune_ties": _SWITCH,
-    "pruning": ("cost_complexity", "reduced_error", "none", "pre", "error_based"),
+    "pruning": ("cost_complexity", "reduced_error", "none", "pre", "error_based", "entropy"),
     "quantile": (0.2, 0.9),
     "random_state": (1, 2),
     "reg_alpha": (0, 2),
@@ -61,6 +62,7 @@ _VALUES = {
     "splitter": ("random", "best"),
     "subsample": (0.3, 1.0),
     "subtree_raising": _SWITCH,
+    "textbook": _SWITCH,
     "validation_fraction": (0.15, 0.5),
     "words": _SWITCH,
 }

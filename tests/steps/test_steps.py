@@ -41,7 +41,9 @@ def random_table(seed, n_rows=40, n_classes=3):
 LEARNERS = [
     (cw.ID3(), 3),
     (cw.ID3(pruning="pre", min_samples_leaf=2), 2),
+    (cw.ID3(criterion="gini", alpha=2), 3),
     (cw.C45(), 2),
+    (cw.C45(textbook=True), 3),
     (cw.C45(min_samples_leaf=1, max_leaf_nodes=9, subtree_raising=False), 3),
     (cw.CART(), 2),
     (cw.CART(), 0),
@@ -149,7 +151,6 @@ def test_error_based_estimates_are_wilsons_limit_and_decide_the_outcome():
         (cw.ID3(min_impurity_decrease=2), [0, 0, 1, 1], "small_gain", "4/4 * 1.000 is below"),
         (cw.C45(min_samples_leaf=3), [0, 0, 1, 1], "too_small", "needs a weight of 6"),
         (cw.CART(min_samples_split=5, cp=0), [0, 0, 1, 1], "too_small", "needs 5 rows"),
-        (cw.CART(cp=1), [0, 0, 1, 1], "cp", "which costs 1 * 2 = 2"),
     ],
 )
 def test_why_growth_stopped(learner, x, stop, words):
@@ -190,7 +191,7 @@ def test_names_stay_text(name, learner):
     html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(steps.to_markdown())
     structure = {"h2", "h3", "p", "br", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<(\w+)", html)) <= structure
-    assert html.count("<code>") == 1
+    assert html.count("<code>") == 1 + isinstance(learner, cw.CART)  # the full tree too
     shown = unescape(re.sub("<[^>]*>", "", html))
     plain = re.sub(r"^([-=.])\1+$", "", steps.to_text(), flags=re.M)
     assert "".join(shown.split()) == "".join(plain.split())

@@ -17,7 +17,6 @@ USELESS = {"x": list("aaaabbbb"), "y": list("ppqqppqq")}
         (USEFUL, cw.ID3(), [None, "no_candidate", "no_candidate"]),
         (USEFUL, cw.ID3(max_depth=1), [None, "max_depth", "max_depth"]),
         (USEFUL, cw.ID3(min_samples_split=5), [None, "too_small", "too_small"]),
-        (USEFUL, cw.CART(cp=0.3, min_samples_split=2), [None, "cp", "cp"]),
         (USEFUL, cw.ID3(min_impurity_decrease=0.5), ["small_gain"]),
         (USELESS, cw.ID3(min_impurity_decrease=0.5), ["no_gain"]),
         (USELESS, cw.CART(pruning="none", min_impurity_decrease=0.5), ["no_gain"]),

@@ -27,7 +27,6 @@ from clearwood.table.table import Table, TableLike
 from clearwood.trees.trace import Trace
 
 _USUAL_STEPS = 50
-_LEAVES_PER_STEP = 4  # a larger tree is not printed among its steps
 
 
 class Outcome(NamedTuple):
@@ -108,7 +107,7 @@ def fit_model(
     if trace is not None:
         from clearwood.steps.steps import steps_of
 
-        most_leaves = _LEAVES_PER_STEP * max(most_steps, _USUAL_STEPS)
-        result = str(model) if model.n_trees > 1 or model.n_leaves <= most_leaves else None
-        model.recorded_steps = steps_of(trace, learner, dataset, model.ensemble, origin, result)
+        model.recorded_steps = steps_of(
+            trace, learner, dataset, model.ensemble, origin, lambda each: str(Model(each, origin))
+        )
     return model

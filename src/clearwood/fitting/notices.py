@@ -39,7 +39,11 @@ def notices_on(learner: Learner, dataset: Dataset, fitted: Fit) -> Iterator[str]
             f"{learner.title} took {listing(names)} for numbers, and cut at thresholds. If these "
             "are codes for categories, list them in categorical (--categorical)."
         )
-    if isinstance(learner, C45) and dataset.mean_weight > _HEAVY_MEAN_WEIGHT:
+    if (
+        isinstance(learner, C45)
+        and not learner.textbook
+        and dataset.mean_weight > _HEAVY_MEAN_WEIGHT
+    ):
         yield (
             f"C4.5 counts weight as rows, so a row counts as {dataset.mean_weight:,.0f} on average "
             "and little is pruned. If the weights are not counts, divide them by their mean."

@@ -139,7 +139,8 @@ class BinaryLearner(ExactLearner, DerivingLearner):
     """One whose trees are CART's."""
 
     criterion: CriterionName | None = option(
-        "The impurity that splits reduce. [default: gini, or squared_error in regression]",
+        "The impurity that splits reduce. [default: gini, or squared_error in regression; "
+        "entropy in ID3]",
         one_of(*get_args(CriterionName)),
     )
 

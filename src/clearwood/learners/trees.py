@@ -28,7 +28,7 @@ from clearwood.limits import MAX_FOLDS
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
 
-Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity"]
+Pruning = Literal["none", "pre", "reduced_error", "error_based", "cost_complexity", "entropy"]
 
 # The pruning methods that read each option. Setting one without `pruning` picks the first.
 _PRUNING_OPTIONS: dict[str, tuple[Pruning, ...]] = {
@@ -36,6 +36,7 @@ _PRUNING_OPTIONS: dict[str, tuple[Pruning, ...]] = {
     "cv": ("cost_complexity",),
     "confidence": ("error_based",),
     "subtree_raising": ("error_based",),
+    "alpha": ("entropy",),
     "prune_ties": ("reduced_error",),
     "validation_fraction": ("reduced_error", "pre", "cost_complexity"),
 }
@@ -74,11 +75,14 @@ class TreeLearner(ExactLearner):
         "Reduced-error: also prune where the validation error stays the same. [default: off]",
         SWITCH,
     )
+    alpha: float | None = option(
+        "Entropy pruning: the bits that each leaf costs. [default: 1]", number()
+    )
     validation_fraction: float | None = option(HELD_OUT_HELP, share())
 
     def pruning_method(self) -> Pruning:
         given = [name for name in _PRUNING_OPTIONS if getattr(self, name) is not None]
-        method = self.pruning or self.default_pruning
+        method = self.pruning or self._usual_pruning()
         if self.pruning is None and given and method not in _PRUNING_OPTIONS[given[0]]:
             method = _PRUNING_OPTIONS[given[0]][0]
         for name in given:
@@ -92,12 +96,15 @@ class TreeLearner(ExactLearner):
             raise ClearwoodError(f"Set {rivals[0]} or {rivals[1]}, not both: each decides cp.")
         return method
 
+    def _usual_pruning(self) -> Pruning:
+        return self.default_pruning
+
     def check(self) -> None:
         super().check()
         self.pruning_method()
 
     def reads_validation(self) -> bool:
-        return self.cp is None and self.pruning_method() not in ("none", "error_based")
+        return self.cp is None and self.pruning_method() not in ("none", "error_based", "entropy")
 
     def follows_reference(self) -> bool:
         return not self.reads_validation() or isinstance(self.cv, list | tuple)
@@ -112,6 +119,10 @@ class ID3(TreeLearner):
     can_regress = False
     default_pruning = "none"
 
+    criterion: Literal["entropy", "gini"] | None = option(
+        "The impurity that splits reduce. [default: entropy]", one_of("entropy", "gini")
+    )
+
 
 @with_options
 class C45(TreeLearner):
@@ -121,6 +132,15 @@ class C45(TreeLearner):
     algorithm = "c45"
     can_regress = False
     default_pruning = "error_based"
+
+    textbook: bool | None = option(
+        "C4.5 as the books state it: thresholds are midpoints and pay no penalty, a branch may "
+        "have one row, and pruning is none unless set. [default: off]",
+        SWITCH,
+    )
+
+    def _usual_pruning(self) -> Pruning:
+        return "none" if self.textbook else self.default_pruning
 
 
 @with_options
@@ -153,8 +173,8 @@ class CART(TreeLearner, BinaryLearner):
         return self.chooses_cp and not self.follows_reference()
 
     def likely_task(self) -> Task | None:
-        counts_errors = self.pruning_method() == "error_based"
-        return super().likely_task() or ("classification" if counts_errors else None)
+        needs_classes = self.pruning_method() in ("error_based", "entropy")
+        return super().likely_task() or ("classification" if needs_classes else None)
 
     def check(self) -> None:
         super().check()

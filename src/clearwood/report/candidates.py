@@ -32,7 +32,7 @@ from clearwood.trees.presets import rules_for
 
 # The options that decide which splits a node may consider, and how they are rated.
 _RATING_OPTIONS = {"criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight"}
-_RATING_OPTIONS |= {"pruning", "cp"}  # Only the default CART may split on "is missing".
+_RATING_OPTIONS |= {"textbook", "pruning", "cp"}  # Only the default CART may split on "is missing".
 _MOST_LABELS = 4
 
 Members = tuple[Ints, Floats]  # rows, and the weight that each has at a node

@@ -71,7 +71,8 @@ def _split_features(tree: Tree, nodes: Ints) -> dict[int, int]:
 def _impurity(rater: ExactLearner, dataset: Dataset) -> str:
     if not dataset.schema.is_classification:
         return "variance"
-    return _IMPURITIES[rater.criterion or "gini"] if isinstance(rater, BinaryLearner) else "entropy"
+    usual = "gini" if isinstance(rater, BinaryLearner) else "entropy"
+    return _IMPURITIES[getattr(rater, "criterion", None) or usual]
 
 
 def _details(

@@ -122,12 +122,16 @@ class GrowthWording:
 
     def _table(self, node: NodeStep) -> Table:
         titles = ["gain", "split info", "gain ratio"] if self.rules.by_gain_ratio else ["gain"]
+        has_index = self.rules.multiway and self.rules.criterion == GINI
+        titles += ["Gini index"] * has_index
         classes = list(node.rows.class_weights)
         key = ":".join(map(str, classes)) if 0 < len(classes) <= _MOST_CLASSES else "rows"
         key += only_if(not classes, " at mean")
         rows = [["column", *titles, "", f"branches ({key})"]]
         for each in (each for each in node.candidates if each.n_branches):
             figures = [each.gain, each.split_info, each.gain_ratio][: len(titles)]
+            if has_index:
+                figures[1] = each.impurity_after(node.rows) if each.branches else None
             texts = ["-" if figure is None else self.number(figure) for figure in figures]
             rows.append([each.feature, *texts, self._mark(node, each), self._branches(node, each)])
         return Table(rows, "<" + ">" * len(titles) + "<<")
@@ -274,11 +278,6 @@ class GrowthWording:
         root = self.growth.nodes[0]
         if node.stop == "pure":
             return f"every row has the same {'class' if self.schema.is_classification else 'value'}"
-        if node.stop == "cp":
-            cost = f"{rules.cp:g} * {significant(root.risk)} = {significant(rules.cp * root.risk)}"
-            return (
-                f"its error of {significant(node.risk)} cannot pay for a leaf, which costs {cost}"
-            )
         if node.stop == "too_small" and node.n_rows < rules.min_split_rows:
             return f"a split needs {rules.min_split_rows:,} rows"
         if node.stop == "too_small":

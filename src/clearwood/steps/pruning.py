@@ -6,6 +6,7 @@ from clearwood.formatting import count_text
 from clearwood.steps.document import Block, Heading, Table, lines
 from clearwood.steps.figures import decimal, not_shown, only_if, place, significant
 from clearwood.trees.pruning.cost_complexity import CP_CHOICES, CpChoice
+from clearwood.trees.pruning.sequence import Subtree
 from clearwood.trees.pruning.trace import Pruning
 
 Columns = dict[str, Callable[[dict[str, float]], str]]
@@ -64,6 +65,37 @@ class PruningWording:
             not_shown(hidden, "decision", "the deepest "),
             f"Leaves: {stage.leaves_before:,} before, {stage.leaves_after:,} after.",
         )
+
+    def sequence(self, most: int) -> Iterator[Block]:
+        """The subtrees that cost-complexity pruning chooses among."""
+        stage = self.stage
+        shown = stage.shown_subtrees(most)
+        full = stage.sequence[0]
+        columns: dict[str, Callable[[Subtree], str]] = {
+            "alpha": lambda each: significant(each.alpha),
+            "cp": lambda each: significant(each.alpha / stage.settings["root_risk"]),
+            "leaves": lambda each: f"{each.leaves:,}",
+            self.errors: lambda each: self.loss_text(max(each.risk, 0)),
+        }
+        if full.held_out_loss is not None:
+            columns["held-out loss"] = lambda each: significant(each.held_out_loss or 0)
+        if full.held_out_error is not None:
+            columns["held-out error"] = lambda each: f"{each.held_out_error:.1%}"
+        rows = [["tree", *columns, ""]]
+        for at in shown:
+            figures = (text(stage.sequence[at]) for text in columns.values())
+            rows.append([f"T{at}", *figures, only_if(at == stage.chosen_subtree, "chosen")])
+        yield Heading(1, "The sequence of subtrees")
+        yield lines(
+            "T0 is the full tree. Each later one is the one before, less its links of least alpha.",
+            f"It has the least {self.errors} + alpha * leaves, from its alpha up to the next.",
+            only_if(
+                full.held_out_loss is not None,
+                "Its held-out scores are those at the geometric mean of that range of cp.",
+            ),
+        )
+        yield Table(rows, f"<{'>' * len(columns)}<")
+        yield lines(not_shown(len(stage.sequence) - len(shown), "subtree", "the largest "))
 
     def _leaf_and_subtree(self, subtree: str = "as a subtree") -> Columns:
         return {
@@ -154,3 +186,20 @@ class PruningWording:
 
         columns: Columns = {"working": alpha, "alpha": lambda each: significant(each["alpha"])}
         return "Cost-complexity pruning", rule, columns
+
+    def _entropy(self) -> tuple[str, list[str], Columns]:
+        alpha = self.stage.settings["alpha"]
+        rule = [
+            "cost = the sum over the leaves of (rows * entropy) + alpha * leaves",
+            f"Here alpha = {alpha:g}. A leaf without rows is not counted.",
+            "From the leaves up, a subtree becomes a leaf unless that raises the cost.",
+        ]
+
+        def cost(bits: float, leaves: float) -> str:
+            return f"{decimal(bits)} + {alpha:g} * {leaves:.0f} = {decimal(bits + alpha * leaves)}"
+
+        columns: Columns = {
+            "cost as a leaf": lambda each: cost(each["as_leaf"], 1),
+            "as a subtree": lambda each: cost(each["as_subtree"], each["leaves"]),
+        }
+        return "Pruning by entropy", rule, columns

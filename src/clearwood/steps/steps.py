@@ -1,6 +1,6 @@
 """A fit's worked steps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -21,6 +21,9 @@ from clearwood.trees.pruning.trace import Pruning
 from clearwood.trees.trace import Trace
 
 _NUMBERING = "Rows are numbered from 1, as in the books: row 1 is --row 0, or table[0]."
+# A tree is printed among its steps if it is within either of these.
+_LEAVES_SHOWN = 200
+_LEAVES_PER_STEP = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,9 +58,16 @@ def steps_of(
     dataset: Dataset,
     ensemble: Ensemble,
     origin: Origin,
-    result: str | None,
+    text_of: Callable[[Ensemble], str],
 ) -> Steps:
-    """`result` is the finished model as text, or None for a tree that is too large to show."""
+    """`text_of` prints a model."""
+
+    def printed(model: Ensemble) -> Block:
+        n_leaves = model.trees[0].n_leaves
+        if len(model.trees) == 1 and n_leaves > max(_LEAVES_PER_STEP * trace.most, _LEAVES_SHOWN):
+            return lines(f"The tree has {n_leaves:,} leaves, too many to show here.")
+        return Verbatim(text_of(model))
+
     wording = EnsembleWording(trace, dataset, ensemble, origin)
     if isinstance(learner, RandomForest):
         body = wording.forest(learner)
@@ -66,10 +76,9 @@ def steps_of(
     elif isinstance(learner, GradientBoosting):
         body = wording.boosting(learner)
     else:
-        body = _one_tree(trace, dataset)
+        body = _one_tree(trace, dataset, printed)
     title = f"{origin.learner} for {dataset.schema.target.name}, on {counted(origin.rows, 'row')}."
-    too_large = f"The tree has {ensemble.trees[0].n_leaves:,} leaves, too many to show here."
-    ending = Heading(1, "Result"), lines(too_large) if result is None else Verbatim(result)
+    ending = Heading(1, "Result"), printed(ensemble)
     nodes = trace.grown.nodes if trace.grown else []
     blocks = [lines(title, only_if(_numbers_rows(trace, dataset), _NUMBERING)), *body, *ending]
     return Steps(nodes, trace.pruning.stages, _rounds(trace, origin), blocks)
@@ -81,13 +90,13 @@ def _numbers_rows(trace: Trace, dataset: Dataset) -> bool:
     return has_residuals or any(node.row_numbers for growth in growths for node in growth.nodes)
 
 
-def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
+def _one_tree(
+    trace: Trace, dataset: Dataset, printed: Callable[[Ensemble], Block]
+) -> Iterator[Block]:
     classifies = dataset.schema.is_classification
     held_out = trace.held_out
     if held_out is not None:
         yield lines(f"Held out for validation: {counted(held_out.n_rows, 'row')}.")
-    if trace.cp_choice is not None:
-        yield from cp_choice_blocks(trace.cp_choice, classifies)
     if trace.grown is not None:
         wording = GrowthWording(trace.grown)
         yield Heading(1, "Growth")
@@ -95,7 +104,14 @@ def _one_tree(trace: Trace, dataset: Dataset) -> Iterator[Block]:
         yield from wording.nodes()
     held_out_weight = 0.0 if held_out is None else float(held_out.weight.sum())
     for stage in trace.pruning.stages:
-        yield from PruningWording(stage, classifies, held_out_weight).blocks()
+        pruning = PruningWording(stage, classifies, held_out_weight)
+        if len(stage.sequence) > 1 and trace.pruning.full_tree is not None:
+            yield Heading(1, "The full tree")
+            yield printed(Ensemble.of_one(trace.pruning.schema, trace.pruning.full_tree))
+            yield from pruning.sequence(trace.most)
+        if stage.sequence and trace.cp_choice is not None:
+            yield from cp_choice_blocks(trace.cp_choice, classifies)
+        yield from pruning.blocks()
     if trace.shrinkage:
         yield Heading(1, "Shrinkage")
         yield lines(

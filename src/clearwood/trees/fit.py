@@ -14,7 +14,7 @@ from clearwood.ensemble.origin import PRUNING_CURVES, Fit
 from clearwood.ensemble.tree import Tree, cut
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes, rank
-from clearwood.learners.trees import C45, CART, TreeLearner
+from clearwood.learners.trees import CART, TreeLearner
 from clearwood.metrics.scores import HeldOut, held_out_figures
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
@@ -29,6 +29,7 @@ from clearwood.trees.pruning.cost_complexity import (
     weak_links,
     with_errors_as_risks,
 )
+from clearwood.trees.pruning.entropy import entropy_costs
 from clearwood.trees.pruning.error_based import prune_error_based
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import limit_leaves, useless_subtrees
@@ -39,6 +40,7 @@ from clearwood.trees.trace import Trace
 _DEFAULT_FOLDS = 10
 _DEFAULT_HELD_OUT_SHARE = 1 / 3
 _DEFAULT_CONFIDENCE = 0.25
+_DEFAULT_ALPHA = 1.0
 _DEFAULT_SHRINKAGE = 2.0
 
 
@@ -84,6 +86,7 @@ def fit_tree(
 
     grown = fitter.grow(rules, np.arange(dataset.n_rows), trace)
     ensemble = finish(grown, trace)
+    trace.score_sequence((fold[:2] for fold in cp_folds), validation or dataset)
 
     # Without a validation table, the held-out scores are those of the folds' trees.
     if validation is None:
@@ -116,8 +119,9 @@ class _Fitter(NamedTuple):
     def grow(self, rules: GrowthRules, rows: Rows, trace: Trace) -> Tree:
         """Grow a tree, and make the cuts that need only its training rows."""
         learner, dataset = self.learner, self.dataset
-        if learner.max_leaf_nodes is not None:
-            rules = rules._replace(cp=0.0)  # Stopping early would change which splits gain most.
+        if learner.max_leaf_nodes is not None or trace.most:
+            # Stopping early would change which splits gain most, and hide the steps' full tree.
+            rules = rules._replace(cp=0.0)
         grower = ExactGrower(dataset, self.ranks, rules)
         weights = dataset.weight[rows]
         tree = grower.grow(rows, weights)
@@ -126,7 +130,7 @@ class _Fitter(NamedTuple):
             limited = limit_leaves(tree, learner.max_leaf_nodes)
             trace.pruning.leaf_limit(tree, limited, int(learner.max_leaf_nodes))
             tree = limited
-        if isinstance(learner, C45):
+        if rules.follows_j48:
             collapsed = cut(tree, useless_subtrees(tree)[0])
             trace.pruning.collapse(tree, collapsed)
             tree = collapsed
@@ -145,6 +149,12 @@ class _Fitter(NamedTuple):
             on_decision = trace.on_error_based_decision if trace.most else None
             pruned = prune_error_based(tree, self.dataset, confidence, raises, on_decision)
             trace.error_based(tree, pruned, confidence)
+            return pruned
+        if method == "entropy":
+            alpha = _DEFAULT_ALPHA if learner.alpha is None else float(learner.alpha)
+            costs = entropy_costs(tree, alpha)
+            pruned = cut(tree, costs.to_leaf)
+            trace.entropy(tree, pruned, costs, alpha)
             return pruned
         if method == "none" or validation is None:
             return tree
@@ -196,6 +206,8 @@ def _training_and_validation(
         raise ClearwoodError(
             "Error-based pruning counts wrong classes, so it cannot do regression."
         )
+    if method == "entropy" and not dataset.schema.is_classification:
+        raise ClearwoodError("Entropy is that of classes, so pruning by it cannot do regression.")
     if validation is not None and (learner.validation_fraction or learner.cv) is not None:
         raise ClearwoodError("With a validation table, cv and validation_fraction do nothing.")
     dataset, validation = with_class_weights(learner.class_weight, dataset, validation)

@@ -3,7 +3,7 @@
 from clearwood.dataset.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import BinaryLearner, ExactLearner
-from clearwood.learners.trees import C45, CART
+from clearwood.learners.trees import C45, CART, ID3
 from clearwood.limits import UNLIMITED
 from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.impurity import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
@@ -46,13 +46,15 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> GrowthRules:
         )
 
     # These learners cut rows into fractions, so their sizes are weights.
-    is_c45 = isinstance(learner, C45)
-    leaf_weight = max(rules.min_leaf_weight, float(min_leaf or (2 if is_c45 else 0)))
+    is_j48 = isinstance(learner, C45) and not learner.textbook
+    leaf_weight = max(rules.min_leaf_weight, float(min_leaf or (2 if is_j48 else 0)))
     # A split needs more than one row's weight, or ID3 would split fractions of rows without end.
     one_row = min(1.0, float(dataset.weight.min())) * (1 + 1e-9)
     return rules._replace(
-        by_gain_ratio=is_c45,
-        pure_risk=C45_TOLERANCE if is_c45 else 0.0,
+        criterion=GINI if isinstance(learner, ID3) and learner.criterion == "gini" else ENTROPY,
+        by_gain_ratio=isinstance(learner, C45),
+        follows_j48=is_j48,
+        pure_risk=C45_TOLERANCE if is_j48 else 0.0,
         min_split_weight=max(one_row, max(min_split, 2 * leaf_weight) - C45_TOLERANCE),
         min_leaf_weight=leaf_weight,
     )

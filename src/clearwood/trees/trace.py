@@ -1,5 +1,7 @@
 """What a learner records while it fits, for its worked steps."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +12,9 @@ from clearwood.ensemble.tree import Tree
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, Growth, trace_growth
-from clearwood.trees.pruning.cost_complexity import CpChoice
+from clearwood.trees.pruning.cost_complexity import CpChoice, weak_links
 from clearwood.trees.pruning.trace import PruningTrace
+from clearwood.trees.pruning.validation import leaf_losses
 
 NODES_PER_ROUND = 10  # So the limit on nodes also decides how many rounds are worked in full.
 
@@ -49,6 +52,37 @@ class Trace:
             self.grown = trace_growth(grower, tree, rows, weights, seed, self.most)
             # The tree may test ranks and scores where the user's table has categories.
             self.pruning.schema = grower.dataset.schema
+
+    def score_sequence(self, folds: Iterable[tuple[Tree, Ints]], table: Dataset) -> None:
+        """Give each subtree of cost-complexity pruning its held-out scores. `folds` has trees, each
+        with the rows of `table` that it did not see. As Breiman does, they are pruned at the
+        geometric mean of the subtree's range of alpha, taken as a share of the root's risk."""
+        if not self.most or not (folds := list(folds)):
+            return
+        stage = self.pruning.stages[-1]
+        weight = sum(float(table.weight[rows].sum()) for _, rows in folds)
+        root_risk = stage.settings["root_risk"] or 1.0
+        ends = [each.alpha for each in stage.sequence[1:]]
+        cps = [
+            math.sqrt(each.alpha * end) / root_risk
+            for each, end in zip(stage.sequence, ends, strict=False)
+        ]
+        cps.append(1.0)
+
+        def mean_losses(by_shares: bool) -> list[float]:
+            scored = [(tree, leaf_losses(tree, table, rows, by_shares)) for tree, rows in folds]
+            return [
+                sum(float(weak_links(tree, cps[at], losses)[1][0].loss) for tree, losses in scored)
+                / weight
+                for at in shown
+            ]
+
+        shown = stage.shown_subtrees(self.most)
+        for at, loss in zip(shown, mean_losses(by_shares=True), strict=True):
+            stage.sequence[at].held_out_loss = loss
+        if table.schema.is_classification:
+            for at, error in zip(shown, mean_losses(by_shares=False), strict=True):
+                stage.sequence[at].held_out_error = error
 
     def adaboost_round(
         self,

@@ -47,7 +47,7 @@ def find_split(
         _, weight, target_sum = totals(keys, scan.entries)
 
     min_weight = rules.min_leaf_weight
-    if rules.by_gain_ratio and not candidate.is_category:
+    if rules.follows_j48 and not candidate.is_category:
         min_weight = minimum_side(weight, len(subsets.direction), min_weight)
     # A sum of weights that misses the limit only by rounding meets it.
     min_weight = min_weight - C45_TOLERANCE if rules.multiway else min_weight * (1 - TIE_TOLERANCE)
@@ -69,13 +69,14 @@ def find_split(
         _note_cut(candidate, keys, last_low)
         if places_missing:
             _try_missing_first(search, keys, n_known, candidate, weight, limits)
-        if rules.by_gain_ratio:
+        if rules.follows_j48:
             candidate.gain = penalised(candidate.gain, n_cuts, node_weight)
+        if rules.by_gain_ratio:
             low_weight = totals(keys[: last_low + 1], scan.entries)[1]
             branch_terms = x_log_x(low_weight, logs) + x_log_x(weight - low_weight, logs)
     elif rules.multiway:
         gain, branch_terms, n_branches, n_large = multiway_gain(scan, keys, min_weight)
-        if n_large >= (2 if rules.by_gain_ratio else n_branches):
+        if n_large >= (2 if rules.follows_j48 else n_branches):
             candidate.gain = gain
     else:
         share = node_weight / active.root_weight

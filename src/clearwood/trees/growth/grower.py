@@ -45,7 +45,7 @@ class ExactGrower:
         """Grow a tree on some of the dataset's rows, each once and with a weight above zero."""
         self._start(rows, weights)
         self._grow_to_end(seed)
-        snaps_to_data = self.rules.by_gain_ratio
+        snaps_to_data = self.rules.follows_j48
         return self._work.buffers.finished(self.dataset.schema, self.codes, snaps_to_data)
 
     def replay(self, rows: Ints, weights: Floats, seed: int, nodes: set[int]) -> Iterator[int]:

@@ -21,6 +21,9 @@ class GrowthRules(NamedTuple):
     # binary, and missing values follow surrogates.
     multiway: bool
     by_gain_ratio: bool = False
+    # What J48 adds to the books' gain ratio: a threshold pays a penalty, needs larger sides and is
+    # a value of the table, and the average gain is taken more leniently.
+    follows_j48: bool = False
     max_depth: int = UNLIMITED
     min_split_rows: int = 0
     min_split_weight: float = 0.0

@@ -66,7 +66,7 @@ def choose_split(work: Workspace, active: ActiveNode) -> Stop:
         is_chosen = n_tried == len(order) or is_perfect or has_drawn_enough
         if is_chosen:
             if rules.by_gain_ratio:
-                best = best_by_ratio(candidates, node.weight)
+                best = best_by_ratio(candidates, node.weight, rules.follows_j48)
             if best < 0:
                 return Stop.NO_GAIN if has_candidate else Stop.NO_CANDIDATE
             if candidates[best].gain + tolerance < rules.min_gain * active.root_weight:
@@ -125,7 +125,7 @@ def _write_multiway(work: Workspace, active: ActiveNode, feature: int, lookups: 
         first = run_end(sorter.keys[:first_missing], first)
         count += 1
     missing_weight = totals(sorter.keys[first_missing:end], sorter.entries)[1]
-    if 0 < missing_weight < rules.min_leaf_weight and not rules.by_gain_ratio:
+    if 0 < missing_weight < rules.min_leaf_weight and not rules.follows_j48:
         node.n_children = count  # They are too few for a branch of their own, and cheap to spread.
     else:
         node.n_children = count + 1

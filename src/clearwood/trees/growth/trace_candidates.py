@@ -107,9 +107,12 @@ class PausedNode:
         scores = gains = self._found["gain"]
         tolerance = self._tolerance
         average = math.inf
+        as_j48 = self._rules.follows_j48
         if self._rules.by_gain_ratio:
-            average = average_gain(self._found)
-            scores = np.array([eligible_ratio(each, average, weight) for each in self._found])
+            average = average_gain(self._found, as_j48)
+            scores = np.array(
+                [eligible_ratio(each, average, weight, as_j48) for each in self._found]
+            )
             tolerance = C45_TOLERANCE
 
         tried = self.tried
@@ -118,7 +121,7 @@ class PausedNode:
         for feature in np.sort(ranked[:_MOST_CANDIDATES]).tolist():
             candidates.append(candidate := self._candidate(feature))
             if self._rules.by_gain_ratio:
-                candidate.in_average = bool(self._found[feature].in_average)
+                candidate.in_average = bool(self._found[feature].in_average) or not as_j48
                 candidate.is_eligible = bool(scores[feature] > NO_SPLIT)
             if winner not in (None, feature) and scores[feature] >= scores[winner] - tolerance:
                 ties.append(candidate.feature)
@@ -149,7 +152,7 @@ class PausedNode:
     def _candidate(self, feature: int) -> Candidate:
         found = self._found[feature]
         candidate = Candidate(self._grower.dataset.schema.features[feature].name)
-        has_penalty = self._rules.by_gain_ratio and found.code_below < found.code_above
+        has_penalty = self._rules.follows_j48 and found.code_below < found.code_above
         # A threshold that its penalty has ruled out is still shown.
         if found.gain > NO_SPLIT or has_penalty:
             self._add_branches(candidate, feature)
@@ -218,6 +221,6 @@ class PausedNode:
         """The conditions of a threshold's two branches."""
         schema, codes = self._grower.dataset.schema, self._grower.codes
         tests = np.array([(code_below, feature, 0, 0, 0)], TEST)
-        place_thresholds(tests, np.array([code_above]), schema, codes, self._rules.by_gain_ratio)
+        place_thresholds(tests, np.array([code_above]), schema, codes, self._rules.follows_j48)
         tree = Tree(np.empty(0, NODE), np.empty(0), tests, np.empty(0, LOOKUP))
         return conditions_of(tree, schema, tests[0], 2)

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,10 +14,14 @@ from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.trees.growth.partition import Partition
 from clearwood.trees.growth.trace import Branching, last_branchings, path_text
 from clearwood.trees.pruning.cost_complexity import weak_links
+from clearwood.trees.pruning.entropy import EntropyCosts
+from clearwood.trees.pruning.sequence import Subtree, weakest_link_sequence
 from clearwood.trees.pruning.size import best_first, useless_subtrees
 from clearwood.trees.pruning.validation import sums_over_children
 
-Method = Literal["leaf_limit", "collapse", "pre", "reduced_error", "error_based", "cost_complexity"]
+Method = Literal[
+    "leaf_limit", "collapse", "pre", "reduced_error", "error_based", "cost_complexity", "entropy"
+]
 Outcome = Literal["keep", "prune", "raise"]
 
 
@@ -37,6 +41,17 @@ class Pruning:
     n_decisions: int
     leaves_before: int
     leaves_after: int
+    sequence: list[Subtree] = field(default_factory=list)  # only in cost-complexity pruning
+
+    @property
+    def chosen_subtree(self) -> int:
+        """The position in `sequence` of the tree that pruning left."""
+        alpha = self.settings["cp"] * self.settings["root_risk"] * (1 + 1e-12)
+        return sum(each.alpha <= alpha for each in self.sequence) - 1
+
+    def shown_subtrees(self, most: int) -> list[int]:
+        """The positions of the full tree, the chosen one, and the `most` smallest."""
+        return sorted({0, self.chosen_subtree, *range(len(self.sequence))[-most:]})
 
 
 class _AtNode(NamedTuple):
@@ -60,6 +75,7 @@ class PruningTrace:
         self.schema = schema
         self.most = most
         self.stages: list[Pruning] = []
+        self.full_tree: Tree | None = None  # what cost-complexity pruning started from
         # The stage under way: its number of decisions, and a heap of those nearest the root.
         self._count = 0
         self._nearest: list[tuple[int, int, list[Branching], int, _AtNode]] = []
@@ -132,6 +148,18 @@ class PruningTrace:
 
         settings = {"cp": cp, "root_risk": float(risks[0]), "by_brier": float(by_brier)}
         self._record("cost_complexity", tree, pruned, decisions(), **settings)
+        if self.most:
+            self.full_tree = tree
+            self.stages[-1].sequence = weakest_link_sequence(tree)
+
+    def entropy(self, tree: Tree, pruned: Tree, costs: EntropyCosts, alpha: float) -> None:
+        def decisions() -> _Decisions:
+            for index, depth in _bottom_up(tree):
+                figures = {"as_leaf": costs.as_leaf[index], "as_subtree": costs.as_subtree[index]}
+                figures["leaves"] = costs.leaves[index]
+                yield _AtNode(index, depth, costs.to_leaf[index], figures)
+
+        self._record("entropy", tree, pruned, decisions(), alpha=alpha)
 
     def error_based(self, tree: Tree, pruned: Tree, confidence: float) -> None:
         """Its decisions were heard as they were made, by `on_error_based_decision`, because raising

@@ -36,21 +36,24 @@ def split_information(
 
 
 @subkernel
-def average_gain(candidates: Records) -> float:
+def average_gain(candidates: Records, follows_j48: bool) -> float:
     """The mean weighted gain of the features that count toward it, or infinity if none does."""
     total = 0.0
     count = 0
     for feature in range(len(candidates)):
-        if candidates[feature].gain > NO_SPLIT and candidates[feature].in_average:
+        if candidates[feature].gain > NO_SPLIT and (
+            candidates[feature].in_average or not follows_j48
+        ):
             total += candidates[feature].gain
             count += 1
     return total / count if count else math.inf
 
 
 @subkernel
-def eligible_ratio(candidate: Any, average: float, node_weight: float) -> float:
+def eligible_ratio(candidate: Any, average: float, node_weight: float, follows_j48: bool) -> float:
     """The candidate's gain ratio, or NO_SPLIT if its gain is below the average."""
-    if candidate.gain < average - _AVERAGE_SLACK * node_weight:
+    slack = _AVERAGE_SLACK if follows_j48 else C45_TOLERANCE
+    if candidate.gain < average - slack * node_weight:
         return NO_SPLIT
     return gain_ratio(candidate)
 
@@ -63,12 +66,12 @@ def gain_ratio(candidate: Any) -> float:
 
 
 @subkernel
-def best_by_ratio(candidates: Records, node_weight: float) -> int:
+def best_by_ratio(candidates: Records, node_weight: float, follows_j48: bool) -> int:
     """The feature of highest gain ratio among those of at least average gain, or -1."""
-    average = average_gain(candidates)
+    average = average_gain(candidates, follows_j48)
     best, best_ratio = -1, 0.0
     for feature in range(len(candidates)):
-        ratio = eligible_ratio(candidates[feature], average, node_weight)
+        ratio = eligible_ratio(candidates[feature], average, node_weight, follows_j48)
         if ratio > best_ratio + C45_TOLERANCE:
             best, best_ratio = feature, ratio
     return best
