@@ -22,7 +22,7 @@ from clearwood.errors import NOTICES
 from clearwood.export.categories import holds_text
 from clearwood.export.sql.dialects import DuckDB, SQLite
 from clearwood.io.options import ReadOptions
-from clearwood.io.paths import WHOLE, opened, text_pieces
+from clearwood.io.paths import WHOLE, opened, text_of
 from clearwood.io.read import data_path, is_parquet, read_cells
 from clearwood.io.request import Request
 from clearwood.io.text_table import WORKBOOK
@@ -188,7 +188,7 @@ def _texts(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[p
         picks = [pick for pick in picks if pick.name in worded]
     elif cells.separator != " ":
         with opened(path) as content:
-            text = "".join(text_pieces(content, options.encoding, str(path), WHOLE))
+            text = text_of(content, options.encoding, str(path))
         records = _records(text, cells.separator, piece["line"])
         return [
             _with_blanks(piece.to_series(pick.position), records, pick.position).alias(pick.name)

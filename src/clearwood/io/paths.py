@@ -1,7 +1,6 @@
 """From a path to text: the files that it stands for, their bytes, and their encoding."""
 
 import glob
-import io
 import os
 import re
 import shutil
@@ -10,7 +9,7 @@ import tempfile
 import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import filterfalse
+from itertools import chain, filterfalse, repeat
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -21,7 +20,8 @@ from clearwood.runtime.forks import require_polars_threads
 
 WHOLE = -1  # As the size of a piece, this means all of the file.
 PARQUET_SUFFIXES, TEXT_SUFFIXES = (".parquet", ".pq"), (".csv", ".tsv", ".txt")
-_ASCII_SAMPLE_BYTES = 1 << 18
+# A whole file's first piece is small, as it shows which columns the others need not keep as text.
+_FIRST_BYTES, _QUICKEST_BYTES = 1 << 18, 1 << 23
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -89,32 +89,55 @@ def start_of(file: IO[bytes], size: int) -> bytes:
     return start
 
 
-def text_pieces(file: IO[bytes], encoding: str | None, source: str, size: int) -> Iterator[str]:
-    """Whole lines, about `size` characters at a time.
+def text_of(file: IO[bytes], encoding: str | None, source: str) -> str:
+    name = encoding or detected_encoding(file, WHOLE, source)
+    return b"".join(text_pieces(file, name, source, WHOLE)).decode()
+
+
+def text_pieces(file: IO[bytes], encoding: str, source: str, size: int) -> Iterator[bytes]:
+    """Whole lines in UTF-8, about `size` characters at a time, or as many as is quickest.
 
     The text has one kind of line end, composed accents, and no byte-order mark or NULs.
     """
-    name = encoding or _detected_encoding(file, size, source)
-    file.seek(0)
-    mark = "\ufeff"
+    sizes = chain([_FIRST_BYTES], repeat(_QUICKEST_BYTES)) if size == WHOLE else repeat(size)
     try:
-        with io.TextIOWrapper(file, name) as reader:
-            while text := reader.read(size) + reader.readline():
-                yield unicodedata.normalize("NFC", text.removeprefix(mark).replace("\0", ""))
-                mark = ""
+        for number, data in enumerate(_utf8_lines(file, encoding, sizes)):
+            if 0 in data or not data.isascii():
+                text = data.decode().removeprefix("" if number else "\ufeff").replace("\0", "")
+                data = unicodedata.normalize("NFC", text).encode()
+            yield data
     except UnicodeError as error:
         raise ClearwoodError(
-            f"{source} is not {name} text: {error}. "
+            f"{source} is not {encoding} text: {error}. "
             f"Set {option_and_flag('encoding')} to the right one."
         ) from error
 
 
-def _detected_encoding(file: IO[bytes], size: int, source: str) -> str:
+def _utf8_lines(file: IO[bytes], encoding: str, sizes: Iterator[int]) -> Iterator[bytes]:
+    """Decoding what is UTF-8 already would take a third as long as parsing it."""
+    if encoding != "utf-8" or b"\n" not in start_of(file, _FIRST_BYTES):
+        with open(file.fileno(), encoding=encoding, closefd=False) as reader:
+            reader.seek(0)
+            while text := reader.read(next(sizes)) + reader.readline():
+                yield text.encode()
+        return
+    start, end = 0, file.seek(0, os.SEEK_END)
+    while start < end:
+        stop = file.seek(start + next(sizes)) + len(file.readline())
+        file.seek(start)
+        data, start = file.read(min(stop, end) - start), stop
+        yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def detected_encoding(file: IO[bytes], size: int, source: str) -> str:
     import chardet
 
     # A piece of plain ASCII says nothing about the encoding. If all are so, the start will do.
-    start = start_of(file, _ASCII_SAMPLE_BYTES)
-    data = next(filterfalse(bytes.isascii, iter(lambda: file.read(size), b"")), start)
+    start = start_of(file, _FIRST_BYTES)
+    pieces = iter(lambda: file.read(_FIRST_BYTES if size == WHOLE else size), b"")
+    data = next(filterfalse(bytes.isascii, pieces), start)
+    if size == WHOLE and not data.isascii():
+        data = start_of(file, WHOLE)
     # The old DOS, Mac and mainframe code pages would only win by chance on a small table.
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, max_bytes=len(data), encoding_era=era, compat_names=False)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Unpack
@@ -30,6 +31,7 @@ from clearwood.table.names import match_name, name_hint
 
 CHARACTERS_PER_BATCH = 1 << 22
 CELLS_PER_PARQUET_BATCH = 1 << 21
+FEWEST_BYTES_TO_PARSE = 1 << 22  # In a shorter file, finding the plain decimals does not repay.
 
 _OPTIONS = {each.name: each.metadata["help"] for each in fields(ReadOptions)}
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
@@ -107,7 +109,7 @@ def read_batches(
         )
     # Typing a column has a fixed cost, which a wide table's batch needs more rows to repay.
     size = CHARACTERS_PER_BATCH * min(1 + len(names) // 100, 8)
-    table = _open(file, options, Request([*names, *keep], (), expected), size)
+    table = _open(file, options, Request([*names, *keep], keep, expected), size)
     found = table.columns()[0] if isinstance(table, Scan) else table.names
     picks = Request(names, (), expected).picks(found, str(file))
     if absent := [name for name in keep if match_name(name, found) is None]:
@@ -179,24 +181,25 @@ def read_cells(
         acting = {*_OPTIONS} - {"encoding", "separator", "multiline"}
         _report_idle(options, file, "a workbook", acting)
         return read_excel(content.read(), source, options, request)
-    later = paths.text_pieces(content, options.encoding, source, size)
-    start = next(later, "")
-    pieces = chain([start], later)
+    encoding = options.encoding or paths.detected_encoding(content, size, source)
+    pieces = partial(paths.text_pieces, content, encoding, source, size)
+    start = next(pieces(), b"").decode()
     if suffix == ".arff" or is_arff(start):
         _report_idle(options, file, "ARFF", acting={"encoding"})
-        return read_arff("".join(pieces), source)
+        return read_arff(paths.text_of(content, encoding, source), source)
     if suffix in (".data", ".test") and (columns := c45.declarations(file, options.encoding)):
         _report_idle(options, file, "in C4.5's format", acting={"encoding"})
-        return c45.read_c45("".join(pieces), source, columns, request)
+        return c45.read_c45(paths.text_of(content, encoding, source), source, columns, request)
     _report_idle(options, file, "delimited text", acting={*_OPTIONS} - {"sheet"})
-    return read_delimited(pieces, source, options, request)
+    return read_delimited(pieces, source, options, request, size == paths.WHOLE)
 
 
 def _open(file: Path, options: ReadOptions, request: Request, size: int) -> Scan | TextTable:
     """Parquet has types of its own, and every other format is first read as text."""
     with paths.opened(file) as content:
         if not is_parquet(content, file, options):
-            return read_cells(content, file, options, request, size)
+            is_long = content.seek(0, os.SEEK_END) > FEWEST_BYTES_TO_PARSE
+            return read_cells(content, file, options, replace(request, may_parse=is_long), size)
         content.seek(0)
         with reporting_damage(file):
             # A pipe has been copied to a file that has no name.

@@ -32,6 +32,7 @@ class Request:
     only: Collection[str] | None = None
     categorical: Collection[str] = ()
     expected: Sequence[Column] = ()
+    may_parse: bool = False  # The caller does not need the text of columns of plain decimals.
 
     @property
     def names(self) -> list[str]:

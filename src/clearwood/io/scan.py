@@ -123,10 +123,13 @@ class Spool:
             self._held = []
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        yield from self._held
+        return self.columns(None)
+
+    def columns(self, names: list[str] | None) -> Iterator[pl.DataFrame]:
+        yield from (frame[names] if names else frame for frame in self._held)
         for start, stop in pairwise(self._offsets):
             self._file.seek(start)
-            yield pl.read_ipc(self._file.read(stop - start))
+            yield pl.read_ipc(self._file.read(stop - start), columns=names)
 
 
 def spooled(rows: pl.LazyFrame, rows_per_group: int | None = None) -> pl.LazyFrame:

@@ -22,6 +22,7 @@ class TextTable:
     names: list[str]
     # Each call goes through the rows again. A piece has a column of stripped text for each name,
     # where an empty cell is "" or null, and last each row's `line` in the file, counted from 1.
+    # Columns of plain decimals are Float64 instead, if the request `may_parse` them.
     pieces: Callable[[], Iterator[pl.DataFrame]]
     separator: str = ","  # It hints at the decimal mark.
     # By position, in formats that declare their columns. A category without labels is free text.

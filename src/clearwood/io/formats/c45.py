@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from clearwood.errors import ClearwoodError, counted
-from clearwood.io.paths import WHOLE, opened, text_pieces
+from clearwood.io.paths import opened, text_of
 from clearwood.io.request import Request
 from clearwood.io.text_table import TextTable, as_piece
 from clearwood.table.column import Column, Kind
@@ -31,7 +31,7 @@ def declarations(path: Path, encoding: str | None) -> Declarations | None:
     if not names.is_file() or not names.stat().st_size:
         return None
     with opened(names) as file:
-        text = "".join(text_pieces(file, encoding, str(names), WHOLE))
+        text = text_of(file, encoding, str(names))
     text = re.sub(r"(\\.)|\|.*", r"\1", text)
     classes, *entries = [entry for entry in _ENTRY.findall(text) if entry.strip()] or [""]
     attributes = [found for entry in entries if (found := _ATTRIBUTE.fullmatch(entry))]

@@ -1,24 +1,25 @@
 """Delimited text: find the separator, and split the text into rows of cells.
 
-polars splits text that has no quotes, and the csv module the lines that have some. polars' own CSV
-reader cannot serve: it pads a short row in silence, and knows no line numbers.
+Below the first rows, a piece of text is split the quick way if it is regular. The careful way,
+here, takes any text: polars splits a piece with no quotes, and the csv module one that has some.
 """
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, notice
+from clearwood.io.formats.regular import split_regular
 from clearwood.io.layout.header import is_value
-from clearwood.io.layout.table_area import IF_QUOTE_IS_TEXT, find_table
+from clearwood.io.layout.table_area import IF_QUOTE_IS_TEXT, NOT_RAGGED, find_table, in_columns
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request
 from clearwood.io.text_table import TextTable
+from clearwood.io.types.decimals import Decimals
 from clearwood.table.names import folded
 
 # Commas are common inside cells, so they lose a tie to tabs and semicolons.
@@ -26,17 +27,28 @@ _SEPARATORS = ("\t", ";", ",", "|")
 _BLANKS = " "
 _NO_SEPARATOR = "\x1f"
 _QUOTED = r'"(?:[^"]|"")*+"'
-_SAMPLE_LINES = 100
+_FIRST_LINES = re.compile(r"\s*(?:.*\n?){,100}")
 _LONGEST_CELL = 1 << 24  # A quote that has not closed after this many characters is text.
 
 
 def read_delimited(
-    pieces: Iterator[str], source: str, options: ReadOptions, request: Request
+    pieces: Callable[[], Iterator[bytes]],
+    source: str,
+    options: ReadOptions,
+    request: Request,
+    is_whole: bool,
 ) -> TextTable:
-    start = _start(pieces, options.skip_rows or 0)
+    """Each call of `pieces` goes through the text again. The table has one piece if `is_whole`."""
+    n_skipped = options.skip_rows or 0
+    start = _start(later := _below(pieces(), n_skipped))
     separator = options.separator_character or _likely_separator(start, request)
-    splitter = _Splitter(source, separator, options.multiline, 1 + (options.skip_rows or 0))
-    table = find_table(splitter.rows(chain([start], pieces)), source, options, request, separator)
+    splitter = _Splitter(source, separator, options.multiline, 1 + n_skipped, start, later)
+
+    def rest(width: int, decimals: Decimals) -> Iterator[pl.DataFrame]:
+        below = _below(pieces(), splitter.line - 1)
+        return replace(splitter, text="", later=below).rows(width, decimals)
+
+    table = find_table(splitter.first_rows(), rest, source, options, request, separator, is_whole)
     # "home town" above "New York" looks just like two columns.
     if separator == _BLANKS and len(table.names) == 2 and options.separator is None:
         notice(
@@ -46,13 +58,19 @@ def read_delimited(
     return table
 
 
-def _start(pieces: Iterator[str], to_skip: int) -> str:
-    """Enough of the text below the skipped lines to show the separator."""
+def _below(pieces: Iterator[bytes], n_lines: int) -> Iterator[bytes]:
+    for piece in pieces:
+        *skipped, rest = piece.split(b"\n", min(n_lines, len(piece)))
+        n_lines -= len(skipped)
+        if rest and not n_lines:
+            yield rest
+
+
+def _start(pieces: Iterator[bytes]) -> str:
+    """Enough of the text to show the separator."""
     text = ""
     for piece in pieces:
-        *skipped, rest = piece.split("\n", min(to_skip, len(piece)))
-        to_skip -= len(skipped)
-        text += "" if to_skip else rest
+        text += piece.decode()
         if len(_first_lines(text)) < len(text):
             break
     return text
@@ -64,34 +82,69 @@ class _Splitter:
     separator: str
     multiline: bool | None
     line: int  # The number of the first line that is not split yet.
+    text: str  # It starts with that line.
+    later: Iterator[bytes]
 
-    def rows(self, pieces: Iterable[str]) -> Iterator[pl.DataFrame]:
-        """For each piece, its rows' `line` and list of `cells`. A blank line has no cells."""
-        held = ""
-        for piece, following in pairwise(chain(pieces, [None])):
-            text = held + (piece or "")
-            if self.separator == _BLANKS:
-                text = text.replace("\t", " ")
-            if '"' in text:
-                lines = text.removesuffix("\n").split("\n")
-                records, n_split = self._records(lines, may_wait=following is not None)
-                held = "".join(line + "\n" for line in lines[n_split:])
-                texts = pl.Series("text", list(records.values()), pl.String)
-                numbers = pl.Series("line", list(records), pl.Int64)
-                cells = pl.col("text").str.split("\0")
+    def first_rows(self) -> Iterator[pl.DataFrame]:
+        """A few rows at a time, for as long as the header is sought."""
+        size = 0
+        while self.text or self._read_more():
+            size += len(_first_lines(self.text, size))
+            if size == len(self.text) and self._read_more():
+                continue
+            rows = self._split(size, may_wait=size < len(self.text))
+            # A quote that stays open doubles the size, so that the cost of retrying stays linear.
+            size = 0 if rows.height else min(2 * size, len(self.text))
+            yield rows
+
+    def rows(self, width: int, decimals: Decimals) -> Iterator[pl.DataFrame]:
+        """Each piece's rows, as `in_columns` has them."""
+        for data in self.later:
+            data, self.text = self.text.encode() + data, ""
+            cells = split_regular(data, self.separator, width, decimals.direct)
+            if cells is None and decimals.direct:
+                cells = split_regular(data, self.separator, width)
+                decimals.direct = decimals.direct if cells is None else []
+            if cells is None:
+                self.text = data.decode()
+                yield in_columns(self._split(len(self.text), may_wait=True), width)
             else:
-                texts = pl.Series("text", [text.removesuffix("\n")]).str.split("\n").explode()
-                n_split = len(texts)
-                numbers = self.line + pl.int_range(n_split, eager=True).alias("line")
-                cells = pl.col("text").str.split(self.separator)
-                if self.separator == _BLANKS:
-                    cells = pl.col("text").str.extract_all("[^ ]+")
-            is_blank = pl.col("text").str.strip_chars(" \t".replace(self.separator, "") + " ") == ""
-            stripped = cells.list.eval(pl.element().str.strip_chars())
-            no_cells = pl.lit([], pl.List(pl.String))
-            cells = pl.when(is_blank).then(no_cells).otherwise(stripped)
-            yield texts.to_frame().select(numbers, cells=cells)
-            self.line += n_split
+                lines = pl.int_range(self.line, self.line + cells.height)
+                self.line += cells.height
+                yield cells.with_columns(NOT_RAGGED, line=lines)
+        if self.text:
+            yield in_columns(self._split(len(self.text), may_wait=False), width)
+
+    def _read_more(self) -> bool:
+        more = next(self.later, b"").decode()
+        self.text += more
+        return bool(more)
+
+    def _split(self, size: int, may_wait: bool) -> pl.DataFrame:
+        """The `line` and `cells` of the rows in so many characters. A blank line has no cells."""
+        text, self.text = self.text[:size].removesuffix("\n"), self.text[size:]
+        if self.separator == _BLANKS:
+            text = text.replace("\t", " ")
+        if '"' in text:
+            lines = text.split("\n")
+            records, n_split = self._records(lines, may_wait)
+            self.text = "".join(line + "\n" for line in lines[n_split:]) + self.text
+            texts = pl.Series("text", list(records.values()), pl.String)
+            numbers = pl.Series("line", list(records), pl.Int64)
+            cells = pl.col("text").str.split("\0")
+        else:
+            texts = pl.Series("text", text.split("\n"))
+            n_split = len(texts)
+            numbers = pl.Series("line", range(self.line, self.line + n_split))
+            cells = pl.col("text").str.split(self.separator)
+            if self.separator == _BLANKS:
+                cells = pl.col("text").str.extract_all("[^ ]+")
+        self.line += n_split
+        is_blank = pl.col("text").str.strip_chars(" \t".replace(self.separator, "") + " ") == ""
+        stripped = cells.list.eval(pl.element().str.strip_chars())
+        no_cells = pl.lit([], pl.List(pl.String))
+        cells = pl.when(is_blank).then(no_cells).otherwise(stripped)
+        return texts.to_frame().select(numbers, cells=cells)
 
     def _records(self, lines: list[str], may_wait: bool) -> tuple[dict[int, str], int]:
         """By line, each row's cells joined by NULs; and how many lines those rows take.
@@ -186,8 +239,8 @@ def _likely_separator(text: str, request: Request) -> str:
     return _BLANKS if blanks_share > 0.6 else _NO_SEPARATOR
 
 
-def _first_lines(text: str) -> str:
-    start = re.match(rf"\s*(?:.*\n?){{,{_SAMPLE_LINES}}}", text)
+def _first_lines(text: str, position: int = 0) -> str:
+    start = _FIRST_LINES.match(text, position)
     return start.group() if start else ""
 
 

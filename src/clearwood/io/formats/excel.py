@@ -41,7 +41,7 @@ def read_excel(data: bytes, source: str, options: ReadOptions, request: Request)
     if rows.is_empty():
         raise ClearwoodError(f"{source} is empty.")
     rows = rows.with_row_index("line", offset=1).slice(min(options.skip_rows or 0, rows.height))
-    return find_table(iter([rows]), source, options, request, WORKBOOK)
+    return find_table(iter([rows]), lambda *_: (), source, options, request, WORKBOOK)
 
 
 def _sheet_name(book: "ExcelReader", asked: str | None, source: str, request: Request) -> str:

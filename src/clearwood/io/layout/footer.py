@@ -10,10 +10,11 @@ import polars as pl
 
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.io.layout.header import Row, is_value
+from clearwood.io.types.decimals import NeedsText
 from clearwood.io.types.numbers import MARKS, SURE_POINT, plain_numbers
 from clearwood.table.column import Label
 
-_MOST_ROWS = 12
+MOST_ROWS = 12
 _TOTAL = "(?i)^((grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?$"
 _SUMMARY = f"{_TOTAL}|^(average|mean|median|count|min|max):?$"
 _SUBTOTAL = "(?i)^(.+ total|sub-?total|zwischensumme|小计):?$"
@@ -40,17 +41,11 @@ class Footer:
         self._pieces: Iterable[pl.DataFrame] = ()
         self._sums: pl.DataFrame | None = None
 
-    def watch(self, rows: pl.DataFrame) -> None:
-        """Take note of the next rows that are not empty."""
-        latest = rows.tail(_MOST_ROWS).select("line", "cells").rows()
-        self.last_rows = [*self.last_rows, *latest][-_MOST_ROWS:]
-        cells, pattern = pl.col("cells"), f"{_SUMMARY}|{_SUBTOTAL}"
-        labels = (
-            rows.filter(cells.list.first().str.contains(f"^$|{pattern}"))
-            .select(cells.list.filter(pl.element() != "").list.first(), "line")
-            .filter(cells.str.contains(pattern))
-        )
-        for label, line in labels.unique("cells", keep="first", maintain_order=True).rows():
+    def watch(self, labels: pl.Series, lines: pl.Series, last: list[tuple[int, Row]]) -> None:
+        """Take note of the next rows that are not empty: all their labels, and the last in full."""
+        self.last_rows = [*self.last_rows, *last][-MOST_ROWS:]
+        found = labels.str.contains(f"{_SUMMARY}|{_SUBTOTAL}")
+        for label, line in zip(labels.filter(found), lines.filter(found), strict=True):
             self._first_lines.setdefault(label, line)
 
     def first_line(self, pieces: Iterable[pl.DataFrame]) -> float:
@@ -150,13 +145,15 @@ def _bear_out(figures: list[_Figure], word: str, is_alone: bool) -> bool:
 
 def _sums(piece: pl.DataFrame, tail_line: int) -> pl.DataFrame:
     """Each column's statistics under each decimal mark. Rows from `tail_line` on stay apart."""
+    if pl.Float64 in piece.dtypes:
+        raise NeedsText
     # A total counts neither subtotals nor the table's other totals.
-    piece = piece.filter(~pl.first().str.contains(f"{_TOTAL}|{_SUBTOTAL}"))
+    piece = piece.filter(~pl.first().fill_null("").str.contains(f"{_TOTAL}|{_SUBTOTAL}"))
     lines = piece["line"].set(piece["line"] < tail_line, 0)
     value, found = pl.col("value"), []
     for column, texts in enumerate(piece.select(pl.col(pl.String))):
         floats = texts.cast(pl.Float64, strict=False)
-        is_plain = floats.count() == (texts != "").sum()
+        is_plain = floats.count() == texts.count()
         is_sure = is_plain and (
             texts.str.contains(SURE_POINT).any() or not texts.str.contains(".", literal=True).any()
         )

@@ -2,28 +2,31 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 
 import polars as pl
 
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.io.layout import header as headers
-from clearwood.io.layout.footer import Footer
+from clearwood.io.layout.footer import MOST_ROWS, Footer
 from clearwood.io.layout.header import Row, Verdict, is_value, judge
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Request, unnamed
 from clearwood.io.scan import Spool
 from clearwood.io.text_table import TextTable, as_piece, line_word
+from clearwood.io.types.decimals import Decimals, NeedsText
 from clearwood.limits import MAX_COLUMNS, require_at_most
 
 IF_QUOTE_IS_TEXT = "If it is ordinary text, set multiline=False (--no-multiline)."
+NOT_RAGGED = pl.lit(None, pl.List(pl.String)).alias("ragged")
 
 _SAMPLE_ROWS = 60
 _HEADER_CHOICES = "header=True (--header) or header=False (--no-header)"
-_LINE, _CELLS, _IS_FILLED = pl.col("line"), pl.col("cells"), pl.col("is_filled")
-_WIDTH = _CELLS.list.len()
+_LINE, _RAGGED, _IS_FILLED = pl.col("line"), pl.col("ragged"), pl.col("is_filled")
+_HAS_CELLS = pl.col("has_cells")
 
 
 class NoRows(ClearwoodError):
@@ -31,19 +34,41 @@ class NoRows(ClearwoodError):
 
 
 def find_table(
-    pieces: Iterator[pl.DataFrame],
+    first: Iterator[pl.DataFrame],
+    rest: Callable[[int, Decimals], Iterable[pl.DataFrame]],
     source: str,
     options: ReadOptions,
     request: Request,
     separator: str,
+    is_whole: bool = True,
 ) -> TextTable:
-    """The table in pieces of rows, which have each row's `line` and its list of `cells`."""
-    later = (each.with_columns(is_filled=_CELLS.list.count_matches("") < _WIDTH) for each in pieces)
-    rows = next(later)
-    while rows["is_filled"].sum() < _SAMPLE_ROWS and (more := next(later, None)) is not None:
-        rows = pl.concat([rows, more])
-    top = rows.filter(_IS_FILLED).head(_SAMPLE_ROWS)
-    return _find_header(top, source, options, request, separator).table(chain([rows], later))
+    """`first` gives rows with their `line` and list of `cells`, until the header is found. Then
+    `rest` gives the others, in so many columns."""
+    seen, top = [], list[tuple[int, Row]]()
+    for rows in first:
+        seen.append(rows)
+        top += islice((row for row in rows.iter_rows() if any(row[1])), _SAMPLE_ROWS - len(top))
+        if len(top) == _SAMPLE_ROWS:
+            break
+    body = _find_header(top, source, options, request, separator)
+    start = in_columns(pl.concat(seen).filter(body.start <= _LINE), len(body.header))
+
+    def table(decimals: Decimals) -> TextTable:
+        later = iter(rest(len(body.header), decimals))
+        return body.table(chain([pl.concat([start, *islice(later, 1)])], later), decimals, is_whole)
+
+    with suppress(NeedsText):
+        return table(Decimals(options, request, None if request.may_parse else []))
+    return table(Decimals(options, request, []))
+
+
+def in_columns(rows: pl.DataFrame, width: int) -> pl.DataFrame:
+    """A column for each cell, with null for an empty one; the list of cells of any `ragged` row;
+    and the `line`."""
+    cells = pl.col("cells")
+    ragged = rows.select(ragged=pl.when(cells.list.len() != width).then(cells), line="line")
+    nulled = rows.with_columns(cells.list.eval(pl.when(pl.element() != "").then(pl.element())))
+    return as_piece(nulled, width).drop("line").hstack(ragged)
 
 
 @dataclass
@@ -57,22 +82,26 @@ class _Body:
     first_line: int
     start: int
 
-    def table(self, pieces: Iterable[pl.DataFrame]) -> TextTable:
+    def table(
+        self, pieces: Iterable[pl.DataFrame], decimals: Decimals, is_whole: bool
+    ) -> TextTable:
         """Only the last piece shows where the table ends, so all of them are spooled first."""
         place, width = f"{self.source}, {line_word(self.separator)}", len(self.header)
         footer, misfits = Footer(place, self.request.categories), list[tuple[int, Row]]()
 
-        def as_columns(rows: pl.DataFrame) -> pl.DataFrame:
-            rows = rows.filter(self.start <= _LINE)
-            filled = rows.filter(_IS_FILLED)
-            footer.watch(filled)
+        def checked(rows: pl.DataFrame) -> pl.DataFrame:
+            labels = _labels(rows)
+            rows = rows.hstack([labels.is_not_null().alias("is_filled")])
+            filled = rows.filter(_IS_FILLED) if labels.has_nulls() else rows
+            footer.watch(labels.drop_nulls(), filled["line"], _listed(filled.tail(MOST_ROWS)))
             misfits.extend(self._first_misfit(filled) if not misfits else ())
             # In a single column, a blank line is how a missing value is written.
-            rows = rows.filter((width == _WIDTH) | (width == 1))
-            flags = rows.select(_IS_FILLED, has_cells=_WIDTH > 0)
-            return as_piece(rows, width).hstack(flags)
+            if width > 1 and rows["ragged"].count():
+                rows = rows.filter(_RAGGED.is_null())
+            has_cells = rows["ragged"].list.len().ne_missing(0).alias("has_cells")
+            return decimals.parsed(rows.drop("ragged").hstack([has_cells]), self.header)
 
-        spool = Spool(map(as_columns, pieces))
+        spool = Spool([pl.concat(map(checked, pieces))] if is_whole else map(checked, pieces))
         footer_line = footer.first_line(spool) if width > 1 else math.inf
         for line, cells in misfits:
             if line < footer_line:
@@ -80,18 +109,20 @@ class _Body:
         filled_lines = [line for line, _ in footer.last_rows if line < footer_line]
         is_kept = _IS_FILLED
         if width == 1:
-            is_kept |= pl.col("has_cells") | _LINE.lt(max(filled_lines, default=0))
+            is_kept |= _HAS_CELLS | _LINE.lt(max(filled_lines, default=0))
         elif self.request.expected:  # Predictions must line up with rows, so an empty one counts.
             is_kept |= _LINE.lt(max(filled_lines, default=math.inf))
         is_kept &= _LINE.lt(footer_line)
-        is_trailing = ~is_kept & ~_IS_FILLED & pl.col("has_cells") & (footer_line == math.inf)
+        is_trailing = ~is_kept & ~_IS_FILLED & _HAS_CELLS & (footer_line == math.inf)
         flags = {"kept": is_kept, "empty": is_kept & ~_IS_FILLED, "trailing": is_trailing}
         # Spare separators leave columns that have no name and no values.
         asked = set(self.request.names)
         for at, name in enumerate(self.header):
             if not name and unnamed(at) not in asked:
-                flags[str(at)] = is_kept & (pl.col(str(at)) != "")
-        counts = pl.concat(each.select(**flags).sum() for each in spool).sum().row(0, named=True)
+                flags[str(at)] = is_kept & pl.col(str(at)).is_not_null()
+        counts = Counter[str]()
+        for each in spool.columns(["line", "is_filled", "has_cells", *list(flags)[3:]]):
+            counts.update({flag.name: int(flag.sum()) for flag in each.select(**flags)})
         if not counts["kept"]:
             raise NoRows(f"{self.source} has a header but no rows.")
         if count := counts["empty"]:
@@ -109,10 +140,18 @@ class _Body:
 
     def _first_misfit(self, rows: pl.DataFrame) -> list[tuple[int, Row]]:
         """The first row that is ragged or repeats the header, if there is one."""
-        is_ragged = len(self.header) != _WIDTH
-        rows = rows.filter(is_ragged | (_CELLS.list.first() == self.header[0]))
-        is_header = (pl.lit(list(self.header)) == _CELLS) & (len(self.header) > 1)
-        return rows.filter(is_ragged | is_header).select("line", "cells").head(1).rows()
+        is_misfit = rows["ragged"].is_not_null()
+        names = [name or None for name in self.header]
+        if len(names) > 1 and any(names) and names[0] in rows["0"]:
+            alike = rows["0"].eq_missing(names[0])
+            for cells, name in zip(rows[:, 1:], names[1:], strict=False):
+                alike &= cells.eq_missing(
+                    pl.Series([name], dtype=pl.String).cast(cells.dtype, strict=False)
+                )
+            if alike.any() and pl.Float64 in rows.dtypes:
+                raise NeedsText
+            is_misfit |= alike
+        return _listed(rows.filter(is_misfit).head(1)) if is_misfit.any() else []
 
     def _problem_of(self, misfit: Row) -> str:
         if len(misfit) == len(self.header):
@@ -130,16 +169,36 @@ class _Body:
         return f"has {size}, but line {self.first_line} has {len(self.header):,}. {advice}"
 
 
+def _labels(rows: pl.DataFrame) -> pl.Series:
+    """Each row's first cell that is not empty."""
+    labels, *others, ragged, _ = rows.get_columns()
+    if labels.has_nulls():
+        others.append(ragged.list.filter(pl.element() != "").list.first())
+    for cells in others:
+        if not labels.has_nulls():
+            break
+        gaps = labels.is_null().arg_true()
+        labels = labels.clone().scatter(gaps, cells.gather(gaps).cast(pl.String))
+    return labels
+
+
+def _listed(rows: pl.DataFrame) -> list[tuple[int, Row]]:
+    return [
+        (line, ragged or ["" if cell is None else str(cell) for cell in cells])
+        for *cells, ragged, line, _ in rows.rows()
+    ]
+
+
 def _find_header(
-    top: pl.DataFrame, source: str, options: ReadOptions, request: Request, separator: str
+    top: list[tuple[int, Row]], source: str, options: ReadOptions, request: Request, separator: str
 ) -> _Body:
     """`top` has the file's first rows that are not empty."""
     place = f"{source}, {line_word(separator)}"
-    if top.is_empty():
+    if not top:
         skipped = f" below the rows that {option_and_flag('skip_rows')} skips"
         raise ClearwoodError(f"{source} is empty{skipped if options.skip_rows else ''}.")
-    require_at_most(MAX_COLUMNS, top.select(_WIDTH.max()).item(), f"{source} has", "columns")
-    lines, sample = top["line"].to_list(), top["cells"].to_list()
+    lines, sample = [line for line, _ in top], [cells for _, cells in top]
+    require_at_most(MAX_COLUMNS, max(map(len, sample)), f"{source} has", "columns")
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
         notice(

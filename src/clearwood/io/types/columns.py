@@ -1,9 +1,9 @@
 """One column of text, and its conversion to a type that has been chosen for it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 
 import polars as pl
@@ -19,6 +19,8 @@ from clearwood.table.declared import Declared
 
 # What a column's values become under each convention that explains the most of them.
 Readings = dict[str, pl.Series]
+MOST_VERSIONS = 24
+_SURE_POINT = re.compile(numbers.SURE_POINT)
 
 
 @dataclass
@@ -34,6 +36,10 @@ class Context:
         for what, (example, columns) in self.notes.items():
             noun = "column" if len(columns) == 1 else "columns"
             notice(f"{self.table.source}, {noun} {listing(list(columns))}: {what} ({example}).")
+
+    @property
+    def missing_words(self) -> Sequence[str]:
+        return ["", *(MISSING_WORDS if self.options.missing is None else self.options.missing)]
 
     def number_readings(self, read: Callable[[str], pl.Series]) -> Readings:
         return _best(read, [self.options.decimal] if self.options.decimal else numbers.MARKS)
@@ -52,7 +58,8 @@ class Context:
                 shown.update(readings)
         # A workbook's numbers get their point from the reader.
         with_point = self._columns_like(numbers.SURE_POINT, numbers.NUMBER_LIKE)
-        if self.table.separator != WORKBOOK and next(with_point, None) is not None:
+        is_parsed = any(column.dtype == pl.Float64 for column in self._all_columns)
+        if is_parsed or (self.table.separator != WORKBOOK and next(with_point, None) is not None):
             shown.add(".")
         return shown
 
@@ -66,7 +73,7 @@ class Context:
     def _columns_like(self, some: str, most: str) -> Iterator[pl.Series]:
         """The texts like `most` in each column that is mostly so and has one like `some`."""
         for column in self._all_columns:
-            if column.str.contains(some).any():
+            if column.dtype == pl.String and column.str.contains(some).any():
                 texts = column.unique()
                 alike = texts.filter(texts.str.contains(most))
                 if 2 * len(alike) >= len(texts):
@@ -80,6 +87,16 @@ class Context:
             return first.get_columns()[:-1]
         samples = samples_of(self.table, range(len(self.table.names)), self.options.missing)
         return [sample["text"] for sample in samples]
+
+
+def _among(texts: pl.Series, words: Sequence[str]) -> pl.Series:
+    return texts.to_frame("text").select(_is_among(tuple(words))).to_series()
+
+
+@lru_cache
+def _is_among(words: tuple[str, ...]) -> pl.Expr:
+    """Building the test takes longer than running it on a short column."""
+    return pl.col("text").is_in(words)
 
 
 def _best(read: Callable[[str], pl.Series], conventions: Iterable[str]) -> Readings:
@@ -102,11 +119,12 @@ class TextColumn:
     @cached_property
     def texts(self) -> pl.Series:
         """The cells, with null for missing ones."""
-        given = self.context.options.missing
-        words = set(MISSING_WORDS if given is None else given)
-        if self.pick.expected:
-            words.difference_update(self.pick.expected.labels)
-        is_missing = self.cells.is_in(["", *words])
+        if not self.context.options.missing and self._cells_as_numbers is not None:
+            return self.cells  # No usual word for missing is a number.
+        words = self.context.missing_words
+        if self.pick.expected and (labels := set(words).intersection(self.pick.expected.labels)):
+            words = [word for word in words if word not in labels]
+        is_missing = _among(self.cells, words)
         return self.cells.set(is_missing, None) if is_missing.any() else self.cells
 
     @cached_property
@@ -118,7 +136,7 @@ class TextColumn:
         """The distinct texts that must parse if this is not a column of words."""
         if self.context.options.missing is not None:
             return self.distinct
-        return self.distinct.filter(~self.distinct.is_in(PLACEHOLDERS))
+        return self.distinct.filter(~_among(self.distinct, PLACEHOLDERS))
 
     @cached_property
     def counts(self) -> pl.DataFrame:
@@ -132,8 +150,22 @@ class TextColumn:
     @cached_property
     def python_numbers(self) -> pl.Series | None:
         """The quick way, for a column that holds nothing but plainly spelled numbers."""
-        read = numbers.to_numbers(self.texts)
-        return None if read.null_count() > self.texts.null_count() else read
+        return self._cells_as_numbers if self.texts is self.cells else numbers.all_plain(self.texts)
+
+    @cached_property
+    def _cells_as_numbers(self) -> pl.Series | None:
+        return numbers.all_plain(self.cells)
+
+    @property
+    def shows_point(self) -> bool:
+        """One number such as 0.5 shows the mark, and it is nearly always among the first."""
+        firsts = () if self.context.options.decimal == "," else self.texts.head(50).to_list()
+        return any(map(_SURE_POINT.match, filter(None, firsts)))
+
+    @property
+    def is_varied(self) -> bool:
+        """Whether the first cells alone show too many values for versions."""
+        return self.texts.head(4 * MOST_VERSIONS).n_unique() > MOST_VERSIONS + 1
 
     def plain_numbers(self, mark: str) -> pl.Series:
         if mark not in self._plain:

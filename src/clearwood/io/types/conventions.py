@@ -1,12 +1,10 @@
 """Settle a column's decimal mark or date order: by option, its cells, other columns, the model."""
 
-import re
-
 import polars as pl
 
 from clearwood.io.options import option_and_flag
 from clearwood.io.text_table import WORKBOOK
-from clearwood.io.types import dates, numbers
+from clearwood.io.types import dates
 from clearwood.io.types.columns import Readings, TextColumn
 
 
@@ -17,10 +15,7 @@ def is_plain(column: TextColumn) -> bool:
         return False
     if plain.dtype == pl.Int64 or mark == ".":
         return True
-    # One number such as 0.5 shows the column's mark, and it is nearly always among the first.
-    firsts = () if mark else column.texts.head(50)
-    is_shown = any(re.match(numbers.SURE_POINT, text or "") for text in firsts)
-    return is_shown or not column.texts.str.contains(".", literal=True).any()
+    return column.shows_point or not column.texts.str.contains(".", literal=True).any()
 
 
 def decimal_mark(column: TextColumn, advice: str) -> str:

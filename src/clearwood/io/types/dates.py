@@ -105,7 +105,7 @@ def times_of_day(texts: pl.Series) -> pl.Series:
 
 def lacks_century(texts: pl.Series) -> pl.Series:
     """For texts that are times, whether each has a year of two digits."""
-    return ~texts.str.replace(":.*", "").str.contains("[0-9]{4}")
+    return ~texts.str.contains("^[^:]*[0-9]{4}")
 
 
 def latest_year(name: str) -> int:

@@ -18,7 +18,7 @@ from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Pick, require_names, spaced
 from clearwood.io.text_table import WORKBOOK, TextTable
 from clearwood.io.types import conventions, dates, numbers, spellings
-from clearwood.io.types.columns import Context, TextColumn
+from clearwood.io.types.columns import MOST_VERSIONS, Context, TextColumn
 from clearwood.io.types.sample import samples_of
 from clearwood.io.types.zones import WrittenOffsets
 from clearwood.table.column import Column, Kind
@@ -33,7 +33,6 @@ _FIX_COLUMN = (
 _IF_NUMBERS = f"if they are numbers, name the column in {option_and_flag('numeric')}"
 # Up to this many distinct whole numbers, beside a word, may be categories: 1 to 12 and "more".
 _FEW = 12
-_MOST_VERSIONS = 24
 _FEWEST_CODES_TO_REPORT = 4  # A tree parts fewer codes as well as it would the numbers.
 _FEWEST_SWAPPED = 6  # Fewer dates may all fall early in the month by chance.
 # The part after the point counts up from zero, where a decimal's would soon be 05 or 50.
@@ -87,6 +86,8 @@ def typed_pieces(
 
 
 def _choose(column: TextColumn) -> Converter:
+    if column.cells.dtype == pl.Float64:  # It has been parsed already.
+        return lambda piece: piece.cells
     declared = column.context.table.declared.get(column.pick.position)
     if column.pick.expected:
         return _as_expected(column, column.pick.expected)
@@ -269,10 +270,7 @@ def _are_padded_codes(column: TextColumn) -> bool:
 
 def _are_versions(column: TextColumn) -> bool:
     """For a column of decimals: whether it has few values, and both 3.1 and 3.10 among them."""
-    if column.texts.head(4 * _MOST_VERSIONS).n_unique() > _MOST_VERSIONS + 1:
-        return False
-    texts = column.distinct
-    if len(texts) > _MOST_VERSIONS:
+    if column.is_varied or len(texts := column.distinct) > MOST_VERSIONS:
         return False
     padded = texts.filter(texts.str.contains(r"\.[0-9]*[1-9]0+$"))
     twins = padded.filter(padded.str.strip_chars_end("0").is_in(texts.implode()))

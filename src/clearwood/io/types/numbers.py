@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import polars as pl
 
@@ -16,6 +17,7 @@ NUMBER_LIKE = (
 SURE_POINT = r"^[-+]?(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})?\.[0-9]{3})(?:[eE].+)?$"
 # A whole number written as a decimal. Three zeros may be a group of thousands.
 ZERO_FRACTION = r"^(-?[0-9]+)[.,](?:0|00|0000+)$"
+_EXACT = 2.0**53  # A float holds every whole number below this.
 
 
 def plain_numbers(texts: pl.Series, mark: str) -> pl.Series:
@@ -56,13 +58,25 @@ def _signed(text: pl.Expr) -> pl.Expr:
 
 def to_numbers(plain: pl.Series) -> pl.Series:
     """Int64 if every plainly spelled number is one, else Float64. Other text becomes null."""
-    if "." not in str(plain.first()):  # This spares most columns of decimals a cast.
+    if "." not in str(
+        plain.first(ignore_nulls=True)
+    ):  # This spares most columns of decimals a cast.
         integers = plain.cast(pl.Int64, strict=False)
         if integers.null_count() == plain.null_count() < len(plain):
             return integers
     floats = plain.cast(pl.Float64, strict=False)
     # The sum is a far quicker test than a search, which tells in a file of 10,000 columns.
     return floats.fill_nan(None) if math.isnan(floats.sum()) else floats
+
+
+def all_plain(texts: pl.Series) -> pl.Series | None:
+    """The numbers, if every text is one that is plainly spelled."""
+    try:
+        list(map(float, filter(None, texts.head(20).to_list())))  # This spares most words a cast.
+    except ValueError:
+        return None
+    read = to_numbers(texts)
+    return None if read.null_count() > texts.null_count() else read
 
 
 def without(read: pl.Series, words: Sequence[str]) -> pl.Series:
@@ -73,16 +87,20 @@ def without(read: pl.Series, words: Sequence[str]) -> pl.Series:
 
 def has_leading_zeros(texts: pl.Series) -> bool:
     """Whether some are codes such as 007, which would lose their spelling as numbers."""
-    return texts.str.contains(r"^0[0-9]+$").any()
+    return texts.filter(texts.str.starts_with("0")).str.contains(r"^0[0-9]+$").any()
+
+
+def are_small(floats: pl.Series) -> bool:
+    """Whether none is NaN, or so large that it may be a whole number rounded."""
+    low, high = cast("tuple[float, float]", (floats.min() or 0, floats.max() or 0))
+    return low > -_EXACT and high < _EXACT and not math.isnan(floats.sum())
 
 
 def rounded_integers(plain: pl.Series, numbers: pl.Series) -> pl.Series:
     """The whole numbers in `plain` that `numbers` does not hold exactly."""
-    if numbers.dtype == pl.Int64:
+    if numbers.dtype == pl.Int64 or are_small(numbers):
         return plain.clear()
-    large = plain.filter((numbers >= 2.0**53) | (numbers <= -(2.0**53)))
-    if large.is_empty():
-        return large
+    large = plain.filter(numbers.abs() >= _EXACT)
     large = large.filter(large.str.contains(r"^[-+]?[0-9]+$"))
     exact = large.cast(pl.Float64).cast(pl.Int128, strict=False)
     return large.filter((large.cast(pl.Int128, strict=False) != exact).fill_null(True))

@@ -27,6 +27,9 @@ def samples_of(
         ones = pl.ones(piece.height, pl.Int64, eager=True)
         for position, held in parts.items():
             cells = {"text": piece.to_series(position), "line": piece["line"], "count": ones}
+            if cells["text"].dtype == pl.Float64:  # It has been parsed, and needs no sample.
+                held[:] = held or [pl.DataFrame(cells).clear()]
+                continue
             held.append(pl.DataFrame(cells))
             # Thinning has a cost for the sample too, which only a larger piece repays.
             if sum(map(len, held)) > 4 * max(len(held[0]), _FIRST_VALUES) or len(held) == 1:

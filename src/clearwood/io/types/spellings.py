@@ -11,11 +11,18 @@ from clearwood.io.types.numbers import ZERO_FRACTION
 _ZERO_FRACTION = re.compile(ZERO_FRACTION)
 _WORD = re.compile(r"(?i)[^\W\d_]{3}|^(?:no|ok|on|up|ja|s[ií]|да|mr|dr)$")
 _GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
+_MANY = 200
 _STRAY_RATIO = 4  # A code's usual spelling is at least this many times as common as a slip.
 
 
 def may_merge(distinct: pl.Series) -> bool:
-    return len(set(map(_key, distinct))) < len(distinct)
+    if len(distinct) > _MANY:
+        # `_key` is slow, so rough keys, which agree wherever true ones do, first rule most out.
+        odd = distinct.str.contains("[^ -~]|  |^ ").arg_true()
+        keys = pl.Series(list(map(_key, distinct.gather(odd))), dtype=pl.String)
+        rough = distinct.clone().scatter(odd, keys).str.to_lowercase().str.strip_chars_end(" .,0")
+        distinct = distinct.filter(rough.is_duplicated())
+    return len(set(map(_key, distinct.to_list()))) < len(distinct)
 
 
 def merged(counts: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:

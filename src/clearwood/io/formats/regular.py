@@ -1,0 +1,87 @@
+"""The quick way to split delimited text: polars' CSV reader, on text that it cannot misread.
+
+It pads a short row in silence, knows no line numbers, and takes a stray quote in its own way. So it
+is trusted only where each line is one full row, and each quote is where RFC 4180 puts it.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearwood.io.types.numbers import are_small
+
+_QUOTE, _LINE_END = b'"\n'
+# polars takes these for a byte-order mark, or for the start of a zlib stream.
+_MISTAKEN_STARTS = (b"\xef\xbb\xbf", b"x\x01", b"x^", b"x\xda")
+_ASCII_BLANKS = " \t\v\f"
+_TEXTS = pl.col(pl.String)
+
+
+def split_regular(
+    data: bytes, separator: str, width: int, floats: Collection[int] = ()
+) -> pl.DataFrame | None:
+    """A row for each line, and a column of stripped text for each cell, or of plain numbers at the
+    positions in `floats`. None if the text is not so."""
+    # A blank line in one column looks like a row, and a run of blanks is one separator.
+    if width == 1 or separator == " " or not separator.isascii():
+        return None
+    data += b"" if data.endswith(b"\n") else b"\n"
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == _QUOTE) if _QUOTE in data else np.empty(0, np.intp)
+    if data.startswith(_MISTAKEN_STARTS) or not _enclose_cells(quotes, codes, ord(separator)):
+        return None
+    schema = {str(at): pl.String() for at in range(width)} | {
+        str(at): pl.Float64() for at in floats
+    }
+    try:
+        cells = pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            quote_char='"' if len(quotes) else None,
+            schema=schema,
+        )
+    except pl.exceptions.PolarsError:  # A row is too long, or a cell is no number.
+        return None
+    if len(quotes) and cells.height != np.count_nonzero(codes == _LINE_END):
+        return None
+    may_be_short = cells.to_series(-1).has_nulls()
+    n_separators = cells.height * (width - 1)
+    if may_be_short and _count_outside(quotes, codes == ord(separator)) != n_separators:
+        return None
+    if not all(are_small(cells.to_series(at)) for at in floats):
+        return None
+    untidy = _untidy_columns(cells, data, separator)
+    return (
+        cells.with_columns(pl.col(untidy).str.strip_chars().replace("", None)) if untidy else cells
+    )
+
+
+def _enclose_cells(quotes: NDArray[np.intp], codes: NDArray[np.uint8], separator: int) -> bool:
+    """Whether quotes open only at a cell's start and close only at its end, or are doubled."""
+    # Before the first byte comes the last, which is a line end.
+    outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+    is_edge = (outside == separator) | (outside == _LINE_END) | (outside == _QUOTE)
+    return len(quotes) % 2 == 0 and bool(is_edge.all())
+
+
+def _count_outside(quotes: NDArray[np.intp], is_separator: NDArray[np.bool_]) -> int:
+    before = np.searchsorted(np.flatnonzero(is_separator), quotes) if len(quotes) else quotes
+    return int(np.count_nonzero(is_separator) - (before[1::2] - before[::2]).sum())
+
+
+def _untidy_columns(cells: pl.DataFrame, data: bytes, separator: str) -> list[str]:
+    """Those in which a cell may have blanks round it, or be empty between quotes."""
+    if not data.isascii():
+        return cells.select(_TEXTS).columns
+    blanks = [each for each in _ASCII_BLANKS if ord(each) in data]
+    if _QUOTE not in data and blanks in ([], [separator]):
+        return []
+    is_untidy = _TEXTS.str.len_bytes() == 0
+    for blank in blanks:
+        is_untidy |= _TEXTS.str.starts_with(blank) | _TEXTS.str.ends_with(blank)
+    return [
+        name for name, found in cells.select(is_untidy.any()).row(0, named=True).items() if found
+    ]
