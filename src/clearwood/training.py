@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Literal, Unpack
 
-from clearwood.dataset.roles.roles import Roles
+from clearwood.dataset.roles.roles import Columns, Roles
 from clearwood.dataset.roles.target import Task
 from clearwood.errors import notice
 from clearwood.fitting.datasets import streams
@@ -23,10 +23,11 @@ def train(
     target: ColumnLike,
     learner: Learner | None = None,
     *,
-    features: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    categorical: Sequence[str] | None = None,
-    text: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    features: Columns | None = None,
+    exclude: Columns | None = None,
+    categorical: Columns | Literal["all"] | None = None,
+    text: Columns | None = None,
     weight: ColumnLike | None = None,
     validation: TableLike | None = None,
     task: Task | None = None,
@@ -41,13 +42,16 @@ def train(
 
     Args:
         table: A file, folder or pattern; a pandas, polars or Dask frame; an Arrow table,
-            a dict or an array.
-        target: The name of the column to predict, or a value for each row.
+            a dict, an array or a list of rows.
+        target: The column to predict, or a value for each row. Here and below, a column is given
+            by its name or its position: 0 is the first, and -1 the last.
         learner: Such as C45() or GradientBoosting(). The default is CART().
+        columns: Names for the columns of an array or a list of rows. If the target is given by
+            its position, its name may be left out.
         features: The columns to learn from, in the order that settles ties. By default all,
             except empty columns and IDs.
         exclude: Columns to leave out.
-        categorical: Columns of numbers or dates to treat as categories.
+        categorical: Columns of numbers or dates to treat as categories, or "all".
         text: Columns whose words to learn from. As a rule they are found without being named.
         weight: The name of a column of row weights, or a weight for each row.
         validation: A table with the same columns, for the pruning methods that use one.
@@ -62,6 +66,7 @@ def train(
     """
     roles = Roles(
         target=target,
+        columns=columns,
         features=features,
         exclude=exclude,
         categorical=categorical,

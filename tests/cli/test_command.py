@@ -96,7 +96,7 @@ def test_names_with_commas_and_labels_that_look_like_formulas(command, tmp_path)
         ("a,y\n1,u\n2,v\n", ["--target", "y", "--folds", "9"], "folds must be"),
         (
             "a,y\n1,u\n2,v\n",
-            ["--target", "y", "--model", "id3", "--criterion", "gini"],
+            ["--target", "y", "--model", "id3", "--max-surrogates", "1"],
             "not an option",
         ),
         ("a,y\n1,u\n2,v\n", ["--target", "y", "--class-weight", "u"], "CLASS=WEIGHT"),

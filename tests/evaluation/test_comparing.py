@@ -45,6 +45,18 @@ def test_twins_are_too_close_to_call_and_the_baseline_is_not():
     assert "too close to call" in str(found)
 
 
+def test_t_and_p_are_a_paired_test_with_nadeau_and_bengios_correction():
+    found = cw.compare(random_table(2, 200), "y", [cw.C45()], folds=4)
+    worse, best = list(found.scores)[::-1]
+    losses = [[fold["log_loss"] for fold in found.scores[name].folds] for name in (worse, best)]
+    t = stats.ttest_rel(*losses).statistic * np.sqrt((1 / 4) / (1 / 4 + 1 / 3))
+    p = 2 * stats.t.cdf(-t, 3)
+    assert found.t_test(worse, best) == pytest.approx((t, p, 3))
+    assert found.table["t", "p"].rows() == [(None, None), pytest.approx((t, p))]
+    assert str(found).splitlines()[3].split()[-2:] == [f"{t:.2f}", f"{p:.2g}"]
+    assert found.t_test(best, best) == (0, 1, 3)
+
+
 def customers(n_rows=600):
     """Each customer's rows are alike, and their class is a toss of a coin."""
     rng = np.random.default_rng(0)

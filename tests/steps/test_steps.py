@@ -75,7 +75,7 @@ def assert_formulas_hold(text):
         r"^(?:(?:gain|ratio)\(\w+\)|entropy|Gini|average gain|weight) = (.*)", text, re.M
     ):
         forms = line.partition(", which")[0].replace("^", "**").split(" = ")
-        values = [eval(form, names) for form in forms if not re.search("[a-z] ", form)]
+        values = [eval(form, names) for form in forms if not re.search("[a-zG] ", form)]
         assert all(each == pytest.approx(values[-1], abs=0.03, rel=0.02) for each in values), line
 
 
@@ -220,7 +220,7 @@ def test_the_tutorials_excerpts_are_what_the_command_prints(command, monkeypatch
     monkeypatch.chdir(ROOT)
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     excerpts = re.findall(r"<!-- from: clearwood (.*?) -->\n```text\n(.*?)```", page, re.S)
-    assert len(excerpts) == 2
+    assert len(excerpts) == page.count("<!-- from") > 0
     for arguments, text in excerpts:
         assert text in command(*arguments.split())[1]
 

@@ -63,8 +63,7 @@ class Booster:
         losses = []
         for _ in range(n_rounds):
             done = len(self.trees) // len(self.raw)
-            random = np.random.default_rng([self._plan.learner.seed, self._number, done])
-            row_seed = int(random.integers(2**53))
+            row_seed, random = self._plan.draws_for(self._number, done)
             for max_abs, noise in zip(
                 self._find_derivatives(), self._gains_of_noise(), strict=True
             ):

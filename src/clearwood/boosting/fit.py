@@ -32,6 +32,7 @@ from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.trees.trace import FirstBooster, Trace
 
 _DEFAULT_PATIENCE = 10
 _AUTOMATIC_PATIENCE = 20  # rounds, or a fifth of those so far
@@ -51,6 +52,7 @@ def fit_boosting(
     dataset: Dataset,
     validation: Dataset | None,
     checkpoints: Checkpoints | None,
+    trace: Trace | None = None,
 ) -> Fit:
     if validation is not None and learner.validation_fraction is not None:
         raise ClearwoodError("With a validation table, validation_fraction does nothing.")
@@ -74,9 +76,15 @@ def fit_boosting(
     if plan.stops_early:
         held_out = held_out_figures(dataset, trainer.held_out(run))
         chosen["rounds"] = float(n_rounds)
+    holdout = trainer.holdouts[0]
     if validation is None and plan.is_automatic and dataset.is_timed:
         # The rows held out are the latest, which say the most about the future, so train on all.
-        run = run._replace(trees=trainer.boost(again, [Holdout.none(dataset.n_rows)]).trees)
+        holdout = Holdout.none(dataset.n_rows)
+        run = run._replace(trees=trainer.boost(again, [holdout]).trees)
+    if trace is not None:
+        first = trainer.averaged(run.trees[:1])
+        is_held = holdout.is_held[: dataset.n_rows]
+        trace.first_booster = FirstBooster(first, dataset, is_held, validation is not None)
 
     if len(run.trees) > 1:
         chosen["boosters"] = float(len(run.trees))

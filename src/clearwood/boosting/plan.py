@@ -73,6 +73,11 @@ class Plan:
     one_row: float  # the weight that counts as a row
     features: Ints  # those that trees may split on
 
+    def draws_for(self, booster: int, rounds_done: int) -> tuple[int, np.random.Generator]:
+        """The seed of a round's sample of rows, and the source of its other random choices."""
+        random = np.random.default_rng([self.learner.seed, booster, rounds_done])
+        return int(random.integers(2**53)), random
+
     def tree_options(self, booster: int, rounds_done: int) -> TreeOptions:
         options = self.tree_cycle[(booster + rounds_done) % len(self.tree_cycle)]
         if self.is_automatic and self.learner.reg_lambda is None:

@@ -2,8 +2,9 @@
 
 import contextlib
 import csv
+import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, make_dataclass, replace
+from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_type_hints
 
@@ -72,13 +73,13 @@ Threads = Annotated[int | None, Parameter(help="The most threads to use. [defaul
 @dataclass(kw_only=True)
 class ColumnFlags:
     target: str
-    """The column to predict."""
+    """The column to predict. A column may be given by position: 0 is the first, -1 the last."""
     features: ListFlag = None
     """The columns to use, in the order that settles ties."""
     exclude: ListFlag = None
     """Columns to leave out."""
     categorical: ListFlag = None
-    """Columns of numbers or dates to treat as categories."""
+    """Columns of numbers or dates to treat as categories, or all."""
     text: ListFlag = None
     """Columns whose words to learn from. As a rule they are found without being named."""
     weight: str | None = None
@@ -100,18 +101,21 @@ class ColumnFlags:
         classes = listed(self.classes) if self.classes and len(self.classes) == 1 else self.classes
 
         def roles(names_in: Callable[[list[str]], list[str]]) -> Roles:
-            return replace(
-                Roles(**vars(self)),
-                features=self.features and names_in(self.features),
-                exclude=self.exclude and names_in(self.exclude),
-                categorical=self.categorical and names_in(self.categorical),
-                text=self.text and names_in(self.text),
-                classes=classes,
-            )
+            found: dict[str, Any] = vars(self) | {"classes": classes}
+            for role in ("target", "weight", "group", "time"):
+                found[role] = found[role] and _name_or_position(found[role])
+            for role in ("features", "exclude", "categorical", "text"):
+                found[role] = found[role] and list(map(_name_or_position, names_in(found[role])))
+            return Roles(**found)
 
         # Only the table can tell whether "a,b" is one name or two, so both are asked for.
         table = roles(lambda texts: [*texts, *listed(texts)]).open(path, options, whole, lazily)
         return table, roles(lambda texts: listed(texts, is_name=table.find))
+
+
+def _name_or_position(text: str) -> str | int:
+    """A number still means the column of that name, if there is one."""
+    return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,8}", text) else text
 
 
 def listed(texts: list[str] | None, is_name: Callable[[str], object] | None = None) -> list[str]:

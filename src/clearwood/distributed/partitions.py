@@ -44,6 +44,7 @@ def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
             raise ClearwoodError("Give a Dask DataFrame that holds the features and the target.")
         names = list(source.columns)
         header = open_table(make_meta(source))
+        roles = roles.by_name(header)
         if roles.features is not None:
             needed = set(map(header.require, [*roles.features, *roles.named]))
             names = [name for name in names if str(name) in needed]
@@ -52,7 +53,7 @@ def partitions_of(source: Any, roles: Roles, n_workers: int) -> Partitions:
             [partial(_compute, dask.delayed(_in_order)(part, tuple(names))) for part in parts]
         )
 
-    found = source.stored(roles.target).scan
+    found = source.stored(roles.by_name(source).target).scan
     n_rows = source.n_rows
     n_cells = max(n_rows * len(source.names), 1)
     n_parts = n_workers * math.ceil(n_cells / (_CELLS_PER_PARTITION * n_workers))

@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 import polars as pl
 
+from clearwood import document
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.folds import Split
 from clearwood.dataset.leaks import leak_notice, likely_leaks
@@ -17,7 +18,7 @@ from clearwood.dataset.roles.examples import training_examples
 from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
-from clearwood.formatting import grid, printable
+from clearwood.formatting import printable
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import LEARNERS
 from clearwood.learners.options import options_set
@@ -35,8 +36,14 @@ _SIGNIFICANCE = 0.05
 Learners = Sequence[Learner] | Mapping[str, Learner] | None
 
 
+class TTest(NamedTuple):
+    t: float  # above zero if the first model has the greater loss
+    p: float  # two-sided
+    degrees_of_freedom: int
+
+
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(document.Displayed):
     metric: str  # by which the models are ranked: log_loss or rmse
     scores: dict[str, Scores]  # by model, best first
     sizes: dict[str, dict[str, float]]  # each model's mean trees, leaves and seconds of training
@@ -66,7 +73,11 @@ class Comparison:
         return next(iter(self.scores))
 
     def too_close(self, first: str, second: str) -> bool:
-        """By a paired t-test on the folds' losses, with Nadeau and Bengio's allowance for the
+        """Whether `t_test` fails to part them at the 5% level."""
+        return self.t_test(first, second).p >= _SIGNIFICANCE
+
+    def t_test(self, first: str, second: str) -> TTest:
+        """A paired t-test on the folds' losses, with Nadeau and Bengio's allowance for the
         training rows that folds share."""
         from scipy import stats
 
@@ -75,11 +86,14 @@ class Comparison:
         losses = [_by_fold(self.scores[name], self.metric) for name in (first, second)]
         gaps = losses[0] - losses[1]
         error = gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + self.held_out_ratio)
-        return bool(abs(gaps.mean()) <= stats.t.ppf(1 - _SIGNIFICANCE / 2, len(gaps) - 1) * error)
+        with np.errstate(divide="ignore"):  # The same gap in every fold gives an infinite t.
+            t = float(gaps.mean() / error) if gaps.mean() else 0.0
+        return TTest(t, float(2 * stats.t.sf(abs(t), len(gaps) - 1)), len(gaps) - 1)
 
     @property
     def table(self) -> pl.DataFrame:
-        """A row for each model: each score's mean and standard deviation over the folds."""
+        """A row for each model: each score's mean and standard deviation over the folds, and the
+        t and p of its test against the best."""
         return pl.DataFrame(self._rows())
 
     def to_dict(self) -> dict[str, Any]:
@@ -103,23 +117,34 @@ class Comparison:
                 figures = _by_fold(scores, metric)
                 row[metric] = float(figures.mean()) if len(figures) else None
                 row[f"{metric}_sd"] = float(figures.std(ddof=1)) if len(figures) > 1 else None
-            is_close = name != self.best and self.too_close(name, self.best)
+            test = None if name == self.best else self.t_test(name, self.best)
+            row |= {"t": test and test.t, "p": test and test.p}
+            is_close = test is not None and test.p >= _SIGNIFICANCE
             rows.append(row | self.sizes[name] | {"too_close_to_best": is_close})
         return rows
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[document.Block]:
         rows = self._rows()
-        lines = [["", *(TITLES[each] for each in self._metrics), "leaves", "seconds"]]
+        lines = [["", *(TITLES[each] for each in self._metrics), "leaves", "seconds", "t", "p"]]
         for row in rows:
             figures = [_mean_text(each, row[each], row[f"{each}_sd"]) for each in self._metrics]
-            lines.append([row["model"], *figures, f"{row['leaves']:,.0f}", f"{row['seconds']:.2f}"])
+            figures += [f"{row['leaves']:,.0f}", f"{row['seconds']:.2f}"]
+            test = ["", ""] if row["t"] is None else [f"{row['t']:.2f}", f"{row['p']:.2g}"]
+            lines.append([row["model"], *figures, *test])
         close = ", ".join(row["model"] for row in rows if row["too_close_to_best"])
         verdict = f"{self.best} has the least {TITLES[self.metric]}"
         verdict += f", but it is too close to call with: {close}." if close else ", clearly."
         warnings = [leak_notice(name, share) for name, share in self.leaks.items()]
         title = f"{counted(self._n_folds, 'fold')}, {self.folding}: mean ± standard deviation"
-        remarks = "\n".join(textwrap.fill(printable(each), 100) for each in (verdict, *warnings))
-        return f"{title}\n{grid(lines, '<' + '>' * (len(lines[0]) - 1))}\n\n{remarks}"
+        key = (
+            f"t and p test each model's {TITLES[self.metric]} against the best's, fold by fold, "
+            f"with {counted(self._n_folds - 1, 'degree')} of freedom."
+        )
+        remarks = (textwrap.wrap(printable(each), 100) for each in (key, verdict, *warnings))
+        return [
+            document.Table(lines, "<" + ">" * (len(lines[0]) - 1), title),
+            document.Lines([line for each in remarks for line in each]),
+        ]
 
 
 def _by_fold(scores: Scores, metric: str) -> np.ndarray:

@@ -117,8 +117,8 @@ def gains(
         table: As for `train`.
         target: As for `train`.
         where: Conditions on the rows: "colour=green", ["size<=3", "shape!=round"] or a dict.
-        keywords: `train`'s features, exclude, categorical, weight, task and classes, and the
-            options for reading a file.
+        keywords: `train`'s columns, features, exclude, categorical, weight, task and classes, and
+            the options for reading a file.
     """
     return gains_of(*open_with_roles(table, target, keywords, whole=where is not None), where)
 

@@ -51,7 +51,9 @@ def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
         case GradientBoosting():
             from clearwood.boosting.fit import fit_boosting
 
-            return fit_boosting(learner, dataset, context.validation, context.checkpoints)
+            return fit_boosting(
+                learner, dataset, context.validation, context.checkpoints, context.trace
+            )
     raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
 
 

@@ -14,15 +14,15 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.tree import SPREAD, Tree, on_used_features
+from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.view import conditions_of
 from clearwood.features.codes import rank
 from clearwood.features.ordered import as_ranks
 from clearwood.learners.base import ExactLearner
 from clearwood.learners.trees import C45, CART, ID3
-from clearwood.predict.routing import branch_of
+from clearwood.predict.members import Members
 from clearwood.report.context import FEWEST_ROWS
-from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
+from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
 from clearwood.trees.growth.grower import ExactGrower
@@ -34,8 +34,6 @@ from clearwood.trees.presets import rules_for
 _RATING_OPTIONS = {"criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight"}
 _RATING_OPTIONS |= {"textbook", "pruning", "cp"}  # Only the default CART may split on "is missing".
 _MOST_LABELS = 4
-
-Members = tuple[Ints, Floats]  # rows, and the weight that each has at a node
 
 
 @dataclass(frozen=True)
@@ -56,31 +54,6 @@ def rater_for(origin: Origin) -> ExactLearner:
             kind(**(option := {name: ast.literal_eval(origin.options[name])})).check()
             options |= option
     return kind(**options)
-
-
-@kernel
-def _fill_branches(tree: Tree, node: int, columns: Floats, rows: Ints, branches: Ints) -> None:
-    for position in range(len(rows)):
-        branches[position] = branch_of(tree, tree.nodes[node], columns, rows[position])
-
-
-def members_of(tree: Tree, shown: Flags, dataset: Dataset) -> dict[int, Members]:
-    """The rows that reach each shown node."""
-    used, narrow = on_used_features(tree)
-    columns = dataset.columns(used)
-    weights = tree.nodes["weight"]
-    members = {0: (np.arange(dataset.n_rows), np.array(dataset.weight))}
-    for index in np.flatnonzero(shown & (tree.nodes["n_children"] > 0)).tolist():
-        node = tree.nodes[index]
-        rows, weight = members[index]
-        branches = np.empty(len(rows), np.int64)
-        _fill_branches(narrow, index, columns, rows, branches)
-        for branch in np.flatnonzero(shown[node.first_child :][: node.n_children]).tolist():
-            child = int(node.first_child) + branch
-            if_spread = weights[child] / weights[index]
-            reaching = weight * np.where(branches == SPREAD, if_spread, branches == branch)
-            members[child] = rows[reaching > 0], reaching[reaching > 0]
-    return members
 
 
 def candidates_at(

@@ -15,7 +15,8 @@ from clearwood.explain.rows import sampled_rows
 from clearwood.explain.variation import sources_of
 from clearwood.formatting import count_text, printable
 from clearwood.learners.base import BinaryLearner, ExactLearner
-from clearwood.report.candidates import Candidate, Members, candidates_at, members_of, rater_for
+from clearwood.predict.members import Members, members_of
+from clearwood.report.candidates import Candidate, candidates_at, rater_for
 from clearwood.report.context import ReportContext, without_rare_texts
 from clearwood.runtime.kernel import Ints
 

@@ -1,13 +1,14 @@
 """The wording of a forest's trees, and of the rounds of AdaBoost and boosting."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
+from clearwood.document import Block, Heading, Table, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.view import legend, walk
@@ -16,8 +17,7 @@ from clearwood.errors import counted
 from clearwood.forests.adaboost import odds_against_a_guess
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.predict.predictor import Predictor
-from clearwood.steps.document import Block, Heading, Table, lines
-from clearwood.steps.figures import decimal, listed, not_shown, only_if, significant
+from clearwood.steps.figures import decimal, listed, not_shown, only_if, row_table, significant
 from clearwood.steps.growth import GrowthWording
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, condition_text
 from clearwood.trees.trace import Trace
@@ -118,7 +118,7 @@ class EnsembleWording:
             columns = {"share": worked.shares, "loss": worked.losses}
             if worked.next_shares:
                 columns["next share"] = worked.next_shares
-            yield _row_table(worked.row_numbers, columns)
+            yield row_table(worked.row_numbers, columns)
         n_classes = self.dataset.schema.n_outputs
         if error == 0:
             yield lines("error = 0, so this tree outweighs all before it and boosting stops.")
@@ -132,7 +132,8 @@ class EnsembleWording:
                 _book_form(error, weight / 2) if n_classes == 2 else "",
             )
 
-    def boosting(self, learner: GradientBoosting) -> Iterator[Block]:
+    def boosting(self, learner: GradientBoosting, working: Iterable[Block]) -> Iterator[Block]:
+        """`working` is that of the first trees."""
         ensemble = self.ensemble
         curves, chosen = self.origin.curves_by_round, self.origin.chosen
         n_boosters = ensemble.n_boosters
@@ -151,6 +152,7 @@ class EnsembleWording:
                 f"own, so a tree's weight in it is {ensemble.weights[0]:g}.",
                 "The losses are their mean, and the trees are the first one's.",
             )
+        yield from working
         columns = {f"{name} loss": figures for name, figures in curves.items()}
         is_squared = ensemble.link is Link.IDENTITY and not callable(learner.loss)
         if is_squared and learner.named_loss in (None, "squared_error") and len(curves) == 1:
@@ -181,7 +183,7 @@ class EnsembleWording:
             columns[f"round {number}"] = dataset.target - outputs[:, 0]
         yield Heading(1, "Residuals")
         yield lines("residual = target - prediction, after each round")
-        yield _row_table(dataset.rows.positions + 1, columns)
+        yield row_table(dataset.rows.positions + 1, columns)
 
     def _rounds(self, columns: dict[str, list[float]], n_kept: int, stride: int) -> Iterator[Block]:
         """A round that is kept shows its first tree. Those are `stride` trees apart."""
@@ -213,12 +215,6 @@ class EnsembleWording:
         if len(tree.nodes) == 3:
             return f"{answers[1]} if {condition_text(nodes[1].condition)}, else {answers[2]}"
         return f"{tree.n_leaves:,} leaves; first split {condition_text(nodes[1].condition)}"
-
-
-def _row_table(numbers: Iterable[int], columns: Mapping[str, Iterable[float]]) -> Table:
-    by_row = zip(numbers, *columns.values(), strict=True)
-    rows = [[str(number), *map(significant, figures)] for number, *figures in by_row]
-    return Table([["row", *columns], *rows], ">" * (len(columns) + 1))
 
 
 def _leaf_limit(learner: RandomForest | AdaBoost) -> str:

@@ -1,7 +1,8 @@
 """Numbers and lists, as the steps write them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from clearwood.document import Table
 from clearwood.errors import counted
 
 
@@ -33,3 +34,9 @@ def only_if(condition: object, text: str) -> str:
 
 def place(path: Sequence[str]) -> str:
     return " / ".join(path) or "all rows"
+
+
+def row_table(numbers: Iterable[int], columns: Mapping[str, Iterable[float]]) -> Table:
+    by_row = zip(numbers, *columns.values(), strict=True)
+    rows = [[str(number), *map(significant, figures)] for number, *figures in by_row]
+    return Table([["row", *columns], *rows], ">" * (len(columns) + 1))

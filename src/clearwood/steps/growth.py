@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from clearwood.document import Block, Heading, Lines, Table, lines
 from clearwood.ensemble.view import subject_of
 from clearwood.ensemble.winners import ties_with
 from clearwood.errors import counted
 from clearwood.formatting import count_text
-from clearwood.steps.document import Block, Heading, Lines, Table, lines
 from clearwood.steps.figures import decimal, listed, not_shown, only_if, place, significant
 from clearwood.trees.growth.trace import Growth, NodeStep
 from clearwood.trees.growth.trace_candidates import Candidate, Group

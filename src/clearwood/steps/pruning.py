@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from clearwood.document import Block, Heading, Table, lines
 from clearwood.formatting import count_text
-from clearwood.steps.document import Block, Heading, Table, lines
 from clearwood.steps.figures import decimal, not_shown, only_if, place, significant
 from clearwood.trees.pruning.cost_complexity import CP_CHOICES, CpChoice
 from clearwood.trees.pruning.sequence import Subtree
@@ -89,6 +89,7 @@ class PruningWording:
         yield lines(
             "T0 is the full tree. Each later one is the one before, less its links of least alpha.",
             f"It has the least {self.errors} + alpha * leaves, from its alpha up to the next.",
+            only_if(full.leaves < stage.leaves_before, "A leaf without rows is not counted."),
             only_if(
                 full.held_out_loss is not None,
                 "Its held-out scores are those at the geometric mean of that range of cp.",

@@ -4,26 +4,30 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from clearwood.boosting.plan import plan_for
 from clearwood.dataset.dataset import Dataset
+from clearwood.document import Block, Heading, Verbatim, as_markdown, as_text, lines
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.steps.document import Block, Heading, Verbatim, as_markdown, as_text, lines
+from clearwood.steps import boosted_trees as boosted_wording
 from clearwood.steps.ensembles import EnsembleWording
 from clearwood.steps.figures import only_if
+from clearwood.steps.gradient_sums import BoostedTree, boosted_trees
 from clearwood.steps.growth import GrowthWording
 from clearwood.steps.pruning import PruningWording, cp_choice_blocks
-from clearwood.trees.growth.trace import MOST_LISTED_ROWS, NodeStep
+from clearwood.trees.growth.trace import NodeStep
 from clearwood.trees.pruning.trace import Pruning
-from clearwood.trees.trace import Trace
+from clearwood.trees.trace import NODES_PER_ROUND, Trace
 
 _NUMBERING = "Rows are numbered from 1, as in the books: row 1 is --row 0, or table[0]."
 # A tree is printed among its steps if it is within either of these.
 _LEAVES_SHOWN = 200
 _LEAVES_PER_STEP = 4
+_NODES_PER_BOOSTED_TREE = 15  # three levels of splits
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +37,7 @@ class Steps:
     nodes: list[NodeStep]  # of a single tree, or of a forest's first
     pruning: list[Pruning]
     rounds: list[dict[str, Any]]
+    boosted_trees: list[BoostedTree]  # a booster's first, with their sums of gradients
     _blocks: list[Block]
 
     def to_text(self) -> str:
@@ -46,6 +51,7 @@ class Steps:
             "nodes": [asdict(each) for each in self.nodes],
             "pruning": [asdict(each) for each in self.pruning],
             "rounds": self.rounds,
+            "boosted_trees": [asdict(each) for each in self.boosted_trees],
         }
 
     __repr__ = to_text
@@ -69,25 +75,42 @@ def steps_of(
         return Verbatim(text_of(model))
 
     wording = EnsembleWording(trace, dataset, ensemble, origin)
+    trees: list[BoostedTree] = []
     if isinstance(learner, RandomForest):
         body = wording.forest(learner)
     elif isinstance(learner, AdaBoost):
         body = wording.adaboost(learner)
     elif isinstance(learner, GradientBoosting):
-        body = wording.boosting(learner)
+        trees, working = _boosted_trees(learner, trace)
+        body = wording.boosting(learner, working)
     else:
         body = _one_tree(trace, dataset, printed)
     title = f"{origin.learner} for {dataset.schema.target.name}, on {counted(origin.rows, 'row')}."
     ending = Heading(1, "Result"), printed(ensemble)
     nodes = trace.grown.nodes if trace.grown else []
-    blocks = [lines(title, only_if(_numbers_rows(trace, dataset), _NUMBERING)), *body, *ending]
-    return Steps(nodes, trace.pruning.stages, _rounds(trace, origin), blocks)
+    blocks = [lines(title, only_if(_numbers_rows(trace, trees), _NUMBERING)), *body, *ending]
+    return Steps(nodes, trace.pruning.stages, _rounds(trace, origin), trees, blocks)
 
 
-def _numbers_rows(trace: Trace, dataset: Dataset) -> bool:
+def _numbers_rows(trace: Trace, trees: list[BoostedTree]) -> bool:
     growths = filter(None, (trace.grown, *(each.growth for each in trace.rounds)))
-    has_residuals = dataset.n_rows <= MOST_LISTED_ROWS and not dataset.schema.is_classification
-    return has_residuals or any(node.row_numbers for growth in growths for node in growth.nodes)
+    is_listed = any(node.row_numbers for each in growths for node in each.nodes)
+    return is_listed or any(node.row_numbers for each in trees for node in each.nodes)
+
+
+def _boosted_trees(
+    learner: GradientBoosting, trace: Trace
+) -> tuple[list[BoostedTree], list[Block]]:
+    booster = trace.first_booster
+    if booster is None or booster.dataset.is_streamed:
+        return [], [lines("The table is too large to hold, so no tree is worked out.")]
+    plan = plan_for(learner, booster.dataset, booster.has_validation)
+    n_trees = max(1, trace.most // NODES_PER_ROUND)
+    trees = list(boosted_trees(plan, booster, n_trees, min(trace.most, _NODES_PER_BOOSTED_TREE)))
+    blocks: list[Block] = [boosted_wording.method(plan, booster)]
+    for tree in trees:
+        blocks += boosted_wording.BoostedTreeWording(tree, plan).blocks()
+    return trees, blocks
 
 
 def _one_tree(

@@ -8,8 +8,9 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import Tree
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, Growth, trace_growth
 from clearwood.trees.pruning.cost_complexity import CpChoice, weak_links
@@ -30,6 +31,16 @@ class AdaBoostRound:
     next_shares: list[float]
 
 
+@dataclass
+class FirstBooster:
+    """What `steps.gradient_sums` needs to work out the figures of its trees again."""
+
+    ensemble: Ensemble  # of that booster alone
+    dataset: Dataset  # the rows as it saw them
+    is_held: Flags
+    has_validation: bool  # a table of its own
+
+
 class Trace:
     """Records up to `most` nodes or decisions of each stage. With a limit of 0 it does no work, so
     a fitter can report to it without asking whether steps are wanted."""
@@ -42,6 +53,7 @@ class Trace:
         self.pruning = PruningTrace(schema, most)
         self.shrinkage = 0.0
         self.rounds: list[AdaBoostRound] = []
+        self.first_booster: FirstBooster | None = None
         self.dropped_error: float | None = None  # of the tree at which AdaBoost gave up
 
     def growth(

@@ -55,10 +55,12 @@ def examples_and_inputs(
     finds_text: bool = False,
 ) -> tuple[Examples, dict[str, Kept]]:
     """The usable rows without their inputs, and what `keep` makes of each input."""
+    roles = roles.by_name(table)
     by_row = {role: in_row_order(table, getattr(roles, role), role) for role in _ROLES_BY_ROW}
     roles = replace(roles, **by_row)
     named = set(map(table.require, roles.named))
-    categorical = set(map(table.require, roles.categorical or ()))
+    is_all = roles.is_all_categorical(table)
+    categorical = set(map(table.require, () if is_all else roles.categorical or ()))
     excluded = list(map(table.require, roles.exclude or ()))
     names = _feature_names(table, roles, excluded)
     _check_size(table, len(names))
@@ -87,7 +89,7 @@ def examples_and_inputs(
     reader = InputReader(
         table=table,
         rows=examples.rows.source_rows,
-        categorical=categorical,
+        categorical=set(names) - text if is_all else categorical,
         text=text,
         finds_text=finds_text,
         drops_empty=roles.features is None,
@@ -143,6 +145,8 @@ def validation_examples(
     source: TableLike, schema: Schema, roles: Roles, options: ReadOptions | None, training: Table
 ) -> Examples:
     """The rows of a validation table, weighted if it has the column that weighted `training`."""
+    source = roles.with_names(source)
+    roles = roles.by_name(training)
     weight = None if roles.weight is None else weight_column(training, roles.weight)
     name = weight or name_of(roles.weight)
     table = open_for_scoring(source, schema, name, options)

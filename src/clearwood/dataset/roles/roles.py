@@ -1,16 +1,22 @@
 """What the user says that a table's columns are for."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Integral
+from typing import Any, Literal
 
 from clearwood.dataset.roles.target import Task
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, counted
 from clearwood.io.options import ReadKeywords, ReadOptions, options_for_files
 from clearwood.io.tables import open_lazily, open_table
 from clearwood.table.column import Label
 from clearwood.table.names import folded
 from clearwood.table.table import ColumnLike, Table, TableLike
+
+# Columns by name, or by position: 0 is the first, and -1 the last.
+Columns = Sequence[str | int]
+_SINGLE_ROLES = ("target", "weight", "group", "time")
+_LISTED_ROLES = ("features", "exclude", "categorical", "text")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +24,11 @@ class Roles:
     """What the user said about the columns. Target, weight, group and time are names or values."""
 
     target: Any
-    features: Sequence[str] | None = None
-    exclude: Sequence[str] | None = None
-    categorical: Sequence[str] | None = None
-    text: Sequence[str] | None = None
+    columns: Sequence[str] | None = None  # names for an array, or a list of rows
+    features: Columns | None = None
+    exclude: Columns | None = None
+    categorical: Columns | Literal["all"] | None = None
+    text: Columns | None = None
     weight: Any = None
     task: Task | None = None
     classes: Sequence[Label] | None = None
@@ -35,7 +42,7 @@ class Roles:
             )
         if self.task == "regression" and self.classes is not None:
             raise ClearwoodError("classes has no meaning in regression.")
-        for name in ("features", "exclude", "categorical", "text", "classes"):
+        for name in ("columns", *_LISTED_ROLES, "classes"):
             if (given := getattr(self, name)) is not None:
                 if not isinstance(given, Iterable):
                     raise ClearwoodError(f"{name} must be a list, not {given!r}.")
@@ -46,6 +53,55 @@ class Roles:
         """The columns that have a role other than feature, or are excluded."""
         return names_among(self.target, self.weight, self.group, self.time, *self.exclude or ())
 
+    def by_name(self, table: Table) -> "Roles":
+        """With a column's name in place of each position."""
+        if not self._has_positions:
+            return self
+        # Where columns are named by numbers, as pandas names an array's, a number is a name.
+        is_numbered = any(name.isdecimal() for name in table.names)
+
+        def name(given: Any) -> Any:
+            if not _is_whole(given):
+                return given
+            if table.find(given) or (is_numbered and given >= 0):
+                return str(given)
+            if not -len(table.names) <= given < len(table.names):
+                raise ClearwoodError(
+                    f"The table has {counted(len(table.names), 'column')}, so none is at position "
+                    f"{given}. The first is 0, and the last -1."
+                )
+            return table.names[given]
+
+        named = {role: name(getattr(self, role)) for role in _SINGLE_ROLES}
+        for role in _LISTED_ROLES:
+            named[role] = (given := getattr(self, role)) and list(map(name, given))
+        return replace(self, **named)
+
+    @property
+    def _has_positions(self) -> bool:
+        listed = (each for role in _LISTED_ROLES for each in getattr(self, role) or ())
+        return any(map(_is_whole, (*(getattr(self, role) for role in _SINGLE_ROLES), *listed)))
+
+    def is_all_categorical(self, table: Table) -> bool:
+        return self.categorical == ["all"] and table.find("all") is None
+
+    def with_names(self, source: TableLike) -> TableLike:
+        """An array or a list of rows, under the names in `columns`. Any other table has its own."""
+        if self.columns is None or not _is_bare(source):
+            return source
+        table = open_table(source)
+        names = [str(name) for name in self.columns]
+        if len(names) == len(table.names) - 1 and _is_whole(self.target):
+            # Tutorials name only the features.
+            target = self.by_name(table).target
+            names.insert(table.names.index(target), table.name_for(None, names))
+        if len(names) != len(table.names):
+            raise ClearwoodError(
+                f"columns has {counted(len(names), 'name')}, and the rows have "
+                f"{counted(len(table.names), 'value')} each."
+            )
+        return table.renamed(names)
+
     def open(
         self,
         source: TableLike,
@@ -55,6 +111,12 @@ class Roles:
     ) -> Table:
         """Unless `whole`, a file's other columns are not read when the features are named.
         If `lazily`, no column is read until it is asked for."""
+        if self.columns is not None and not (isinstance(source, Table) or _is_bare(source)):
+            raise ClearwoodError(
+                "columns names those of an array or a list of rows, and this table has its own "
+                "names. To choose among them, use features."
+            )
+        source = self.with_names(source)
         only, categorical = self._columns_asked
         if not whole:
             categorical += self._unparsed
@@ -67,9 +129,9 @@ class Roles:
         """Those to read, unless all, and those that hold categories."""
         needed = [*map(str, self.features or ()), *self.named]
         categorical = [str(name) for name in (*(self.categorical or ()), *(self.text or ()))]
-        if isinstance(self.target, str) and (self.task == "classification" or self.classes):
-            categorical.append(self.target)
-        return None if self.features is None else needed, categorical
+        if self.task == "classification" or self.classes:
+            categorical += names_among(self.target)
+        return None if self.features is None or self._has_positions else needed, categorical
 
     @property
     def _unparsed(self) -> list[str]:
@@ -81,10 +143,11 @@ class Roles:
 class TableKeywords(ReadKeywords, total=False):
     """The arguments of `train` that say what a table's columns are for, and how to read a file."""
 
-    features: Sequence[str] | None
-    exclude: Sequence[str] | None
-    categorical: Sequence[str] | None
-    text: Sequence[str] | None
+    columns: Sequence[str] | None
+    features: Columns | None
+    exclude: Columns | None
+    categorical: Columns | Literal["all"] | None
+    text: Columns | None
     weight: ColumnLike | None
     task: Task | None
     classes: Sequence[Label] | None
@@ -103,3 +166,15 @@ def open_with_roles(
 
 def names_among(*given: Any) -> list[str]:
     return [str(each) for each in given if isinstance(each, str | int)]
+
+
+def _is_whole(given: Any) -> bool:
+    return isinstance(given, Integral) and not isinstance(given, bool)
+
+
+def _is_bare(source: Any) -> bool:
+    """Whether it is an array or a list of rows, whose columns have no names."""
+    if isinstance(source, list | tuple):
+        return not any(isinstance(row, Mapping) for row in source[:1])
+    has_names = hasattr(source, "columns") or getattr(getattr(source, "dtype", None), "names", None)
+    return hasattr(source, "shape") and not has_names

@@ -80,13 +80,13 @@ def trace_growth(
     """The working at the `most` nodes nearest the root of a tree that the grower has just made."""
     parents = parents_of(tree)
     steps = []
-    for index in grower.replay(rows, weights, seed, _top_nodes(tree, most)):
+    for index in grower.replay(rows, weights, seed, top_nodes(tree, most)):
         path = path_text(tree, grower.dataset.schema, last_branchings(tree, parents, index))
         steps.append(_step(grower, tree, index, path, seed))
     return Growth(grower.rules, grower.dataset.schema, steps, len(tree.nodes))
 
 
-def _top_nodes(tree: Tree, most: int) -> set[int]:
+def top_nodes(tree: Tree, most: int) -> set[int]:
     found = [0]
     for index in found:  # breadth first: the list grows until it is full
         node = tree.nodes[index]
