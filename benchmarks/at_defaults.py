@@ -10,11 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import log_loss, make_scorer
 
 import clearwood as cw
 
 _MOST_ONE_HOT = 50
 _MOST_LEVELS_FOR_RPART = 20  # with three classes or more it tries every subset
+_TREE_GRID = {
+    "max_leaf_nodes": [2**power for power in range(1, 10)],
+    "min_samples_leaf": [1, 5, 20, 50],
+}
 
 
 def _words(X):
@@ -70,6 +75,41 @@ def scikit_learn_forest(X, y, n_classes, threads):
     return _fitted(kind(n_jobs=threads, random_state=0), X, y, n_classes, encoded)
 
 
+def scikit_learn_tuned_tree(X, y, n_classes, threads):
+    """Categories are target-encoded, and a grid search picks the size by the benchmark's loss."""
+    from sklearn import compose, model_selection, preprocessing, tree
+
+    def coded(rows):
+        return rows.assign(**{name: rows[name].cat.codes for name in _words(X)})
+
+    splitter = model_selection.StratifiedKFold if n_classes else model_selection.KFold
+    folds = splitter(5, shuffle=True, random_state=0)
+    encoder = compose.make_column_transformer(
+        (
+            preprocessing.TargetEncoder("auto", "auto" if n_classes else "continuous", cv=folds),
+            _words(X),
+        ),
+        remainder="passthrough",
+    )
+    kind = tree.DecisionTreeClassifier if n_classes else tree.DecisionTreeRegressor
+    # Naming the classes lets a fold that lacks a rare one be scored.
+    scoring = make_scorer(
+        log_loss, greater_is_better=False, response_method="predict_proba", labels=range(n_classes)
+    )
+    search = model_selection.GridSearchCV(
+        kind(random_state=0),
+        _TREE_GRID,
+        scoring=scoring if n_classes else "neg_mean_squared_error",
+        cv=folds,
+        n_jobs=threads,
+    )
+    search.fit(encoder.fit_transform(coded(X), y), y)
+    predict = search.predict_proba if n_classes else search.predict
+    return lambda rows: predict(
+        encoder.transform(coded(rows))
+    ), search.best_estimator_.get_n_leaves()
+
+
 _RPART = """
 table <- read.csv("table.csv")
 for (name in commandArgs(TRUE)) table[[name]] <- factor(table[[name]])
@@ -111,5 +151,9 @@ FAMILIES = {
         "Clearwood": partial(clearwood, cw.RandomForest),
         "scikit-learn": scikit_learn_forest,
     },
-    "tree": {"Clearwood": partial(clearwood, cw.CART), "rpart": rpart},
+    "tree": {
+        "Clearwood": partial(clearwood, cw.CART),
+        "scikit-learn": scikit_learn_tuned_tree,
+        "rpart": rpart,
+    },
 }

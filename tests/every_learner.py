@@ -10,13 +10,14 @@ CLASSIFIERS = {
     "id3": cw.ID3,
     "c45": partial(cw.C45, pruning="none", min_samples_leaf=1),
     "cart": partial(cw.CART, pruning="none"),
+    "optimal": partial(cw.OptimalTree, pruning="none"),
     "forest": partial(cw.RandomForest, n_estimators=5),
     "adaboost": partial(cw.AdaBoost, n_estimators=5, max_depth=3),
     "boost": partial(cw.GradientBoosting, n_estimators=10, learning_rate=0.7),
     "automatic": partial(cw.GradientBoosting, n_boosters=2, n_iter_no_change=1, learning_rate=1),
 }
 REGRESSORS = {name: each for name, each in CLASSIFIERS.items() if each().can_regress}
-LEARNS_MISSING = ["forest", "adaboost", "boost", "automatic"]
+LEARNS_MISSING = ["optimal", "forest", "adaboost", "boost", "automatic"]
 
 every_learner = pytest.mark.parametrize("learner", CLASSIFIERS.values(), ids=CLASSIFIERS)
 every_regressor = pytest.mark.parametrize("learner", REGRESSORS.values(), ids=REGRESSORS)

@@ -10,6 +10,7 @@ STARTS = {
     "id3": partial(cw.ID3),
     "c45": partial(cw.C45),
     "cart": partial(cw.CART),
+    "optimal": partial(cw.OptimalTree, max_bins=4),
     "forest": partial(cw.RandomForest, n_estimators=3),
     "adaboost": partial(cw.AdaBoost, n_estimators=4, max_depth=3),
     "boost": partial(cw.GradientBoosting, n_estimators=6, learning_rate=0.8),
@@ -39,6 +40,7 @@ _VALUES = {
     "max_features": (1, None, 0.5, "log2"),
     "max_leaf_nodes": (3, 12),
     "max_surrogates": (0, 2),
+    "max_work": (1e-6, 20),
     "min_child_weight": (0, 12),
     "min_impurity_decrease": (0.001, 0.06),
     "min_samples_leaf": (1, 30),
@@ -83,4 +85,12 @@ def values_of(learner):
     """By option. One that has no values here yet is a KeyError.
     `link` acts only beside a loss function, so it is tested with those."""
     values = _VALUES | {"loss": _LOSSES.get(learner)}
+    if learner is cw.OptimalTree:
+        values |= {
+            "criterion": ("error", "gini", "squared_error"),
+            "max_bins": (2, 9),
+            "max_depth": (1, 3),
+            "max_leaf_nodes": (3, 7),
+            "pruning": ("cost_complexity", "none"),
+        }
     return {each.name: values[each.name] for each in options_of(learner) if each.name != "link"}

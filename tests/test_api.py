@@ -12,7 +12,15 @@ from clearwood import estimators
 from clearwood.dataset.roles.roles import Roles, TableKeywords
 from clearwood.io.options import ReadKeywords, ReadOptions
 
-LEARNERS = [cw.ID3, cw.C45, cw.CART, cw.RandomForest, cw.AdaBoost, cw.GradientBoosting]
+LEARNERS = [
+    cw.ID3,
+    cw.C45,
+    cw.CART,
+    cw.OptimalTree,
+    cw.RandomForest,
+    cw.AdaBoost,
+    cw.GradientBoosting,
+]
 
 
 @pytest.mark.parametrize("name", cw.__all__)

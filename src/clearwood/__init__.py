@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from clearwood.learners.trees import C45 as C45
     from clearwood.learners.trees import CART as CART
     from clearwood.learners.trees import ID3 as ID3
+    from clearwood.learners.trees import OptimalTree as OptimalTree
     from clearwood.metrics.scores import Scores as Scores
     from clearwood.model import Model as Model
     from clearwood.model import load as load
@@ -50,7 +51,7 @@ else:
         "io.read": ["read_table"],
         "learners.base": ["Learner"],
         "learners.ensembles": ["AdaBoost", "GradientBoosting", "RandomForest"],
-        "learners.trees": ["C45", "CART", "ID3"],
+        "learners.trees": ["C45", "CART", "ID3", "OptimalTree"],
         "metrics.scores": ["Scores"],
         "model": ["Model", "load"],
         "steps.steps": ["Steps"],

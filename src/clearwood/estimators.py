@@ -16,7 +16,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import Accepts, option, with_options
-from clearwood.learners.trees import C45, CART, ID3
+from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.model import Model
 from clearwood.table.cells import Cells
 from clearwood.table.frames import cells_of, index_of, library_of, refuse_reordered
@@ -33,6 +33,8 @@ __all__ = [
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "ID3Classifier",
+    "OptimalTreeClassifier",
+    "OptimalTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
 ]
@@ -258,6 +260,16 @@ class CARTClassifier(_Classifier, CART):
 @with_options
 class CARTRegressor(_Regressor, CART):
     """CART for numbers: binary splits, surrogates and cost-complexity pruning."""
+
+
+@with_options
+class OptimalTreeClassifier(_Classifier, OptimalTree):
+    """The best small tree for classes."""
+
+
+@with_options
+class OptimalTreeRegressor(_Regressor, OptimalTree):
+    """The best small tree for numbers."""
 
 
 class _StagedRegressor(_Regressor):

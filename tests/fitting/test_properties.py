@@ -218,7 +218,7 @@ def deriving_table(seed, n_classes):
 def acts(name, option, others):
     """Whether its two values give different models on some table. None if they are refused."""
     start, verdict = STARTS[name], None
-    if option == "random_state":  # it acts only where something is drawn
+    if option == "random_state" and name != "optimal":  # it acts only where something is drawn
         drawing = {"pruning": "reduced_error", "subsample": 0.5}
         others = others | {key: drawing[key] for key in drawing if key in values_of(start.func)}
     if option == "n_iter_no_change" and "n_estimators" in start.keywords | others:

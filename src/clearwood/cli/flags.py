@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from clearwood.dataset.roles.roles import Roles
     from clearwood.table.table import Table
 
-ModelName = Literal["id3", "c45", "cart", "forest", "adaboost", "boost"]
+ModelName = Literal["id3", "c45", "cart", "optimal", "forest", "adaboost", "boost"]
 
 # Options whose Python values cannot all be typed on a command line.
 _FLAG_TYPES: dict[str, Any] = {
@@ -56,7 +56,10 @@ if TYPE_CHECKING:
     LearnerFlags: TypeAlias = Any
     ReadFlags: TypeAlias = Any
 else:
-    LearnerFlags = _flags("Learner", 2, LEARNERS.values())
+    # A flag is described by the last learner that has it, and the optimal tree's take fewer values.
+    LearnerFlags = _flags(
+        "Learner", 2, sorted(LEARNERS.values(), key=lambda each: each.algorithm != "optimal")
+    )
     ReadFlags = _flags("File", 3, [ReadOptions])
 
 Json = Annotated[

@@ -254,7 +254,8 @@ def _started(
 
 def _named(learners: Learners) -> dict[str, Learner]:
     if learners is None:
-        return {kind.title: kind() for kind in LEARNERS.values()}
+        # On a wide table, the optimal tree's search would take longer than all the others.
+        return {kind.title: kind() for name, kind in LEARNERS.items() if name != "optimal"}
     if not isinstance(learners, list | tuple | Mapping) or not learners:
         raise ClearwoodError(
             "learners must be a list or dict of learners, such as [CART(), C45()]."

@@ -19,7 +19,7 @@ from clearwood.features.target_encoding import target_encoding
 from clearwood.fitting.derivation import with_derived_features, without_unused_features
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.trees import CART, TreeLearner
+from clearwood.learners.trees import CART, OptimalTree, TreeLearner
 from clearwood.trees.pruning.validation import recounted
 from clearwood.trees.trace import Trace
 
@@ -40,6 +40,10 @@ def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
             from clearwood.trees.fit import fit_tree
 
             return fit_tree(learner, dataset, context.validation, context.trace)
+        case OptimalTree():
+            from clearwood.trees.optimal.fit import fit_optimal_tree
+
+            return fit_optimal_tree(learner, dataset, context.validation, context.trace)
         case RandomForest():
             from clearwood.forests.random_forest import fit_forest
 
@@ -87,12 +91,12 @@ def _fit_on_scores(learner: Learner, dataset: Dataset, context: FitContext) -> F
     validation = context.validation and encoding.applied(context.validation)
     fitted = run_fitter(learner, encoding.training, replace(context, validation=validation))
     ensemble = on_categories(fitted.ensemble, dataset.schema, encoding.scores)
-    if encoding.scores and isinstance(learner, CART):
+    if encoding.scores and isinstance(learner, CART | OptimalTree):
         # A printed tree must count the rows that meet its conditions.
         weighted = with_class_weights(learner.class_weight, dataset, None)[0]
         least = max(
             (learner.min_samples_leaf or 0) * weighted.weight.min(),
-            (learner.min_weight_fraction_leaf or 0) * weighted.weight.sum(),
+            (getattr(learner, "min_weight_fraction_leaf", None) or 0) * weighted.weight.sum(),
         )
         ensemble = replace(ensemble, trees=(recounted(ensemble.trees[0], weighted, least),))
     return replace(fitted, ensemble=ensemble)

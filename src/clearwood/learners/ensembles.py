@@ -24,7 +24,7 @@ from clearwood.learners.options import (
     whole_number,
     with_options,
 )
-from clearwood.learners.trees import C45, CART, ID3
+from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS, UNLIMITED
 from clearwood.table.column import Column, Kind
 
@@ -295,5 +295,6 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
 
 
 LEARNERS = {
-    each.algorithm: each for each in (ID3, C45, CART, RandomForest, AdaBoost, GradientBoosting)
+    each.algorithm: each
+    for each in (ID3, C45, CART, OptimalTree, RandomForest, AdaBoost, GradientBoosting)
 }

@@ -1,4 +1,4 @@
-"""ID3, C4.5 and CART: their options."""
+"""ID3, C4.5, CART and the optimal tree: their options."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from clearwood.learners.base import (
     HELD_OUT_HELP,
     SHRINKAGE_HELP,
     BinaryLearner,
+    DerivingLearner,
     ExactLearner,
     Learner,
 )
@@ -23,7 +24,7 @@ from clearwood.learners.options import (
     whole_number,
     with_options,
 )
-from clearwood.limits import MAX_FOLDS
+from clearwood.limits import MAX_FOLDS, MAX_OPTIMAL_BINS, MAX_OPTIMAL_DEPTH
 
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
@@ -180,6 +181,80 @@ class CART(TreeLearner, BinaryLearner):
         super().check()
         if self.rpart_surrogates is not None and self.max_surrogates == 0:
             raise ClearwoodError("rpart_surrogates does nothing when max_surrogates is 0.")
+
+
+@with_options
+class OptimalTree(DerivingLearner):
+    """The best of all small binary trees over a few cuts of each column, for classes or numbers."""
+
+    title = "Optimal tree"
+    algorithm = "optimal"
+
+    max_depth: int | None = option(
+        "The most tests on the way to a leaf. [default: 3, or as many as max_leaf_nodes needs]",
+        whole_number(0, MAX_OPTIMAL_DEPTH),
+    )
+    max_leaf_nodes: int | None = option("The most leaves.", whole_number(1, 2**MAX_OPTIMAL_DEPTH))
+    criterion: Literal["gini", "error", "squared_error"] | None = option(
+        "The training loss to make least. [default: gini, or squared_error in regression]",
+        one_of("gini", "error", "squared_error"),
+    )
+    pruning: Literal["none", "cost_complexity"] | None = option(
+        "Whether each leaf must pay for itself. "
+        "[default: cost_complexity, or none if only max_leaf_nodes sets the size]",
+        one_of("none", "cost_complexity"),
+    )
+    cp: float | None = option(
+        "The share of the root's loss that each leaf must remove. "
+        "[default: chosen by cross-validation]",
+        number(),
+    )
+    cv: int | Sequence[tuple[Any, Any]] | None = option(
+        "The folds that choose cp. [default: 5]", _FOLDS
+    )
+    max_bins: int | None = option(
+        "The most bins for a column of numbers. [default: 11]", whole_number(2, MAX_OPTIMAL_BINS)
+    )
+    max_work: float | None = option(
+        "The billions of operations beyond which a search settles for the best tree found. "
+        "[default: 20]",
+        share(10**9, closed=True),
+    )
+    shrinkage: float | None = option(SHRINKAGE_HELP, number(most=1e50))
+
+    @property
+    def depth(self) -> int:
+        most_splits = int(self.max_leaf_nodes or 2**MAX_OPTIMAL_DEPTH) - 1
+        usual = max(3, most_splits.bit_length()) if self.max_leaf_nodes else 3
+        return min(usual if self.max_depth is None else int(self.max_depth), most_splits)
+
+    @property
+    def chooses_cp(self) -> bool:
+        if self.pruning is None and self.cv is None and self.max_leaf_nodes is not None:
+            return False
+        return self.cp is None and self.pruning != "none"
+
+    def check(self) -> None:
+        super().check()
+        CART(pruning=self.pruning, cp=self.cp, cv=self.cv).check()
+
+    def likely_task(self) -> Task | None:
+        return CART(criterion=self.criterion, class_weight=self.class_weight).likely_task()
+
+    def reads_validation(self) -> bool:
+        return self.chooses_cp
+
+    def follows_reference(self) -> bool:
+        return not self.encodes_categories() or isinstance(self.cv, list | tuple)
+
+    def has_chosen_loss(self) -> bool:
+        return self.criterion is not None
+
+    def encodes_categories(self) -> bool:
+        return self.cp is None and self.pruning != "none"
+
+    def derives_by_default(self) -> bool:
+        return not self.follows_reference()
 
 
 def checked(learner: Learner | None) -> Learner:

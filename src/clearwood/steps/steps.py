@@ -18,6 +18,7 @@ from clearwood.steps.ensembles import EnsembleWording
 from clearwood.steps.figures import only_if
 from clearwood.steps.gradient_sums import BoostedTree, boosted_trees
 from clearwood.steps.growth import GrowthWording
+from clearwood.steps.optimal import search_blocks
 from clearwood.steps.pruning import PruningWording, cp_choice_blocks
 from clearwood.trees.growth.trace import NodeStep
 from clearwood.trees.pruning.trace import Pruning
@@ -120,6 +121,10 @@ def _one_tree(
     held_out = trace.held_out
     if held_out is not None:
         yield lines(f"Held out for validation: {counted(held_out.n_rows, 'row')}.")
+    if trace.search is not None:
+        if trace.cp_choice is not None:
+            yield from cp_choice_blocks(trace.cp_choice, classifies)
+        yield from search_blocks(trace.search)
     if trace.grown is not None:
         wording = GrowthWording(trace.grown)
         yield Heading(1, "Growth")

@@ -1,13 +1,12 @@
 """Fitting one tree: grow it by the learner's rules, then prune it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.folds import folds, hold_out
+from clearwood.dataset.folds import hold_out
 from clearwood.dataset.row_data import Rows
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import PRUNING_CURVES, Fit
@@ -31,6 +30,7 @@ from clearwood.trees.pruning.cost_complexity import (
 )
 from clearwood.trees.pruning.entropy import entropy_costs
 from clearwood.trees.pruning.error_based import prune_error_based
+from clearwood.trees.pruning.folds import pruning_splits
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import limit_leaves, useless_subtrees
 from clearwood.trees.pruning.trace import PruningTrace
@@ -174,15 +174,7 @@ class _Fitter(NamedTuple):
         learner, dataset, validation, _ = self
         rules = rules._replace(cp=CP_CHOICES[-1], skips_unused_surrogates=validation is None)
         held_out = validation or dataset
-        if validation is None:
-            splits = _splits(learner, dataset)
-        else:
-            splits = [(np.arange(dataset.n_rows), np.arange(validation.n_rows))]
-        splits = [(kept, held) for kept, held in splits if len(kept) and len(held)]
-        if not splits and learner.cv is not None:
-            raise ClearwoodError(
-                "No item of cv has both training rows and held-out rows of the table."
-            )
+        splits = pruning_splits(dataset, validation, learner.cv, _DEFAULT_FOLDS, learner.seed)
         if not splits:
             return CpChoice(CP_CHOICES[0], np.empty(0)), []
 
@@ -240,20 +232,3 @@ def _with_weights_as_counts(dataset: Dataset, learner: TreeLearner, notices: lis
         return dataset
     notices.append(f"{learner.title} counts weight as rows, so the weights were scaled to mean 1.")
     return dataset.with_rows(weight=dataset.weight / mean)
-
-
-def _splits(learner: TreeLearner, dataset: Dataset) -> list[tuple[Rows, Rows]]:
-    if not isinstance(learner.cv, Sequence):
-        if learner.cv is not None and learner.cv > dataset.n_rows:
-            raise ClearwoodError(f"cv is {learner.cv}, but there are only {dataset.n_rows} rows.")
-        return folds(dataset, int(learner.cv or _DEFAULT_FOLDS), learner.seed)
-
-    # The user's row numbers are those of the table, from which rows may have been left out.
-    def found(numbers: Rows) -> Rows:
-        if np.ndim(numbers) != 1 or np.asarray(numbers).dtype.kind not in "iu":
-            raise ClearwoodError("Each item of cv must be two lists of row numbers.")
-        return np.flatnonzero(np.isin(dataset.rows.positions, numbers))
-
-    if not all(isinstance(split, list | tuple) and len(split) == 2 for split in learner.cv):
-        raise ClearwoodError("Each item of cv must be two lists of row numbers.")
-    return [(found(kept), found(held)) for kept, held in learner.cv]

@@ -27,7 +27,7 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> GrowthRules:
     min_split, min_leaf = int(learner.min_samples_split or 0), int(learner.min_samples_leaf or 0)
     if isinstance(learner, BinaryLearner):
         rules = rules._replace(
-            criterion=_criterion(learner, dataset),
+            criterion=criterion_of(learner.criterion, dataset),
             multiway=False,
             min_split_rows=max(min_split, 2 * min_leaf),
             min_leaf_rows=min_leaf,
@@ -67,13 +67,13 @@ def shrinkage_weight(given: float | None, for_classes: float, dataset: Dataset) 
     return float((default if given is None else given) * dataset.one_row)
 
 
-def _criterion(learner: BinaryLearner, dataset: Dataset) -> int:
+def criterion_of(name: str | None, dataset: Dataset) -> int:
     classifies = dataset.schema.is_classification
-    if learner.criterion is not None and classifies == (learner.criterion == "squared_error"):
+    if name is not None and classifies == (name == "squared_error"):
         task = "classification" if classifies else "regression"
-        raise ClearwoodError(f"The criterion {learner.criterion!r} does not suit {task}.")
+        raise ClearwoodError(f"The criterion {name!r} does not suit {task}.")
     if not classifies:
         return SQUARED_ERROR
-    if learner.criterion in ("entropy", "error"):
-        return ENTROPY if learner.criterion == "entropy" else ERROR
+    if name in ("entropy", "error"):
+        return ENTROPY if name == "entropy" else ERROR
     return TWO_CLASS_GINI if dataset.schema.n_outputs == 2 else GINI

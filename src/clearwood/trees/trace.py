@@ -41,6 +41,18 @@ class FirstBooster:
     has_validation: bool  # a table of its own
 
 
+@dataclass
+class SizeSearch:
+    """What the search for an optimal tree found."""
+
+    n_cuts: int
+    depth: int
+    is_proven: bool
+    losses: Floats  # of the best tree of at most 1, 2, ... leaves, as a share of the first's
+    cp: float
+    n_leaves: int  # of the chosen tree
+
+
 class Trace:
     """Records up to `most` nodes or decisions of each stage. With a limit of 0 it does no work, so
     a fitter can report to it without asking whether steps are wanted."""
@@ -50,6 +62,7 @@ class Trace:
         self.grown: Growth | None = None
         self.held_out: Dataset | None = None
         self.cp_choice: CpChoice | None = None
+        self.search: SizeSearch | None = None
         self.pruning = PruningTrace(schema, most)
         self.shrinkage = 0.0
         self.rounds: list[AdaBoostRound] = []
