@@ -123,8 +123,8 @@ def test_duckdbs_own_time_zone_changes_no_calendar_part(zone):
     model, frame = calendar_case(zone)
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET TimeZone = 'Pacific/Chatham'")
-        database.register("data", frame.to_arrow())
-        rows = database.execute(model.to_sql(dialect="duckdb")).fetchall()
+        database.register("data", frame.with_row_index().to_arrow())
+        rows = sorted(database.execute(model.to_sql(dialect="duckdb", keep="index")).fetchall())
     assert_agrees(Answers.of_rows(rows, model.schema), model, frame)
 
 
@@ -233,6 +233,7 @@ TEXTS = [
         "chief\x0bof\x01",
         "null 007 7",
     ),
+    *(" chief\t\xa0", "\u3000\nof \u2003", "वापसी। سيء،"),
     "chief".join(SEPARATORS),
 ]
 
@@ -282,9 +283,9 @@ def test_a_collation_changes_no_term_or_lookup(dialect, request):
     column = Column("x", Kind.CATEGORY, ("cafe", *map(str, range(101))), is_text=True)
     formulas = [Contains((0,), ("cafe",)), WordScore((0,), ("cafe", "café"), "score", (3, 5))]
     model = revealing([column], [*formulas, CategoryTable((0,), "n", (0,), (1.0,))], frame)
-    database.execute(f"CREATE TABLE collated (x TEXT COLLATE {collation})")
-    database.execute("INSERT INTO collated VALUES " + ", ".join(f"('{x}')" for x in frame["x"]))
-    rows = database.execute(model.to_sql("collated", dialect)).fetchall()
+    database.execute(f"CREATE TABLE collated (n INTEGER, x TEXT COLLATE {collation})")
+    database.execute("INSERT INTO collated VALUES " + ", ".join(map(repr, enumerate(frame["x"]))))
+    rows = sorted(database.execute(model.to_sql("collated", dialect, keep="n")).fetchall())
     assert_agrees(Answers.of_rows(rows, model.schema), model, frame)
 
 

@@ -87,6 +87,8 @@ def test_instants_are_on_the_columns_clock_whatever_zone_new_rows_have(name):
         ("ёж", ["ЁЖ!"], ["еж", "ёжик"]),
         ("退款", ["我要退款。", "退款", "ok退款ok"], ["退，款", "款退", "退 款"]),
         ("退", ["我要退款", "退"], ["款"]),
+        ("वापसी", ["मुझे चाहिए वापसी।", "वापसी, कृपया"], ["वापस"]),
+        ("سيء", ["المنتج سيء، جدا", "سيء؟"], ["سيئة"]),
         ("100", ["100%", "it's 100", "$100.5"], ["1000", "a100"]),
         ("€", ["5€", "€ 5"], ["$5"]),
     ],
@@ -107,8 +109,8 @@ def test_a_text_has_a_term_just_if_it_has_its_needle():
 
 
 def test_length_counts_code_points():
-    texts = ["a label", "é", "e\u0301", "我要退款", "😀", " ", "", None]
-    assert computed([TEXT], Length((0,), ()), texts).tolist() == [7, 1, 2, 4, 1, 1, 0, 0]
+    texts = ["a label", "é", "e\u0301", "我要退款", "😀", "\u3000a b \n", "", None]
+    assert computed([TEXT], Length((0,), ()), texts).tolist() == [7, 1, 2, 4, 1, 3, 0, 0]
 
 
 def test_a_word_score_counts_each_term_once():

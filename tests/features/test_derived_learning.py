@@ -119,6 +119,59 @@ def test_no_rare_word_or_text_is_saved(learner, usual, roles, tmp_path):
     assert not any(text.encode() in saved for text, count in Counter(texts).items() if count < 5)
 
 
+@pytest.mark.parametrize("learner", [cw.CART(), QUICK], ids=["cart", "boost"])
+def test_a_rare_word_among_repeated_titles_is_in_nothing_made_from_the_model(learner, tmp_path):
+    rng = np.random.default_rng(6)
+    ranks = rng.choice(["Chief", "Deputy", "Junior"], 900)
+    titles = [f"{rank} job{rng.integers(12)}" for rank in ranks]
+    titles[:6] = ["Chief Okonkwo"] * 4 + ["Okonkwó job3", "Junior Chief"]
+    y = (ranks == "Chief") + rng.normal(size=900) / 5
+    y[:5] = 4
+    table = pd.DataFrame({"title": titles, "x": rng.normal(size=900), "y": y})
+    checkpoint = tmp_path / "progress" if learner is QUICK else None
+    model = cw.train(table, "y", learner, steps=True, checkpoint=checkpoint)
+    assert "Junior Chief" in model.schema.inputs[0].labels  # Its words are common.
+    model.save(tmp_path / "model.cw")
+    model.report(table, tmp_path / "report.html")
+    model.draw(tmp_path / "tree.svg")
+    made = [model.to_sql(), model.to_python(), model.rules(), model.steps(), model.formulas()]
+    made += [path.read_bytes() for path in tmp_path.iterdir()]
+    assert not [each for each in made if "okonkw" in str(each).lower()]
+
+
+def test_short_chinese_names_are_categories():
+    names = [first + second for first in "河湖山广江" for second in "北南东西苏"] * 10
+    model = cw.train({"province": names, "y": ["北" in each for each in names]}, "y")
+    assert not model.schema.inputs[0].is_text
+
+
+@quickly
+def test_useless_text_does_not_hide_copies(learner):
+    rng = np.random.default_rng(8)
+    table = pd.DataFrame({"x": rng.normal(size=300), "y": rng.random(300) < 0.5})
+    table = pd.concat([table, table], ignore_index=True)
+    with pytest.warns(cw.ClearwoodWarning, match="Found 300 copies"):
+        model = cw.train(table.assign(note=notes(rng, [""] * 600)), "y", learner)
+    np.testing.assert_array_equal(
+        outputs(model, table), outputs(cw.train(table, "y", learner), table)
+    )
+
+
+@by_default
+def test_useless_text_and_dates_cost_under_a_hundredth(learner):
+    """The date is given as a number too, since any column of noise has its cost."""
+    rng = np.random.default_rng(7)
+    table = pd.DataFrame(rng.normal(size=(4000, 3)), columns=[*"abc"])
+    table["y"] = np.sin(2 * table.a) + table.b * table.c + rng.normal(size=4000)
+    when = moments(rng, 4000)
+    useless = table.assign(when=when, note=notes(rng, [""] * 4000))
+    loss, plain_loss = (
+        cw.evaluate(cw.train(each[:1500], "y", learner), each[1500:]).rmse
+        for each in (useless, table.assign(when=when.astype("int64")))
+    )
+    assert loss < 1.01 * plain_loss
+
+
 KINDS = {"calendar": CalendarPart, "words": TextFormula, "combinations": Linear | CategoryTable}
 
 

@@ -39,6 +39,22 @@ print(thread_count(None, 10**9))
     assert printed(code) == ["1", "3", str(CPUS), str(CPUS)]
 
 
+def test_serial_blas_limits_nothing_else_and_ends_with_its_last_user():
+    code = """
+import numpy
+from threadpoolctl import threadpool_info
+from clearwood.runtime.threads import serial_blas
+sizes = lambda: max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+before = sizes()
+with serial_blas:
+    with serial_blas:
+        pass
+    print(sizes(), thread_count(None, 10**9))
+print(sizes() == before)
+"""
+    assert printed(code) == ["1", str(CPUS), "True"]
+
+
 def test_a_limit_adds_no_threads():
     with threadpool_limits(CPUS + 5):
         assert thread_count(None, LARGE) == CPUS

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.derived.formulas import CategoryTable
@@ -27,6 +26,7 @@ from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.peers import ALONE, Peers
+from clearwood.runtime.threads import serial_blas
 from clearwood.table.column import Column, Kind
 
 _FEWEST_ROWS = 50
@@ -49,7 +49,7 @@ def with_derived_features(learner: Learner, dataset: Dataset) -> Dataset:
     chosen: list[Candidate] = []
     if sources:
         positions = _sampled_positions(dataset, learner.seed)
-        with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
+        with serial_blas:
             chosen = _chosen(learner, _gathered(dataset, positions), sources)
 
     formulas = tuple(each.formula for each in chosen)

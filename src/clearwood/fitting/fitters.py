@@ -10,10 +10,9 @@ from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.outliers import find_outliers
-from clearwood.dataset.roles.inputs import left_out_notice
 from clearwood.ensemble.categories import as_categories, on_categories
 from clearwood.ensemble.origin import Fit
-from clearwood.errors import ClearwoodError, counted
+from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.features.ordered import as_ranks
 from clearwood.features.target_encoding import target_encoding
 from clearwood.fitting.derivation import with_derived_features, without_unused_features
@@ -64,24 +63,42 @@ def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
 def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
     """Every fit and fold passes through here, to have its rows made ready for the learner."""
     rows, validation, notices = _without_outliers(learner, dataset, context.validation)
-    if not learner.follows_reference() and (originals := originals_of(rows)) is not None:
-        n_copies = np.count_nonzero(originals != np.arange(len(originals)))
+    rows, n_copies = _with_copies_and_features(learner, rows)
+    if n_copies:
         notices.append(
-            f"Found {counted(int(n_copies), 'copy', 'copies')} of other rows. They add weight to "
+            f"Found {counted(n_copies, 'copy', 'copies')} of other rows. They add weight to "
             "those rows, and are held out with them."
         )
-        if learner.min_samples_leaf or getattr(learner, "min_samples_split", None):
-            rows = grouped(rows, originals)  # these options count rows
-        else:
-            rows = merged(rows, originals)
-    rows = with_derived_features(learner, rows)
     context = replace(context, validation=validation and as_ranks(validation.under(rows.schema)))
     fitted = _fit_on_scores(learner, as_ranks(rows), context)
     ensemble = without_unused_features(as_categories(fitted.ensemble, rows.schema), rows.peers)
     kept = {column.name for column in ensemble.schema.inputs}
     if unused := [column.name for column in dataset.schema.inputs if column.name not in kept]:
-        notices.append(left_out_notice(unused))
+        notices.append(f"Left out as unique text whose words do not help: {listing(unused)}.")
     return replace(fitted, ensemble=ensemble, notices=[*notices, *fitted.notices])
+
+
+def _with_copies_and_features(learner: Learner, dataset: Dataset) -> tuple[Dataset, int]:
+    """The rows with their copies joined and their derived features, and the number of copies."""
+    rows, n_copies = _with_copies_joined(learner, dataset)
+    rows = with_derived_features(learner, rows)
+    if len(rows.schema.inputs) < len(dataset.schema.inputs):
+        # Unique text that was left out may have been all that told some copies apart.
+        kept = {column.name for column in rows.schema.inputs}
+        inputs = tuple(column for column in dataset.schema.inputs if column.name in kept)
+        narrower = dataset.under(replace(dataset.schema, inputs=inputs))
+        joined, n_joined = _with_copies_joined(learner, narrower)
+        if n_joined > n_copies:
+            return with_derived_features(learner, joined), n_joined
+    return rows, n_copies
+
+
+def _with_copies_joined(learner: Learner, dataset: Dataset) -> tuple[Dataset, int]:
+    if learner.follows_reference() or (originals := originals_of(dataset)) is None:
+        return dataset, 0
+    counts_rows = learner.min_samples_leaf or getattr(learner, "min_samples_split", None)
+    join = grouped if counts_rows else merged
+    return join(dataset, originals), int(np.count_nonzero(originals != np.arange(len(originals))))
 
 
 def _fit_on_scores(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import lru_cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -77,6 +78,39 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+class _SerialBlas:
+    """Within this, BLAS has one thread, since its sums would depend on their number.
+
+    That limit is the whole process's, so it lasts until the last of any threads has left. It is
+    not the caller's limit, so it does not hold back Clearwood's own threads.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.limits_before: list[int] | None = None  # while it is in force
+        self._n_entered = 0
+        self._restore = ExitStack()
+
+    def __enter__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
+        with self.lock:
+            if not self._n_entered:
+                self.limits_before = _pool_limits()
+                self._restore.enter_context(threadpool_limits(1, "blas"))
+            self._n_entered += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self._n_entered -= 1
+            if not self._n_entered:
+                self._restore.close()
+                self.limits_before = None
+
+
+serial_blas = _SerialBlas()
+
+
 def _thread_limit() -> int | None:
     """The limit that the caller has set on numerical libraries, with `threadpool_limits` or with
     OMP_NUM_THREADS, which joblib and Dask set in their workers."""
@@ -85,7 +119,10 @@ def _thread_limit() -> int | None:
     stated = _LIMIT_AT_IMPORT if _dask_set_the_environment() else _count_in_environment()
     if stated is None and get_active_backend()[0].nesting_level:
         return 1  # joblib's threads are not told how many others share the CPUs
-    return min(filter(None, [stated, *_pool_limits()]), default=None)
+    with serial_blas.lock:
+        before = serial_blas.limits_before
+        limits = _pool_limits() if before is None else before
+    return min(filter(None, [stated, *limits]), default=None)
 
 
 def _count_in_environment(name: str = "OMP_NUM_THREADS") -> int | None:

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.dataset.derived.terms import Incidence, is_term
+from clearwood.dataset.derived.terms import BLANKS, Incidence, is_term
 from clearwood.table.column import Column, Kind
 from clearwood.table.times import SECOND
 
@@ -22,8 +22,10 @@ _Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Number = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-MONTHS = ("January", "February", "March", "April", "May", "June", "July", "August")
-MONTHS += ("September", "October", "November", "December")  # type: ignore[assignment]
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 _WEEKDAY_OF_1970 = 3  # The first of January was a Thursday.
 _MINUTES_PER_DAY = 24 * 60
 # This is added to a text's length before it divides the sum of its terms' weights.
@@ -170,7 +172,7 @@ class Texts:
     def __init__(self, texts: Sequence[str], vocabulary: Sequence[str]) -> None:
         self.positions = {term: place for place, term in enumerate(dict.fromkeys(vocabulary))}
         self.incidence = Incidence.of(texts, self.positions)
-        self.lengths = np.array(list(map(len, texts)), np.float64)
+        self.lengths = np.array([len(text.strip(BLANKS)) for text in texts], np.float64)
 
 
 class TextFormula(_Formula, frozen=True):
@@ -207,7 +209,7 @@ class Contains(TextFormula, frozen=True, tag="contains"):
 
 
 class Length(TextFormula, frozen=True, tag="length"):
-    """The text's number of Unicode code points. It has no terms."""
+    """The text's number of Unicode code points, without the blanks at its ends. It has no terms."""
 
     def column(self, sources: Sequence[Column]) -> Column:
         return Column(f"length of {sources[0].name}", Kind.NUMBER)

@@ -13,12 +13,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-SEPARATORS = string.punctuation + "\t\n\r\xa0‘’“”«»–—…¿¡、。，！？：；（）《》「」\u3000"
+# These do not count toward a text's length if they are at its ends, since a file's cells lose them.
+BLANKS = " \t\n\r\xa0\u3000"
+SEPARATORS = "".join(
+    (
+        string.punctuation,
+        BLANKS[1:],
+        "‘’‚“”„«»‹›–—…¿¡·",
+        "、。，．！？：；（）《》「」『』【】",
+        "\u060c\u061b\u061f\u06d4",  # Arabic and Urdu
+        "\u0589\u0964\u0965\u0f0b\u0f0d\u1361\u1362\u1363",  # Armenian, Indic, Tibetan and Ethiopic
+        "\u200b\u200c",  # blanks of no width, as in Khmer and Persian
+    )
+)
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean; then currency signs and emoji.
 _UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\xa2-\xa5\u20a0-\u20bf\u2600-\u27bf\U0001f300-\U0001faff]+"
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\uff66-\uff9f\u3400-\u9fff"
+    "\U00020000-\U0003ffff\uac00-\ud7af\xa2-\xa5\u20a0-\u20bf\u2600-\u27bf\U0001f300-\U0001faff]+"
 )
+_CHARACTERS_PER_WORD = 2  # in those scripts, roughly
 _END_OF_CASED_SCRIPTS = 0x2000
 
 
@@ -47,6 +60,12 @@ def terms_in(text: str) -> set[str]:
             terms.update(run, map(str.__add__, run, run[1:]))
     terms.discard("")
     return terms
+
+
+def count_words(text: str) -> float:
+    n_spaced = len(_UNSPACED.sub(" ", text).translate(folding()).split())
+    n_characters = sum(map(len, _UNSPACED.findall(text)))
+    return n_spaced + n_characters / _CHARACTERS_PER_WORD
 
 
 def is_term(text: str) -> bool:

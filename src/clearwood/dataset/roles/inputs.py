@@ -75,7 +75,7 @@ class InputReader:
         if not features:
             return {name: keep(name, self._cells(name)) for name in identifiers}, {}
         if identifiers:
-            notice(left_out_notice(identifiers))
+            notice(_left_out_notice(identifiers))
         return features, identifiers
 
     def identifiers_among(self, names: Sequence[str]) -> dict[str, Identifier]:
@@ -115,7 +115,7 @@ def _require_text(name: str, cells: Cells, peers: Peers) -> None:
         raise ClearwoodError(f"text names {name!r}, which does not hold text.")
 
 
-def left_out_notice(names: Collection[str]) -> str:
+def _left_out_notice(names: Collection[str]) -> str:
     return (
         f"Left out as row numbers, unique text or IDs: {listing(names)}. "
         "To use such a column, list it in features (--features)."

@@ -4,14 +4,14 @@ from itertools import chain
 
 import numpy as np
 
-from clearwood.dataset.derived.terms import terms_in
+from clearwood.dataset.derived.terms import count_words
 from clearwood.limits import MAX_TEXTS
 from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
 
 _MOST_PLAIN_CATEGORIES = 20
 _ROWS_TO_JUDGE_BY = 200
-_FEWEST_TERMS = 2  # in an average row
+_FEWEST_WORDS = 2  # in an average row
 
 
 def looks_like_text(cells: Cells, peers: Peers) -> bool:
@@ -24,5 +24,5 @@ def looks_like_text(cells: Cells, peers: Peers) -> bool:
         return False
     own = cells.known()[:_ROWS_TO_JUDGE_BY].tolist()
     firsts = list(chain(*peers.gather(own)))[:_ROWS_TO_JUDGE_BY]
-    n_terms = sum(len(terms_in(str(labels[code])[:1000])) for code in firsts)
-    return n_terms >= _FEWEST_TERMS * len(firsts) > 0
+    n_words = sum(count_words(str(labels[code])[:1000]) for code in firsts)
+    return n_words >= _FEWEST_WORDS * len(firsts) > 0

@@ -14,7 +14,7 @@ from clearwood.dataset.derived.formulas import (
     Linear,
     WordScore,
 )
-from clearwood.dataset.derived.terms import needle
+from clearwood.dataset.derived.terms import BLANKS, needle
 from clearwood.dataset.schema import Derived
 from clearwood.export.calendar import part_expression
 from clearwood.export.categories import holds_booleans, holds_text, spelled_numbers
@@ -86,16 +86,19 @@ class Features:
             case Contains():
                 return f"1 if {needle(formula.terms[0])!r} in {self._folded(source)} else 0"
             case Length():
-                return f"len({self._text(source)})"
+                return self._length(source)
             case WordScore():
                 weights = self._constant(f"_WEIGHTS_{feature}", repr(weights_by_search(formula)))
-                root = f"math.sqrt(len({self._text(source)}) + {LENGTH_SMOOTHING})"
+                root = f"math.sqrt({self._length(source)} + {LENGTH_SMOOTHING})"
                 return f"_sum_of_terms({self._folded(source)}, *{weights}) / {root}"
             case _:
                 assert_never(formula)
 
     def _text(self, source: int) -> str:
         return self._share(f"_text_{source}", f"_text(row, {self._inputs[source].name!r})")
+
+    def _length(self, source: int) -> str:
+        return f"len({self._text(source)}.strip({BLANKS!r}))"
 
     def _folded(self, source: int) -> str:
         folding = f"str.maketrans({self._foldings[source]!r})"

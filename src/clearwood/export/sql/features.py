@@ -14,7 +14,7 @@ from clearwood.dataset.derived.formulas import (
     Linear,
     WordScore,
 )
-from clearwood.dataset.derived.terms import needle
+from clearwood.dataset.derived.terms import BLANKS, needle
 from clearwood.dataset.schema import Derived
 from clearwood.export.calendar import part_expression
 from clearwood.export.sql.inputs import Input
@@ -153,7 +153,8 @@ class _Formulas:
         return f"COALESCE({self.dialect.as_text(self.inputs[source].raw)}, '')"
 
     def _length(self, source: int) -> str:
-        return self.stages.define(self.dialect.length(self._text(source)))
+        trimmed = f"TRIM({self._text(source)}, {self.dialect.text(BLANKS)})"
+        return self.stages.define(self.dialect.length(trimmed))
 
     def _folded(self, source: int) -> str:
         """With a blank at each end."""
