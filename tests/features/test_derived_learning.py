@@ -139,6 +139,14 @@ def test_a_rare_word_among_repeated_titles_is_in_nothing_made_from_the_model(lea
     assert not [each for each in made if "okonkw" in str(each).lower()]
 
 
+@pytest.mark.parametrize("usual", ["", "none"])
+def test_a_few_remarks_after_many_blank_rows_are_text(usual):
+    remarks = [usual] * 900 + notes(np.random.default_rng(9), ["refund", ""] * 50)
+    model = cw.train({"remark": remarks, "y": ["refund" in each for each in remarks]}, "y")
+    assert model.schema.inputs[0].labels == (usual,)
+    assert model.predict({"remark": ["A refund, please", "Thanks"]}).tolist() == [True, False]
+
+
 def test_short_chinese_names_are_categories():
     names = [first + second for first in "河湖山广江" for second in "北南东西苏"] * 10
     model = cw.train({"province": names, "y": ["北" in each for each in names]}, "y")
