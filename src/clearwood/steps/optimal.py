@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from clearwood.document import Block, Heading, Table, lines
 from clearwood.errors import counted
-from clearwood.steps.document import Block, Heading, Table, lines
 from clearwood.steps.figures import only_if, significant
 from clearwood.trees.trace import SizeSearch
 
