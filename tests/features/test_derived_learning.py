@@ -154,6 +154,12 @@ def test_short_chinese_names_are_categories():
 
 
 @quickly
+def test_useless_text_is_not_kept_along_with_useful_text(learner):
+    model = cw.train(telling_table(), "y", learner, weight="w")
+    assert model.features == ["when", "note", "a", "b", "shop", "item"]
+
+
+@quickly
 def test_useless_text_does_not_hide_copies(learner):
     rng = np.random.default_rng(8)
     table = pd.DataFrame({"x": rng.normal(size=300), "y": rng.random(300) < 0.5})

@@ -16,6 +16,7 @@ from clearwood.dataset.derived.privacy import without_rare_labels
 from clearwood.dataset.encoding.derived import ComputedColumn, TextColumn
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import copied
+from clearwood.features.derived.bystanders import without_bystanders
 from clearwood.features.derived.calendar import calendar_candidates
 from clearwood.features.derived.candidates import Candidate
 from clearwood.features.derived.categories import MANY_CATEGORIES, category_candidates
@@ -143,7 +144,9 @@ def _chosen(learner: Learner, rows: Dataset, sources: dict[str, list[int]]) -> l
         by_use = sorted(positions, key=lambda at: -baseline.gains[at])
         proposed = {
             "calendar": calendar_candidates(rows, positions, are_readable),
-            "words": word_candidates(rows, positions, are_readable, learner.seed),
+            "words": without_bystanders(
+                word_candidates(rows, positions, are_readable, learner.seed), rows
+            ),
             "linear": linear_candidates(rows, by_use, learner.seed),
             "categories": category_candidates(rows, by_use, learner.seed),
         }
