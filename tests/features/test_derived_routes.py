@@ -88,6 +88,8 @@ def test_a_streamed_file_gives_the_same_model(name, form, tmp_path, monkeypatch)
     monkeypatch.setattr("clearwood.io.read.CHARACTERS_PER_BATCH", 50_000)
     table = TABLE.assign(y=TABLE.y.where(TABLE.index % 50 > 0))
     getattr(table, f"to_{form}")(path := tmp_path / f"t.{form}", index=False)
+    if form == "parquet":  # as in a large table, some rows have no part in the formulas
+        monkeypatch.setattr("clearwood.fitting.derivation._MOST_SAMPLED_ROWS", 800)
     roles = {"validation": NEW} if form == "csv" else {}
     whole = trained(path, LEARNERS[name], **roles)
     monkeypatch.setattr(streaming, "LARGE_FILE_BYTES", 0)
