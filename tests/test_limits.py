@@ -173,7 +173,8 @@ _SAVE_TOO_MUCH = """
 import dataclasses, sys, numpy as np, clearwood as cw
 
 model = cw.train({"x": [0, 1], "y": [0, 1]}, "y", cw.ID3())
-tree = model.ensemble.trees[0]._replace(values=np.zeros((250_000_000, 1)))
+tree = model.ensemble.trees[0]
+tree = tree._replace(values=np.zeros((len(tree.nodes), 250_000_000 // len(tree.nodes))))
 model.ensemble = dataclasses.replace(model.ensemble, trees=(tree,))
 try:
     model.save(sys.argv[1])

@@ -27,6 +27,9 @@ MAX_TREES = 10_000_000
 MAX_TREE_BYTES = 1 << 30
 MAX_MODEL_BYTES = 16 << 30
 MAX_HISTOGRAM_BYTES = 8 << 30
+# Loading a model's trees may take this many times its file's size, and so many bytes besides.
+MAX_INFLATION = 250
+FREE_INFLATION_BYTES = 16 << 20
 
 
 def require_at_most(most: int, count: int, subject: str, things: str, advice: str = "") -> None:

@@ -146,7 +146,7 @@ class Model:
     @property
     def n_leaves(self) -> int:
         """The number of leaves in all the trees."""
-        return sum(tree.n_leaves for tree in self.ensemble.trees)
+        return int(np.count_nonzero(self.ensemble.joined.nodes["n_children"] == 0))
 
     # How it was trained
 

@@ -1,11 +1,14 @@
 """Seeded damage to bytes, to text, and to a model file behind a right checksum."""
 
+import contextlib
 import hashlib
 import math
+import zlib
 
 import msgspec
 import numpy as np
 
+from clearwood.ensemble.file.arrays import StoredArray
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST
 
 _RECORDS = {"nodes": NODE, "tests": TEST, "lookups": LOOKUP}
@@ -51,10 +54,30 @@ def damaged_text(text, random, longest_run=3000):
     return text
 
 
+def body_of(content):
+    """The MessagePack of a model file or a checkpoint."""
+    return content[_checksum_start(content) + (32 if _is_format_1(content) else 4) :]
+
+
+def with_body(content, body):
+    """The file with another body, and the right checksum for it."""
+    checksum = zlib.crc32(body).to_bytes(4, "little")
+    if _is_format_1(content):
+        checksum = hashlib.sha256(body).digest()
+    return content[: _checksum_start(content)] + checksum + body
+
+
+def _checksum_start(content):
+    return content.rindex(b"CLEARWOOD\n", 0, 40) + 12
+
+
+def _is_format_1(content):
+    return content[_checksum_start(content) - 2] == 1
+
+
 def damaged_model(content, random, likeliest=("origin", "inputs", "schema", "trees") * 4):
     """The checksum is made right again, so that the damage reaches the checks behind it."""
-    start = content.rindex(b"CLEARWOOD\n", 0, 40) + 12
-    body = content[start + 32 :]
+    body = body_of(content)
     if random.random() < 0.2:
         body = damaged_bytes(body, random)
     else:
@@ -63,7 +86,7 @@ def damaged_model(content, random, likeliest=("origin", "inputs", "schema", "tre
             key = random.choice([*stored, *likeliest])
             stored[key] = _changed(key, stored.get(key), random)
         body = msgspec.msgpack.encode(stored)
-    return content[:start] + hashlib.sha256(body).digest() + body
+    return with_body(content, body)
 
 
 def _changed(key, value, random):
@@ -72,6 +95,9 @@ def _changed(key, value, random):
         return random.choice([None, True, 1, 1.5, "", b"", [], {}])
     if isinstance(value, bytes):
         return _changed_array(value, _RECORDS.get(key, np.dtype("f8")), random)
+    if isinstance(value, list) and value and isinstance(value[-1], bytes) and random.random() < 0.8:
+        with contextlib.suppress(ValueError, msgspec.ValidationError):
+            return _changed_numbers(msgspec.convert(value, StoredArray), random)
     if isinstance(value, dict) and key in ("options", "chosen", "out_of_bag", "curves"):
         like = {"options": "", "curves": [0.5, 0.4]}.get(key, 0.0)
         name = random.choice([*value, *random.sample(_KEYS, 2)])
@@ -89,6 +115,15 @@ def _changed(key, value, random):
         return not value
     choices = {str: _TEXTS, int: [*_WHOLE, 2**64 - 1, -(2**63)], float: _FLOATS}
     return random.choice(choices[type(value)])
+
+
+def _changed_numbers(array, random):
+    """Damage beneath the compression, which would itself refuse most changes to its bytes."""
+    if array.size > 10**6:
+        raise ValueError("already damaged")
+    dtype = np.dtype("f8" if array.first + array.width == 8 else "i8")
+    numbers = np.frombuffer(_changed_array(array.words().tobytes(), dtype, random), dtype)
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(StoredArray.of(numbers)))
 
 
 def _changed_array(content, dtype, random):

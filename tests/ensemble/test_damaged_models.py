@@ -1,11 +1,11 @@
 """Model files with a right checksum and wrong contents, of kinds that fuzzing seldom reaches."""
 
-import hashlib
 import math
 
 import msgspec
 import pytest
 from damage.derived_model import derived_model
+from damage.mutations import body_of, with_body
 from ensemble.format_1.make import HERE
 
 import clearwood as cw
@@ -17,13 +17,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 def changed(tmp_path):
     def load(name, place, value):
         content = derived_model() if name == "derived" else (HERE / f"{name}.cw").read_bytes()
-        stored = part = msgspec.msgpack.decode(content[44:])
+        stored = part = msgspec.msgpack.decode(body_of(content))
         *outer, last = (int(key) if key.isdigit() else key for key in place.split("."))
         for key in outer:
             part = part[key]
         part[last] = value
         body = msgspec.msgpack.encode(stored)
-        (tmp_path / "model.cw").write_bytes(content[:12] + hashlib.sha256(body).digest() + body)
+        (tmp_path / "model.cw").write_bytes(with_body(content, body))
         return cw.load(tmp_path / "model.cw")
 
     return load

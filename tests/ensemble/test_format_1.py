@@ -7,6 +7,7 @@ import pickle
 import msgspec
 import numpy as np
 import pytest
+from damage.mutations import body_of
 from ensemble.format_1.make import HERE, MODELS, answers_of
 
 import clearwood as cw
@@ -35,10 +36,15 @@ def test_it_opens_whole(name):
     model, saved = cw.load(HERE / f"{name}.cw"), (HERE / f"{name}.cw").read_bytes()
     assert saved.startswith(b"CLEARWOOD\n\1\0")
     again = to_bytes(model.ensemble, model.origin)
-    new, old = (msgspec.msgpack.decode(each[HEADER_SIZE:]) for each in (again, saved))
+    new, old = (msgspec.msgpack.decode(body_of(each)) for each in (again, saved))
     assert again.startswith(b"CLEARWOOD\n\2\0")
     schema = {"features": new["inputs"], "target": new["targets"][0]}
-    assert holds({"samples": [], "schema": schema} | new, old)
+    trees = [
+        {name: array.tobytes() for name, array in tree._asdict().items()}
+        for tree in model.ensemble.trees
+    ]
+    samples = [each.tobytes() for each in model.ensemble.samples]
+    assert holds(new | {"schema": schema, "trees": trees, "samples": samples}, old)
     target, learner = MODELS[name]
     assert (model.target, model.origin.learner) == (target, learner.title)
     assert model.origin.algorithm == learner.algorithm

@@ -1,5 +1,3 @@
-import contextlib
-import hashlib
 import os
 import pickle
 import stat
@@ -8,10 +6,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
+from damage.mutations import body_of, with_body
 from random_tables import random_table
 
 import clearwood as cw
 from clearwood.ensemble.model_file import to_bytes
+from clearwood.ensemble.validation import check_ensemble
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 TABLE = random_table(0, n_classes=3)
@@ -39,7 +39,7 @@ def test_a_file_cut_short_or_changed_is_refused(model, tmp_path):
                 cw.load(path)
 
 
-def test_a_wrong_tree_with_a_right_checksum_is_refused_or_harmless(model, tmp_path):
+def test_a_wrong_tree_is_refused_or_harmless(model, tmp_path):
     rng, path, refused = np.random.default_rng(0), tmp_path / "model.cw", 0
     tree = model.ensemble.trees[0]
     for _ in range(400):
@@ -49,13 +49,15 @@ def test_a_wrong_tree_with_a_right_checksum_is_refused_or_harmless(model, tmp_pa
         values = [-2, -1, 0, 1, 2, 3, len(tree.nodes), 2**31 - 1]
         field[rng.integers(len(field))] = rng.choice(values + [np.nan] * (field.dtype.kind == "f"))
         broken = replace(model.ensemble, trees=(tree._replace(**{part: array}),))
+        try:
+            check_ensemble(broken)
+        except ValueError:
+            refused += 1
+            continue
         path.write_bytes(to_bytes(broken, model.origin))
-        refused += 1
-        with contextlib.suppress(cw.ClearwoodError):
-            loaded = cw.load(path)
-            refused -= 1
-            np.testing.assert_allclose(loaded.predict_proba(TABLE).sum(axis=1), 1)
-            assert str(loaded)
+        for each in (cw.Model(broken, model.origin), cw.load(path)):
+            np.testing.assert_allclose(each.predict_proba(TABLE).sum(axis=1), 1)
+            assert str(each)
     assert refused > 150
 
 
@@ -97,7 +99,7 @@ def test_a_learners_title_does_not_decide_how_its_trees_are_read(tmp_path):
 def test_a_model_that_needs_a_later_release_is_refused(tmp_path):
     cw.train(random_table(0), "y").save(path := tmp_path / "model.cw")
     content = path.read_bytes()
-    body = msgspec.msgpack.encode(msgspec.msgpack.decode(content[44:]) | {"offset": "exposure"})
-    path.write_bytes(content[:12] + hashlib.sha256(body).digest() + body)
+    body = msgspec.msgpack.encode(msgspec.msgpack.decode(body_of(content)) | {"offset": "exposure"})
+    path.write_bytes(with_body(content, body))
     with pytest.raises(cw.ClearwoodError, match="upgrade Clearwood"):
         cw.load(path)

@@ -19,7 +19,7 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import fingerprint_of
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.origin import Fit
-from clearwood.ensemble.size import ModelSize
+from clearwood.ensemble.size import ModelSize, round_figures
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
 from clearwood.features.bins import DEFAULT_BINS, binned
@@ -91,6 +91,8 @@ def fit_boosting(
     if plan.is_automatic and learner.learning_rate is None:
         chosen["learning_rate"] = plan.learning_rate
     ensemble = trainer.averaged(run.trees)
+    if plan.is_automatic:
+        round_figures(ensemble)
     return Fit(ensemble, chosen, curves=run.curves, held_out=held_out)
 
 

@@ -85,12 +85,13 @@ class Ensemble:
 
     def gains_by_feature(self) -> Floats:
         """The gains of the splits on each feature, by their trees' weights, surrogates aside."""
-        gains = np.zeros(len(self.schema.features))
-        for tree, weight in zip(self.trees, self.weights, strict=True):
-            splits = tree.nodes["n_children"] > 0
-            features = tree.tests["feature"][tree.nodes["first_test"][splits]]
-            np.add.at(gains, features, abs(weight) * tree.nodes["gain"][splits])
-        return gains
+        joined = self.joined
+        splits = np.flatnonzero(joined.nodes["n_children"])
+        trees = joined.node_starts.searchsorted(splits, "right") - 1
+        tests = joined.test_starts[trees] + joined.nodes["first_test"][splits]
+        gains = np.abs(self.weights[trees]) * joined.nodes["gain"][splits]
+        totals = np.bincount(joined.tests["feature"][tests], gains, len(self.schema.features))
+        return np.asarray(totals, np.float64)
 
     def class_of(self, tree: int) -> Label | None:
         """The class whose score a boosted tree feeds. Of two classes, only the second has one."""

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
+from numpy.typing import DTypeLike
 
-from clearwood.ensemble.ensemble import EnsembleKind, Link
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.stored import StoredModel, StoredTree
-from clearwood.ensemble.tree import TEST
+from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
+from clearwood.runtime.kernel import Records
 from clearwood.table.column import Column, Kind
 
 _BY_TITLE = {
@@ -26,32 +28,50 @@ class _Schema(msgspec.Struct):
     target: Column
 
 
+class _Tree(msgspec.Struct, forbid_unknown_fields=True):
+    """Each array's bytes as they lie in memory."""
+
+    nodes: memoryview
+    values: memoryview
+    tests: memoryview
+    lookups: memoryview
+
+    def to_tree(self) -> Tree:
+        nodes = _array(self.nodes, NODE)
+        values = _array(self.values).reshape(len(nodes), -1)
+        return Tree(nodes, values, _array(self.tests, TEST), _array(self.lookups, LOOKUP))
+
+
 class _Model(msgspec.Struct, forbid_unknown_fields=True):
     origin: Origin
     schema: _Schema
-    trees: list[StoredTree]
+    trees: list[_Tree]
     weights: list[float]
     base: list[float]
     link: Link
     samples: list[memoryview]
 
 
-def from_format_1(body: memoryview) -> StoredModel:
+def from_format_1(body: memoryview) -> tuple[Ensemble, Origin]:
+    """As yet unchecked."""
     old = msgspec.msgpack.decode(body, type=_Model)
     algorithm, kind = _BY_TITLE.get(old.origin.learner) or ("", _kind_by_shape(old))
     n_boosters = old.origin.chosen.get("boosters", 1)
-    return StoredModel(
-        origin=replace(old.origin, algorithm=algorithm),
+    ensemble = Ensemble(
         kind=kind,
-        inputs=_with_scales(old),
-        targets=[old.schema.target],
-        trees=old.trees,
-        weights=old.weights,
-        base=old.base,
+        schema=Schema(_with_scales(old), old.schema.target),
+        trees=tuple(tree.to_tree() for tree in old.trees),
+        weights=np.array(old.weights),
+        base=np.array(old.base),
         link=old.link,
         n_boosters=int(n_boosters) if 1 <= n_boosters <= len(old.trees) else 1,
-        samples=old.samples,
+        samples=tuple(_array(each).copy() for each in old.samples),
     )
+    return ensemble, replace(old.origin, algorithm=algorithm)
+
+
+def _array(content: memoryview, dtype: DTypeLike = np.float64) -> Records:
+    return np.frombuffer(content, dtype)
 
 
 def _kind_by_shape(old: _Model) -> EnsembleKind:

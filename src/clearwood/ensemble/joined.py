@@ -67,19 +67,30 @@ def bounds_of(lengths: Sequence[int] | Ints) -> Ints:
     return bounds
 
 
-def join(trees: list[Tree]) -> Joined:
-    """Each tree of the list gives way to a view of its copy, so a forest is never held twice."""
-    node_starts = bounds_of([len(tree.nodes) for tree in trees])
-    test_starts = bounds_of([len(tree.tests) for tree in trees])
-    lookup_starts = bounds_of([len(tree.lookups) for tree in trees])
-    joined = Joined(
+def with_room(values: Floats, node_starts: Ints, test_starts: Ints, lookup_starts: Ints) -> Joined:
+    """The nodes, tests and lookups are yet to be filled."""
+    return Joined(
         np.empty(node_starts[-1], NODE),
-        np.empty((node_starts[-1], trees[0].values.shape[1])),
+        values,
         np.empty(test_starts[-1], TEST),
         np.empty(lookup_starts[-1], LOOKUP),
         node_starts,
         test_starts,
         lookup_starts,
+    )
+
+
+def join(trees: list[Tree]) -> Joined:
+    """Each tree of the list gives way to a view of its copy, so a forest is never held twice."""
+    n_outputs = trees[0].values.shape[1]
+    if any(tree.values.shape != (len(tree.nodes), n_outputs) for tree in trees):
+        raise ValueError("invalid node values")
+    node_starts = bounds_of([len(tree.nodes) for tree in trees])
+    joined = with_room(
+        np.empty((node_starts[-1], n_outputs)),
+        node_starts,
+        bounds_of([len(tree.tests) for tree in trees]),
+        bounds_of([len(tree.lookups) for tree in trees]),
     )
     for index, tree in enumerate(trees):
         view = tree_at(joined, index)

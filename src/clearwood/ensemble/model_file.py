@@ -1,7 +1,7 @@
-"""The model file: a signature, the format's version, a SHA-256 checksum, then MessagePack.
+"""The model file: a signature, the format's version, a checksum, then MessagePack.
 
 The names of the fields of `StoredModel`, `Column`, `Origin` and `Fingerprint`, the values of their
-enums and the layout of the trees' records are the format. A later release may add a field with a
+enums and the coding of `StoredTrees` are the format. A later release may add a field with a
 default. One that changes an answer goes in `StoredModel`: it is written only for a model that uses
 it, and an earlier release refuses that file. Any other change needs a new version and a migration.
 """
@@ -9,7 +9,7 @@ it, and an earlier release refuses that file. Any other change needs a new versi
 import hashlib
 import os
 import struct
-from collections.abc import Callable
+import zlib
 from pathlib import Path
 
 import msgspec
@@ -20,15 +20,14 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.stored import StoredModel
 from clearwood.ensemble.validation import check_ensemble
 from clearwood.errors import ClearwoodError
+from clearwood.limits import FREE_INFLATION_BYTES, MAX_INFLATION
 from clearwood.runtime.atomic import write_atomically
 
 FORMAT_VERSION = 2
-_DECODERS: dict[int, Callable[[memoryview], StoredModel]] = {
-    1: from_format_1,
-    2: msgspec.msgpack.Decoder(StoredModel).decode,
-}
+_DECODER = msgspec.msgpack.Decoder(StoredModel)
 _SIGNATURE = b"CLEARWOOD\n"
-_HEADER = struct.Struct(f"<{len(_SIGNATURE)}sH32s")
+_HEADER = struct.Struct(f"<{len(_SIGNATURE)}sH")
+_CHECKSUM_SIZES = {1: 32, 2: 4}  # by version
 
 
 def to_bytes(ensemble: Ensemble, origin: Origin) -> bytes:
@@ -42,20 +41,36 @@ def write_model(path: str | os.PathLike[str], ensemble: Ensemble, origin: Origin
 def _content(ensemble: Ensemble, origin: Origin) -> bytearray:
     stored = StoredModel.of(ensemble, origin)
     # When memory runs out, encode_into raises MemoryError, whereas encode crashes.
-    content = bytearray(_HEADER.size)
-    msgspec.msgpack.Encoder().encode_into(stored, content, _HEADER.size)
-    checksum = hashlib.sha256(memoryview(content)[_HEADER.size :]).digest()
-    _HEADER.pack_into(content, 0, _SIGNATURE, FORMAT_VERSION, checksum)
+    start = _HEADER.size + _CHECKSUM_SIZES[FORMAT_VERSION]
+    content = bytearray(start)
+    encoder = msgspec.msgpack.Encoder()
+    encoder.encode_into(stored, content, start)
+    shortfall = _least_size(stored) - (len(content) - start)
+    if shortfall > 0:
+        stored.padding = bytes(shortfall)
+        encoder.encode_into(stored, content, start)
+    checksum = _checksum(memoryview(content)[start:], FORMAT_VERSION)
+    content[:start] = _HEADER.pack(_SIGNATURE, FORMAT_VERSION) + checksum
     return content
+
+
+def _checksum(body: memoryview, version: int) -> bytes:
+    """It is there to find accidents, for which CRC-32 serves as well as SHA-256, and is quicker."""
+    return hashlib.sha256(body).digest() if version == 1 else zlib.crc32(body).to_bytes(4, "little")
+
+
+def _least_size(stored: StoredModel) -> int:
+    """A smaller file is refused, so that none can ask for memory out of proportion to its size."""
+    return (stored.trees.bytes_to_load - FREE_INFLATION_BYTES) // MAX_INFLATION
 
 
 def from_bytes(content: bytes, name: str = "The data") -> tuple[Ensemble, Origin]:
     if not content.startswith(_SIGNATURE):
         raise ClearwoodError(f"{name} is not a Clearwood model file.")
     try:
-        _, version, checksum = _HEADER.unpack_from(content)
-        if version in _DECODERS:
-            return _from_body(memoryview(content)[_HEADER.size :], checksum, version)
+        _, version = _HEADER.unpack_from(content)
+        if version in _CHECKSUM_SIZES:
+            return _after_header(memoryview(content)[_HEADER.size :], version)
     except (ValueError, struct.error, RecursionError, msgspec.MsgspecError) as error:
         message = f"{name} is a damaged model file: {error}."
         if "unknown field" in str(error):
@@ -67,13 +82,21 @@ def from_bytes(content: bytes, name: str = "The data") -> tuple[Ensemble, Origin
     )
 
 
-def _from_body(body: memoryview, checksum: bytes, version: int) -> tuple[Ensemble, Origin]:
-    if hashlib.sha256(body).digest() != checksum:
+def _after_header(content: memoryview, version: int) -> tuple[Ensemble, Origin]:
+    size = _CHECKSUM_SIZES[version]
+    body = content[size:]
+    if _checksum(body, version) != content[:size]:
         raise ValueError("it was cut short or changed after it was saved")
-    stored = _DECODERS[version](body)
-    ensemble = stored.to_ensemble()
+    ensemble, origin = from_format_1(body) if version == 1 else _from_format_2(body)
     check_ensemble(ensemble)
-    return ensemble, stored.origin
+    return ensemble, origin
+
+
+def _from_format_2(body: memoryview) -> tuple[Ensemble, Origin]:
+    stored = _DECODER.decode(body)
+    if len(body) < _least_size(stored):
+        raise ValueError("it claims more than a file of its size can hold")
+    return stored.to_ensemble(), stored.origin
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[Ensemble, Origin]:

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from clearwood.dataset.dataset import Dataset
+from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
 from clearwood.limits import MAX_MODEL_BYTES
+from clearwood.runtime.kernel import Floats
 
 _TREES_TO_JUDGE_BY = 3
 _MANY_CLASSES = 64
@@ -22,6 +26,20 @@ def affordable_leaf_rows(dataset: Dataset) -> int:
     n_leaves = max(_SHARES_PER_TREE // (2 * n_classes), _LEAVES_PER_CLASS * n_classes)
     # A resample lacks a third of the rows, and an average leaf has a third more than it must.
     return max(1, round(dataset.n_rows_in_all / (2 * n_leaves)))
+
+
+def round_figures(ensemble: Ensemble) -> None:
+    """Round a booster's values to six digits and its gains to four, in place. The digits lost are
+    far below the noise in a step, yet they would be half of the model's file."""
+    _keep_high_bytes(ensemble.joined.values, 4)
+    _keep_high_bytes(ensemble.joined.nodes["gain"], 3)
+
+
+def _keep_high_bytes(numbers: Floats, n_bytes: int) -> None:
+    last_place = 1 << 8 * (8 - n_bytes)
+    bits = numbers.view(np.int64)
+    bits += last_place // 2
+    bits &= -last_place
 
 
 class ModelSize:

@@ -1,0 +1,1 @@
+"""The parts of the model file; `model_file` puts them together."""
