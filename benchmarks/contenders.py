@@ -66,6 +66,14 @@ def lightgbm_quantised(work, X, y, threads):
     return lightgbm(work, X, y, threads, use_quantized_grad=True)
 
 
+def hessboost(work, X, y, threads):
+    import hessboost
+
+    options = {"eta": _rate(work), "max_depth": 6, "max_bin": 255, "nthread": threads}
+    options |= {"objective": "binary:logistic"}
+    return hessboost.train(options, hessboost.DMatrix(X, y), work.trees).predict
+
+
 def catboost(work, X, y, threads):
     import catboost
 
