@@ -73,7 +73,9 @@ def _race(title, table, peers, threads=1, repeats=3):
 
 _LIGHTGBM = {"LightGBM": contenders.lightgbm}
 # At its default of 20 rows in a leaf, LightGBM drops the rare words before it starts.
-_ON_TEXT = _LIGHTGBM | {"LightGBM, 20 rows a leaf": partial(contenders.lightgbm, min_data_in_leaf=20)}
+_ON_TEXT = _LIGHTGBM | {
+    "LightGBM, 20 rows a leaf": partial(contenders.lightgbm, min_data_in_leaf=20)
+}
 _FASTEST = {"LightGBM quantised": contenders.lightgbm_quantised, "hessboost": contenders.hessboost}
 
 RACES = [

@@ -191,11 +191,11 @@ def test_a_cluster_resumes_what_one_machine_began(cluster, awkward_table, tmp_pa
     table, path = awkward_table(0), tmp_path / "progress"
 
     def interrupt(calls):
-        if calls == 17:
+        if calls == 35:
             raise KeyboardInterrupt
 
     def learner(interruption):
-        return G(n_estimators=12, subsample=0.5, loss=squared_error_with(interruption))
+        return G(n_estimators=35, subsample=0.5, loss=squared_error_with(interruption))
 
     with pytest.raises(KeyboardInterrupt):
         cw.train(table, "y", learner(interrupt), checkpoint=path)

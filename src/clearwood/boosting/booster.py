@@ -1,26 +1,29 @@
 """One round of boosting after another: derivatives, a tree for each output, new raw scores."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from clearwood.boosting.histograms.grower import HistogramGrower
-from clearwood.boosting.histograms.search import Sampling
-from clearwood.boosting.losses.loss import Derivatives, RefittingLoss, Rows
-from clearwood.boosting.plan import Holdout, Plan, TreeOptions
+from clearwood.boosting.histograms.sparse import SparseRows
+from clearwood.boosting.histograms.state import Sampling
+from clearwood.boosting.histograms.table import BinnedRows
+from clearwood.boosting.losses.loss import Derivatives, Loss, RefittingLoss, Rows
+from clearwood.boosting.noise import NoiseGauge
+from clearwood.boosting.plan import Holdout, Plan
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Link
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
-from clearwood.features.codes import Codes
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import stop_if_abandoned
 
 _MAX_SAMPLED_ROWS = 10_000  # These are evenly spaced, and give the training curve and the noise.
-_MAX_SAMPLED_IF_AUTOMATIC = 4000  # as there are thousands of rounds
-_MEAN_PER_GEOMETRIC_MEAN = 3.56  # for the squares of normal errors
+_MAX_SAMPLED_IF_AUTOMATIC = 2500  # as there are thousands of rounds
+_SCORES_AT_ONCE = 100_000  # The losses of several rounds are measured together, up to this size.
 _MAX_DERIVATIVE = 1e100  # Beyond this, the squares in a gain could overflow.
 
 
@@ -33,7 +36,8 @@ class Booster:
         number: int,
         base: Floats,
         dataset: Dataset,
-        codes: Codes,
+        table: BinnedRows,
+        sparse: Sequence[SparseRows],
         holdout: Holdout,
         team: Team,
     ) -> None:
@@ -46,86 +50,90 @@ class Booster:
         # The loss adapts to the start here, as a resumed fit does not repeat the first round.
         self._loss = plan.loss.adapted(self.raw, dataset.rows, is_held)
         self._derivatives = Derivatives(len(base), dataset.weight, is_held, team)
-        self._grower = HistogramGrower(dataset, codes, is_held, plan.growth, team)
-        self._needs_noise = plan.gain_noise > 0 or codes.most_categories > 2
+        self._grower = HistogramGrower(dataset, table, sparse, is_held, plan.growth, team)
+        share_in_tree = plan.learner.colsample_bytree or 1
+        self._n_in_tree = max(1, int(share_in_tree * len(plan.growth.usable) + 1e-9))
 
         n_sampled = _MAX_SAMPLED_IF_AUTOMATIC if plan.is_automatic else _MAX_SAMPLED_ROWS
         step = math.ceil(dataset.n_rows_in_all / n_sampled)
         sample = np.arange(-dataset.first_row % step, dataset.n_rows, step)
-        self._scored = {
-            "training": _ScoredRows(dataset, sample[~is_held[sample]]),
-            "validation": _ScoredRows(dataset, holdout.scored),
-        }
-        self.validation_weight = self._scored["validation"].total_weight
+        sample = sample[~is_held[sample]]
+        self._noise = None
+        if plan.gain_noise or (table.features["n_codes"] * table.features["is_category"]).max() > 2:
+            self._noise = NoiseGauge(dataset, sample, len(base), self._loss.link is Link.IDENTITY)
+        parts = {"training": sample, "validation": holdout.scored}
+        scored = {name: _ScoredRows(dataset, rows, len(base)) for name, rows in parts.items()}
+        self.validation_weight = scored["validation"].total_weight
+        self._scored = {name: part for name, part in scored.items() if part.total_weight}
 
-    def run(self, n_rounds: int) -> list[dict[str, float]]:
+    def run(self, n_rounds: int) -> dict[str, list[float]]:
         """Add some rounds to `trees`. Returns the losses after each."""
-        losses = []
         for _ in range(n_rounds):
-            done = len(self.trees) // len(self.raw)
-            row_seed, random = self._plan.draws_for(self._number, done)
-            for max_abs, noise in zip(
-                self._find_derivatives(), self._gains_of_noise(), strict=True
-            ):
-                stop_if_abandoned()
-                self.trees.append(self._next_tree(max_abs, noise, row_seed, random))
-            losses.append(self.losses())
-        return losses
+            self._add_round()
+            for part in self._scored.values():
+                part.note(self._loss, self.raw)
+        return {name: part.take_losses(self._loss) for name, part in self._scored.items()}
 
-    def losses(self) -> dict[str, float]:
-        """The mean loss on the training rows, and on the held-out rows if there are any."""
-        losses = {}
-        for name, part in self._scored.items():
-            if part.total_weight:
-                by_row = self._loss.by_row(self.raw.take(part.positions, axis=1), part.rows)
-                losses[name] = self._dataset.total(by_row * part.rows.weight) / part.total_weight
-        return losses
+    def losses(self) -> dict[str, list[float]]:
+        """The mean loss now on the training rows, and on the held-out rows if there are any."""
+        for part in self._scored.values():
+            part.note(self._loss, self.raw)
+        return {name: part.take_losses(self._loss) for name, part in self._scored.items()}
 
-    def _find_derivatives(self) -> list[list[float]]:
-        """Returns, for each output, the largest size of a gradient and of a hessian."""
-        self._loss = self._loss.adapted(self.raw, self._dataset.rows, self._is_held)
-        self._loss.fill_derivatives(self.raw, self._dataset.rows, self._derivatives)
-        max_abs = self._dataset.peers.max(self._derivatives.max_abs)
-        if not max_abs.max() <= _MAX_DERIVATIVE:
-            raise ClearwoodError("Boosting diverged. Lower learning_rate, or raise reg_lambda.")
-        return list(max_abs.tolist())
+    def _add_round(self) -> None:
+        plan, dataset = self._plan, self._dataset
+        pairs = self._derivatives.pairs
+        max_abs = self._find_derivatives()
+        derivatives = np.empty((len(pairs), 0, 2))
+        if not plan.is_second_order:
+            # With weights in place of hessians, a tree is a least-squares fit to the gradients.
+            derivatives = pairs.reshape(len(pairs), -1, 2)[:, self._training_positions]
+            pairs[:, 1::2] = dataset.weight
+            max_abs = [[gradient, dataset.heaviest] for gradient, _ in max_abs]
+        noises = self._noise.gains(pairs, max_abs) if self._noise else [0.0] * len(pairs)
+        for output, noise in enumerate(noises):
+            stop_if_abandoned()
+            tree = self._next_tree(max_abs[output], noise * plan.one_row, derivatives[output])
+            self.trees.append(tree)
 
-    def _next_tree(
-        self, max_abs: list[float], noise: float, row_seed: int, random: np.random.Generator
-    ) -> Tree:
-        plan = self._plan
+    def _next_tree(self, max_abs: list[float], noise: float, derivatives: Floats) -> Tree:
+        """`derivatives` is for a first-order fit: each training row's true gradient and hessian."""
+        plan, grower = self._plan, self._grower
         rounds_done, output = divmod(len(self.trees), len(self.raw))
         options = plan.tree_options(self._number, rounds_done)
-        pairs = self._derivatives.pairs[output]
-        if not plan.is_second_order:
-            # With weights in place of hessians, the tree is a least-squares fit to the gradients.
-            hessians = pairs[2 * self._training_positions + 1]
-            pairs[1::2] = self._dataset.weight
-            max_abs[1] = self._dataset.heaviest
         objective = plan.objective._replace(
             reg_lambda=plan.objective.reg_lambda * options.lambda_factor,
             category_penalty=noise * plan.objective.category_penalty,
         )
         sampling = Sampling(
-            *self._sample_features(options, random),
+            round_seed=plan.round_seed(self._number, rounds_done),
+            output=output,
+            n_in_tree=self._n_in_tree,
+            n_in_node=math.ceil(options.colsample_bynode * self._n_in_tree - 1e-9),
             random_cut_share=options.random_cut_share,
             gain_noise=noise * plan.gain_noise,
-            row_seed=row_seed,
-            node_seed=row_seed + 1 + output,
         )
-        tree = self._grower.grow(pairs, max_abs, options.max_depth, objective, sampling)
+        pairs = self._derivatives.pairs[output]
+        n_nodes = grower.grow(pairs, max_abs, options.max_depth, objective, sampling)
 
         # New leaf values come from all the training rows, and not only from the tree's sample.
         if isinstance(self._loss, RefittingLoss):
             raw = self.raw[:, self._training_positions]
-            leaves = self._grower.leaves_of(self._training_positions)
-            values = self._loss.leaf_values(raw, self._training_rows, leaves, len(tree.nodes))
-            self._grower.set_leaf_values(tree, values)
+            leaves = grower.leaves_of(self._training_positions)
+            values = self._loss.leaf_values(raw, self._training_rows, leaves, n_nodes)
+            grower.set_leaf_values(values)
         elif not plan.is_second_order:
-            gradients = pairs[2 * self._training_positions]
-            self._grower.set_leaf_values(tree, self._newton_steps(tree, gradients, hessians))
-        self._grower.add_to_scores(tree, plan.learning_rate, self.raw[output])
-        return tree
+            grower.set_leaf_values(self._newton_steps(n_nodes, *derivatives.T))
+        return grower.finish(plan.learning_rate, self.raw[output])
+
+    def _find_derivatives(self) -> list[list[float]]:
+        """Returns, for each output, the largest size of a gradient and of a hessian."""
+        self._loss = self._loss.adapted(self.raw, self._dataset.rows, self._is_held)
+        self._loss.fill_derivatives(self.raw, self._dataset.rows, self._derivatives)
+        max_abs: list[list[float]] = self._dataset.peers.max(self._derivatives.max_abs).tolist()
+        if not all(gradient + hessian <= _MAX_DERIVATIVE for gradient, hessian in max_abs):
+            raise ClearwoodError("Boosting diverged. Lower learning_rate, or raise reg_lambda.")
+        return max_abs
 
     @cached_property
     def _training_positions(self) -> Ints:
@@ -135,46 +143,12 @@ class Booster:
     def _training_rows(self) -> Rows:
         return self._dataset.rows.take(self._training_positions)
 
-    def _sample_features(
-        self, options: TreeOptions, random: np.random.Generator
-    ) -> tuple[Ints, int, int]:
-        """The first three fields of `Sampling`."""
-        usable = self._plan.features
-        n_in_tree = max(1, int((self._plan.learner.colsample_bytree or 1) * len(usable) + 1e-9))
-        n_in_node = math.ceil(options.colsample_bynode * n_in_tree - 1e-9)
-        positions = np.full(len(self._plan.growth.directions), -1)
-        chosen = random.permutation(usable)[:n_in_tree] if n_in_node < len(positions) else usable
-        positions[chosen] = np.arange(len(chosen))
-        return positions, n_in_tree, n_in_node
-
-    def _gains_of_noise(self) -> list[float]:
-        """For each output, what a free parameter gains from noise alone: sum(g^2) / sum(h)."""
-        if not self._needs_noise:
-            return [0.0] * len(self.raw)
-        sample = self._scored["training"]
-        terms = self._derivatives.pairs.take(sample.pair_positions, axis=1)
-        squares = terms[:, 0]
-        squares *= squares / sample.rows.weight
-        if not self._plan.is_second_order:
-            terms[:, 1] = sample.rows.weight
-        peers = self._dataset.peers
-        sums_of_squares, sums_of_hessians = peers.totals(terms, _MAX_SAMPLED_ROWS).T
-        if self._loss.link is Link.IDENTITY:
-            # A few huge errors would forbid splits everywhere else. A geometric mean resists them.
-            logs = np.log(squares[squares > 0])
-            if n_wrong := peers.count(len(logs)):
-                mean = math.exp(peers.totals(logs, _MAX_SAMPLED_ROWS) / n_wrong)
-                robust_sum = sample.n_rows * _MEAN_PER_GEOMETRIC_MEAN * mean
-                sums_of_squares = np.minimum(sums_of_squares, robust_sum)
-        gains = sums_of_squares / np.maximum(sums_of_hessians, 1e-300) * self._plan.one_row
-        return list(gains.tolist())
-
-    def _newton_steps(self, tree: Tree, gradients: Floats, hessians: Floats) -> Floats:
+    def _newton_steps(self, n_nodes: int, gradients: Floats, hessians: Floats) -> Floats:
         """Each leaf's -G / (H + lambda), after alpha has moved G toward zero."""
         dataset, objective = self._dataset, self._plan.objective
         leaves = self._grower.leaves_of(self._training_positions)
-        g = dataset.peers.totals_by(leaves, gradients, len(tree.nodes), dataset.n_rows_in_all)
-        h = dataset.peers.totals_by(leaves, hessians, len(tree.nodes), dataset.n_rows_in_all)
+        g = dataset.peers.totals_by(leaves, gradients, n_nodes, dataset.n_rows_in_all)
+        h = dataset.peers.totals_by(leaves, hessians, n_nodes, dataset.n_rows_in_all)
         g = g - g.clip(-objective.reg_alpha, objective.reg_alpha)
         h = h + objective.reg_lambda
         steps = -g / np.where(h, h, 1)
@@ -182,15 +156,38 @@ class Booster:
 
 
 class _ScoredRows:
-    """Rows whose loss is measured after each round."""
+    """Rows whose mean loss is wanted after each round. Measuring several rounds' at once spares a
+    small table most of NumPy's overhead, and a cluster most of the round trips."""
 
-    def __init__(self, dataset: Dataset, positions: Ints) -> None:
-        self.positions = positions
-        self.rows = dataset.rows.take(positions)
-        self.n_rows = dataset.peers.count(len(positions))
-        self.total_weight = dataset.total(self.rows.weight)
+    def __init__(self, dataset: Dataset, positions: Ints, n_outputs: int) -> None:
+        self._dataset = dataset
+        self._positions = positions
+        self._weight = dataset.weight[positions]
+        self.total_weight = dataset.total(self._weight)
+        self._most_noted = _SCORES_AT_ONCE // (dataset.peers.count(len(positions)) * n_outputs + 1)
+        self._repeated: dict[int, Rows] = {}  # the rows, by how often they follow one another
+        self._noted: list[Floats] = []
+        self._losses: list[float] = []
 
-    @cached_property
-    def pair_positions(self) -> Ints:
-        """Where their gradients lie in `Derivatives.pairs`, and where their hessians do."""
-        return np.array([2 * self.positions, 2 * self.positions + 1])
+    def note(self, loss: Loss, raw: Floats) -> None:
+        self._noted.append(raw.take(self._positions, axis=1))
+        if len(self._noted) >= self._most_noted:
+            self._measure(loss)
+
+    def take_losses(self, loss: Loss) -> list[float]:
+        """One for each call of `note` since the last call of this."""
+        if self._noted:
+            self._measure(loss)
+        losses, self._losses = self._losses, []
+        return losses
+
+    def _measure(self, loss: Loss) -> None:
+        dataset, count = self._dataset, len(self._noted)
+        if count not in self._repeated:
+            self._repeated[count] = dataset.rows.take(np.tile(self._positions, count))
+        by_row = loss.by_row(np.concatenate(self._noted, axis=1), self._repeated[count])
+        weighted = by_row.reshape(count, len(self._weight)) * self._weight
+        self._losses += (
+            dataset.peers.totals(weighted, dataset.n_rows_in_all) / self.total_weight
+        ).tolist()
+        self._noted = []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 
 from clearwood.boosting.booster import Booster
 from clearwood.boosting.checkpoints import Checkpoints, Progress
+from clearwood.boosting.histograms.sparse import SparseRows
+from clearwood.boosting.histograms.table import binned_rows
 from clearwood.boosting.losses.loss import RefittingLoss
 from clearwood.boosting.plan import Holdout, Plan, plan_for, rows_and_holdouts
 from clearwood.dataset.class_weights import with_class_weights
@@ -22,7 +25,7 @@ from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.size import ModelSize, round_figures
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
-from clearwood.features.bins import DEFAULT_BINS, binned
+from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.options import spelled_options
 from clearwood.limits import MAX_TREES, require_at_most
@@ -34,17 +37,20 @@ from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.trace import FirstBooster, Trace
 
+Curves = dict[str, list[float]]  # the training and validation losses, by round
+
 _DEFAULT_PATIENCE = 10
 _AUTOMATIC_PATIENCE = 20  # rounds, or a fifth of those so far
 _MIN_IMPROVEMENT = 5e-4  # the share of the loss that an automatic fit must remove in that time
-_ROUNDS_PER_BATCH = 10  # Boosters on separate threads pool their losses this often.
+_ROUNDS_PER_BATCH = 10  # Boosters pool their losses this often, unless each round may be the last.
 _CELLS_PER_THREAD = 40_000  # With fewer, threads would spend their time waiting for each other.
+_CELLS_PER_ENTRY = 4  # An entry of a sparse feature takes as long as so many cells.
 _CELLS_OF_A_SLOW_TREE = 50_000_000  # Such a tree grows off the main thread, which hears Ctrl-C.
 
 
 class _Run(NamedTuple):
     trees: list[list[Tree]]  # for each booster, those of the rounds that are kept
-    curves: dict[str, list[float]]
+    curves: Curves
 
 
 def fit_boosting(
@@ -131,10 +137,13 @@ class _Trainer:
         )
         self._rows, self.holdouts = rows_and_holdouts(plan, *tables)
         self._masks = [each.is_held for each in self.holdouts]
-        self._cells = dataset.n_rows * len(dataset.features)
-        self._n_threads = thread_count(learner.n_jobs, self._cells * len(self._masks))
+        n_cells = dataset.n_rows * len(dataset.features)
+        self._n_threads = thread_count(learner.n_jobs, n_cells * len(self._masks))
         max_bins = int(learner.max_bins or DEFAULT_BINS)
-        self._codes = binned(self._tables, max_bins, learner.seed, self._n_threads, by_row=True)
+        usable = plan.growth.usable
+        self._table = binned_rows(tables, usable, max_bins, learner.seed, self._n_threads)
+        n_entries = len(self._table.entry_rows)
+        self._cells = dataset.n_rows * self._table.n_dense + _CELLS_PER_ENTRY * n_entries
 
         self._checkpoints = checkpoints or Checkpoints()
         key = self._checkpoint_key() if checkpoints else ""
@@ -150,25 +159,30 @@ class _Trainer:
         digests += [_digest(training, each) for each in plan.loss.probes(base, training)]
         directions = plan.growth.directions.tolist()
         described = repr((options, directions, base.tolist(), training.is_timed, digests))
-        return hashlib.sha256(described.encode() + self._codes.values.tobytes()).hexdigest()
+        return hashlib.sha256(described.encode() + np.sort(self._table.edges).tobytes()).hexdigest()
 
     def boost(self, plan: Plan, holdouts: list[Holdout], first_number: int = 0) -> _Run:
         """Run a booster for each holdout. All take the same number of rounds."""
         rows, base = self._rows, self._empty.base
         state = self._checkpoints.next_run(len(holdouts))
         max_leaves = min(plan.growth.max_leaves, rows.n_rows // 4)
-        tree_cells = self._cells + 4 * max_leaves * int(self._codes.n_codes.sum())
+        n_bins = int(self._table.features["n_codes"][: self._table.n_dense].sum())
+        tree_cells = self._cells + 4 * max_leaves * n_bins
         is_slow = tree_cells > _CELLS_OF_A_SLOW_TREE
         n_at_once = 1 if is_slow or rows.peers.size > 1 else min(self._n_threads, len(holdouts))
         team_size = min(self._n_threads // n_at_once, max(3, self._cells // _CELLS_PER_THREAD))
-        batch = _ROUNDS_PER_BATCH if len(holdouts) > 1 and not plan.learner.n_iter_no_change else 1
+        has_set_patience = plan.learner.n_iter_no_change or not plan.is_automatic
+        batch = 1 if plan.stops_early and has_set_patience else _ROUNDS_PER_BATCH
+        sparse = SparseRows.by_thread(self._table, rows.n_rows, team_size)
         with ExitStack() as stack:
             stack.callback(self._checkpoints.save)  # also after Ctrl-C
             boosters = []
             pairs = zip(holdouts, state.trees, strict=True)
             for number, (holdout, trees) in enumerate(pairs, first_number):
                 team = stack.enter_context(Team(team_size, is_slow))
-                boosters.append(Booster(plan, number, base, rows, self._codes, holdout, team))
+                boosters.append(
+                    Booster(plan, number, base, rows, self._table, sparse, holdout, team)
+                )
                 boosters[-1].trees = trees
             if state.n_rounds:
                 self._resume(boosters, state)
@@ -177,9 +191,9 @@ class _Trainer:
             while state.n_rounds < plan.max_rounds and not _has_stalled(plan, state):
                 n_before = len(state.trees[0])
                 run = partial(Booster.run, n_rounds=min(batch, plan.max_rounds - state.n_rounds))
-                for losses in zip(*map_on_threads(run, boosters, n_at_once), strict=True):
-                    for name, loss in _pooled(boosters, losses).items():
-                        state.curves.setdefault(name, []).append(loss)
+                curves = list(map_on_threads(run, boosters, n_at_once))
+                for name, losses in _pooled(boosters, curves).items():
+                    state.curves.setdefault(name, []).extend(losses)
                 size.add([tree for trees in state.trees for tree in trees[n_before:]])
                 self._checkpoints.save(only_if_due=True)
                 show(state.n_rounds)
@@ -190,7 +204,7 @@ class _Trainer:
         """The losses must come out as they were saved, or else the rows have changed."""
         for booster in boosters:
             booster.raw[:] = self._raw_scores(booster.trees).T
-        saved = {name: curve[-1] for name, curve in state.curves.items()}
+        saved = {name: curve[-1:] for name, curve in state.curves.items()}
         if _pooled(boosters, [booster.losses() for booster in boosters]) != saved:
             raise self._checkpoints.mismatch()
 
@@ -234,13 +248,15 @@ def _digest(dataset: Dataset, by_row: NDArray[Any]) -> str:
     return fingerprint_of(replace(dataset, features=(positions, by_row))).digest
 
 
-def _pooled(boosters: list[Booster], losses: Sequence[dict[str, float]]) -> dict[str, float]:
+def _pooled(boosters: list[Booster], curves: Sequence[Curves]) -> Curves:
     """The mean of the boosters' losses, by the weight that each holds out."""
     weights = [booster.validation_weight or 1.0 for booster in boosters]
     shares = [weight / sum(weights) for weight in weights]
     return {
-        name: sum(share * own[name] for share, own in zip(shares, losses, strict=True))
-        for name in losses[0]
+        name: [
+            sum(map(mul, shares, each)) for each in zip(*(own[name] for own in curves), strict=True)
+        ]
+        for name in curves[0]
     }
 
 

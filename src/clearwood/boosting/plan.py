@@ -4,13 +4,14 @@ With `n_estimators` set, the rest default to XGBoost's one booster of best split
 fit is *automatic*: randomised boosters are stopped early on different folds, and averaged.
 """
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.boosting.histograms.search import Growth
 from clearwood.boosting.histograms.splitting import Objective
+from clearwood.boosting.histograms.state import Growth
 from clearwood.boosting.losses.builtin import loss_for
 from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
@@ -71,12 +72,11 @@ class Plan:
     objective: Objective
     gain_noise: float
     one_row: float  # the weight that counts as a row
-    features: Ints  # those that trees may split on
 
-    def draws_for(self, booster: int, rounds_done: int) -> tuple[int, np.random.Generator]:
-        """The seed of a round's sample of rows, and the source of its other random choices."""
-        random = np.random.default_rng([self.learner.seed, booster, rounds_done])
-        return int(random.integers(2**53)), random
+    def round_seed(self, booster: int, rounds_done: int) -> int:
+        """Of the round's sample of rows, and of all that is random in its trees."""
+        digest = hashlib.sha256(f"{self.learner.seed} {booster} {rounds_done}".encode()).digest()
+        return int.from_bytes(digest[:7])
 
     def tree_options(self, booster: int, rounds_done: int) -> TreeOptions:
         options = self.tree_cycle[(booster + rounds_done) % len(self.tree_cycle)]
@@ -151,11 +151,11 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             max_step=loss.max_grown_step,
             subsample=float(learner.subsample or subsample),
             directions=directions,
+            usable=np.setdiff1d(np.arange(len(directions)), list(scored)),
         ),
         objective=_objective(learner, one_row, is_automatic),
         gain_noise=2.0 if splitter == "mixed" else 0.0,
         one_row=one_row,
-        features=np.setdiff1d(np.arange(len(directions)), list(scored)),
     )
 
 

@@ -82,12 +82,7 @@ class Codes:
     @cached_property
     def by_row(self) -> Bytes:
         """The narrow codes as (blocks, rows * BLOCK)."""
-        if self.only_by_row is not None:
-            return self.only_by_row
-        blocks = new_blocks(*self.columns.narrow.shape)
-        for index, block in enumerate(blocks):
-            _transpose(self.columns.narrow[index * BLOCK :][:BLOCK], block)
-        return blocks
+        return blocks_of(self.columns.narrow) if self.only_by_row is None else self.only_by_row
 
     @property
     def most_categories(self) -> int:
@@ -104,6 +99,14 @@ def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[An
 def new_blocks(n_narrow: int, n_rows: int) -> Bytes:
     """With two spare rows, as a group that starts within a block reads a whole block's length."""
     return aligned_zeros((max(-(-n_narrow // BLOCK), 1), (n_rows + 2) * BLOCK), np.uint8)
+
+
+def blocks_of(columns: Bytes) -> Bytes:
+    """From (features, rows) to (blocks, rows * BLOCK)."""
+    blocks = new_blocks(*columns.shape)
+    for index, block in enumerate(blocks):
+        _transpose(columns[index * BLOCK :][:BLOCK], block)
+    return blocks
 
 
 @kernel

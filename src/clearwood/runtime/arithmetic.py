@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
-from clearwood.runtime.kernel import subkernel
+from clearwood.runtime.kernel import signed, subkernel
 
 _GOLDEN, _MIX_1, _MIX_2 = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
@@ -18,13 +18,19 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 @subkernel
-def uniform(seed: int, counter: int) -> float:
-    """The counter-th number in [0, 1) of a seed's stream (SplitMix64). There is no state, so the
-    result does not depend on which thread asks."""
+def random_bits(seed: int, counter: int) -> int:
+    """The counter-th 53 bits of a seed's stream (SplitMix64). There is no state, so the result does
+    not depend on which thread asks."""
     mixed = np.uint64(seed) + np.uint64(counter) * _GOLDEN
     mixed = (mixed ^ (mixed >> np.uint64(30))) * _MIX_1
     mixed = (mixed ^ (mixed >> np.uint64(27))) * _MIX_2
-    return float(np.int64((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    return signed((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11))
+
+
+@subkernel
+def uniform(seed: int, counter: int) -> float:
+    """Those bits as a number in [0, 1)."""
+    return float(random_bits(seed, counter)) * 2.0**-53
 
 
 @subkernel

@@ -41,7 +41,7 @@ def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> None:
     builder.call(function, arguments)
 
 
-class _Array:
+class ArrayArgument:
     """An array among an instruction's arguments."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
@@ -54,14 +54,16 @@ class _Array:
         return self._builder.bitcast(address, pointee.as_pointer())
 
 
-def _instruction(result_type: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def instruction(result_type: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Let kernels call f(*arguments), given an f(builder, *arguments) that emits LLVM code.
     Integers and booleans arrive as int64."""
 
     def declare(emit: Callable[..., Any]) -> Callable[..., Any]:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             arguments = [
-                _Array(context, builder, kind, value) if isinstance(kind, types.Array) else value
+                ArrayArgument(context, builder, kind, value)
+                if isinstance(kind, types.Array)
+                else value
                 for kind, value in zip(signature.args, values, strict=True)
             ]
             return emit(builder, *arguments)
@@ -77,24 +79,24 @@ def _instruction(result_type: Any) -> Callable[[Callable[..., Any]], Callable[..
     return declare
 
 
-@_instruction(types.int64)
+@instruction(types.int64)
 def lowest_set_bit(builder: Any, word: Any) -> Any:
     """The position of the lowest 1 in a word that is not zero."""
     return builder.cttz(word, ir.IntType(1)(1))
 
 
-@_instruction(types.float64)
+@instruction(types.float64)
 def float_from_bits(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, ir.DoubleType())
 
 
-@_instruction(types.int64)
+@instruction(types.int64)
 def bits_of_float(builder: Any, value: Any) -> Any:
     return builder.bitcast(value, _I64)
 
 
-@_instruction(types.void)
-def add_pair(builder: Any, array: _Array, index: Any, first: Any, second: Any) -> None:
+@instruction(types.void)
+def add_pair(builder: Any, array: ArrayArgument, index: Any, first: Any, second: Any) -> None:
     """Add to the two integers or floats that lie at array[index], as one vector addition."""
     pair = ir.Constant(ir.VectorType(first.type, 2), ir.Undefined)
     for lane, value in enumerate((first, second)):
@@ -105,16 +107,18 @@ def add_pair(builder: Any, array: _Array, index: Any, first: Any, second: Any) -
     builder.store(add(builder.load(address, align=8), pair), address, align=8)
 
 
-@_instruction(types.void)
-def copy_eight_doubled(builder: Any, out: _Array, index: Any, source: _Array, start: Any) -> None:
+@instruction(types.void)
+def copy_eight_doubled(
+    builder: Any, out: ArrayArgument, index: Any, source: ArrayArgument, start: Any
+) -> None:
     """out[index:index + 8] = 2 * source[start:start + 8], from uint8 to uint16."""
     narrow = builder.load(source.pointer(start, ir.VectorType(_I8, 8), 8), align=1)
     wide = builder.zext(narrow, ir.VectorType(_I16, 8))
     builder.store(builder.add(wide, wide), out.pointer(index, wide.type, 8), align=2)
 
 
-@_instruction(types.int64)
-def take_flags(builder: Any, flags: _Array, start: Any) -> Any:
+@instruction(types.int64)
+def take_flags(builder: Any, flags: ArrayArgument, start: Any) -> Any:
     """The 64 bytes from flags[start] as the bits of a word. The bytes are cleared."""
     zeros = ir.Constant(ir.VectorType(_I8, 64), None)
     address = flags.pointer(start, zeros.type, 64)
@@ -123,9 +127,15 @@ def take_flags(builder: Any, flags: _Array, start: Any) -> Any:
     return builder.bitcast(are_set, _I64)
 
 
-@_instruction(types.void)
+@instruction(types.void)
 def advance_lanes(
-    builder: Any, reached: _Array, codes: _Array, start: Any, node: Any, cut: Any, child: Any
+    builder: Any,
+    reached: ArrayArgument,
+    codes: ArrayArgument,
+    start: Any,
+    node: Any,
+    cut: Any,
+    child: Any,
 ) -> None:
     """Apply one split to BYTE_LANES rows at once. All values are bytes. For each lane:
 
@@ -150,43 +160,43 @@ def _prefetch(builder: Any, address: Any, locality: int) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, _I32(locality), as_data)
 
 
-@_instruction(types.void)
-def prefetch(builder: Any, array: _Array, index: Any) -> None:
+@instruction(types.void)
+def prefetch(builder: Any, array: ArrayArgument, index: Any) -> None:
     """Start loading array[index] into the L1 cache. The index may be out of bounds."""
     _prefetch(builder, array.pointer(index, _I8, 0), locality=3)
 
 
-@_instruction(types.void)
-def prefetch_far(builder: Any, array: _Array, index: Any) -> None:
+@instruction(types.void)
+def prefetch_far(builder: Any, array: ArrayArgument, index: Any) -> None:
     """Start loading array[index] into the L2 cache, which leaves L1 to the work at hand."""
     _prefetch(builder, array.pointer(index, _I8, 0), locality=2)
 
 
-@_instruction(types.int64)
-def atomic_increment(builder: Any, array: _Array, index: Any) -> Any:
+@instruction(types.int64)
+def atomic_increment(builder: Any, array: ArrayArgument, index: Any) -> Any:
     """Add 1 to array[index], and return its value before."""
     return builder.atomic_rmw("add", array.pointer(index, _I64, 1), _I64(1), "seq_cst")
 
 
-@_instruction(types.int64)
-def atomic_read(builder: Any, array: _Array, index: Any) -> Any:
+@instruction(types.int64)
+def atomic_read(builder: Any, array: ArrayArgument, index: Any) -> Any:
     return builder.load_atomic(array.pointer(index, _I64, 1), "acquire", 8)
 
 
-@_instruction(types.void)
+@instruction(types.void)
 def yield_processor(builder: Any) -> None:
     """Let another thread have this processor."""
     _call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _I32)
 
 
-@_instruction(types.void)
+@instruction(types.void)
 def call_address(builder: Any, address: Any, argument: Any) -> None:
     """Call a C function, void f(int64). As a plain number, its address stays out of the cache."""
     kind = ir.FunctionType(ir.VoidType(), [_I64])
     builder.call(builder.inttoptr(address, ir.PointerType(kind)), [argument])
 
 
-@_instruction(types.int64)
+@instruction(types.int64)
 def black_box(builder: Any, value: Any) -> Any:
     """The integer itself, hidden from the optimiser. That keeps a comparison from becoming a
     branch, and a loop from being vectorised with gathers, which are slow on many processors."""

@@ -41,7 +41,7 @@ class Team:
 
     def run(self, job: Callable[[int], object], in_turn: bool = False) -> None:
         """Call job(rank) for every rank at once, or in turn for a brief job that never waits."""
-        if in_turn:
+        if in_turn or self.size == self._first_helper:
             for rank in range(self.size):
                 job(rank)
             return

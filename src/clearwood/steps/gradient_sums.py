@@ -105,7 +105,7 @@ def boosted_trees(
                 loss.fill_derivatives(raw, dataset.rows, derivatives)
         gradients, hessians = derivatives.pairs[output].reshape(-1, 2).T
         is_seen = ~booster.is_held
-        _keep_drawn(is_seen, plan.draws_for(0, rounds_done)[0], plan.growth.subsample)
+        _keep_drawn(is_seen, plan.round_seed(0, rounds_done), plan.growth.subsample)
         terms = np.array([gradients, hessians if plan.is_second_order else dataset.weight, is_seen])
         sums = _TreeSums(plan, booster, codes, tree, rounds_done, terms)
         listed = np.flatnonzero(is_seen)[: MOST_LISTED_ROWS * (dataset.n_rows <= MOST_LISTED_ROWS)]
@@ -191,7 +191,8 @@ class _TreeSums:
         if is_deepest:
             return node
         cuts = {
-            feature: self._cuts(feature, rows, total) for feature in self._plan.features.tolist()
+            feature: self._cuts(feature, rows, total)
+            for feature in self._plan.growth.usable.tolist()
         }
         best = {
             feature: self._split(feature, each, int(each.gains.argmax()), total)

@@ -17,6 +17,10 @@ class SparseColumn:
 
     dtype = np.dtype(np.float64)
 
+    @classmethod
+    def of(cls, dense: NDArray[Any]) -> "SparseColumn":
+        return cls(np.flatnonzero(dense), dense[dense != 0], len(dense))
+
     def __len__(self) -> int:
         return self.length
 
@@ -37,10 +41,7 @@ def taken(column: Any, rows: NDArray[Any]) -> Any:
     """column[rows], which stays sparse if the column is, or in its file."""
     if hasattr(column, "stored") and hasattr(column, "take"):
         return column.take(rows)
-    dense = column[rows]
-    if isinstance(column, SparseColumn):
-        return SparseColumn(np.flatnonzero(dense), dense[dense != 0], len(dense))
-    return dense
+    return SparseColumn.of(column[rows]) if isinstance(column, SparseColumn) else column[rows]
 
 
 def is_sparse(value: object) -> bool:

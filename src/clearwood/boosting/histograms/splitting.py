@@ -9,21 +9,33 @@ A histogram is cumulative: bin b holds the sums of bins 0 to b.
 
 from typing import Any, NamedTuple
 
+from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, record, subkernel
 from clearwood.trees.splits.sorting import order_by, order_roughly
 
 _MAX_SORTED_EXACTLY = 128
+_CUTS_AT_ONCE = 64  # a bit of one word for each
 _MIN_GAIN = 1e-10  # A gain below this share of the node's own score is rounding error.
-_SAFETY_FACTOR = 1 - 1e-12  # Rounding in the quick test of a cut must never rule out a winner.
+# Rounding must never make the quick test of a cut rule out a winner, or a gain that ties with it.
+_SAFETY_FACTOR, _TIE_FACTOR = 1 - 1e-12, 1 - 2.0**-28
 
-# A node while its tree grows. Monotone constraints keep its value from `lowest` to `highest`.
+# A node while its tree grows.
 NODE_STATE = record(
-    gradient="i8", hessian="i8", lowest="f8", highest="f8", score="f8", depth="i8", histogram="i8"
+    gradient="i8",
+    hessian="i8",
+    lowest="f8",  # Monotone constraints keep its value from here to `highest`.
+    highest="f8",
+    score="f8",
+    depth="i8",
+    histogram="i8",
+    seed="i8",
+    first_sampled="i8",  # where its sample starts among the tree's shuffled features
 )
 SPLIT = record(
     gain="f8",  # less the penalty
     penalty="f8",
-    feature="i8",
+    feature="i8",  # its number in the schema
+    slot="i8",  # and its position in the binned table
     cut="i8",  # the last bin of the first branch; for categories, in the order of their values
     gradient="i8",  # the first branch's sums
     hessian="i8",
@@ -48,10 +60,10 @@ class Objective(NamedTuple):
 class Trial(NamedTuple):
     """How one feature is tried at one node."""
 
+    slot: int
     feature: int
     direction: int  # 1 if the second branch must not be lower than the first, -1 if not higher
     penalty: float  # taken off the gain
-    draw: float  # From 0 to 1, it picks one cut among the node's bins. At -1, all are tried.
 
 
 class Ordering(NamedTuple):
@@ -76,7 +88,7 @@ def best_value(objective: Objective, gradient: int, hessian: int, node: Any) -> 
 
 
 @subkernel
-def _may_beat(objective: Objective, gradient: int, hessian: int, node: Any, score: float) -> bool:
+def may_beat(objective: Objective, gradient: int, hessian: int, node: Any, score: float) -> bool:
     """Whether a cut's children are heavy enough, and could together beat `score`. Theirs is at most
     G_left^2 / H_left + G_right^2 / H_right, which is compared without division or branches."""
     other_hessian = node.hessian - hessian
@@ -91,52 +103,105 @@ def _may_beat(objective: Objective, gradient: int, hessian: int, node: Any, scor
 
 
 @subkernel
+def may_split(objective: Objective, hessian: int) -> bool:
+    """Whether a node has the weight and the rows for two children."""
+    n_rows = hessian & ((1 << objective.row_bits) - 1)
+    return hessian >> 1 >= objective.min_hessian and n_rows >= 2 * objective.min_rows
+
+
+@subkernel
+def score_to_beat(node: Any, penalty: float, best: Any) -> float:
+    return float((node.score + penalty + best.gain * _TIE_FACTOR) * _SAFETY_FACTOR)
+
+
+@subkernel
+def is_better(gain: float, feature: int, best: Any) -> bool:
+    """Ties go to the earliest feature."""
+    return bool(gain > best.gain or (gain == best.gain and feature < best.feature))
+
+
+@subkernel
+def random_cut(draw: float, lowest: int, highest: int, has_missing: int) -> int:
+    """After one of a node's bins. After the highest, it parts the missing values from the rest."""
+    return lowest + int(draw * (highest - lowest + has_missing))
+
+
+@subkernel
 def improve_split(
-    objective: Objective, gradients: Ints, hessians: Ints, trial: Trial, node: Any, best: Any
+    objective: Objective,
+    gradients: Ints,
+    hessians: Ints,
+    trial: Trial,
+    draw: float,
+    node: Any,
+    best: Any,
 ) -> None:
     """Replace `best` if a cut through the known values' bins gains more. Missing values are tried
-    on each side. gain = score(left) + score(right) - score(node) - penalty."""
-    n_bins = len(hessians)
-    row_mask = (1 << objective.row_bits) - 1
-    missing_gradient = node.gradient - gradients[n_bins - 1]
-    missing_hessian = node.hessian - hessians[n_bins - 1]
-    is_random = trial.draw >= 0
-    first_cut, end_cut = 0, n_bins
-    if is_random:
-        lowest = _first_above(hessians, 0)
-        highest = _first_above(hessians, hessians[n_bins - 1] - 1)
-        first_cut = lowest + int(trial.draw * (highest - lowest + (missing_hessian > 0)))
+    on each side. A `draw` from 0 to 1 picks one cut, and at -1 all are tried."""
+    last = len(hessians) - 1
+    known = gradients[last], hessians[last]
+    has_missing = int(known[1] < node.hessian)
+    first_cut, end_cut = 0, len(hessians)
+    if draw >= 0:
+        lowest, highest = _first_above(hessians, 0), _first_above(hessians, known[1] - 1)
+        first_cut = random_cut(draw, lowest, highest, has_missing)
         end_cut = first_cut + 1
-    for missing_left in range(2 if missing_hessian else 1):
-        gradient, hessian = (missing_gradient, missing_hessian) if missing_left else (0, 0)
-        to_beat = (node.score + trial.penalty + best.gain) * _SAFETY_FACTOR
-        if not is_random:
-            # This loop is vectorised, and is enough to dismiss most features.
-            any_may = 0
-            for cut in range(n_bins):
-                g, h = gradient + gradients[cut], hessian + hessians[cut]
-                any_may |= _may_beat(objective, g, h, node, to_beat)
-            if not any_may:
-                continue
-        for cut in range(first_cut, end_cut):
-            g, h = gradient + gradients[cut], hessian + hessians[cut]
-            if not _may_beat(objective, g, h, node, to_beat):
-                continue
-            if min(h & row_mask, (node.hessian - h) & row_mask) < objective.min_rows:
-                continue
-            left, left_score = best_value(objective, g, h, node)
-            right, right_score = best_value(objective, node.gradient - g, node.hessian - h, node)
-            gain = _rounded(left_score + right_score - node.score - trial.penalty)
-            is_real = left_score + right_score > node.score + _MIN_GAIN * abs(node.score)
-            if gain > best.gain and is_real and trial.direction * (right - left) >= 0:
-                best.gain, best.penalty = gain, trial.penalty
-                best.gradient, best.hessian = g, h
-                best.feature = trial.feature
-                # If every known value goes left, so should any other: the test is "is missing".
-                best.cut = n_bins - 1 if hessians[cut] == hessians[n_bins - 1] else cut
-                heavier = int(node.hessian - h > h)
-                best.missing_branch = 1 - missing_left if missing_hessian else heavier
-                to_beat = (node.score + trial.penalty + gain) * _SAFETY_FACTOR
+    for missing_left in range(1 + has_missing):
+        gradient = (node.gradient - known[0]) * missing_left
+        hessian = (node.hessian - known[1]) * missing_left
+        to_beat = score_to_beat(node, trial.penalty, best)
+        for start in range(first_cut, end_cut, _CUTS_AT_ONCE):
+            own_gradients = gradients[start : min(start + _CUTS_AT_ONCE, end_cut)]
+            own_hessians = hessians[start:]
+            # This loop is vectorised, and is enough to dismiss most cuts.
+            promising = 0
+            for cut in range(len(own_gradients)):
+                g, h = gradient + own_gradients[cut], hessian + own_hessians[cut]
+                promising |= may_beat(objective, g, h, node, to_beat) << (cut & 63)
+            while promising:
+                cut = start + lowest_set_bit(promising)
+                promising &= promising - 1
+                below = gradients[cut], hessians[cut]
+                if may_beat(objective, gradient + below[0], hessian + below[1], node, to_beat):
+                    try_cut(objective, trial, (cut, last), below, known, missing_left, node, best)
+                    to_beat = score_to_beat(node, trial.penalty, best)
+
+
+@subkernel
+def try_cut(
+    objective: Objective,
+    trial: Trial,
+    bins: tuple[int, int],
+    below: tuple[int, int],
+    known: tuple[int, int],
+    missing_left: int,
+    node: Any,
+    best: Any,
+) -> None:
+    """gain = score(left) + score(right) - score(node) - penalty.
+
+    `bins` has the last bin before the cut, and the feature's last. `below` and `known` have the
+    gradient and hessian of the known values up to each of those.
+    """
+    g = below[0] + (node.gradient - known[0]) * missing_left
+    h = below[1] + (node.hessian - known[1]) * missing_left
+    row_mask = (1 << objective.row_bits) - 1
+    if not may_beat(objective, g, h, node, score_to_beat(node, trial.penalty, best)):
+        return
+    if min(h & row_mask, (node.hessian - h) & row_mask) < objective.min_rows:
+        return
+    left, left_score = best_value(objective, g, h, node)
+    right, right_score = best_value(objective, node.gradient - g, node.hessian - h, node)
+    gain = _rounded(left_score + right_score - node.score - trial.penalty)
+    is_real = left_score + right_score > node.score + _MIN_GAIN * abs(node.score)
+    if is_better(gain, trial.feature, best) and is_real and trial.direction * (right - left) >= 0:
+        best.gain, best.penalty = gain, trial.penalty
+        best.gradient, best.hessian = g, h
+        best.feature, best.slot = trial.feature, trial.slot
+        # If every known value goes left, so should any other: the test is "is missing".
+        best.cut = bins[1] if below[1] == known[1] else bins[0]
+        heavier = int(node.hessian - h > h)
+        best.missing_branch = 1 - missing_left if known[1] < node.hessian else heavier
 
 
 @subkernel

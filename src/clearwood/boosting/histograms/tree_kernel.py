@@ -3,17 +3,10 @@
 Each keeps its own copy of the tree and reaches the same decisions, so none has to tell the others.
 """
 
-from clearwood.boosting.histograms.histogram import BinnedRows, in_units
-from clearwood.boosting.histograms.search import (
-    ROOT_SUMS,
-    Growth,
-    Shared,
-    Task,
-    Worker,
-    histogram_of,
-    search,
-    wait_for_sums,
-)
+from typing import Any
+
+from clearwood.boosting.histograms.histogram import convert_to_units
+from clearwood.boosting.histograms.search import histogram_of, search, wait_for_sums
 from clearwood.boosting.histograms.shards import (
     Partition,
     assign_leaf,
@@ -22,20 +15,30 @@ from clearwood.boosting.histograms.shards import (
     rows_in_bag,
     split_rows,
 )
-from clearwood.boosting.histograms.splitting import best_value, order_categories
-from clearwood.features.codes import BLOCK, BLOCK_BITS, BYTE_CODES
+from clearwood.boosting.histograms.splitting import (
+    best_value,
+    is_better,
+    may_split,
+    order_categories,
+)
+from clearwood.boosting.histograms.state import Growth, Shared, Task, Worker
+from clearwood.boosting.histograms.table import BinnedRows
+from clearwood.boosting.histograms.trials import shuffle_features
+from clearwood.features.codes import BLOCK, BLOCK_BITS, BYTE_CODES, Bytes
+from clearwood.runtime.arithmetic import random_bits, uniform
 from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import kernel, subkernel
 from clearwood.runtime.team import wait_for_team
+
+# Places in a node's stream of random numbers. Those from 0 up belong to the features.
+_FIRST_SAMPLED, _SHUFFLE, _CHILDREN = -1, -2, -4
 
 
 @kernel
 def grow_tree(task: Task, shared: Shared, worker: Worker) -> tuple[int, int]:
     """Fill the worker's tree and its rows' leaves. Returns the numbers of nodes and lookups, which
     are 0 if the team abandoned the work."""
-    table, growth, _, sampling = task
-    states, rank = worker.states, worker.rank
-    fill_root(shared.shards, rank, growth.subsample, sampling.row_seed)
+    growth, states, siblings = shared.growth, worker.states, worker.siblings
     if not _start_root(task, shared, worker):
         return 0, 0
     free = worker.free_histograms
@@ -45,30 +48,38 @@ def grow_tree(task: Task, shared: Shared, worker: Worker) -> tuple[int, int]:
     n_nodes, max_nodes = 1, 2 * growth.max_leaves - 1
     n_open = n_lookups = 0
 
-    smaller = 0 if growth.max_depth > 0 else -1  # the two newest nodes, or -1 for none
-    larger = -1
-    while smaller >= 0:
-        if not search(task, shared, worker, smaller, larger):
+    siblings[0, 0], siblings[0, 1] = 0, -1
+    n_pairs = int(task.max_depth > 0)
+    while n_pairs:
+        if not search(task, shared, worker, n_pairs):
             return 0, 0
-        for node in range(max(n_nodes - 2, 0), n_nodes):
-            if _take_best_candidate(growth, shared, worker, node, int(node == larger)):
-                worker.open_nodes[n_open] = node
-                n_open += 1
-            else:
-                free[n_free] = states[node].histogram
-                n_free += 1
+        for pair in range(n_pairs):
+            first = min(siblings[pair, 0], siblings[pair, 1])
+            for node in range(max(first, 0), first + 2):
+                if _take_best_candidate(
+                    shared, worker, node, 2 * pair + (node == siblings[pair, 1])
+                ):
+                    worker.open_nodes[n_open] = node
+                    n_open += 1
+                else:
+                    free[n_free] = states[node].histogram
+                    n_free += 1
 
-        # Split open nodes until one has children that may be split in their turn.
-        smaller = -1
-        while smaller < 0 and n_open > 0 and n_nodes < max_nodes:
+        # Split open nodes until enough of them have children that may be split in their turn.
+        n_pairs = 0
+        while n_pairs < len(siblings) and n_open > 0 and n_nodes < max_nodes:
             node = _pop_open_node(growth, worker, n_open)
             n_open -= 1
             left, right = n_nodes, n_nodes + 1
             n_nodes += 2
-            is_last = states[node].depth + 1 == growth.max_depth or n_nodes == max_nodes
             n_lookups += _write_split(task, shared, worker, node, left, n_lookups)
-            _partition(table, shared, worker, node, left, is_last)
-            _start_children(task, worker, node, left)
+            _start_children(task, shared, worker, node, left)
+            is_last = states[left].depth == task.max_depth or n_nodes == max_nodes
+            is_last |= not (
+                may_split(task.objective, states[left].hessian)
+                or may_split(task.objective, states[right].hessian)
+            )
+            _partition(shared, worker, node, left, is_last)
             if is_last:
                 free[n_free] = states[node].histogram
                 n_free += 1
@@ -84,51 +95,62 @@ def grow_tree(task: Task, shared: Shared, worker: Worker) -> tuple[int, int]:
             n_free -= 1
             states[smaller].histogram = free[n_free]
             states[larger].histogram = states[node].histogram
+            siblings[n_pairs, 0], siblings[n_pairs, 1] = smaller, larger
+            n_pairs += 1
 
     for node in range(n_nodes):
-        leaf = worker.tree.nodes[node]
-        if leaf.n_children == 0:
-            leaf.gain = leaf.first_child = leaf.first_test = leaf.n_tests = leaf.fallback = 0
-            assign_leaf(shared.shards, rank, table.leaves, node, states[node].depth)
+        if worker.tree.nodes[node].n_children == 0:
+            assign_leaf(shared.shards, worker.rank, shared.leaves, node, states[node].depth)
     return n_nodes, n_lookups
 
 
 @subkernel
 def _start_root(task: Task, shared: Shared, worker: Worker) -> bool:
-    table, growth, objective, _ = task
-    rank = worker.rank
-    rows, n_rows = rows_in_bag(shared.shards, rank, 0, 0)
+    growth, shards, rank = shared.growth, shared.shards, worker.rank
+    sampling, pairs = task.sampling, task.pairs
+    fill_root(shards, rank, growth.subsample, sampling.round_seed)
+    convert_to_units(task.objective, pairs[2 * shards.bounds[rank] : 2 * shards.bounds[rank + 1]])
+    rows, n_rows = rows_in_bag(shards, rank, 0, 0)
     gradient = hessian = 0
     for index in range(n_rows):
-        g, h = in_units(objective, table.derivatives, black_box(rows[index]) & 0xFFFFFFFF)
-        gradient, hessian = gradient + g, hessian + h
-    shared.root_sums[rank, 0], shared.root_sums[rank, 1] = gradient, hessian
-    if not wait_for_sums(shared, rank, ROOT_SUMS):
+        row = black_box(rows[index]) & 0xFFFFFFFF
+        gradient, hessian = gradient + pairs[2 * row], hessian + pairs[2 * row + 1]
+    sums = shared.root_sums[0]
+    sums[rank, 0], sums[rank, 1] = gradient, hessian
+    if not wait_for_sums(shared, rank, 0):
         return False
     root = worker.states[0]
     root.lowest, root.highest = -growth.max_step, growth.max_step
     root.gradient = root.hessian = root.depth = root.histogram = 0
-    for other in range(len(shared.root_sums)):
-        root.gradient += shared.root_sums[other, 0]
-        root.hessian += shared.root_sums[other, 1]
-    value, root.score = best_value(objective, root.gradient, root.hessian, root)
+    for other in range(len(sums)):
+        root.gradient += sums[other, 0]
+        root.hessian += sums[other, 1]
+    _seed(task, root, random_bits(sampling.round_seed, -1 - sampling.output))
+    shuffle_features(growth, sampling, random_bits(root.seed, _SHUFFLE), worker.positions)
+    value, root.score = best_value(task.objective, root.gradient, root.hessian, root)
     worker.tree.values[0, 0] = value if root.hessian else 0.0  # The sample may be empty.
     worker.tree.nodes[0].n_children = 0
     return True
 
 
 @subkernel
-def _take_best_candidate(
-    growth: Growth, shared: Shared, worker: Worker, node: int, sibling: int
-) -> bool:
-    """Returns whether the node is worth splitting. Ties go to the earliest feature."""
+def _seed(task: Task, node: Any, seed: int) -> None:
+    node.seed = seed
+    node.first_sampled = int(uniform(seed, _FIRST_SAMPLED) * task.sampling.n_in_tree)
+
+
+@subkernel
+def _take_best_candidate(shared: Shared, worker: Worker, node: int, place: int) -> bool:
+    """Returns whether the node is worth splitting."""
+    candidates = shared.candidates
     best = 0
-    for rank in range(1, len(shared.candidates)):
-        if shared.candidates[rank, sibling].gain > shared.candidates[best, sibling].gain:
+    for rank in range(1, len(candidates)):
+        other = candidates[rank, place]
+        if is_better(other.gain, other.feature, candidates[best, place]):
             best = rank
-    worker.splits[node] = shared.candidates[best, sibling]
+    worker.splits[node] = candidates[best, place]
     split = worker.splits[node]
-    return bool(split.feature >= 0 and split.gain + split.penalty >= growth.min_gain)
+    return bool(split.feature >= 0 and split.gain + split.penalty >= shared.growth.min_gain)
 
 
 @subkernel
@@ -163,7 +185,7 @@ def _write_split(
     test.first_lookup = first_lookup
     test.low_branch = test.n_lookups = test.threshold = 0
 
-    feature = shared.features[split.feature]
+    feature = shared.table.features[split.slot]
     if feature.is_category:
         ordering = worker.ordering
         gradients, hessians = histogram_of(shared, worker.states[index], feature)
@@ -177,33 +199,55 @@ def _write_split(
                 lookup = worker.tree.lookups[first_lookup + place]
                 lookup.code, lookup.branch = ordering.codes[place], branches[ordering.codes[place]]
     else:
-        test.threshold = shared.edges[feature.first_edge + split.cut]
+        test.threshold = shared.table.edges[feature.first_edge + split.cut]
+        cut = split.cut
         for code in range(feature.n_codes):
-            branches[code] = code > split.cut
+            branches[code] = code > cut
     branches[feature.n_codes] = split.missing_branch
     return int(test.n_lookups)
 
 
 @subkernel
-def _partition(
-    table: BinnedRows, shared: Shared, worker: Worker, node: int, first_child: int, is_last: bool
-) -> None:
-    rank = worker.rank
-    feature = shared.features[worker.splits[node].feature]
-    leaves = table.leaves if is_last else table.leaves[:0]
+def _partition(shared: Shared, worker: Worker, node: int, first_child: int, is_last: bool) -> None:
+    table, rank = shared.table, worker.rank
+    feature = table.features[worker.splits[node].slot]
+    leaves = shared.leaves if is_last else shared.leaves[:0]
     partition = Partition(node, worker.states[node].depth, first_child, worker.branches, leaves)
     narrow, wide = table.columns
     place = feature.place
     if feature.n_codes >= BYTE_CODES:
         split_rows(shared.shards, rank, partition, wide[place], 0)
-    else:
-        shift = 0 if len(narrow) else BLOCK_BITS  # A streamed table has its codes by row only.
-        column = table.by_row[place >> BLOCK_BITS][place % BLOCK :] if shift else narrow[place]
-        split_rows(shared.shards, rank, partition, column, shift)
+        return
+    shift = 0
+    if place < 0:
+        # A column of zeros stands for the usual code, so that only the entries need be written.
+        column = worker.sparse.column
+        _flip_entries(table, feature, column)
+        branches = worker.branches
+        for code in range(BYTE_CODES if feature.usual_code else 0):
+            other = code ^ feature.usual_code
+            if code < other:
+                branches[code], branches[other] = branches[other], branches[code]
+    elif len(narrow):
+        column = narrow[place]
+    else:  # A streamed table has its codes by row only.
+        column, shift = table.by_row[place >> BLOCK_BITS][place % BLOCK :], BLOCK_BITS
+    split_rows(shared.shards, rank, partition, column, shift)
+    if place < 0:
+        _flip_entries(table, feature, column)
 
 
 @subkernel
-def _start_children(task: Task, worker: Worker, node: int, first_child: int) -> None:
+def _flip_entries(table: BinnedRows, feature: Any, column: Bytes) -> None:
+    """Write a sparse feature's codes, each XOR the usual one, over zeros. Or undo that."""
+    for entry in range(feature.first_entry, feature.first_entry + feature.n_entries):
+        column[table.entry_rows[entry]] ^= table.entry_codes[entry] ^ feature.usual_code
+
+
+@subkernel
+def _start_children(
+    task: Task, shared: Shared, worker: Worker, node: int, first_child: int
+) -> None:
     states, split = worker.states, worker.splits[node]
     parent, left, right = states[node], states[first_child], states[first_child + 1]
     left.gradient, right.gradient = split.gradient, parent.gradient - split.gradient
@@ -212,13 +256,14 @@ def _start_children(task: Task, worker: Worker, node: int, first_child: int) -> 
     for index in range(first_child, first_child + 2):
         child = states[index]
         child.depth = parent.depth + 1
+        _seed(task, child, random_bits(parent.seed, _CHILDREN + index - first_child))
         child.lowest, child.highest = parent.lowest, parent.highest
         value, child.score = best_value(task.objective, child.gradient, child.hessian, parent)
         worker.tree.values[index, 0] = value
         worker.tree.nodes[index].n_children = 0
         middle += value / 2
     # Under a monotone constraint, no descendant of the lower child may pass any of the higher's.
-    direction = task.growth.directions[split.feature]
+    direction = shared.growth.directions[split.feature]
     if direction > 0:
         left.highest = right.lowest = middle
     elif direction < 0:

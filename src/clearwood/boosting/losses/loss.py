@@ -140,7 +140,7 @@ class Derivatives:
     @property
     def max_abs(self) -> Floats:
         """The largest size of a gradient and of a hessian, as (outputs, 2)."""
-        return np.asarray(self._max_abs.max(axis=0))
+        return np.asarray(self._max_abs.max(axis=0) if self._team.size > 1 else self._max_abs[0])
 
     def compute(self, fill: Callable[..., None], raw: Floats, *arguments: Any) -> None:
         """Run the kernel fill(share, raw, *arguments) for each thread's share."""

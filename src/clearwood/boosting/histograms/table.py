@@ -1,0 +1,182 @@
+"""The binned rows as the booster holds them, and how a team's threads share out the features.
+
+Features come in this order:
+- *narrow* ones, whose codes fit a byte and lie side by side for each row, categories first;
+- *wide* ones, with more codes than that;
+- *sparse* ones, in which most rows share a bin, so that only the others need to be summed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.schema import Schema
+from clearwood.features.bins import binned
+from clearwood.features.codes import BLOCK, BYTE_CODES, Bytes, Codes, Columns, blocks_of
+from clearwood.features.sparse_codes import SparseCodes, binned_sparse, sparse_part
+from clearwood.runtime.kernel import Floats, Ints, Records, record
+from clearwood.runtime.ranges import starts_of
+from clearwood.table.column import Kind
+
+FEATURE = record(
+    number="i8",  # its position among the schema's features
+    n_codes="i8",
+    is_category="i8",
+    first_edge="i8",
+    first_cell="i8",  # in a histogram of the narrow and wide features, or of the sparse ones
+    place="i8",  # in `Columns`, or -1 if it has only entries
+    usual_code="i8",  # of a sparse feature, like the next two
+    first_entry="i8",
+    n_entries="i8",
+)
+# The features from `first` to `end` are summed together. Either all are wide, or all are narrow,
+# lie in one block and start at an even position.
+GROUP = record(first="i8", end="i8")
+# Spare cells keep narrow features from sharing the same sets of the processor's cache.
+NARROW_CELLS = BYTE_CODES + 4
+
+_MOST_ENTRIES = 0.25  # as a share of the rows, in a sparse feature
+_FEWEST_SPARSE = 16  # With fewer, a second pass over the rows would cost more than it saves.
+_ROWS_TO_JUDGE_BY = 500
+
+
+class BinnedRows(NamedTuple):
+    features: Records
+    n_narrow_categories: int
+    n_narrow: int
+    n_dense: int  # narrow or wide
+    n_dense_cells: int
+    edges: Floats
+    columns: Columns
+    by_row: Bytes  # the narrow features' codes, as (blocks, rows * BLOCK)
+    missing_codes: Bytes  # theirs too, padded
+    entry_rows: NDArray[np.uint32]
+    entry_codes: Bytes
+
+
+def binned_rows(
+    tables: Sequence[Dataset], usable: Ints, max_bins: int, seed: int, n_threads: int
+) -> BinnedRows:
+    """The `usable` features of all the tables' rows. The first table decides the edges."""
+    training = tables[0]
+    is_number = np.array([each.kind is not Kind.CATEGORY for each in training.schema.features])
+    usable = usable[np.argsort(is_number[usable], kind="stable")]
+    # The workers of a cluster must all lay out their histograms alike.
+    may_be_sparse = training.peers.size == 1 and not training.is_streamed
+    stays_sparse = np.zeros(len(usable), np.bool_)
+    if may_be_sparse and training.is_sparse:
+        stays_sparse = _stay_sparse(training, usable, max_bins)
+    numbers = usable[~stays_sparse]
+    codes = binned([_with_only(each, numbers) for each in tables], max_bins, seed, n_threads, True)
+    features = np.zeros(len(numbers), FEATURE)
+    features["number"], features["n_codes"] = numbers, codes.n_codes
+    features["is_category"], features["place"] = codes.is_category, codes.places
+    features["first_edge"] = codes.first_values
+
+    if stays_sparse.any():
+        columns = [[each.features[at] for at in usable[stays_sparse].tolist()] for each in tables]
+        sparse = binned_sparse(columns, training.weight, min(max_bins, BYTE_CODES - 1))
+        sparse = sparse._replace(first_edges=sparse.first_edges + len(codes.values))
+        edges = np.append(codes.values, sparse.edges)
+        last = np.zeros(len(sparse.n_codes), FEATURE)
+        last["number"], last["place"] = usable[stays_sparse], -1
+    else:
+        chosen, usual_codes = (
+            _mostly_one_bin(codes) if may_be_sparse else np.empty((2, 0), np.int64)
+        )
+        sparse = sparse_part(codes, chosen, usual_codes)
+        edges = codes.values
+        features, last = np.delete(features, chosen), features[chosen]
+    return _laid_out(features, _described(last, sparse), codes, sparse, edges)
+
+
+def _with_only(dataset: Dataset, numbers: Ints) -> Dataset:
+    columns = tuple(dataset.schema.features[number] for number in numbers.tolist())
+    features = tuple(dataset.features[number] for number in numbers.tolist())
+    return replace(dataset, schema=Schema(columns, dataset.schema.target), features=features)
+
+
+def _stay_sparse(dataset: Dataset, usable: Ints, max_bins: int) -> NDArray[np.bool_]:
+    """Which columns of a sparse matrix are never made dense. One always is, as `Codes` needs."""
+    most = _MOST_ENTRIES * dataset.n_rows
+    most = most if max_bins < BYTE_CODES else min(most, BYTE_CODES - 2)
+    columns = (dataset.features[number] for number in usable.tolist())
+    stays = np.array([len(getattr(each, "stored", each)) <= most for each in columns])
+    stays[0] &= not stays.all()
+    return stays
+
+
+def _mostly_one_bin(codes: Codes) -> tuple[Ints, Ints]:
+    """The features that are worth holding sparse, and their usual codes."""
+    candidates = np.flatnonzero(~codes.is_category & (codes.n_codes < BYTE_CODES))
+    narrow = codes.columns.narrow
+    sample = narrow[:, :: narrow.shape[1] // _ROWS_TO_JUDGE_BY + 1][codes.places[candidates]]
+    # A code that most rows have is their median.
+    usual = np.sort(sample, axis=1)[:, sample.shape[1] // 2].astype(np.int64)
+    is_sparse = (sample != usual[:, None]).mean(axis=1) <= _MOST_ENTRIES
+    is_sparse &= usual < codes.n_codes[candidates]
+    is_sparse &= np.count_nonzero(is_sparse) >= _FEWEST_SPARSE
+    return candidates[is_sparse], usual[is_sparse]
+
+
+def _described(features: Records, sparse: SparseCodes) -> Records:
+    """The fullest come first: they most often have the best split, which lets others be skipped."""
+    features["n_codes"], features["first_edge"] = sparse.n_codes, sparse.first_edges
+    features["usual_code"] = sparse.usual_codes
+    features["first_entry"], features["n_entries"] = starts_of(sparse.n_entries), sparse.n_entries
+    features = features[np.argsort(-sparse.n_entries, kind="stable")]
+    # A sparse feature has no cell for its usual code, but one for missing values.
+    features["first_cell"] = starts_of(features["n_codes"])
+    return features
+
+
+def _laid_out(
+    dense: Records, last: Records, codes: Codes, sparse: SparseCodes, edges: Floats
+) -> BinnedRows:
+    narrow, wide = dense[dense["n_codes"] < BYTE_CODES], dense[dense["n_codes"] >= BYTE_CODES]
+    narrow["first_cell"] = np.arange(len(narrow)) * NARROW_CELLS
+    n_narrow_cells = (len(narrow) + 1) * NARROW_CELLS
+    wide_sizes = (wide["n_codes"] + 4) // 4 * 4
+    wide["first_cell"] = n_narrow_cells + starts_of(wide_sizes)
+    has_all_narrow = not (last["place"] >= 0).any()
+    return BinnedRows(
+        features=np.concatenate([narrow, wide, last], dtype=FEATURE),
+        n_narrow_categories=int(narrow["is_category"].sum()),
+        n_narrow=len(narrow),
+        n_dense=len(dense),
+        n_dense_cells=n_narrow_cells + int(wide_sizes.sum()),
+        edges=edges,
+        columns=codes.columns,
+        by_row=codes.by_row if has_all_narrow else blocks_of(codes.columns.narrow[narrow["place"]]),
+        missing_codes=np.append(narrow["n_codes"], np.zeros(BLOCK)).astype(np.uint8),
+        entry_rows=sparse.rows,
+        entry_codes=sparse.codes,
+    )
+
+
+def groups_by_thread(table: BinnedRows, n_threads: int) -> list[Records]:
+    """Share out the narrow and wide features in runs that take about equal effort to search."""
+    features = table.features[: table.n_dense]
+    efforts = features["n_codes"] * np.where(features["is_category"], 4, 1) + BYTE_CODES
+    positions = np.arange(table.n_dense + 1)
+    allowed = positions[(positions % 2 == 0) | (positions >= table.n_narrow)]
+    return [_groups(table, *run) for run in equal_runs(efforts, allowed, n_threads)]
+
+
+def equal_runs(efforts: Ints, allowed: Ints, n_runs: int) -> list[tuple[int, int]]:
+    """The starts and ends of runs of about equal effort. Each starts at an `allowed` position."""
+    before = np.append(0, np.cumsum(efforts))
+    wanted = np.arange(n_runs) * before[-1] / n_runs
+    starts = [int(allowed[np.abs(before[allowed] - each).argmin()]) for each in wanted]
+    return list(pairwise([*starts, len(efforts)]))
+
+
+def _groups(table: BinnedRows, first: int, end: int) -> Records:
+    cuts = [*range(0, table.n_narrow, BLOCK), table.n_narrow]
+    bounds = sorted({first, end, *(each for each in cuts if first < each < end)})
+    return np.array(list(pairwise(bounds)), GROUP)

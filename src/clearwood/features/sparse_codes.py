@@ -1,0 +1,131 @@
+"""The bins of columns in which most rows share one, held only for the other rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.features.bin_edges import ValueCounts, bin_edges
+from clearwood.features.codes import Bytes, Codes
+from clearwood.features.midpoints import midpoints
+from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.ranges import starts_of
+from clearwood.table.column import Kind
+from clearwood.table.float32 import past_rounding, were_rounded
+from clearwood.table.sparse import SparseColumn
+
+
+class SparseCodes(NamedTuple):
+    """An *entry* is a row whose code is not its column's usual one. Entries go column by column."""
+
+    usual_codes: Ints  # by column, like the next three
+    n_codes: Ints  # also the code of a missing value
+    first_edges: Ints
+    n_entries: Ints
+    rows: NDArray[np.uint32]
+    codes: Bytes
+    edges: Floats
+
+
+def sparse_part(codes: Codes, features: Ints, usual_codes: Ints) -> SparseCodes:
+    """Of some features that are binned already."""
+    columns = [codes.of(feature) for feature in features.tolist()]
+    rows = [
+        np.flatnonzero(own != usual)
+        for own, usual in zip(columns, usual_codes.tolist(), strict=True)
+    ]
+    entries = [own[found] for own, found in zip(columns, rows, strict=True)]
+    return SparseCodes(
+        usual_codes,
+        codes.n_codes[features],
+        codes.first_values[features],
+        np.array([len(each) for each in rows], np.int64),
+        np.concatenate([np.empty(0, np.uint32), *rows], dtype=np.uint32, casting="unsafe"),
+        np.concatenate([np.empty(0, np.uint8), *entries]),
+        codes.values,
+    )
+
+
+def binned_sparse(tables: Sequence[Sequence[Any]], weight: Floats, max_bins: int) -> SparseCodes:
+    """`tables` has the same columns of each table, whose rows follow one another. Those of the
+    first are sparse and decide the edges. The work goes by the stored cells."""
+    columns, values, weights = _with_zeros(tables[0], weight)
+    edges, n_codes = _edges(columns, values, weights, max_bins)
+    first_edges = starts_of(n_codes)
+    edge_keys = _keys(np.repeat(np.arange(len(n_codes)), n_codes), edges)
+
+    def codes_of(columns: Ints, values: Floats) -> Ints:
+        found = edge_keys.searchsorted(
+            _keys(columns, np.nan_to_num(values, nan=0, posinf=np.inf, neginf=-np.inf))
+        )
+        return np.where(np.isnan(values), n_codes[columns], found - first_edges[columns])
+
+    parts = [_stored(table) for table in tables]
+    offsets = starts_of(np.array([len(table[0]) for table in tables]))
+    rows = np.concatenate([part[1] + offset for part, offset in zip(parts, offsets, strict=True)])
+    columns, _, values = map(np.concatenate, zip(*parts, strict=True))
+    usual_codes = codes_of(np.arange(len(n_codes)), np.zeros(len(n_codes)))
+    codes = codes_of(columns, values)
+    kept = np.flatnonzero(codes != usual_codes[columns])
+    kept = kept[np.argsort(columns[kept], kind="stable")]
+    n_entries = np.bincount(columns[kept], minlength=len(n_codes))
+    entries = rows[kept].astype(np.uint32), codes[kept].astype(np.uint8)
+    return SparseCodes(usual_codes, n_codes, first_edges, n_entries, *entries, edges)
+
+
+def _stored(table: Sequence[Any]) -> tuple[Ints, Ints, Floats]:
+    """Each stored cell's column, row and value."""
+    columns = [each if isinstance(each, SparseColumn) else SparseColumn.of(each) for each in table]
+    return (
+        np.repeat(np.arange(len(columns)), [len(each.rows) for each in columns]),
+        np.concatenate([each.rows for each in columns], dtype=np.int64),
+        np.concatenate([each.stored for each in columns], dtype=np.float64) + 0.0,
+    )
+
+
+def _with_zeros(table: Sequence[SparseColumn], weight: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each known cell's column, value and weight. One cell stands for all of a column's zeros."""
+    columns, rows, values = _stored(table)
+    weights = weight[rows]
+    weight_of_zeros = weight.sum() - np.bincount(columns, weights, len(table))
+    is_known = ~np.isnan(values)
+    return (
+        np.append(columns[is_known], np.arange(len(table))),
+        np.append(values[is_known], np.zeros(len(table))),
+        np.append(weights[is_known], weight_of_zeros.clip(weight.min())),
+    )
+
+
+def _keys(columns: Ints, values: Floats) -> NDArray[np.complex128]:
+    """Complex numbers sort by their real part first, so these sort by column and then by value."""
+    keys = columns.astype(np.complex128)
+    keys.imag = values
+    return keys
+
+
+def _edges(columns: Ints, values: Floats, weights: Floats, max_bins: int) -> tuple[Floats, Ints]:
+    """Each column's edges in turn, as `bin_edges` gives them, and their numbers."""
+    distinct, of_cell = np.unique(_keys(columns, values), return_inverse=True)
+    columns, values = distinct.real.astype(np.int64), distinct.imag.copy()
+    weights = np.asarray(np.bincount(of_cell, weights), np.float64)
+    sizes = np.bincount(columns)
+    starts = starts_of(sizes)
+
+    # As a rule each value has a bin, which ends half way to the next value.
+    highs = np.append(values[1:], np.inf)
+    highs[starts + sizes - 1] = np.inf
+    edges = midpoints(values, highs, Kind.NUMBER, column=np.empty(0))
+    is_fraction = highs != np.floor(highs)
+    if were_rounded(highs[is_fraction]):
+        has_fractions = np.bincount(columns, is_fraction) > 0
+        edges = np.where(has_fractions[columns], past_rounding(edges, highs), edges)
+    edges[starts + sizes - 1] = np.inf
+
+    for column in np.flatnonzero(sizes > max_bins).tolist():
+        own = slice(starts[column], starts[column] + sizes[column])
+        fewer = bin_edges(ValueCounts(values[own], weights[own]), max_bins, Kind.NUMBER)
+        edges[own] = np.nan
+        edges[own][: len(fewer)] = fewer
+        sizes[column] = len(fewer)
+    return edges[~np.isnan(edges)], sizes
