@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from clearwood.charts.chart import Chart as Chart
     from clearwood.draw.picture import Picture as Picture
     from clearwood.errors import ClearwoodError as ClearwoodError
     from clearwood.errors import ClearwoodWarning as ClearwoodWarning
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 else:
     # Imported on first use, so that `clearwood --help` loads neither the compiler nor polars.
     _NAMES = {
+        "charts.chart": ["Chart"],
         "draw.picture": ["Picture"],
         "errors": ["ClearwoodError", "ClearwoodWarning"],
         "evaluation.comparison": ["Comparison", "compare"],

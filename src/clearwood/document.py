@@ -18,7 +18,7 @@ _BLOCK_START = re.compile(r"^(\d*)([-+>=.)<*])")
 _ENTITIES = {"<": "&lt;", "&": "&amp;"}
 _BAR_CHARACTERS = 20
 _BAR_PIXELS = 160
-_SIDES = {"<": "left", ">": "right"}
+_STYLES = {"<": "text-align: left", ">": "text-align: right; white-space: nowrap"}
 
 
 class Heading(NamedTuple):
@@ -35,6 +35,7 @@ class Table(NamedTuple):
     alignments: str
     caption: str = ""  # the line above it
     bars: Sequence[float] = ()  # from 0 to 1, one beside each row below the titles
+    has_titles: bool = True
 
 
 class Verbatim(NamedTuple):
@@ -61,7 +62,7 @@ def _text(block: Block) -> str:
         return "\n".join(map(printable, block.lines))
     if isinstance(block, Verbatim):
         return block.text
-    rows, alignments, caption, bars = block
+    rows, alignments, caption, bars, _ = block
     if bars:
         marks = ["", *("#" * round(_BAR_CHARACTERS * each) for each in bars)]
         rows = [[*row, mark] for row, mark in zip(rows, marks, strict=True)]
@@ -106,16 +107,19 @@ def _html(block: Block) -> str:
         return f"<pre>{html.escape(block.text)}</pre>"
     rows = [
         "".join(
-            f'<{tag} style="text-align: {_SIDES[side]}">{_as_html_text(cell)}</{tag}>'
+            f'<{tag} style="{_STYLES[side]}">{_as_html_text(cell)}</{tag}>'
             for cell, side in zip(row, block.alignments, strict=True)
         )
-        for row, tag in zip(block.rows, ["th"] + ["td"] * len(block.rows), strict=False)
+        for row, tag in zip(
+            block.rows, ["th"] * block.has_titles + ["td"] * len(block.rows), strict=False
+        )
     ]
     for place, share in enumerate(block.bars, 1):
         size = f"width: {_BAR_PIXELS * share:.0f}px; height: 10px"
         rows[place] += f'<td><div style="{size}; background: #0072b2"></div></td>'
-    titles, *body = (f"<tr>{row}</tr>" for row in rows)
-    table = f"<table><thead>{titles}</thead><tbody>{''.join(body)}</tbody></table>"
+    body = [f"<tr>{row}</tr>" for row in rows]
+    head = f"<thead>{body.pop(0)}</thead>" if block.has_titles else ""
+    table = f"<table>{head}<tbody>{''.join(body)}</tbody></table>"
     return _html(lines(block.caption)) + table
 
 

@@ -294,7 +294,7 @@ class _Forest(_Estimator):
         figures = self.model_.out_of_bag
         if not figures:
             raise AttributeError("oob_score_ needs bootstrap and oob_score.")
-        return figures.get("accuracy", figures.get("r2", float("nan")))
+        return float(figures.get("accuracy", figures.get("r2", "nan")))
 
 
 @with_options

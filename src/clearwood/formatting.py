@@ -34,3 +34,13 @@ def grid(rows: Sequence[Sequence[str]], alignments: str) -> str:
         return cell + blanks if side == "<" else blanks + cell
 
     return "\n".join("  ".join(map(padded, row, widths, alignments)).rstrip() for row in texts)
+
+
+def share_text(share: float) -> str:
+    """A leaf that is nearly pure must not look pure."""
+    return f"{share if share == 1 else min(share, 0.99):.0%}"
+
+
+def number_text(value: float, digits: int) -> str:
+    """To so many significant digits, but with the whole part in full."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e16 else f"{value:.{digits}g}"

@@ -19,14 +19,16 @@ from numpy.typing import ArrayLike, NDArray
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.dataset.encoding.ranges import is_percentage
 from clearwood.dataset.roles.examples import scored_examples
+from clearwood.document import as_html, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.model_file import from_bytes, read_model, to_bytes, write_model
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.winners import likeliest
-from clearwood.errors import ClearwoodError, counted
+from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
 from clearwood.io.tables import open_table
 from clearwood.learners.options import THREADS, whole_number
+from clearwood.metrics.scores import Scores
 from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.extras import require
@@ -36,6 +38,9 @@ from clearwood.table.labels import exact_array
 from clearwood.table.table import ColumnLike, Table, TableLike
 
 if TYPE_CHECKING:
+    from clearwood.charts.chart import Chart
+    from clearwood.dataset.where import Where
+    from clearwood.draw.node_details import Detail
     from clearwood.draw.picture import Picture
     from clearwood.draw.text import TreeDict
     from clearwood.explain.dependence import Dependence
@@ -156,14 +161,14 @@ class Model:
         return dict(self.origin.chosen)
 
     @property
-    def out_of_bag(self) -> dict[str, float]:
+    def out_of_bag(self) -> Scores:
         """A forest's accuracy, or rmse and r2, with the numbers of rows scored and left out."""
-        return dict(self.origin.out_of_bag)
+        return Scores(self.origin.out_of_bag)
 
     @property
-    def held_out(self) -> dict[str, float]:
+    def held_out(self) -> Scores:
         """The scores on the rows that training held out, if any, and a baseline's on the same."""
-        return dict(self.origin.held_out)
+        return Scores(self.origin.held_out)
 
     @property
     def learning_curve(self) -> dict[str, list[float]]:
@@ -222,21 +227,31 @@ class Model:
 
     # Explanations
 
-    def explain(self, table: TableLike, rows: Sequence[int] | None = None) -> Explanation:
+    def explain(
+        self, table: TableLike, rows: Sequence[int] | None = None, *, where: Where | None = None
+    ) -> Explanation:
         """Each feature's exact SHAP value for each row, and the rows' paths.
 
         `.values.sum(axis=1) + .base` is `predict_raw`. `rows` picks some of the table's rows, by
-        their positions from 0.
+        their positions from 0. `where` finds them by any column, as in {"customer": 1042}.
         """
-        from clearwood.explain.rows import chosen_rows
+        from clearwood.explain.rows import chosen_rows, rows_meeting
 
+        if where is not None:
+            if rows is not None:
+                raise ClearwoodError("Give rows or where, not both.")
+            table = open_table(table, expected=self.schema.inputs, array_names=self.features)
+            rows = rows_meeting(table, where)
         return self._explained(table, lambda n_rows: chosen_rows(n_rows, rows))
 
-    def rules(self, tree: int | None = None) -> Rules:
-        """An if-then rule for each leaf of the tree numbered `tree`, by default the first."""
+    def rules(self, tree: int | None = None, *, exact: bool = False) -> Rules:
+        """An if-then rule for each leaf of the tree numbered `tree`, by default the first.
+
+        With `exact`, every condition says what a missing value does, and lists all its categories.
+        """
         from clearwood.explain.rules import Rules
 
-        return Rules(self.ensemble, self._tree_index(0 if tree is None else tree))
+        return Rules(self.ensemble, self._tree_index(0 if tree is None else tree), bool(exact))
 
     def importance(
         self,
@@ -351,6 +366,7 @@ class Model:
         tree: int = 0,
         max_depth: int | None = None,
         row: TableLike | None = None,
+        details: bool | Sequence[Detail] = False,
         direction: Literal["down", "right"] | None = None,
         font: str | os.PathLike[str] | None = None,
     ) -> Picture:
@@ -361,6 +377,7 @@ class Model:
             tree: Which of an ensemble's trees, counting from 0.
             max_depth: The most levels below the root. By default, as many as fit in 600 nodes.
             row: One row whose path to highlight: a dict of its values, or a table of one row.
+            details: Add to each node some of "counts", "impurity" and "gain", or True for all.
             direction: "down" or "right". By default down, unless that is wider than a screen.
             font: A font file for a PNG to try before the installed fonts.
         """
@@ -368,11 +385,38 @@ class Model:
 
         index = self._tree_index(tree)
         encoded = None if row is None else self._encoded_row(row)
-        diagram = requested_diagram(self.ensemble, index, self.origin.learner, max_depth, encoded)
+        diagram = requested_diagram(self.ensemble, index, self.origin, max_depth, encoded, details)
         picture = Picture(diagram, direction, None if font is None else Path(font))
         if path is not None:
             picture.save(path)
         return picture
+
+    def plot_boundary(self, table: TableLike, features: Sequence[str] | None = None) -> Chart:
+        """What is predicted over the plane of two features, with the table's rows on top.
+
+        Args:
+            table: Rows with the model's features and its target.
+            features: The two names, across and then up. A model of two features needs none.
+        """
+        from clearwood.draw.boundary import boundary_chart
+        from clearwood.explain.dependence import input_positions
+
+        names = self.features if features is None else features
+        if not isinstance(names, list | tuple) or len(names) != 2 or names[0] == names[1]:
+            raise ClearwoodError(f"Name two features to draw, among {listing(self.features)}.")
+        positions = input_positions(self.schema, names)
+        surprises = Surprises()
+        dataset = scored_examples(table, self.schema).under(self.schema, surprises)
+        surprises.report()
+        return boundary_chart(self.predictor, dataset, positions, self.n_jobs)
+
+    def plot_learning_curve(self) -> Chart:
+        """A booster's loss or AdaBoost's error by round, or a tree's held-out loss by cp."""
+        from clearwood.charts.training import training_charts
+
+        for chart in training_charts(self.origin, self._is_classification):
+            return chart
+        raise ClearwoodError("Only boosting, AdaBoost and a tree that chose its cp have a curve.")
 
     def report(
         self,
@@ -467,7 +511,15 @@ class Model:
         """A notebook shows the top of a single tree. One tree would misrepresent an ensemble."""
         from clearwood.draw.picture import preview
 
-        return preview(self.ensemble, self.origin.learner).to_svg() if self.n_trees == 1 else None
+        return preview(self.ensemble, self.origin).to_svg() if self.n_trees == 1 else None
+
+    def _repr_html_(self) -> str | None:
+        """So an ensemble shows its size and its held-out scores."""
+        if self.n_trees == 1:
+            return None
+        scores = self.out_of_bag or self.held_out
+        title = "Out of bag:" if self.out_of_bag else "On the rows held out in training:"
+        return as_html([lines(str(self), title if scores else ""), *scores._blocks()])
 
     def __reduce__(self) -> tuple[Callable[..., Model], tuple[bytes, int | None]]:
         """A pickled model holds the model file, so it opens in later releases too."""
@@ -483,7 +535,7 @@ class Model:
         encoded = self._features_of(table)
         rows = choose_rows(count_rows(encoded))
         matrix, texts = matrix_of(encoded, rows), texts_in(table, self.schema, rows)
-        return Explanation(self.predictor, self._shapley, matrix, texts, self.n_jobs)
+        return Explanation(self.predictor, self._shapley, rows, matrix, texts, self.n_jobs)
 
     def _encoded(self, source: TableLike) -> Encoded:
         """The features of a table's rows, as the numbers that the predictor takes."""

@@ -65,9 +65,27 @@ def test_one_row(files, command):
     assert found["values"] == table.drop("y").row(7, named=True)
     assert [each["raw"] for each in found["outputs"]] == pytest.approx(model.predict_raw(table)[7])
     assert found["path"] == model.explain(table).path(7, 2).to_dicts()
-    which, heading, *_ = command("explain", *paths, "--row", 7)[1].splitlines()
-    assert (which, found["row"]) == ("Row 7, counting from 0", 7)
+    first, _, heading, *_, last = command("explain", *paths, "--row", 7)[1].splitlines()
+    assert (last, found["row"]) == ("That is row 7, counting from 0.", 7)
+    label, share = model.predict(table)[7], model.predict_proba(table)[7].max()
+    assert (found["prediction"], found["probability"]) == (label, pytest.approx(share))
+    assert first == f"Predicted y = {label}, with probability {100 * share:.4g}%"
     assert heading == f"Contributions to the probability of y = {model.predict(table)[7]}"
+
+
+def test_a_row_is_found_by_its_key(files, command):
+    model, table, paths = files
+    keyed = table.with_columns(
+        key=pl.format("c{}", pl.int_range(pl.len())), number=pl.int_range(pl.len()) + 900
+    )
+    keyed.write_csv(paths[1])
+    expected = command("explain", *paths, "--row", 7)
+    assert command("explain", *paths, "--where", "key=c7") == expected
+    assert command("explain", *paths, "--where", "number=907") == expected
+    found = model.explain(keyed, where={"key": "c7"})
+    assert (found.rows, found.to_dict()) == ([7], model.explain(table).to_dict(7))
+    for where, message in [("number<902", "2 rows meet that: 0, 1"), ("number=5", "No row meets")]:
+        assert message in command("explain", *paths, "--where", where)[2]
 
 
 def test_dependence_on_two_features(files, command):

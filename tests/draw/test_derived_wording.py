@@ -54,4 +54,4 @@ def test_a_date_is_not_said_to_stand_in_for_its_own_parts():
     assert model.ensemble.trees[0].nodes["n_tests"].max() > 1
     assert "surrogate" not in model.draw().to_dot()
     assert "if missing" not in model.draw().to_dot()
-    assert not model.rules().splits
+    assert not model.rules(exact=True).splits

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -14,8 +15,8 @@ from PIL import Image
 from shared_data import EXAMPLES, ROOT
 
 import clearwood as cw
+from clearwood.charts.palette import BLUE, INK, ORANGE, OTHER
 from clearwood.draw.formats import fonts
-from clearwood.draw.palette import BLUE, INK, ORANGE, OTHER
 
 AWKWARD = ["<script>", 'R&D "x"', "O'Brien", "a\\nb\\N", "&amp;", "]]>", "年龄"]
 SVG = "{http://www.w3.org/2000/svg}"
@@ -63,7 +64,55 @@ def test_nodes_say_what_the_book_does(melon):
     assert ["浅白", "是", "0 rows"] in map(words, nodes)
     widths = {bar.get("fill"): float(bar.get("width")) for bar in parts(nodes[0], "bar")}
     assert widths[BLUE] / widths[ORANGE] == pytest.approx(9 / 8, rel=0.01)
-    assert "Missing values go down every branch" in melon.draw().to_svg()
+
+
+def test_missing_values_are_spoken_of_only_where_there_were_any(melon):
+    assert "missing" not in melon.draw().to_svg().lower()
+    row = dict.fromkeys(melon.features)
+    with pytest.warns(cw.ClearwoodWarning):
+        assert "Missing values go down every branch" in melon.draw(row=row).to_svg()
+    table = {"x": [1, 1, 1, 2, 2, 2] * 3, "z": [1, 2, None] * 6, "y": [0.5, 2, 2, 9, 9, 9] * 3}
+    nodes = cw.train(table, "y", cw.CART(cp=0)).draw().diagram.nodes
+    assert [node.condition[0] for node in nodes if node.takes_missing] == ["z"]
+
+
+def test_details_are_the_books_figures(melon):
+    nodes = [words(node) for node in nodes_of(melon.draw(details=True)).values()]
+    assert nodes[0][3:] == ["否: 9, 是: 8", "entropy 0.998", "gain 0.381"]
+    assert nodes[2][4:] == ["否: 2, 是: 7", "entropy 0.764", "gain 0.458"]
+    assert words(nodes_of(melon.draw(details=["gain"]))[0])[3:] == ["gain 0.381"]
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("learner", [cw.CART(), cw.CART(max_depth=4, cp=0, shrinkage=30)], ids=repr)
+def test_counts_are_those_of_the_rows_though_the_shares_are_shrunk(learner, n_classes):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((400, 2)), columns=["a", "b"])
+    table["y"] = ((table.a + table.b / 2 + rng.random(400) / 3) * n_classes // 2).astype(int)
+    nodes = cw.train(table, "y", learner).draw(details=True).diagram.nodes
+    reaching = [table]
+    for node in nodes[1:]:
+        reaching.append(reaching[node.parent].query(node.condition))
+    assert len(nodes) > 4
+    for node, rows in zip(nodes, reaching, strict=True):
+        text = "\n".join(node.lines)
+        counts = {int(label): int(n) for label, n in re.findall(r"(\d): (\d+)(?![\d%])", text)}
+        assert {label: n for label, n in counts.items() if n} == rows.y.value_counts().to_dict()
+        assert f"Gini {1 - (rows.y.value_counts(normalize=True) ** 2).sum():.3f}" in text
+
+
+def test_regression_leaves_are_shaded_by_value_and_noise_is_zero():
+    table = {"x": [1, 1, 1, 2, 3], "y": [0.1, 0.2, -0.3, 5, 20]}
+    model = cw.train(table, "y", cw.CART(pruning="none"))
+    assert 0 < abs(model.predict(table)[0]) < 1e-15
+    leaves = [node for node in model.draw().diagram.nodes if node.is_leaf]
+    assert [node.title for node in leaves] == ["0", "5", "20"]
+    assert leaves[0].fill > leaves[1].fill > leaves[2].fill  # from pale to deep
+    booster = cw.train(table, "y", cw.GradientBoosting(n_estimators=1))
+    assert booster.draw().diagram.nodes[0].lines[0] == "0"
+    assert "e-" not in f"{model}{model.rules()}{model.explain(table).path(0)}"
+    with pytest.raises(cw.ClearwoodError, match="no counts to show, only 'gain'"):
+        booster.draw(details=["counts"])
 
 
 def test_regression_nodes_show_mean_and_deviation():
@@ -243,6 +292,7 @@ def test_the_png_extra_is_named(melon, monkeypatch):
         ("t.svg", {"max_depth": -1}, "max_depth must be"),
         ("t.svg", {"direction": "up"}, "direction must be"),
         ("t.svg", {"row": EXAMPLES / "watermelon2.csv"}, "one row, not 17"),
+        ("t.svg", {"details": ["size"]}, "details must be"),
         ("t.svg", {"row": 3}, "row must be"),
         ("t.svg", {"row": {"纹理": "清晰"}}, "lacks 5 columns"),
         ("t.svg", {"font": "a.ttf"}, "PNG only"),
@@ -258,11 +308,25 @@ def test_mistakes_write_nothing(melon, tmp_path, path, options, message):
 def test_the_command(melon, command, tmp_path):
     model, out, data = tmp_path / "m.cw", tmp_path / "t.svg", EXAMPLES / "watermelon2.csv"
     melon.save(model)
-    flags = ["--max-depth", 2, "--direction", "right", "--data", data, "--row", 9]
+    flags = [
+        "--max-depth",
+        2,
+        "--direction",
+        "right",
+        "--data",
+        data,
+        "--row",
+        9,
+        "--details",
+        "all",
+    ]
     assert command("show", model, "-o", out, *flags) == (0, "", "")
-    expected = melon.draw(max_depth=2, direction="right", row=cw.read_table(data)[9]).to_svg()
+    expected = melon.draw(
+        max_depth=2, direction="right", row=cw.read_table(data)[9], details=True
+    ).to_svg()
     assert out.read_text("utf-8") == expected
     assert command("show", model, "--rules") == (0, f"{melon.rules()}\n", "")
+    assert command("show", model, "--rules", "--exact")[1] == f"{melon.rules(exact=True)}\n"
     assert json.loads(command("show", model, "--rules", "--json")[1]) == melon.rules().to_dict()
     for mistake in (
         ["--max-depth", 1],
@@ -271,6 +335,7 @@ def test_the_command(melon, command, tmp_path):
         ["-o", model],
         ["-o", out, "--data", data, "--row", 17],
         ["--encoding", "gbk"],
+        ["--exact"],
     ):
         status, printed, remarks = command("show", model, *mistake)
         assert (status, printed, remarks.count("\n")) == (1, "", 1)

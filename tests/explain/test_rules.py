@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 import numpy as np
 import pytest
+from random_tables import random_table
 from random_trees import random_model, random_rows
 from shared_data import EXAMPLES
 from twin_models import FORMULAS, LEARNERS, by_hand, raw_table, twins
@@ -127,14 +128,14 @@ def check_following(rules, model, table, reader=Follower):
 @pytest.mark.parametrize("seed", range(60))
 def test_any_sound_tree(seed):
     model = random_model(seed)
-    check_following(model.rules(), model, random_rows(seed, 60))
+    check_following(model.rules(exact=True), model, random_rows(seed, 60))
 
 
 @pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 def test_a_tree_of_every_learner(trained):
     model, table = trained
     index, table = model.n_trees - 1, table[300:]
-    rules, tree = model.rules(tree=index), model.ensemble.trees[index]
+    rules, tree = model.rules(tree=index, exact=True), model.ensemble.trees[index]
     alone = replace(Ensemble.of_one(model.schema, tree), base=np.zeros(tree.values.shape[1]))
     follower, weights = check_following(rules, Model(alone, model.origin), table)
     assert len(rules) == len(rules.table) == tree.n_leaves
@@ -150,29 +151,54 @@ def test_a_tree_of_every_learner(trained):
 def test_a_tree_on_derived_features(learner):
     model, _ = twins(learner)
     alone = Model(Ensemble.of_one(model.schema, model.ensemble.trees[0]), model.origin)
-    check_following(model.rules(), alone, raw_table(2, 40), DerivedFollower)
+    check_following(model.rules(exact=True), alone, raw_table(2, 40), DerivedFollower)
+
+
+@pytest.mark.parametrize("learner", [cw.CART(pruning="none", max_depth=3), cw.C45()], ids=repr)
+def test_plain_rules_cover_the_training_rows_with_their_support_and_confidence(learner):
+    table = random_table(1, gaps=0)
+    model = cw.train(table, "y", learner)
+    rules = model.rules()
+    body, ending = str(rules).rsplit("\n\n", 1)
+    assert not re.search("missing|split", body)
+    assert ending.startswith("If a value is missing")
+    _, weights = check_following(rules, model, table)
+    for rule, rows in zip(rules.table.iter_rows(named=True), weights.T == 1, strict=True):
+        assert rule["rows"] == rows.sum()
+        assert rule["support"] == pytest.approx(rows.mean())
+        right = (table["y"].filter(rows) == rule["prediction"]).mean()
+        assert rule["confidence"] == pytest.approx(right)
 
 
 @pytest.mark.parametrize(
     "learner",
-    [cw.CART(pruning="none", max_depth=3), cw.CART(pruning="none", shrinkage=20)],
+    [
+        cw.CART(max_depth=3, cp=0, shrinkage=20),
+        cw.AdaBoost(n_estimators=2),
+        cw.RandomForest(n_estimators=1, max_depth=3),
+    ],
     ids=repr,
 )
-def test_support_and_confidence_are_those_of_the_training_rows(learner):
-    from random_tables import random_table
+def test_a_leaf_has_one_share_in_the_tree_its_picture_and_its_rule(learner):
+    model = cw.train(random_table(1, gaps=0), "y", learner)
+    in_rules = re.findall(r"confidence (\d+%)", str(model.rules()))
+    leaves = (node for node in model.draw().diagram.nodes if node.is_leaf)
+    assert (
+        in_rules
+        == re.findall(r"\d+%", model.to_text())
+        == [each.lines[0].split()[0] for each in leaves]
+    )
+    assert len(set(in_rules)) > 1
 
-    table = random_table(1, gaps=0)
-    rules = cw.train(table, "y", learner).rules()
-    # Shrinkage can make a leaf predict a class that none of its own rows has.
-    assert not learner.shrinkage or rules.table["confidence"].min() == 0
-    follower = Follower(str(rules))
-    covered = np.array([follower.weights(row) for row in table.iter_rows(named=True)]).T == 1
-    for rule, rows in zip(rules.table.iter_rows(named=True), covered, strict=True):
-        assert rule["rows"] == rows.sum()
-        assert rule["support"] == pytest.approx(rows.mean())
-        assert rule["confidence"] == pytest.approx(
-            (table["y"].filter(rows) == rule["prediction"]).mean()
-        )
+
+def test_plain_rules_name_the_gaps_that_training_had_and_shorten_long_sets():
+    gappy = {"x": [1, 2, 8, 9, None] * 9, "y": list("aabba") * 9}
+    rules = cw.train(gappy, "y", cw.RandomForest(n_estimators=1, max_depth=1)).rules()
+    assert [each[0].endswith(" or missing") for each in rules.table["conditions"]] == [True, False]
+    towns = {"town": [f"t{each:02}" for each in range(40)] * 5, "y": ["a", "b"] * 100}
+    model = cw.train(towns, "y", cw.CART(cp=0))
+    assert "town in {t00, t02, t04, t06, t08, t10, t12, t14, ... 12 more}\n" in str(model.rules())
+    assert "t38}" in str(model.rules(exact=True))
 
 
 def test_conditions_on_a_column_are_merged_in_its_own_values():
@@ -182,7 +208,7 @@ def test_conditions_on_a_column_are_merged_in_its_own_values():
 
 
 def test_the_textbook_tree():
-    rules = cw.train(EXAMPLES / "weather-nominal.csv", "play", cw.C45()).rules()
+    rules = cw.train(EXAMPLES / "weather-nominal.csv", "play", cw.C45()).rules(exact=True)
     assert "  if   outlook = overcast or missing (28.57%)\n  then play = yes" in str(rules)
     assert not rules.splits
 
@@ -196,7 +222,8 @@ def test_a_tree_that_is_one_leaf():
 def test_a_chain_3000_deep_has_short_rules():
     x = np.arange(3000.0)
     table = {"x": x, "twin": -x, "y": x.astype(int) % 2}
-    rules = cw.train(table, "y", cw.CART(pruning="none"), features=["x", "twin"]).rules()
+    model = cw.train(table, "y", cw.CART(pruning="none"), features=["x", "twin"])
+    rules = model.rules(exact=True)
     assert len(rules) == 3000
     assert len(str(rules)) < 400 * 3000
 

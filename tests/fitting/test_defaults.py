@@ -108,7 +108,7 @@ def test_a_rare_event_gets_a_real_tree():
     model = cw.train(table, "y")
     assert model.n_leaves == 2
     assert model.predict_proba({"x": [0, 1]})[:, 1] == pytest.approx([0, 0.4], abs=0.01)
-    assert model.rules()[1].confidence == pytest.approx(0.6)
+    assert model.rules()[1].confidence == pytest.approx(0.6, abs=0.005)  # it is shrunk
     assert cw.train(table, "y", cw.CART(cp=0.01)).n_leaves == 1
 
 

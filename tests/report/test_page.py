@@ -263,7 +263,7 @@ def test_dependence_tries_no_value_that_few_rows_have(report):
     model = cw.train(table, "y", cw.CART(pruning="none"), features=["name", "pay", "flag"])
     page = report(model, table[20:40])
     assert page.charts["name"]["layout"]["yaxis"]["ticktext"] == ["common"]
-    assert "The commonest 1 of 31 categories." in page.html
+    assert "Shown: 1 of 31 categories." in page.html
     assert list(page.points("flag")[0]) == [0, 1]
     runs = np.sort(table[20:40]["pay"]).reshape(4, 5)
     assert page.points("pay")[0] == pytest.approx(runs.mean(axis=1))

@@ -68,6 +68,7 @@ Json = Annotated[
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 ListFlag = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
+WhereFlag = Annotated[list[str] | None, Parameter(negative=())]
 SavedModel = Annotated[Path, Parameter(help="A model saved by train.")]
 Threads = Annotated[int | None, Parameter(help="The most threads to use. [default: every CPU]")]
 

@@ -1,29 +1,31 @@
 """What a picture of a tree says, whatever its format. SVG, DOT and the report each draw it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from clearwood.charts.text_metrics import text_width
 from clearwood.dataset.schema import Schema
+from clearwood.draw.node_details import Detail, NodeDetails
 from clearwood.draw.node_labels import Labeller, Segment, labeller_for
-from clearwood.draw.palette import tint
-from clearwood.draw.selection import hidden_leaves, trimmed
-from clearwood.draw.text import share_text
-from clearwood.draw.text_metrics import text_width
+from clearwood.draw.selection import hidden_leaves, row_path, trimmed
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import SPREAD, Tree, parents_of
 from clearwood.ensemble.view import (
     Condition,
     can_be_missing,
     rows_text,
+    shown_tree,
     subject_of,
     surrogates_for_missing,
     walk,
 )
 from clearwood.errors import counted
-from clearwood.formatting import printable
-from clearwood.runtime.kernel import Flags
+from clearwood.formatting import printable, share_text
+from clearwood.predict.routing import NO_ANSWER, answer
+from clearwood.runtime.kernel import Flags, Floats
 
 _MOST_LABELS = 8  # categories listed on an edge
 _MOST_LABELS_IN_FULL = 200
@@ -59,17 +61,26 @@ class Diagram:
 
 
 def diagram_of(
-    ensemble: Ensemble, index: int, learner: str, shown: Flags, path: Mapping[int, float]
+    ensemble: Ensemble,
+    index: int,
+    origin: Origin,
+    shown: Flags,
+    row: Floats | None = None,
+    details: bool | Sequence[Detail] = False,
 ) -> Diagram:
-    """The `shown` nodes of one tree. `path` has a row's share at each node that it reaches."""
-    tree = ensemble.trees[index]
+    """The `shown` nodes of one tree, with the path of an encoded row."""
+    tree, schema = shown_tree(ensemble, index), ensemble.schema
+    path = {} if row is None else row_path(tree, row)
     labeller = labeller_for(ensemble, tree)
-    nodes = list(_nodes(ensemble, tree, labeller, shown, path))
+    # Missing values are spoken of only at the splits that met one, in training or in the row.
     indices = np.flatnonzero(shown & (tree.nodes["n_children"] > 0)).tolist()
-    splits = tree.nodes[[at for at in indices if _meets_missing(tree, ensemble.schema, at)]]
+    gappy = [at for at in indices if _meets_missing(tree, schema, at, row if at in path else None)]
+    added = NodeDetails(ensemble, tree, origin, details)
+    nodes = list(_nodes(ensemble, tree, labeller, added, shown, path, set(gappy)))
+    splits = tree.nodes[gappy]
     mark = ""
     if any(node.takes_missing for node in nodes):
-        has_surrogates = any(surrogates_for_missing(tree, ensemble.schema, each) for each in splits)
+        has_surrogates = any(surrogates_for_missing(tree, schema, each) for each in splits)
         mark = "missing values, if no surrogate answers" if has_surrogates else "missing values"
     notes = [labeller.note]
     if (splits["fallback"] == SPREAD).any():
@@ -79,7 +90,7 @@ def diagram_of(
         notes.append(f"Shown: {shown.sum():,} of {counted(len(shown), 'node')}.")
     if path:
         notes.append("Bold: the row's path.")
-    return Diagram(_heading(ensemble, index, learner), nodes, labeller.swatches, mark, notes)
+    return Diagram(_heading(ensemble, index, origin.learner), nodes, labeller.swatches, mark, notes)
 
 
 def _heading(ensemble: Ensemble, index: int, learner: str) -> str:
@@ -94,7 +105,13 @@ def _heading(ensemble: Ensemble, index: int, learner: str) -> str:
 
 
 def _nodes(
-    ensemble: Ensemble, tree: Tree, labeller: Labeller, shown: Flags, path: Mapping[int, float]
+    ensemble: Ensemble,
+    tree: Tree,
+    labeller: Labeller,
+    details: NodeDetails,
+    shown: Flags,
+    path: Mapping[int, float],
+    gappy: set[int],
 ) -> Iterator[DiagramNode]:
     parents = parents_of(tree)
     hidden = hidden_leaves(tree, shown)
@@ -111,9 +128,12 @@ def _nodes(
         if is_leaf := not tree.nodes[node.index].n_children:
             title = label.prediction
             lines = [f"{label.detail} · {rows}" if label.detail and node.weight else rows]
+            lines += details.lines(node.index)
         else:
-            title, *surrogates = _split_lines(tree, ensemble.schema, node.index, bool(path))
-            lines = [label.summary, rows, *surrogates]
+            title, *surrogates = _split_lines(
+                tree, ensemble.schema, node.index, node.index in gappy
+            )
+            lines = [label.summary, rows, *details.lines(node.index), *surrogates]
         if hidden[node.index]:
             lines.append("+ " + counted(int(hidden[node.index]), "more leaf", "more leaves"))
         if path.get(node.index, 1) < 1:
@@ -124,11 +144,11 @@ def _nodes(
             depth=node.depth,
             branch=_branch_text(node.condition),
             condition=_condition_text(node.condition),
-            takes_missing=is_fallback and _meets_missing(tree, ensemble.schema, parent),
+            takes_missing=is_fallback and parent in gappy,
             title=title,
             lines=lines,
             bar=label.bar if node.weight else [],
-            fill=tint(label.colour) if is_leaf and node.weight else _WHITE,
+            fill=label.fill if is_leaf and node.weight else _WHITE,
             is_leaf=is_leaf,
             is_cut=bool(hidden[node.index]),
             weight_share=node.weight / float(tree.nodes["weight"][0]),
@@ -136,18 +156,22 @@ def _nodes(
         )
 
 
-def _meets_missing(tree: Tree, schema: Schema, index: int) -> bool:
-    return can_be_missing(schema.features[tree.tests[tree.nodes[index].first_test].feature])
+def _meets_missing(tree: Tree, schema: Schema, index: int, row: Floats | None) -> bool:
+    test = tree.tests[tree.nodes[index].first_test]
+    column = schema.features[test.feature]
+    if row is not None and answer(test, tree.lookups, row[test.feature]) == NO_ANSWER:
+        return True
+    return can_be_missing(column) and column.had_missing
 
 
-def _split_lines(tree: Tree, schema: Schema, index: int, follows_row: bool) -> list[str]:
-    """The feature of a split and, where missing values are likely, a line on its surrogates."""
+def _split_lines(tree: Tree, schema: Schema, index: int, meets_missing: bool) -> list[str]:
+    """The feature of a split and, if it meets missing values, a line on its surrogates."""
     node = tree.nodes[index]
     test = tree.tests[node.first_test]
     column = schema.features[test.feature]
     surrogates = surrogates_for_missing(tree, schema, node)
     title = printable(subject_of(column, test.threshold))
-    if not (surrogates and can_be_missing(column) and (column.had_missing or follows_row)):
+    if not (surrogates and meets_missing):
         return [title]
     more = ", …" if len(surrogates) > 1 else ""
     return [title, printable(f"if missing: {surrogates[0].name}{more}")]

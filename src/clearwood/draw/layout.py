@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from clearwood.charts.text_metrics import text_width, wrapped
 from clearwood.draw.diagram import DiagramNode
-from clearwood.draw.text_metrics import text_width, wrapped
 from clearwood.runtime.kernel import Floats
 
 Direction = Literal["down", "right"]

@@ -6,15 +6,15 @@ from typing import NamedTuple, Protocol, assert_never
 
 import numpy as np
 
+from clearwood.charts.palette import BLUE, INK, ORANGE, OTHER, SKY_BLUE, class_colours, tint
 from clearwood.dataset.schema import Schema
-from clearwood.draw.palette import BLUE, INK, ORANGE, OTHER, SKY_BLUE, class_colours
-from clearwood.draw.text import number_text, share_text
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.view import NodeView
-from clearwood.formatting import printable
+from clearwood.formatting import number_text, printable, share_text
 
 _TICK = 0.012  # half the width of a mark on a bar
+_PALEST, _DEEPEST = 0.06, 0.85  # the tints of a regression tree's lowest and highest leaves
 
 
 class Segment(NamedTuple):
@@ -28,7 +28,7 @@ class Segment(NamedTuple):
 class NodeLabel(NamedTuple):
     prediction: str
     detail: str  # what goes beside it: the class's share, or the deviation
-    colour: str
+    fill: str  # of a leaf
     bar: list[Segment]
 
     @property
@@ -82,7 +82,7 @@ class _ClassShares:
                 start = bar[-1].stop if bar else 0.0
                 bar.append(Segment(start, start + by_colour[colour], colour))
         detail = share_text(shares[winner])
-        return NodeLabel(printable(node.prediction), detail, self._colours[winner], bar)
+        return NodeLabel(printable(node.prediction), detail, tint(self._colours[winner]), bar)
 
     def _shares(self, node: NodeView, winner: int) -> list[float]:
         return list(node.shares)
@@ -105,16 +105,27 @@ class _Means:
         weights, means = tree.nodes["weight"], tree.values[:, 0]
         deviations = np.sqrt(tree.nodes["risk"] / np.where(weights > 0, weights, 1))
         self._low, self._high = (means - deviations).min(), (means + deviations).max()
+        leaves = means[(tree.nodes["n_children"] == 0) & (weights > 0)]
+        self._lowest, self._highest = float(leaves.min()), float(leaves.max())
         self.swatches: list[tuple[str, str]] = []
+        if self._lowest < self._highest:
+            levels = (self._lowest, self._lowest / 2 + self._highest / 2, self._highest)
+            self.swatches = [(self._fill(each), number_text(each, 4)) for each in levels]
         ends = f"{number_text(self._low, 4)} to {number_text(self._high, 4)}"
         self.note = f"Bars: mean ± standard deviation, on a scale from {ends}."
 
     def label(self, node: NodeView) -> NodeLabel:
         mean = float(node.prediction)
         deviation = math.sqrt(node.mean_risk)
-        band = Segment(self._place(mean - deviation), self._place(mean + deviation), SKY_BLUE)
+        band = Segment(self._place(mean - deviation), self._place(mean + deviation), BLUE)
         bar = [band, _tick(self._place(mean))]
-        return NodeLabel(number_text(mean, 6), f"± {number_text(deviation, 3)}", BLUE, bar)
+        return NodeLabel(
+            number_text(mean, 6), f"± {number_text(deviation, 3)}", self._fill(mean), bar
+        )
+
+    def _fill(self, mean: float) -> str:
+        place = (mean - self._lowest) / ((self._highest - self._lowest) or 1)
+        return tint(SKY_BLUE, _PALEST + (_DEEPEST - _PALEST) * min(max(place, 0), 1))
 
     def _place(self, value: float) -> float:
         return float((value - self._low) / span) if (span := self._high - self._low) else 0.5
@@ -134,7 +145,12 @@ class _RawScores:
         colour, sign = (ORANGE, "+") if step > 0 else (BLUE, "")
         end = 0.5 + step / self._largest / 2
         bar = [Segment(min(end, 0.5), max(end, 0.5), colour), _tick(0.5)]
-        return NodeLabel(sign + number_text(step, 4), "", colour, bar)
+        return NodeLabel(
+            sign + number_text(step, 4),
+            "",
+            tint(colour, 0.05 + 0.3 * abs(step) / self._largest),
+            bar,
+        )
 
 
 def _tick(place: float) -> Segment:

@@ -1,6 +1,7 @@
 """A drawn tree, which a notebook shows and `save` writes."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import tostring
@@ -10,8 +11,10 @@ from clearwood.draw.formats.dot import dot_of
 from clearwood.draw.formats.png import png_of
 from clearwood.draw.formats.svg import svg_of
 from clearwood.draw.layout import Direction
+from clearwood.draw.node_details import Detail
 from clearwood.draw.selection import Limits, row_path, top_nodes
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.learners.options import whole_number
 from clearwood.runtime.atomic import write_atomically
@@ -61,7 +64,12 @@ class Picture:
 
 
 def requested_diagram(
-    ensemble: Ensemble, index: int, learner: str, max_depth: int | None, row: Floats | None
+    ensemble: Ensemble,
+    index: int,
+    origin: Origin,
+    max_depth: int | None,
+    row: Floats | None,
+    details: bool | Sequence[Detail],
 ) -> Diagram:
     """One tree down to `max_depth`, or as much of it as fits, with an encoded row's path."""
     if max_depth is not None and not whole_number(0).test(max_depth):
@@ -73,10 +81,10 @@ def requested_diagram(
         shown = top_nodes(tree, Limits(nodes=every, depth=min(max_depth, every), branches=every))
     elif not (shown := top_nodes(tree, Limits(), path)).all():
         notice(f"Drew {shown.sum():,} of {len(shown):,} nodes. Set max_depth for more or fewer.")
-    return diagram_of(ensemble, index, learner, shown, path)
+    return diagram_of(ensemble, index, origin, shown, row, details)
 
 
-def preview(ensemble: Ensemble, learner: str) -> Picture:
+def preview(ensemble: Ensemble, origin: Origin) -> Picture:
     """The top of the first tree, small enough for a notebook to show unasked."""
     shown = top_nodes(ensemble.trees[0], _PREVIEW)
-    return Picture(diagram_of(ensemble, 0, learner, shown, {}))
+    return Picture(diagram_of(ensemble, 0, origin, shown))

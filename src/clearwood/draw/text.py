@@ -5,9 +5,9 @@ import math
 from typing import Any, TypeAlias
 
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.view import NodeView, derived_in, legend, walk
+from clearwood.ensemble.view import NodeView, derived_in, legend, predicted_share, shown_tree, walk
 from clearwood.errors import counted
-from clearwood.formatting import count_text, grid, printable
+from clearwood.formatting import count_text, grid, number_text, printable, share_text
 from clearwood.table.column import Label
 
 # {feature: {value: subtree or prediction}}. A tree of one leaf is just its prediction.
@@ -20,7 +20,7 @@ _MOST_LABELS = 50
 
 
 def tree_text(ensemble: Ensemble, index: int) -> str:
-    tree, schema = ensemble.trees[index], ensemble.schema
+    tree, schema = shown_tree(ensemble, index), ensemble.schema
     if ensemble.is_boosted:
         rows = [("", "rows", "value", "")]
     else:
@@ -47,24 +47,16 @@ def _branch(node: NodeView) -> str:
 def _outcome(leaf: NodeView, ensemble: Ensemble) -> tuple[str, str]:
     """The prediction, and beside it the class's share or the standard deviation."""
     if leaf.shares:
-        return str(leaf.prediction), share_text(max(leaf.shares)) if leaf.weight else ""
+        return str(leaf.prediction), share_text(
+            predicted_share(leaf, ensemble)
+        ) if leaf.weight else ""
     deviation = "" if ensemble.is_boosted else number_text(math.sqrt(leaf.mean_risk), 3)
     return number_text(float(leaf.prediction), 6), deviation
 
 
-def share_text(share: float) -> str:
-    """A leaf that is nearly pure must not look pure."""
-    return f"{share if share == 1 else min(share, 0.99):.0%}"
-
-
-def number_text(value: float, digits: int) -> str:
-    """To so many significant digits, but with the whole part in full."""
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e16 else f"{value:.{digits}g}"
-
-
 def tree_dict(ensemble: Ensemble, index: int) -> TreeDict:
     path: list[Any] = []  # the subtrees from the root to the latest node
-    for node in walk(ensemble.trees[index], ensemble.schema, ensemble.is_boosted):
+    for node in walk(shown_tree(ensemble, index), ensemble.schema, ensemble.is_boosted):
         subtree: Any = node.prediction if node.is_leaf else {}
         del path[node.depth :]
         if (condition := node.condition) is not None:

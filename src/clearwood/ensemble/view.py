@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from clearwood.dataset.derived.definitions import definition
 from clearwood.dataset.derived.formulas import (
     CalendarPart,
@@ -17,6 +19,7 @@ from clearwood.dataset.derived.formulas import (
     WordScore,
 )
 from clearwood.dataset.schema import Derived, Recoded, Recoding, Schema
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
@@ -26,6 +29,7 @@ from clearwood.table.times import time_text
 
 WITHHELD = "(a rare text)"  # stands for a label that may not be shown
 _PREPOSITIONS = {Part.WEEKDAY: "on a", Part.MONTH: "in"}
+_ROUNDING = 1e-12
 _MOST_IN_LEGEND = 5  # of a score's words or categories
 
 
@@ -165,6 +169,29 @@ class NodeView:
     def mean_risk(self) -> float:
         """The error rate, or in regression the variance. An empty branch has 0."""
         return self.risk / self.weight if self.weight else 0.0
+
+
+def predicted_share(node: NodeView, ensemble: Ensemble) -> float:
+    """The one share that goes beside a predicted class, wherever a node is shown. It is the class's
+    probability or, as a vote has none, the share of the weight that it gets right."""
+    if ensemble.kind is EnsembleKind.VOTE:
+        return max(0.0, 1 - node.mean_risk)
+    return max(node.shares)
+
+
+def shown_tree(ensemble: Ensemble, index: int) -> Tree:
+    """One of the trees, with 0 for each value that differs from 0 by rounding alone."""
+    tree = ensemble.trees[index]
+    if ensemble.is_boosted:
+        # A step comes from sums of gradients, which are of the size of scores or probabilities.
+        sizes = np.abs(tree.values).max(), *np.abs(ensemble.base), ensemble.schema.is_classification
+        scale = max(sizes)
+    elif ensemble.schema.is_classification:
+        return tree
+    else:  # A mean's rounding error is in proportion to its rows' spread.
+        weights = tree.nodes["weight"]
+        scale = np.sqrt(tree.nodes["risk"] / np.where(weights > 0, weights, 1))[:, None]
+    return tree._replace(values=np.where(np.abs(tree.values) > _ROUNDING * scale, tree.values, 0.0))
 
 
 def walk(tree: Tree, schema: Schema, is_boosted: bool = False) -> Iterator[NodeView]:

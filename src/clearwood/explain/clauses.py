@@ -24,6 +24,8 @@ from clearwood.ensemble.view import (
 )
 from clearwood.table.column import Column, Kind, Label
 
+_MOST_LABELS = 8  # of a set, unless its clause is exact
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SplitRule:
@@ -61,6 +63,7 @@ class Clause:
     missing: float = 1.0
     last_branch: Branch | None = None  # of the latest split on the column
     defers: bool = False  # whether that branch decides
+    is_exact: bool = True  # If not, its text is as a person would write it.
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -77,6 +80,12 @@ class Clause:
     def _text(self) -> str:
         name = subject_of(self.column)
         known = self._known_text()
+        if not self.is_exact:
+            # Gaps are spoken of only where training had some, and they all pass.
+            takes_gaps = self.missing == 1 and self.column.had_missing
+            if known is None:
+                return f"{name} is {absence(self.column)}"
+            return known + or_missing(self.column) if takes_gaps else known
         if self.deciding_branch:
             case = "missing or unlisted" if self.column.kind is Kind.CATEGORY else "missing"
             decided = f"{case}, and {self.deciding_branch}"
@@ -103,13 +112,14 @@ class Clause:
 
     def _categories_text(self) -> str | None:
         column = self.column
+        most = None if self.is_exact else _MOST_LABELS
         is_calendar = formula_of(column) is not None  # Its condition finds the shorter wording.
         if self.is_negated and not is_calendar and 2 * len(self.codes) < len(column.labels):
-            return f"{column.name} not {Condition(column, 'in', labels=self.labels).wording()}"
+            return f"{column.name} not {Condition(column, 'in', labels=self.labels).wording(most)}"
         codes = set(range(len(column.labels))) - self.codes if self.is_negated else self.codes
         labels = tuple(column.labels[code] for code in sorted(codes))
         condition = Condition(column, "in" if labels[1:] else "=", labels=labels)
-        return condition.text() if labels else None
+        return condition.text(most) if labels else None
 
 
 def percent(share: float) -> str:

@@ -9,9 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from clearwood.charts.chart import Chart, axis
+from clearwood.charts.explanations import (
+    Series,
+    dependence_figure,
+    on_plotted_classes,
+    pair_figure,
+    plotted_classes,
+)
+from clearwood.charts.palette import class_colours
 from clearwood.dataset.encoding.derived import TextColumn, derived_columns
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
+from clearwood.document import Block, Displayed, Table, lines
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import (
     count_rows,
@@ -23,7 +33,6 @@ from clearwood.explain.rows import (
     value_text,
 )
 from clearwood.explain.variation import VariedRows
-from clearwood.formatting import grid
 from clearwood.predict.predictor import Encoded, Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
@@ -33,7 +42,7 @@ from clearwood.table.frames import cells_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dependence:
+class Dependence(Displayed):
     """The mean prediction at each point of a grid. Print it, or take its `table`."""
 
     columns: tuple[Column, ...]
@@ -56,16 +65,59 @@ class Dependence:
         features = [column.name for column in self.columns]
         return {"features": features, "rows": self.rows, "points": self.table.to_dicts()}
 
-    def __repr__(self) -> str:
+    def plot(self, label: Label | None = None) -> Chart:
+        """Curves or dots for one feature, and a grid of cells for two. `label` picks one class."""
+        colours = class_colours(self.means.mean(axis=0))
+        if label is not None and label not in self.classes:
+            raise ClearwoodError(f"{label!r} is not among the classes: {listing(self.classes)}.")
+        outputs = plotted_classes(colours) if label is None else [self.classes.index(label)]
+        if len(self.columns) == 1:
+            return self.chart(colours, outputs)
+        if outputs[1:]:
+            raise ClearwoodError(f"Give the class to plot, one of {listing(self.classes)}.")
+        n_across = len(np.unique(self.points[:, 1]))
+        comparable = np.nan_to_num(self.points, nan=np.inf)  # so a missing value comes last
+        cells = np.unique(comparable, axis=0, return_index=True)[1]
+        by_column = self.points[cells[::n_across], 0], self.points[cells[:n_across], 1]
+        values = list(map(decoded, self.columns, by_column))
+        means = self.means[cells, outputs[0]].reshape(-1, n_across)
+        title = (
+            f"Mean probability of {self.classes[outputs[0]]}" if self.classes else "Mean prediction"
+        )
+        return Chart(title, self._caption, pair_figure(self.columns, values, means))
+
+    def chart(
+        self, colours: Sequence[str], outputs: Sequence[int], limits: Sequence[float] | None = None
+    ) -> Chart:
+        """Of one feature, with each output in its colour. `limits` are those of the means' axis."""
+        (column,), points = self.columns, self.points[:, 0]
+        labels = [str(each) for each in self.classes] or [""]
+        series = [Series(self.means[:, at], colours[at], labels[at]) for at in outputs]
+        caption = self._caption + on_plotted_classes(len(labels), len(outputs)) * (len(outputs) > 1)
+        if column.kind is not Kind.CATEGORY:
+            caption += " Dashed: given a missing value." * bool(np.isnan(points).any())
+        elif (n_shown := np.count_nonzero(~np.isnan(points))) < len(column.labels):
+            caption += f" Shown: {n_shown} of {len(column.labels):,} categories."
+        outcome = axis("mean probability" if self.classes else "mean prediction", range=limits)
+        drawn = dependence_figure(column, decoded(column, points), series, outcome)
+        return Chart(column.name, caption, drawn)
+
+    @property
+    def _caption(self) -> str:
+        return f"The mean over {counted(self.rows, 'row')}, each given the value shown."
+
+    def _blocks(self) -> list[Block]:
         table = self.table
         n = len(self.columns)
         style = ".4f" if self.classes else ".6g"
-        lines = [
+        rows = [
             [*map(value_text, row[:n]), *(format(mean, style) for mean in row[n:])]
             for row in table.iter_rows()
         ]
-        body = grid([table.columns, *lines], "<" * n + ">" * (table.width - n))
-        return f"Mean prediction for {counted(self.rows, 'row')} given each value\n\n{body}"
+        return [
+            lines(f"Mean prediction for {counted(self.rows, 'row')} given each value"),
+            Table([table.columns, *rows], "<" * n + ">" * (table.width - n)),
+        ]
 
 
 class Grid(NamedTuple):

@@ -6,26 +6,31 @@ from typing import Any, assert_never
 import numpy as np
 import polars as pl
 
+from clearwood.charts.chart import Chart
+from clearwood.charts.explanations import contributions_figure
 from clearwood.dataset.encoding.derived import TextColumn
+from clearwood.document import Block, Displayed, Table, as_text, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.ensemble.view import shown_tree
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
+from clearwood.explain.clauses import percent
 from clearwood.explain.credit import credit_by_input
 from clearwood.explain.importance import Importance
 from clearwood.explain.paths import Path, decisions_of
 from clearwood.explain.rows import decoded, decoded_texts, frame_of, require_index, value_text
 from clearwood.explain.rules import tree_title
 from clearwood.explain.shap.shapley import Shapley
-from clearwood.formatting import grid, printable
+from clearwood.formatting import number_text
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.extras import require
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Label
 
 _ROUNDING = 1e-12
 
 
-class Explanation:
+class Explanation(Displayed):
     """`values.sum(axis=1) + base` is `predict_raw`.
 
     `values` is (rows, features), or (rows, features, classes) if `predict_raw` has a column for
@@ -38,15 +43,18 @@ class Explanation:
         self,
         predictor: Predictor,
         shapley: Shapley,
+        rows: Ints,
         matrix: Floats,
         texts: Mapping[str, TextColumn],
         n_jobs: int | None,
     ) -> None:
         self._ensemble = ensemble = predictor.ensemble
         self._schema = ensemble.schema
+        self.rows: list[int] = rows.tolist()  # their positions in the table
         self._matrix = matrix
         self._texts = texts
         self._scale = _raw_scale(ensemble)
+        self._outputs = predictor.outputs(matrix, n_jobs)
         self.features = [column.name for column in self._schema.inputs]
         # The classes that have a raw score. Of two, a booster scores only the second.
         self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
@@ -68,7 +76,8 @@ class Explanation:
         require_index("row", row, len(self))
         require_index("tree", tree, len(trees))
         texts = {name: decoded_texts(each, [row])[0] for name, each in self._texts.items()}
-        decisions = decisions_of(self._ensemble, trees[tree], self._matrix[row], texts)
+        shown = shown_tree(self._ensemble, tree)
+        decisions = decisions_of(self._ensemble, shown, self._matrix[row], texts)
         return Path(decisions, tree_title(self._ensemble, tree) if len(trees) > 1 else "")
 
     @property
@@ -92,7 +101,7 @@ class Explanation:
         return frame_of(columns)
 
     def to_dict(self, row: int = 0) -> dict[str, Any]:
-        """One row's values, and its contributions to each output."""
+        """One row's prediction, its values, and its contributions to each output."""
         require_index("row", row, len(self))
         labels: Sequence[Label | None] = self.classes or (None,)
         by_output = zip(labels, self._bases[row], self._values[row].T, strict=True)
@@ -106,28 +115,21 @@ class Explanation:
             for label, base, values in by_output
         ]
         cells = [column[0] for column in self._decoded([row])]
-        return {"values": dict(zip(self.features, cells, strict=True)), "outputs": outputs}
+        own = dict(zip(self.features, cells, strict=True))
+        return self._prediction(row) | {"values": own, "outputs": outputs}
 
     def to_text(self, row: int = 0) -> str:
-        """One row's contributions, the largest first. Of several classes, to the predicted one."""
-        found = self.to_dict(row)
-        raw = np.array([[each["raw"] for each in found["outputs"]]])
-        output = found["outputs"][likeliest(raw)[0]]
-        parts = sorted(output["contributions"].items(), key=lambda pair: -abs(pair[1]))
-        lines = [[name, value_text(found["values"][name]), part] for name, part in parts if part]
-        if n_unused := len(parts) - len(lines):
-            lines.append([counted(n_unused, "other feature"), "", 0.0])
-        # Every line gets the same places, enough to show the largest to four digits.
-        largest = max(abs(parts[0][1]), abs(output["base"]) * _ROUNDING) if parts[0][1] else 1
-        places = max(0, 3 - int(np.floor(np.log10(largest))))
-        rows = [
-            ["feature", "value", "contribution"],
-            ["base", "", f"{output['base']:z.{places}f}"],
-            *([name, value, f"{part:+z.{places}f}"] for name, value, part in lines),
-            ["total", "", f"{output['raw']:z.{places}f}"],
-        ]
-        name = printable(self._output_name(output["class"]))
-        return f"Contributions to {name}\n{grid(rows, '<<>')}"
+        """One row's prediction, and its contributions from the largest down. Of several classes,
+        they are those to the predicted one."""
+        return as_text(self._row_blocks(row))
+
+    def plot(self, row: int = 0) -> Chart:
+        """Those contributions as a waterfall, from the base to the total."""
+        output, parts = self._ranked(row)
+        named = [(f"{name} = {value}", part) for name, value, part in parts]
+        drawn = contributions_figure(named, output["base"], self._output_name(output["class"]))
+        caption = "Each feature moves the result from the base, which is its mean in training."
+        return Chart(self._headline(row), caption, drawn)
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for that package's plots."""
@@ -143,8 +145,51 @@ class Explanation:
             output_names=None if self._is_flat else [str(each) for each in self.classes or ()],
         )
 
-    def __repr__(self) -> str:
-        return self.to_text() if len(self) == 1 else repr(self.importance)
+    def _blocks(self) -> list[Block]:
+        return self._row_blocks(0) if len(self) == 1 else self.importance._blocks()
+
+    def _prediction(self, row: int) -> dict[str, Any]:
+        outputs = self._outputs[row]
+        if not self._schema.is_classification:
+            return {"prediction": float(outputs[0])}
+        winner = likeliest(outputs[None])[0]
+        return {
+            "prediction": self._schema.target.labels[winner],
+            "probability": float(outputs[winner]),
+        }
+
+    def _headline(self, row: int) -> str:
+        found = self._prediction(row)
+        start = f"Predicted {self._schema.target.name} = "
+        if "probability" not in found:
+            return start + number_text(found["prediction"], 6)
+        return f"{start}{found['prediction']}, with probability {percent(found['probability'])}"
+
+    def _ranked(self, row: int) -> tuple[dict[str, Any], list[tuple[str, str, float]]]:
+        """The output to speak of, and each feature that moves it, with its value and its part."""
+        found = self.to_dict(row)
+        raw = np.array([[each["raw"] for each in found["outputs"]]])
+        output = found["outputs"][likeliest(raw)[0]]
+        parts = sorted(output["contributions"].items(), key=lambda pair: -abs(pair[1]))
+        return output, [
+            (name, value_text(found["values"][name]), part) for name, part in parts if part
+        ]
+
+    def _row_blocks(self, row: int) -> list[Block]:
+        output, parts = self._ranked(row)
+        # Every line gets the same places, enough to show the largest to four digits.
+        largest = max(abs(parts[0][2]), abs(output["base"]) * _ROUNDING) if parts else 1
+        places = max(0, 3 - int(np.floor(np.log10(largest))))
+        if n_unused := len(self.features) - len(parts):
+            parts.append((counted(n_unused, "other feature"), "", 0.0))
+        rows = [
+            ["feature", "value", "contribution"],
+            ["base", "", f"{output['base']:z.{places}f}"],
+            *([name, value, f"{part:+z.{places}f}"] for name, value, part in parts),
+            ["total", "", f"{output['raw']:z.{places}f}"],
+        ]
+        caption = f"Contributions to {self._output_name(output['class'])}"
+        return [lines(self._headline(row)), Table(rows, "<<>", caption)]
 
     def _decoded(self, rows: Any) -> list[list[Any]]:
         return [

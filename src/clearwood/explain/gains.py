@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearwood import document
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.roles.examples import training_examples
 from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.dataset.where import Where, rows_where
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.features.midpoints import midpoints
-from clearwood.formatting import count_text, grid
+from clearwood.formatting import count_text
 from clearwood.table.column import Column, Kind, Label
 from clearwood.table.table import ColumnLike, Table, TableLike
 from clearwood.table.times import time_text
@@ -45,7 +46,7 @@ class Splits:
 
 
 @dataclass(frozen=True, repr=False)
-class Gains:
+class Gains(document.Displayed):
     """`table` has a row per feature. In regression, gain is the fall in variance."""
 
     table: pl.DataFrame
@@ -73,17 +74,17 @@ class Gains:
         figures = {name: getattr(self, name) for name in whole if getattr(self, name) is not None}
         return {**figures, "features": self.table.to_dicts()}
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[document.Block]:
         if self.class_counts is None:
             heading = f"{counted(self.rows, 'row')}: variance {self.variance:.6g}"
         else:
             counts = ", ".join(f"{label} {count_text(n)}" for label, n in self.class_counts.items())
             heading = f"{counted(self.rows, 'row')} ({counts}): "
             heading += f"entropy {self.entropy:.3f}, Gini {self.gini:.3f}"
-        return f"{grid([[heading]], '<')}\n\n{figures_text(self.table)}"
+        return [document.lines(heading), figures_table(self.table)]
 
 
-def figures_text(table: pl.DataFrame) -> str:
+def figures_table(table: pl.DataFrame) -> document.Table:
     """Figures to three places, as the books print them. A column that says nothing is dropped."""
     empty = [name for name in table.columns if table[name].null_count() == table.height > 0]
     if "known" in table.columns and set(table["known"].to_list()) <= {1}:
@@ -101,7 +102,7 @@ def figures_text(table: pl.DataFrame) -> str:
 
     rows = [[text(*item) for item in row.items()] for row in table.iter_rows(named=True)]
     titles = [_FIGURES.get(name, name.replace("_", " ")) for name in table.columns]
-    return grid([titles, *rows], "<" + ">" * (table.width - 1))
+    return document.Table([titles, *rows], "<" + ">" * (table.width - 1))
 
 
 def gains(

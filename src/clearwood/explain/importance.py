@@ -6,20 +6,21 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from clearwood.charts.chart import Chart
+from clearwood.charts.explanations import importance_chart
+from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.errors import ClearwoodError, listing
 from clearwood.explain.credit import credit_by_input
 from clearwood.explain.rows import sampled_rows
-from clearwood.formatting import grid
 from clearwood.runtime.kernel import Floats, Ints
 
 MOST_ROWS = 10_000
-_METHODS = ("permutation", "shap", "gain")
-_BAR_WIDTH = 20
+_METHODS = {"permutation": "Permutation", "shap": "SHAP", "gain": "Gain"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Importance:
+class Importance(Displayed):
     """`values` and `sd` follow the order of `features`. `table` has the most important first."""
 
     features: list[str]
@@ -40,14 +41,20 @@ class Importance:
     def to_dict(self) -> dict[str, Any]:
         return {"method": self.method, "measure": self.measure, "features": self.table.to_dicts()}
 
-    def __repr__(self) -> str:
+    def plot(self) -> Chart:
+        """A bar for each of the most important features."""
+        title = f"{_METHODS[self.method]} importance"
+        return importance_chart(title, f"{self.measure}.", self.features, self.values, self.sd)
+
+    def _blocks(self) -> list[Block]:
         table = self.table
         largest = self.values[np.isfinite(self.values)].max(initial=0)
-        rows = [[*table.columns, ""]]
+        rows = [table.columns]
+        bars = []
         for name, value, *sd in table.iter_rows():
-            bar = "#" * round(_BAR_WIDTH * value / largest) if 0 < value <= largest else ""
-            rows.append([name, _rounded(value, 4), *(_rounded(each, 2) for each in sd), bar])
-        return f"{self.measure}\n\n{grid(rows, '<' + '>' * (table.width - 1) + '<')}"
+            rows.append([name, _rounded(value, 4), *(_rounded(each, 2) for each in sd)])
+            bars.append(value / largest if 0 < value <= largest else 0.0)
+        return [lines(self.measure), Table(rows, "<" + ">" * (table.width - 1), bars=bars)]
 
 
 def _rounded(value: float, digits: int) -> str:

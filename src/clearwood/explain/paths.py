@@ -8,13 +8,14 @@ import numpy as np
 
 from clearwood.dataset.derived.formulas import Contains
 from clearwood.dataset.schema import Derived, Schema
+from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.ensemble.view import conditions_of
 from clearwood.ensemble.winners import likeliest
 from clearwood.explain.clauses import percent
 from clearwood.explain.rows import decoded, value_text
-from clearwood.formatting import count_text, grid
+from clearwood.formatting import count_text
 from clearwood.predict.routing import NO_ANSWER, answer
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Label
@@ -42,7 +43,7 @@ class Decision:
 
 
 @dataclass(frozen=True, repr=False)
-class Path:
+class Path(Displayed):
     """A row that is spread takes several branches. Each decision precedes those below it."""
 
     decisions: tuple[Decision, ...]
@@ -57,7 +58,7 @@ class Path:
     def to_dicts(self) -> list[dict[str, Any]]:
         return [asdict(decision) for decision in self.decisions]
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         rows = [["branch", "because", "rows", "leaf"]]
         is_spread = any(decision.by == "spread" for decision in self.decisions)
         for decision in self.decisions:
@@ -66,8 +67,9 @@ class Path:
             outcome = f"{leaf:.6g}" if isinstance(leaf, float) else str(leaf)
             branch = indent + decision.condition
             rows.append([branch, _reason(decision), count_text(decision.rows), outcome])
-        body = grid(rows, "<<><") if self.decisions else "The tree is a single leaf."
-        return f"{grid([[self.title]], '<')}\n{body}" if self.title else body
+        if not self.decisions:
+            return [lines(self.title, "The tree is a single leaf.")]
+        return [Table(rows, "<<><", self.title)]
 
 
 def _reason(decision: Decision) -> str:

@@ -10,6 +10,7 @@ import polars as pl
 from clearwood.dataset.encoding.derived import TextColumn
 from clearwood.dataset.encoding.new_rows import texts_of
 from clearwood.dataset.schema import Schema
+from clearwood.dataset.where import Where, rows_where
 from clearwood.ensemble.tree import copied
 from clearwood.ensemble.view import is_time_of_day, threshold_text
 from clearwood.errors import ClearwoodError
@@ -49,6 +50,12 @@ def chosen_rows(n_rows: int, rows: Iterable[int] | int | None) -> Ints:
     for row in positions:
         require_index("row", row, n_rows)
     return np.array(positions, np.int64)
+
+
+def rows_meeting(table: Table, where: Where) -> list[int]:
+    if not (rows := np.flatnonzero(rows_where(table, where)).tolist()):
+        raise ClearwoodError(f"No row meets the conditions {where!r}.")
+    return list(rows)
 
 
 def texts_in(table: Table, schema: Schema, rows: Ints) -> dict[str, TextColumn]:

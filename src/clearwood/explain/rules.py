@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import polars as pl
 
 from clearwood.dataset.derived.formulas import TextFormula
+from clearwood.document import Table, as_html, lines
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD
 from clearwood.ensemble.view import (
@@ -16,14 +17,17 @@ from clearwood.ensemble.view import (
     derived_in,
     is_time_of_day,
     legend,
+    predicted_share,
     rows_text,
+    shown_tree,
     walk,
 )
 from clearwood.explain.clauses import Clause, SplitRule, clauses_below, percent
 from clearwood.explain.rows import frame_of
-from clearwood.formatting import printable
+from clearwood.formatting import count_text, number_text, printable, share_text
 from clearwood.table.column import Label
 
+_MOST_IN_NOTEBOOK = 200
 _ON_SHARES = (
     "A row with a missing value can meet several rules in part. Multiply the percentages in\n"
     "each rule, and average the rules' results with those weights."
@@ -32,6 +36,13 @@ _ON_SPLITS = (
     "These splits decide for a value that is missing, or a category that is not listed.\n"
     "At each, the first line that fits the row gives its branch."
 )
+_ON_GAPS = "If a value is missing, or is a category that no rule covers, "
+_SPREAD = "the row is shared among the rules\nthat it could meet, in proportion to their rows."
+_BY_SURROGATES = (
+    "the columns that best imitate\nthat column decide, or else the row goes the way that most did."
+)
+_BY_FALLBACK = 'the row goes the way that most did,\nunless a rule says "missing".'
+_ON_EXACT = "For every case and every category, ask for the exact rules: exact=True, or --exact."
 _ON_TEXTS = "A text contains whole words, in any case. A missing text counts as an empty one."
 _ON_TIMES = "A time of day is in whole minutes: its seconds are dropped."
 
@@ -44,16 +55,18 @@ class Rule:
     shares: tuple[float, ...]  # the probability of each class; empty for a number
     rows: float  # the weight of the training rows that the rule covers
     support: float  # as a share of them all
-    confidence: float | None  # the share of those rows that it gets right
+    confidence: float | None  # the predicted class's share, as the printed tree gives it
     sd: float | None  # in regression, of their targets
 
 
 class Rules(Sequence[Rule]):
     """Print it, iterate over it, or take its `table`."""
 
-    def __init__(self, ensemble: Ensemble, index: int) -> None:
+    def __init__(self, ensemble: Ensemble, index: int, is_exact: bool = False) -> None:
         self._ensemble, self._index = ensemble, index
-        self._tree, self._schema = ensemble.trees[index], ensemble.schema
+        self._tree, self._schema = shown_tree(ensemble, index), ensemble.schema
+        self._is_exact = is_exact
+        self._plain: dict[Clause, Clause] = {}  # so that rules share a clause, and its text
         self._rules = list(self._leaf_rules())
         nodes = self._tree.nodes
         self._spreads = bool(((nodes["fallback"] == SPREAD) & (nodes["n_children"] > 0)).any())
@@ -70,9 +83,9 @@ class Rules(Sequence[Rule]):
 
     @property
     def splits(self) -> list[SplitRule]:
-        """The splits that conditions refer to."""
+        """The splits that conditions refer to. Only exact ones do."""
         found: dict[int, SplitRule] = {}
-        for clause in {clause for rule in self for clause in rule.conditions}:
+        for clause in {clause for rule in self for clause in rule.conditions if clause.is_exact}:
             branch = clause.deciding_branch
             while branch and branch.split.node not in found:
                 found[branch.split.node] = branch.split
@@ -97,7 +110,8 @@ class Rules(Sequence[Rule]):
 
     def to_dict(self) -> dict[str, Any]:
         splits = [_split_lines(split) for split in self.splits]
-        notes = {"notes": self._notes} if self._notes else {}
+        every = [*self._notes, *self._on_gaps]
+        notes = {"notes": [each.replace("\n", " ") for each in every]} if every else {}
         return {"rules": self.table.to_dicts(), "splits": splits, **notes}
 
     @property
@@ -111,17 +125,45 @@ class Rules(Sequence[Rule]):
             notes.append(_ON_TIMES)
         return notes
 
+    @property
+    def _on_gaps(self) -> list[str]:
+        """What plain rules leave unsaid."""
+        if self._is_exact or len(self) == 1:
+            return []
+        has_surrogates = (self._tree.nodes["n_tests"] > 1).any()
+        way = _SPREAD if self._spreads else _BY_SURROGATES if has_surrogates else _BY_FALLBACK
+        return [_ON_GAPS + way, _ON_EXACT]
+
+    def _repr_html_(self) -> str | None:
+        """Exact rules are left as text, since they need their splits."""
+        if self._is_exact:
+            return None
+        is_boosted = self._ensemble.is_boosted
+        measure = [] if is_boosted else ["confidence" if self._schema.is_classification else "sd"]
+        rows = [["rule", "if", "then", "rows", "support", *measure]]
+        for number, rule in enumerate(self[:_MOST_IN_NOTEBOOK], 1):
+            conditions = " and ".join(map(str, rule.conditions)) or "always"
+            figures = [count_text(rule.rows), self._support(rule), self._measure(rule)]
+            rows.append([str(number), conditions, self._outcome(rule), *figures][: len(rows[0])])
+        title = tree_title(self._ensemble, self._index) if len(self._ensemble.trees) > 1 else ""
+        hidden = len(self) - _MOST_IN_NOTEBOOK
+        notes = [f"Not shown: {hidden:,} more. Print the rules to see all."] * (hidden > 0)
+        notes += [each.replace("\n", " ") for each in (*self._notes, *self._on_gaps)]
+        return as_html([Table(rows, "><<>>>"[: len(rows[0])], title), lines(*notes)])
+
     def __repr__(self) -> str:
         blocks = [self._rule_lines(number, rule) for number, rule in enumerate(self, 1)]
         if len(self._ensemble.trees) > 1:
             blocks.insert(0, [tree_title(self._ensemble, self._index)])
         if self._notes:
             blocks.append(self._notes)
-        if self._spreads:
+        if self._on_gaps:
+            blocks.append("\n".join(self._on_gaps).splitlines())
+        if self._spreads and self._is_exact:
             blocks.append(_ON_SHARES.splitlines())
         if splits := self.splits:
             blocks += [_ON_SPLITS.splitlines(), *map(_split_lines, splits)]
-        return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
+        return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
     def _leaf_rules(self) -> Iterator[Rule]:
         tree, schema = self._tree, self._schema
@@ -143,20 +185,35 @@ class Rules(Sequence[Rule]):
     def _rule(self, leaf: NodeView, clauses: tuple[Clause, ...]) -> Rule:
         confidence = sd = None
         if leaf.weight and leaf.shares:
-            confidence = max(0.0, 1 - leaf.mean_risk)
+            confidence = predicted_share(leaf, self._ensemble)
         elif leaf.weight and not self._ensemble.is_boosted:
             sd = math.sqrt(leaf.mean_risk)
+        if not self._is_exact:
+            clauses = tuple(map(self._plainly, clauses))
         support = leaf.weight / float(self._tree.nodes[0].weight)
         return Rule(
             leaf.index, clauses, leaf.prediction, leaf.shares, leaf.weight, support, confidence, sd
         )
 
-    def _rule_lines(self, number: int, rule: Rule) -> list[str]:
-        heading = f"rule {number}: support {percent(rule.support)} ({rows_text(rule.rows)})"
+    def _plainly(self, clause: Clause) -> Clause:
+        if clause not in self._plain:
+            self._plain[clause] = replace(clause, is_exact=False)
+        return self._plain[clause]
+
+    def _support(self, rule: Rule) -> str:
+        is_precise = self._is_exact or 0 < rule.support < 0.01
+        return percent(rule.support) if is_precise else share_text(rule.support)
+
+    def _measure(self, rule: Rule) -> str:
+        """The confidence or the deviation, as the printed tree has it."""
         if rule.confidence is not None:
-            heading += f", confidence {percent(rule.confidence)}"
-        if rule.sd is not None:
-            heading += f", sd {rule.sd:.3g}"
+            return (percent if self._is_exact else share_text)(rule.confidence)
+        return "" if rule.sd is None else number_text(rule.sd, 3)
+
+    def _rule_lines(self, number: int, rule: Rule) -> list[str]:
+        heading = f"rule {number}: support {self._support(rule)} ({rows_text(rule.rows)})"
+        if measure := self._measure(rule):
+            heading += f", {'confidence' if rule.shares else 'sd'} {measure}"
         conditions = [
             f"  {'and' if place else 'if '}  {clause}"
             for place, clause in enumerate(rule.conditions)
@@ -166,10 +223,10 @@ class Rules(Sequence[Rule]):
     def _outcome(self, rule: Rule) -> str:
         target = self._schema.target
         if not rule.shares:
-            number = f"{rule.prediction:.10g}"
+            number = number_text(float(rule.prediction), 10 if self._is_exact else 6)
             return f"{'value' if self._ensemble.is_boosted else target.name} = {number}"
         outcome = f"{target.name} = {rule.prediction}"
-        if not self._spreads or max(rule.shares) == 1:
+        if not (self._spreads and self._is_exact) or max(rule.shares) == 1:
             return outcome
         pairs = zip(target.labels, rule.shares, strict=True)
         return f"{outcome} ({', '.join(f'{label} {percent(p)}' for label, p in pairs if p)})"
@@ -186,9 +243,9 @@ def tree_title(ensemble: Ensemble, index: int) -> str:
 
 def _split_lines(split: SplitRule) -> list[str]:
     after = split.after
-    lines = [f"split {split.node}" + (f", where {after}" if after else "")]
+    texts = [f"split {split.node}" + (f", where {after}" if after else "")]
     for conditions in split.tests:
-        lines += [
+        texts += [
             f"  if {condition.text()}: branch {branch}"
             for branch, condition in enumerate(conditions, 1)
             if condition.operator != "is missing"  # that is left to the last line
@@ -198,4 +255,4 @@ def _split_lines(split: SplitRule) -> list[str]:
         for branch, share in enumerate(split.shares, 1)
         if share
     )
-    return [*lines, f"  otherwise: {otherwise}"]
+    return [*texts, f"  otherwise: {otherwise}"]

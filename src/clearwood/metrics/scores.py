@@ -1,17 +1,18 @@
 """How well a model predicts rows whose targets are known."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
+from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
-from clearwood.formatting import count_text, grid
+from clearwood.formatting import count_text
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Label
@@ -31,7 +32,7 @@ TITLES = {
 }
 
 
-class Scores(dict[str, Any]):
+class Scores(Displayed, dict[str, Any]):
     """Figures by name, which are attributes too. One that is undefined for the rows is None."""
 
     def __getattr__(self, name: str) -> Any:
@@ -39,22 +40,30 @@ class Scores(dict[str, Any]):
             raise AttributeError(name)
         return self[name]
 
-    def __str__(self) -> str:
-        rows = [("rows", f"{self['rows']:,}", "")]
+    def _blocks(self) -> Iterator[Block]:
+        if not self:
+            yield lines("No rows were held out, so there are no scores.")
+            return
+        rows = [("rows", count_text(self["rows"]), "")]
         for name, title in TITLES.items():
             if name in self:
-                by_fold = [fold[name] for fold in self.get("folds", ()) if fold[name] is not None]
-                spread = f"± {np.std(by_fold, ddof=1):.3g} across folds" if by_fold[1:] else ""
-                rows.append((title, figure_text(name, self[name]), spread))
-        text = grid(rows, "<><")
+                rows.append((title, figure_text(name, self[name]), self._remark(name)))
+        if left_out := self.get("rows_left_out"):
+            rows.append(("rows left out", count_text(left_out), ""))
+        yield Table(rows, "<><", has_titles=False)
         if 0 < len(self.get("classes", ())) <= _MOST_CLASSES_PRINTED:
             names = [str(label) for label in self["classes"]]
             matrix = [["actual \\ predicted", *names]] + [
                 [name, *map(count_text, row)]
                 for name, row in zip(names, self["confusion"], strict=True)
             ]
-            text += "\n\n" + grid(matrix, "<" + ">" * len(names))
-        return text
+            yield Table(matrix, "<" + ">" * len(names))
+
+    def _remark(self, name: str) -> str:
+        if f"baseline_{name}" in self:
+            return f"baseline {figure_text(name, self[f'baseline_{name}'])}"
+        by_fold = [fold[name] for fold in self.get("folds", ()) if fold[name] is not None]
+        return f"± {np.std(by_fold, ddof=1):.3g} across folds" if by_fold[1:] else ""
 
 
 def figure_text(name: str, value: float | None) -> str:

@@ -5,10 +5,10 @@ from enum import StrEnum
 
 import numpy as np
 
+from clearwood.charts.palette import class_colours
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import is_training_table, overlaps_training_table
 from clearwood.dataset.schema import Schema
-from clearwood.draw.palette import OTHER, class_colours
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.view import WITHHELD
 from clearwood.predict.predictor import Predictor
@@ -41,13 +41,6 @@ class ReportContext:
         # Each class's colour, as in the first tree's picture.
         root = predictor.ensemble.trees[0].values[0]
         self.colours = class_colours(self.outputs.sum(0) if predictor.ensemble.is_boosted else root)
-
-    @property
-    def plotted_classes(self) -> list[int]:
-        """The second of two classes, or else those that have a colour of their own."""
-        if len(self.colours) == 2:
-            return [1]
-        return [at for at, each in enumerate(self.colours) if each != OTHER]
 
 
 def without_rare_texts(dataset: Dataset) -> Schema:

@@ -1,22 +1,20 @@
 """Which features matter, and how the prediction depends on them."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from clearwood.draw.palette import BLUE
-from clearwood.errors import counted
+from clearwood.charts.chart import Chart
+from clearwood.charts.explanations import plotted_classes
 from clearwood.explain.dependence import Dependence, Grid, default_grid, partial_dependence
-from clearwood.explain.importance import Importance, gain_importance
+from clearwood.explain.importance import gain_importance
 from clearwood.explain.permutation import permutation_importance
-from clearwood.explain.rows import count_within_budget, decoded, value_text
-from clearwood.report.charts import Chart, Spec, axis, bars, error_bars, figure, line, named_axis
+from clearwood.explain.rows import count_within_budget
 from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.table.column import Column, Kind
+from clearwood.table.column import Kind
 from clearwood.table.times import DAY
 
-_MOST_BARS = 15
 _MOST_DEPENDENCES = 6
 _POINTS = 20
 _DEPENDENCE_ROWS = (200, 2_000)  # the fewest and the most
@@ -30,27 +28,19 @@ def importance_charts(context: ReportContext) -> tuple[Ints, list[Chart], list[C
     if context.overlap is not Overlap.OTHER:
         remark = " Rows that were trained on also credit what was only memorised."
     importance = [
-        _importance("Permutation importance", shuffled, remark),
-        _importance("Gain importance", by_gain, " It favours features with many values."),
+        replace(chart, caption=chart.caption + ending)
+        for chart, ending in (
+            (shuffled.plot(), remark),
+            (by_gain.plot(), " It favours features with many values."),
+        )
     ]
     ranked = np.lexsort((-by_gain.values, -shuffled.values))
     used = ranked[np.maximum(by_gain.values, shuffled.values)[ranked] > 0][:_MOST_DEPENDENCES]
     if context.dataset.n_rows < FEWEST_ROWS:  # a mean of so few would describe them
         return ranked, importance, []
     grids = {feature: _anonymous_grid(context, feature) for feature in used.tolist()}
-    charts = [_dependence(context, feature, grid) for feature, grid in grids.items() if len(grid)]
-    return ranked, importance, charts
-
-
-def _importance(title: str, found: Importance, remark: str) -> Chart:
-    order = np.argsort(-found.values, kind="stable")[:_MOST_BARS]
-    trace = bars(found.values[order], np.arange(len(order)), orientation="h")
-    if found.sd is not None:
-        trace["error_x"] = error_bars(found.sd[order])
-    names = named_axis([found.features[index] for index in order], showgrid=False)
-    n_features = len(found.values)
-    shown = f" The top {len(order)} of {n_features:,}." if len(order) < n_features else ""
-    return Chart(title, f"{found.measure}.{shown}{remark}", figure([trace], axis(), names))
+    found = [_dependence(context, feature, grid) for feature, grid in grids.items() if len(grid)]
+    return ranked, importance, _on_one_scale(context, found)
 
 
 def _anonymous_grid(context: ReportContext, feature: int) -> Floats:
@@ -75,10 +65,10 @@ def _anonymous_grid(context: ReportContext, feature: int) -> Floats:
     return np.append(np.unique(np.where(is_common, points, means)), missing)
 
 
-def _dependence(context: ReportContext, feature: int, grid: Floats) -> Chart:
+def _dependence(context: ReportContext, feature: int, grid: Floats) -> Dependence:
     dataset = context.dataset
     n_rows = count_within_budget(context.predictor, _MOST_DEPENDENCES * _POINTS, _DEPENDENCE_ROWS)
-    found = partial_dependence(
+    return partial_dependence(
         context.predictor,
         dataset.features,
         {feature: Grid(dataset.schema.inputs[feature], grid)},
@@ -86,35 +76,14 @@ def _dependence(context: ReportContext, feature: int, grid: Floats) -> Chart:
         max_rows=n_rows,
         n_jobs=context.n_jobs,
     )
-    column, points = found.columns[0], found.points[:, 0]
-    caption = f"The mean over {counted(found.rows, 'row')}, each given the value shown."
-    outcome = axis("mean probability" if found.classes else "mean prediction")
-    series = [(0, BLUE, "")]  # each output to plot, with its colour and name
-    if labels := found.classes:
-        series = [(at, context.colours[at], str(labels[at])) for at in context.plotted_classes]
-    if column.kind is Kind.CATEGORY:
-        if (n_shown := np.count_nonzero(~np.isnan(points))) < len(column.labels):
-            caption += f" The commonest {n_shown} of {len(column.labels):,} categories."
-        places = np.arange(len(points))
-        names = list(map(value_text, decoded(column, points)))
-        dots = [
-            line(found.means[:, output], places, colour, name, mode="markers", marker={"size": 9})
-            for output, colour, name in series
-        ]
-        return Chart(column.name, caption, figure(dots, outcome, named_axis(names)))
-    traces = [trace for each in series for trace in _curve(column, found, *each)]
-    if np.isnan(points).any():
-        caption += " Dashed: given a missing value."
-    kind = "date" if column.kind.is_time else "linear"
-    return Chart(column.name, caption, figure(traces, axis(type=kind), outcome))
 
 
-def _curve(
-    column: Column, found: Dependence, output: int, colour: str, name: str
-) -> Iterator[Spec]:
-    points, means = found.points[:, 0], found.means[:, output]
-    x = decoded(column, points[np.isfinite(points)])
-    yield line(x, means[np.isfinite(points)], colour, name, mode="lines+markers")
-    for mean in means[np.isnan(points)]:
-        dashed = {"color": colour, "dash": "dash", "width": 1}
-        yield line([x[0], x[-1]] if x else [0, 1], [mean, mean], line=dashed)
+def _on_one_scale(context: ReportContext, found: list[Dependence]) -> list[Chart]:
+    """On scales of their own, a slight effect would look as steep as a strong one."""
+    if not found:
+        return []
+    outputs = plotted_classes(context.colours)
+    means = np.concatenate([each.means[:, outputs] for each in found])
+    margin = 0.06 * np.ptp(means) or 0.5
+    limits = [float(means.min() - margin), float(means.max() + margin)]
+    return [each.chart(context.colours, outputs, limits) for each in found]

@@ -7,6 +7,7 @@ import msgspec
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from clearwood.charts.training import training_charts
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.derived.definitions import definition
 from clearwood.dataset.encoding.new_rows import Surprises
@@ -18,7 +19,6 @@ from clearwood.predict.predictor import Predictor
 from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext
 from clearwood.report.importance import importance_charts
 from clearwood.report.performance import confusion, performance_charts
-from clearwood.report.training import training_charts
 from clearwood.report.tree_browser import browsable_tree
 
 _NOTICES = {

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.draw.palette import BLUE, LINE, ORANGE, tint
+from clearwood.charts.chart import Chart, axis, bars, error_bars, figure, line, name_text
+from clearwood.charts.explanations import on_plotted_classes, plotted_classes
+from clearwood.charts.palette import BLUE, LINE, ORANGE, tint
 from clearwood.ensemble.winners import likeliest
 from clearwood.formatting import count_text
 from clearwood.metrics.scores import Scores
-from clearwood.report.charts import Chart, axis, bars, error_bars, figure, line, name_text
 from clearwood.report.context import FEWEST_ROWS, ReportContext
 from clearwood.runtime.kernel import Floats, Ints
 
@@ -54,7 +55,7 @@ def _roc(context: ReportContext) -> Iterator[Chart]:
 
     dataset = context.dataset
     curves = []
-    for index in context.plotted_classes:
+    for index in plotted_classes(context.colours):
         if (is_class := dataset.target == index).any() and not is_class.all():
             x, y, _ = roc_curve(is_class, context.outputs[:, index], sample_weight=dataset.weight)
             name = f"{dataset.schema.target.labels[index]} ({np.trapezoid(y, x):.3f})"
@@ -65,6 +66,7 @@ def _roc(context: ReportContext) -> Iterator[Chart]:
     if curves:
         axes = axis("false positive rate", **_SHARES), axis("true positive rate", **_SHARES)
         caption = "A class against the rest, with the area under its curve. The diagonal is chance."
+        caption += on_plotted_classes(len(context.colours), len(curves))
         yield Chart("ROC", caption, figure([_DIAGONAL, *curves], *axes))
 
 

@@ -33,7 +33,7 @@ def browsable_tree(context: ReportContext, index: int, ranked: Ints) -> dict[str
     tree = ensemble.trees[index]
     rater = rater_for(context.origin)
     shown = top_nodes(tree, Limits())
-    diagram = diagram_of(ensemble, index, context.origin.learner, shown, {})
+    diagram = diagram_of(ensemble, index, context.origin, shown)
     dataset = _rated_rows(replace(context.dataset, schema=schema), rater)
     members = members_of(tree, shown, dataset)
     tested = _split_features(tree, np.flatnonzero(shown))

@@ -11,7 +11,7 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.document import Block, Heading, Table, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.view import legend, walk
+from clearwood.ensemble.view import legend, shown_tree, walk
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
 from clearwood.forests.adaboost import odds_against_a_guess
@@ -204,7 +204,7 @@ class EnsembleWording:
 
     def _tree(self, index: int) -> str:
         """A stump in full, or a larger tree's first split."""
-        tree = self.ensemble.trees[index]
+        tree = shown_tree(self.ensemble, index)
         nodes = list(islice(walk(tree, self.ensemble.schema, self.ensemble.is_boosted), 3))
         answers = [
             str(each.prediction) if each.shares else significant(float(each.prediction))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from clearwood.cli import flags
 from clearwood.cli.flags import Json, ListFlag, Output, ReadFlags, SavedModel, Switch, Threads
 from clearwood.cli.output import check_destination, is_utf8, print_json
-from clearwood.errors import ClearwoodError, notice
+from clearwood.errors import ClearwoodError, listing, notice
 from clearwood.formatting import printable
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _OPTIONS = {
     "importance": ("metric", "weight", "n_repeats", "max_rows", "random_state"),
     "row": ("tree",),
+    "where": ("tree",),
     "shap": (),
     "dependence": ("n_points", "max_rows", "random_state"),
 }
@@ -28,10 +29,12 @@ def show(
     *,
     tree: int | None = None,
     rules: Switch = False,
+    exact: Switch = False,
     formulas: Switch = False,
     as_json: Json = False,
     output: Output = None,
     max_depth: int | None = None,
+    details: ListFlag = None,
     direction: Literal["down", "right"] | None = None,
     data: Path | None = None,
     row: int | None = None,
@@ -43,9 +46,11 @@ def show(
     Args:
         tree: Which of an ensemble's trees to show, counting from 0.
         rules: Print an if-then rule for each leaf.
+        exact: With --rules, have each condition cover missing values and list every category.
         formulas: Print how each derived feature is computed, in full.
         output: Draw the tree in this .svg, .png or .dot file.
         max_depth: The most levels to draw below the root. [default: as many as fit in 600 nodes]
+        details: Add to each node in the picture some of counts, impurity and gain, or all.
         direction: The way that the picture grows. [default: down, unless too wide for a screen]
         data: The table that holds --row.
         row: Highlight this row's path in the picture, counting from 0.
@@ -55,6 +60,10 @@ def show(
     from clearwood.model import load
 
     drawing: dict[str, Any] = {"max_depth": max_depth, "direction": direction, "font": font}
+    if details:
+        drawing["details"] = details == ["all"] or flags.listed(details)
+    if exact and not rules:
+        raise ClearwoodError("--exact goes with --rules.")
     given = list(flags.given(drawing | {"row": row}))
     if given and output is None:
         raise ClearwoodError(f"--{given[0].replace('_', '-')} is for a picture. Add -o tree.svg.")
@@ -80,7 +89,7 @@ def show(
         lines = [printable(f"{name}: {text}") for name, text in loaded.formulas().items()]
         print("\n".join(lines) or "The model has no derived features.")
     elif rules:
-        found = loaded.rules(tree=tree)
+        found = loaded.rules(tree=tree, exact=exact)
         print_json(found.to_dict()) if as_json else print(found)
     elif as_json:
         nested = loaded.to_dict(tree)
@@ -114,6 +123,7 @@ def explain(
     *,
     importance: Literal["permutation", "shap", "gain"] | None = None,
     row: int | None = None,
+    where: flags.WhereFlag = None,
     shap: Switch = False,
     dependence: ListFlag = None,
     tree: int | None = None,
@@ -134,10 +144,11 @@ def explain(
         data: A table with the model's features, best of rows that it was not trained on.
         importance: Rank the features, which is the default. permutation needs the target, and
             gain needs no table. [default: permutation, or shap if the table has no target]
-        row: Show this row's SHAP contributions and its path, counting from 0.
+        row: Show this row's prediction, SHAP contributions and path, counting from 0.
+        where: Likewise for the one row that meets this, such as customer=1042. Repeatable.
         shap: Give every row's SHAP contributions, as CSV.
         dependence: Show the mean prediction at each value of one feature, or of two.
-        tree: With --row, show the path through this one of an ensemble's trees, counting from 0.
+        tree: For a row, show the path through this one of an ensemble's trees, counting from 0.
         metric: The score for permutation. [default: log_loss or rmse]
         weight: The column of row weights, for permutation.
         n_repeats: The shuffles of each feature. [default: 5, or fewer for a large ensemble]
@@ -151,7 +162,13 @@ def explain(
     from clearwood.model import load
     from clearwood.table.names import match_name
 
-    views = {"importance": importance, "row": row, "shap": shap or None, "dependence": dependence}
+    views = {
+        "importance": importance,
+        "row": row,
+        "where": where,
+        "shap": shap or None,
+        "dependence": dependence,
+    }
     view, options = _choice(
         views,
         tree=tree,
@@ -174,7 +191,10 @@ def explain(
         is_scored = view == "importance" and importance in (None, "permutation")
         columns = (*loaded.schema.inputs, *[loaded.schema.target] * is_scored)
         names = [column.name for column in columns] + ([weight] if weight else [])
-        table = open_table(data, flags.read_options(read_flags), only=names, expected=columns)
+        only = None if where else names
+        table = open_table(data, flags.read_options(read_flags), only=only, expected=columns)
+    if where:
+        row = _only_row(table, where)
 
     found: Any
     if view == "importance":
@@ -200,6 +220,17 @@ def explain(
         print_json(found.to_dict()) if as_json else print(found)
 
 
+def _only_row(table: Any, where: list[str]) -> int:
+    from clearwood.explain.rows import rows_meeting
+
+    rows = rows_meeting(table, where)
+    if len(rows) > 1:
+        raise ClearwoodError(
+            f"{len(rows):,} rows meet that: {listing(rows)}. Add another --where, or use --row."
+        )
+    return rows[0]
+
+
 def _choice(views: dict[str, Any], **options: Any) -> tuple[str, dict[str, Any]]:
     """What is asked for, and the options that were given for it."""
     view, *others = flags.given(views) or ["importance"]
@@ -219,5 +250,5 @@ def _print_row(explanation: "Explanation", row: int, tree: int | None, as_json: 
         steps = {"path": path.to_dicts()} if path else {}
         print_json({"row": row} | explanation.to_dict() | steps)
     else:
-        print(f"Row {row}, counting from 0")
         print(f"{explanation}\n\n{path}" if path else explanation)
+        print(f"\nThat is row {row}, counting from 0.")

@@ -3,15 +3,13 @@
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from textwrap import indent
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from clearwood.cli import flags
 from clearwood.cli.flags import ColumnFlags, Json, ListFlag, Output, ReadFlags, Switch, Threads
 from clearwood.cli.output import check_destination, check_model_name, print_json, remark
+from clearwood.document import as_text
 from clearwood.errors import ClearwoodError, listing
-from clearwood.formatting import printable
 from clearwood.learners.ensembles import LEARNERS
 
 _MOST_LEAVES_PRINTED_WHEN_SAVED = 200
@@ -145,7 +143,7 @@ def gains(
     /,
     *,
     columns: ColumnFlags,
-    where: Annotated[list[str] | None, Parameter(negative=())] = None,
+    where: flags.WhereFlag = None,
     splits: Switch = False,
     as_json: Json = False,
     read_flags: ReadFlags = None,
@@ -157,7 +155,7 @@ def gains(
         where: Use only the rows that meet this, such as colour=green or size<=3. Repeatable.
         splits: Also list every threshold, and every category against the rest.
     """
-    from clearwood.explain.gains import figures_text, gains_of
+    from clearwood.explain.gains import figures_table, gains_of
 
     found = gains_of(*columns.open(data, flags.read_options(read_flags), whole=bool(where)), where)
     by_feature = {name: found.splits(name) for name in found.table["feature"]} if splits else {}
@@ -167,7 +165,7 @@ def gains(
         return
     print(found)
     for name, table in by_feature.items():
-        print(f"\n{printable(name)}\n{figures_text(table)}")
+        print(f"\n{as_text([figures_table(table)._replace(caption=name)])}")
 
 
 def _client_of(scheduler: str | None) -> AbstractContextManager[Any]:

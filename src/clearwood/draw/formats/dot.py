@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from clearwood.charts.palette import INK, LINE
 from clearwood.draw.diagram import Diagram, DiagramNode
 from clearwood.draw.layout import Direction, wrapped_text
-from clearwood.draw.palette import INK, LINE
 
 # Graphviz reads backslash escapes and HTML entities even in a quoted label.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})

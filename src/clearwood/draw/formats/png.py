@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from clearwood.charts.text_metrics import text_width
 from clearwood.draw.layout import TEXT_SIZE
-from clearwood.draw.text_metrics import text_width
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.extras import require
 

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
+from clearwood.charts.palette import FAINT_INK, INK, LINE, TRACK
+from clearwood.charts.text_metrics import text_width, wrapped
 from clearwood.draw.diagram import Diagram
 from clearwood.draw.layout import (
     BAR_HEIGHT,
@@ -20,8 +22,6 @@ from clearwood.draw.layout import (
     extent,
     layout_of,
 )
-from clearwood.draw.palette import FAINT_INK, INK, LINE, TRACK
-from clearwood.draw.text_metrics import text_width, wrapped
 
 _FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
 _MARGIN = 16
@@ -95,7 +95,7 @@ def _draw_node(group: Element, placed: PlacedNode) -> None:
         _set(frame, stroke=INK, stroke_width=3)
     write = partial(_write, group, x=box.x + box.width / 2)
     top = write(texts.title, top=box.y + PADDING, font_size=TITLE_SIZE, font_weight="bold")
-    top = write(texts.lines, top=top, fill=FAINT_INK)
+    top = write(texts.lines, top=top, fill=INK if node.is_leaf else FAINT_INK)
     track = Box(box.x + PADDING, top + PADDING / 2, box.width - 2 * PADDING, BAR_HEIGHT)
     _add(group, "rect", **track._asdict(), fill="white" if node.is_leaf and node.bar else TRACK)
     for start, stop, colour in node.bar:
@@ -121,7 +121,7 @@ def _draw_key(key: Element, diagram: Diagram, width: float) -> float:
         if x and x + length > width:
             x, top = 0, top + LINE_HEIGHT + 2
         if colour:
-            _add(key, "rect", x=x, y=top + 2, width=12, height=12, rx=2, fill=colour)
+            _add(key, "rect", x=x, y=top + 2, width=12, height=12, rx=2, fill=colour, stroke=TRACK)
         else:
             _draw_mark(key, (x + 6, top + 8))
         _write(key, [text], x + _SYMBOL, top)

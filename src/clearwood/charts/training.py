@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import cycle
 
-from clearwood.draw.palette import LINE, SERIES
+from clearwood.charts.chart import Chart, Spec, axis, figure, line
+from clearwood.charts.palette import LINE, SERIES
 from clearwood.ensemble.origin import PRUNING_CURVES, Origin
-from clearwood.report.charts import Chart, Spec, axis, figure, line
 
 # AdaBoost's curves are not losses, so each has a chart of its own.
 _OWN_SCALE = {

@@ -1,0 +1,1 @@
+"""Charts as Plotly's figures, for notebooks and the report."""
