@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from clearwood.dataset.encoding.matrices import as_matrix
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
@@ -21,7 +22,7 @@ from clearwood.model import Model
 from clearwood.table.cells import Cells
 from clearwood.table.frames import cells_of, index_of, library_of, refuse_reordered
 from clearwood.table.labels import positions_in
-from clearwood.table.table import Table
+from clearwood.table.table import Table, TableLike
 from clearwood.training import train
 
 __all__ = [
@@ -91,19 +92,24 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _model_and_table(self, X: Any) -> tuple[Model, Table]:
-        check_is_fitted(self)
+    def _model_and_table(self, X: Any) -> tuple[Model, TableLike]:
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        had_names = hasattr(self, "feature_names_in_")
+        # What needs neither a warning nor new names goes to the model as it is, which is quicker.
+        matrix = None if had_names or getattr(X, "ndim", 0) != 2 else as_matrix(X)
+        if matrix is not None and matrix.shape[0] and matrix.shape[1] == self.n_features_in_:
+            return self.model_, matrix
+        if had_names and library_of(X) != "dask" and _has_names(X):
+            return self.model_, X
         X = _checked(X)
         features = self.model_.features
         table = open_table(X)
-        had_names = hasattr(self, "feature_names_in_")
         if _has_names(X) != had_names:
             # These are scikit-learn's words, which programs filter warnings by.
             has = "does not have valid" if had_names else "has"
             fitted = f"{type(self).__name__} was fitted {'with' if had_names else 'without'}"
             warnings.warn(f"X {has} feature names, but {fitted} feature names", stacklevel=3)
-        elif had_names:
-            return self.model_, table
         if library_of(X) and set(features) <= set(table.names):  # such as pandas' 0, 1, 2
             return self.model_, table
         if len(table.names) != len(features):

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clearwood.dataset.encoding.new_rows import Surprises, encode_table
-from clearwood.dataset.encoding.ranges import is_percentage
+from clearwood.dataset.encoding.encoder import Encoder
+from clearwood.dataset.encoding.matrices import Encoded, count_rows
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.document import as_html, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
@@ -26,16 +26,15 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
-from clearwood.io.tables import open_table
 from clearwood.learners.options import THREADS, whole_number
 from clearwood.metrics.scores import Scores
-from clearwood.predict.predictor import Encoded, Predictor
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.extras import require
-from clearwood.table.column import Kind, Label
+from clearwood.table.column import Label
 from clearwood.table.frames import library_of
 from clearwood.table.labels import exact_array
-from clearwood.table.table import ColumnLike, Table, TableLike
+from clearwood.table.table import ColumnLike, TableLike
 
 if TYPE_CHECKING:
     from clearwood.charts.chart import Chart
@@ -59,9 +58,7 @@ def _lazy_for_dask(method: _Method) -> _Method:
 
     @wraps(method)
     def dispatch(self: Model, table: TableLike, *args: Any, **kwargs: Any) -> Any:
-        # Arrays are ruled out first, since a call for one row takes only microseconds.
-        is_dask = type(table) is not np.ndarray and library_of(table) == "dask"
-        if is_dask and hasattr(table, "columns"):
+        if library_of(table) == "dask" and hasattr(table, "columns"):
             return _by_partition(self, method.__name__, table, *args, **kwargs)
         return method(self, table, *args, **kwargs)
 
@@ -94,6 +91,7 @@ class Model:
     """A tree or an ensemble of trees, made by `train` or `load`.
 
     Methods find a table's columns by name. An array has them in the order of `features`.
+    In place of a table, predictions and `explain` take one row, as a mapping, Series or flat list.
     """
 
     def __init__(self, ensemble: Ensemble, origin: Origin, n_jobs: int | None = None) -> None:
@@ -103,11 +101,7 @@ class Model:
         self.n_jobs = n_jobs  # the most threads for prediction; not saved
         self.predictor = Predictor(ensemble)
         self.recorded_steps: Steps | None = None  # not saved, as they can name rows
-        # The shortcut for one row skips `encode`, which checks percentages and derives features.
-        needs_checks = any(is_percentage(each.convention) for each in self.schema.inputs)
-        self._one_row = (
-            None if needs_checks or self.schema.formulas else (1, len(self.schema.inputs))
-        )
+        self._encoder = Encoder(self.schema)
         self._is_classification = self.schema.is_classification
 
     # What the model is
@@ -199,7 +193,7 @@ class Model:
     @_lazy_for_dask
     def predict_raw(self, table: TableLike) -> NDArray[np.float64]:
         """The sum over the trees, before any link: a number for each row, or one for each class."""
-        raw = self.predictor.raw(self._encoded(table), self.n_jobs)
+        raw = self.predictor.raw(self._encoder.encoded(table), self.n_jobs)
         is_one_score = self.ensemble.link is Link.LOGISTIC or not self._is_classification
         return raw[:, 0] if is_one_score else raw
 
@@ -214,16 +208,16 @@ class Model:
         are_numbers = levels.ndim == 1 and levels.dtype.kind in "fi"
         if not (are_numbers and ((levels >= 0) & (levels <= 1)).all()):
             raise ClearwoodError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
-        return self.predictor.quantiles(self._encoded(table), levels, self.n_jobs)
+        return self.predictor.quantiles(self._encoder.encoded(table), levels, self.n_jobs)
 
     def staged_predict(self, table: TableLike) -> Iterator[NDArray[Any]]:
         """The predictions after each round, or after each of a forest's trees."""
-        return map(self._predictions, self.predictor.staged(self._encoded(table)))
+        return map(self._predictions, self.predictor.staged(self._encoder.encoded(table)))
 
     def staged_predict_proba(self, table: TableLike) -> Iterator[NDArray[np.float64]]:
         """The probabilities after each round, or after each of a forest's trees."""
         self._require_classes()
-        return self.predictor.staged(self._encoded(table))
+        return self.predictor.staged(self._encoder.encoded(table))
 
     # Explanations
 
@@ -529,58 +523,36 @@ class Model:
 
     def _explained(self, source: TableLike, choose_rows: Callable[[int], Ints]) -> Explanation:
         from clearwood.explain.explanation import Explanation
-        from clearwood.explain.rows import count_rows, matrix_of, texts_in
+        from clearwood.explain.rows import matrix_of, texts_in
 
-        table = self._opened(source)
-        encoded = self._features_of(table)
+        table = self._encoder.opened(source)
+        encoded = self.predictor.snap_to_thresholds(self._encoder.from_table(table))
         rows = choose_rows(count_rows(encoded))
         matrix, texts = matrix_of(encoded, rows), texts_in(table, self.schema, rows)
         return Explanation(self.predictor, self._shapley, rows, matrix, texts, self.n_jobs)
 
     def _encoded(self, source: TableLike) -> Encoded:
-        """The features of a table's rows, as the numbers that the predictor takes."""
-        return self._features_of(self._opened(source))
-
-    def _opened(self, source: TableLike) -> Table:
-        names = self.features
-        return open_table(source, only=names, expected=self.schema.inputs, array_names=names)
-
-    def _features_of(self, table: Table) -> Encoded:
-        inputs = self.schema.inputs
-        surprises = Surprises()
-        columns = encode_table(table, self.schema, surprises)
-        surprises.report()
-        is_plain = table.matrix is not None and all(each.kind is Kind.NUMBER for each in inputs)
-        is_whole = table.names == self.features and not self.schema.formulas
-        encoded = table.matrix if is_plain and is_whole else columns
-        return self.predictor.snap_to_thresholds(encoded)
+        """The features of a table's rows, for explanations."""
+        return self.predictor.snap_to_thresholds(self._encoder.encoded(source))
 
     def _encoded_row(self, row: Any) -> Floats:
+        from clearwood.explain.rows import matrix_of
+
         if isinstance(row, Number):
             raise ClearwoodError("row must be a dict of a row's values, or a table of one row.")
-        if getattr(row, "ndim", None) == 1:  # a row of a pandas frame, or of an array
-            row = row.to_dict() if hasattr(row, "index") else np.asarray(row)[None]
-        if isinstance(row, Mapping) and not any(map(np.ndim, row.values())):
-            row = [row]
         encoded = self._encoded(row)
-        columns = encoded.T if isinstance(encoded, np.ndarray) else encoded
-        if len(columns[0]) != 1:
-            raise ClearwoodError(f"row must be one row, not {len(columns[0]):,}.")
-        return np.array([column[:][0] for column in columns], np.float64)
+        if count_rows(encoded) != 1:
+            raise ClearwoodError(f"row must be one row, not {count_rows(encoded):,}.")
+        return np.asarray(matrix_of(encoded, np.arange(1))[0])
 
     def _outputs(self, table: TableLike) -> Floats:
         """(rows, classes) of probabilities, or (rows, 1) of numbers."""
-        if type(table) is np.ndarray and table.shape == self._one_row and table.dtype.kind == "f":
-            shortcut = self.predictor.snap_to_thresholds(table) is table and self.predictor.one_row
-            outputs = shortcut(np.array(table, np.float64, order="C")) if shortcut else None
-            if outputs is not None:
-                return outputs
-        return self.predictor.outputs(self._encoded(table), self.n_jobs)
+        return self.predictor.outputs(self._encoder.encoded(table), self.n_jobs)
 
     def _predictions(self, outputs: Floats) -> NDArray[Any]:
         if not self._is_classification:
             return outputs[:, 0]
-        return exact_array(self.schema.target.labels)[likeliest(outputs)]
+        return self._class_array[likeliest(outputs)]
 
     def _require_classes(self) -> None:
         if not self._is_classification:
@@ -590,6 +562,10 @@ class Model:
         if not whole_number(0).test(tree) or tree >= self.n_trees:
             raise ClearwoodError(f"tree must be from 0 to {self.n_trees - 1}, not {tree!r}.")
         return int(tree)
+
+    @cached_property
+    def _class_array(self) -> NDArray[Any]:
+        return exact_array(self.schema.target.labels)
 
     @cached_property
     def _shapley(self) -> Shapley:

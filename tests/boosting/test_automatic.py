@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+from layouts import route_plainly
 from random_tables import random_table
 
 import clearwood as cw
-from clearwood.predict.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 
@@ -105,7 +105,7 @@ def test_scores_of_many_categories(n_classes, tmp_path, monkeypatch):
     assert pickle.dumps(again) == pickle.dumps(model)
     model.save(tmp_path / "model.cw")
     raw = cw.load(tmp_path / "model.cw").predict_raw(test)
-    monkeypatch.setattr(Predictor, "_packed", None)
+    route_plainly(monkeypatch)
     assert model.predict_raw(test) == pytest.approx(raw)
 
 

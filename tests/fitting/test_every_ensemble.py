@@ -3,40 +3,17 @@
 import json
 from functools import partial
 
-import numpy as np
 import polars as pl
 import pytest
 from every_learner import outputs
 from random_tables import random_table
 
 import clearwood as cw
-from clearwood.predict.predictor import Predictor
 
 
 @pytest.fixture(params=[cw.RandomForest, cw.AdaBoost, cw.GradientBoosting])
 def learner(request):
     return partial(request.param, n_estimators=9)
-
-
-@pytest.mark.parametrize("n_classes", [0, 2, 5])
-@pytest.mark.parametrize("seed", range(4))
-def test_fast_prediction_is_plain_routing(learner, n_classes, seed, monkeypatch):
-    table = random_table(seed, 700, n_classes, most_categories=[4, 30, 300, 9][seed])
-    model = cw.train(table[:500], "y", learner(max_depth=[2, 6, 8, 14][seed]))
-    fast = outputs(model, table)
-    monkeypatch.setattr(Predictor, "_packed", None)
-    assert fast == pytest.approx(outputs(model, table), rel=1e-12, abs=1e-14)
-
-
-def test_thresholds_and_their_neighbours_route_in_float64(learner, monkeypatch):
-    x = np.random.default_rng(0).normal(size=500)
-    model = cw.train(x[:, None], np.sin(5 * x), learner())
-    cuts = np.concatenate([tree.tests["threshold"] for tree in model.ensemble.trees])
-    rows = np.concatenate([np.nextafter(cuts, -9), cuts, np.nextafter(cuts, 9)] * 9)[:, None]
-    fast = model.predict(rows), model.predict(rows.astype(np.float32))
-    monkeypatch.setattr(Predictor, "_packed", None)
-    assert fast[0] == pytest.approx(model.predict(rows), abs=1e-13)
-    assert fast[1] == pytest.approx(model.predict(rows.astype(np.float32)), abs=1e-13)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

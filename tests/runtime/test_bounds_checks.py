@@ -6,7 +6,8 @@ import sys
 
 PROGRAM = """
 import numba, numpy as np
-from clearwood.explain.shap.lanes import LANES, lanes_of, store
+from clearwood.explain.shap.lanes import LANES, lanes_of
+from clearwood.runtime.vectors import store
 from clearwood.runtime.intrinsics import add_pair
 from clearwood.runtime.kernel import subkernel
 

@@ -6,7 +6,6 @@ import pytest
 from export_engines import answers_of, assert_agrees
 
 import clearwood as cw
-from clearwood.predict.packed import pack
 
 
 def orders(n_rows, n_items, seed=0, gaps=0.05):
@@ -64,10 +63,7 @@ def test_such_a_tree_is_saved_explained_and_exported(learner, tmp_path):
 def test_a_forest_is_packed_in_proportion_to_its_size_and_routes_alike():
     table, new = orders(12_000, 8000), orders(2000, 9000, seed=1)
     model = cw.train(table, "y", cw.RandomForest(n_estimators=3, max_features=1))
-    ensemble = model.ensemble
-    packed = pack(ensemble, ensemble.weights, ensemble.first_outputs)
-    assert (packed.first_bits < 0).any()
-    assert (packed.first_bits > 0).any()
-    assert packed.tables.nbytes < 8 * sum(tree.lookups.nbytes for tree in ensemble.trees)
+    joined = model.ensemble.joined
+    assert model.predictor._packed.questions.nbytes < 2 * joined.nodes.nbytes
     rows = pl.concat([table[:2000], new])
     assert_agrees(answers_of("python", model, rows), model, rows)

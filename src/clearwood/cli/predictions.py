@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from clearwood.cli.output import print_file
+from clearwood.dataset.encoding.matrices import Encoded
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.io.paths import PARQUET_SUFFIXES
 from clearwood.io.read import Batch
 from clearwood.model import Model
-from clearwood.predict.predictor import Encoded
 from clearwood.runtime.atomic import atomic_file
 from clearwood.table.table import Table
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.runtime.kernel import Floats, Ints, subkernel
+from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel
 
 # Shares that differ by rounding alone are tied, and a tie goes to the first class.
 TIED_SHARES = 1e-9
@@ -18,14 +18,21 @@ def ties_with(share: Any, largest: Any) -> Any:
 
 def likeliest(shares: Floats) -> Ints:
     """The winning class of each row of class shares."""
-    near_best = ties_with(shares, shares.max(axis=1, keepdims=True))
-    return np.asarray(near_best.argmax(axis=1), np.int64)
+    winners = np.empty(len(shares), np.int64)
+    _find_likeliest(np.require(shares, np.float64, ("C", "W")), winners)
+    return winners
+
+
+@kernel
+def _find_likeliest(shares: Floats, winners: Ints) -> None:
+    for row in range(len(shares)):
+        winners[row] = likeliest_in_row(shares[row])
 
 
 @subkernel
 def likeliest_in_row(shares: Floats) -> int:
     """`likeliest` for one row, inside a kernel."""
-    largest = 0.0
+    largest = shares[0]
     for output in range(len(shares)):
         largest = max(largest, shares[output])
     winner = 0

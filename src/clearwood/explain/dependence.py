@@ -19,12 +19,12 @@ from clearwood.charts.explanations import (
 )
 from clearwood.charts.palette import class_colours
 from clearwood.dataset.encoding.derived import TextColumn, derived_columns
+from clearwood.dataset.encoding.matrices import Encoded, count_rows
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
 from clearwood.document import Block, Displayed, Table, lines
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.explain.rows import (
-    count_rows,
     decoded,
     frame_of,
     matrix_of,
@@ -33,7 +33,7 @@ from clearwood.explain.rows import (
     value_text,
 )
 from clearwood.explain.variation import VariedRows
-from clearwood.predict.predictor import Encoded, Predictor
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.progress import progress
 from clearwood.table.cells import categories

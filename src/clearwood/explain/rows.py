@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from clearwood.dataset.encoding.derived import TextColumn
+from clearwood.dataset.encoding.matrices import Encoded
 from clearwood.dataset.encoding.new_rows import texts_of
 from clearwood.dataset.schema import Schema
 from clearwood.dataset.where import Where, rows_where
@@ -15,7 +16,7 @@ from clearwood.ensemble.tree import copied
 from clearwood.ensemble.view import is_time_of_day, threshold_text
 from clearwood.errors import ClearwoodError
 from clearwood.learners.options import whole_number
-from clearwood.predict.predictor import Encoded, Predictor
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Column, Kind
 from clearwood.table.table import Table
@@ -36,10 +37,6 @@ def require_index(name: str, value: Any, count: int) -> None:
         raise ClearwoodError(f"The table has no {name}s.")
     if not whole_number(0).test(value) or value >= count:
         raise ClearwoodError(f"{name} must be from 0 to {count - 1}, not {value!r}.")
-
-
-def count_rows(encoded: Encoded) -> int:
-    return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
 
 
 def chosen_rows(n_rows: int, rows: Iterable[int] | int | None) -> Ints:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from clearwood.dataset.encoding.matrices import Encoded
 from clearwood.dataset.schema import Derived, Schema
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.explain.rows import matrix_of, on_tested_features
-from clearwood.predict.predictor import Encoded, Predictor
+from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 
 Changes = dict[int, Any]  # a value, or one for each row, by the column of `VariedRows.matrix`

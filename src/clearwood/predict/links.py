@@ -1,6 +1,8 @@
 """From the sums over the trees to probabilities or numbers."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,12 +10,11 @@ from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.runtime.kernel import Floats, kernel, subkernel
 
 _CODES = {link: code for code, link in enumerate(Link)}
-_EXP, _LOGISTIC, _SOFTMAX = (_CODES[link] for link in (Link.EXP, Link.LOGISTIC, Link.SOFTMAX))
-_SHARES = -1  # the identity, on class shares whose sum may have been rounded above 1
+_LOGISTIC, _SOFTMAX = _CODES[Link.LOGISTIC], _CODES[Link.SOFTMAX]
 
 
 @subkernel
-def link_row(link: int, raw: Floats, out: Floats) -> None:
+def _link_row(link: int, raw: Floats, out: Floats) -> None:
     if link == _LOGISTIC:
         odds = math.exp(-abs(raw[0]))  # of the less likely class, which keeps its precision
         likelier = int(raw[0] > 0)
@@ -28,28 +29,27 @@ def link_row(link: int, raw: Floats, out: Floats) -> None:
             total += out[output]
         for output in range(len(raw)):
             out[output] /= total
-    else:
+    else:  # Link.EXP
         for output in range(len(raw)):
-            value = math.exp(raw[output]) if link == _EXP else raw[output]
-            out[output] = min(value, 1.0) if link == _SHARES else value
+            out[output] = math.exp(raw[output])
 
 
 @kernel
 def _link_rows(link: int, raw: Floats, out: Floats) -> None:
     for row in range(len(raw)):
-        link_row(link, raw[row], out[row])
+        _link_row(link, raw[row], out[row])
 
 
-def link_code(ensemble: Ensemble) -> int:
-    if ensemble.link is Link.IDENTITY and ensemble.schema.is_classification:
-        return _SHARES
-    return _CODES[ensemble.link]
-
-
-def linked(ensemble: Ensemble, raw: Floats) -> Floats:
-    """(rows, classes) of probabilities, or (rows, 1) of numbers."""
+def linker(ensemble: Ensemble) -> Callable[[Floats], Floats]:
+    """A function that gives (rows, classes) of probabilities, or (rows, 1) of numbers."""
+    schema = ensemble.schema
     if ensemble.link in (Link.IDENTITY, Link.MEDIAN):
-        return np.minimum(raw, 1) if ensemble.schema.is_classification else raw
-    out = np.empty((len(raw), ensemble.schema.n_outputs))
-    _link_rows(link_code(ensemble), raw, out)
+        # The sum of class shares may have been rounded above 1.
+        return partial(np.minimum, 1.0) if schema.is_classification else np.asarray
+    return partial(_linked, _CODES[ensemble.link], schema.n_outputs)
+
+
+def _linked(link: int, n_outputs: int, raw: Floats) -> Floats:
+    out = np.empty((len(raw), n_outputs))
+    _link_rows(link, raw, out)
     return out

@@ -1,212 +1,232 @@
-"""Predicting with a whole ensemble, in pieces of rows and on threads."""
+"""Predicting with a whole ensemble, in pieces of rows and on threads.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+There are three ways to add up the trees, which give the same bits: plain routing, which needs no
+preparation, and the layouts of `packed` and `bitsets`. A layout is built once the rows so far
+would have paid for it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
+from clearwood.dataset.encoding.matrices import Encoded, count_rows
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
-from clearwood.predict.links import link_code, linked
-from clearwood.predict.packed import BLOCK, Packed, pack, predict_row, tested_features
-from clearwood.predict.routing import ROWS_PER_CALL, add_tree, new_visits
-from clearwood.predict.vectorised import BinnedTrees, bin_trees
-from clearwood.runtime.intrinsics import BYTE_LANES
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.ensemble.joined import TreeViews
+from clearwood.ensemble.tree import copied
+from clearwood.predict.bitsets import MOST_LEAVES, Bitsets, are_binary, as_bitsets
+from clearwood.predict.links import linker
+from clearwood.predict.packed import Packed, pack
+from clearwood.predict.pieces import PieceReader, has_float32, snapped, tied_thresholds
+from clearwood.predict.routing import ROWS_PER_CALL, Summands, add_routed
+from clearwood.predict.row_sets import BLOCK
+from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
-from clearwood.table.column import Kind
-from clearwood.table.float32 import least_meant, singles_of
-from clearwood.table.sparse import SparseColumn
 
-# Encoded rows: an array of shape (rows, features), or a column for each feature.
-Encoded = Floats | Sequence[Any]
+# Adds the trees from a first up to a last, for columns of shape (tested features, rows), to sums.
+Adder = Callable[[int, int, Floats, Floats], None]
 
 # The share of the weight that marks a median. It is under a half so that rounding decides no tie.
 HALF = 0.5 - 1e-12
-_CELLS_PER_PIECE = 1 << 18
-# Trees are taken in groups with about this many nodes, which stay in the cache for a whole piece.
-_NODES_PER_GROUP = 1 << 15
-_BINNED_TREES_PER_CALL = 2000
+_CELLS_PER_PIECE = 1 << 17
+_LEAST_ROWS_PER_PIECE = 64
+_VISITS_PER_CALL = 1 << 23  # of a row to a tree; kernels ignore Ctrl-C
+_LEAST_VISITS_TO_PACK = 10_000  # Fewer would not pay for loading the kernels.
+
+# Rough costs of each layout's steps, in nanoseconds. Only their ratios matter.
+_WALKING_A_LEVEL = 1.5  # in a small tree
+_MISSING_THE_CACHE = 4  # the more, at each level of a large one
+_BINNING_A_VALUE = 2
+_FINDING_A_LEAF = 0.3  # and adding its value
+_COMBINING_SETS = 2  # for a whole block, for each split
+_LAYING_OUT_A_SPLIT = 50
+_LOOKUPS_PER_SPLIT = 4  # So many listed categories cost as much as a split.
+_CACHED_LEVELS = 9
 
 
 class Predictor:
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
+        self._n_trees = len(ensemble.trees)
         self._is_median = ensemble.link is Link.MEDIAN
-        self._weights = np.ones(len(ensemble.trees)) if self._is_median else ensemble.weights
         # For a median, each tree has an output of its own.
-        self._base = np.zeros(len(ensemble.trees)) if self._is_median else ensemble.base
-
-    @cached_property
-    def _first_outputs(self) -> Ints:
-        ensemble = self.ensemble
-        return np.arange(len(ensemble.trees)) if self._is_median else ensemble.first_outputs
-
-    @cached_property
-    def _packed(self) -> Packed | None:
-        """The trees up to the first that is not binary. A single tree is not worth packing, or
-        the wait for another kernel to compile."""
-        return self._pack() if self.ensemble.trees[1:] else None
-
-    def _pack(self) -> Packed | None:
-        return pack(self.ensemble, self._weights, self._first_outputs)
-
-    @cached_property
-    def _binned(self) -> BinnedTrees | None:
-        return bin_trees(self._packed) if self._packed else None
-
-    @cached_property
-    def _group_starts(self) -> list[int]:
-        n_nodes = np.cumsum([len(tree.nodes) for tree in self.ensemble.trees])
-        return [0, *(np.flatnonzero(np.diff(n_nodes // _NODES_PER_GROUP)) + 1).tolist()]
-
-    @cached_property
-    def _ties(self) -> dict[int, Floats]:
-        return _tied_thresholds(self.ensemble)
-
-    def snap_to_thresholds(self, encoded: Encoded) -> Encoded:
-        """The rows, with each float32 that is a rounded threshold replaced by that threshold.
-
-        The float32 nearest 0.1 is 0.10000000149, so it would fail the test `value <= 0.1`.
-        """
-        arrays = [encoded] if isinstance(encoded, np.ndarray) else encoded
-        if not (any(map(_is_float32, arrays)) and self._ties):
-            return encoded
-        columns = list(encoded.T if isinstance(encoded, np.ndarray) else encoded)
-        for feature, thresholds in self._ties.items():
-            if _is_float32(columns[feature]):
-                columns[feature] = _snapped(columns[feature], thresholds)
-        return columns
+        self._base = np.zeros(self._n_trees) if self._is_median else ensemble.base
+        self._n_visits = 0  # of a row to a tree, so far
+        self._n_rows_in_batches = 0  # so far, in those that would suit `bitsets`
 
     def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, outputs), before the link."""
-        return self._by_piece(encoded, n_jobs, len(self.ensemble.base), self._raw_from_sums)
+        return self._by_piece(encoded, n_jobs, self._raw_from_sums)
 
     def outputs(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, classes) of probabilities, or (rows, 1) of numbers."""
-        return self._by_piece(encoded, n_jobs, self.ensemble.schema.n_outputs, self.outputs_from)
+        return self._by_piece(encoded, n_jobs, self.outputs_from)
 
     def sums(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """What the trees add up to, for `outputs_from`."""
-        return self._by_piece(encoded, n_jobs, len(self._base), lambda sums: sums)
+        return self._by_piece(encoded, n_jobs, lambda sums: sums)
+
+    def outputs_from(self, sums: Floats) -> Floats:
+        return self._linked(self._raw_from_sums(sums))
 
     def quantiles(self, encoded: Encoded, levels: Floats, n_jobs: int | None = None) -> Floats:
         """(rows, levels), over the samples in the leaves that each row reaches."""
         return self._sample_predictor._by_piece(
-            encoded, n_jobs, len(levels), lambda samples: np.quantile(samples, levels, axis=1).T
+            encoded, n_jobs, lambda samples: np.quantile(samples, levels, axis=1).T
         )
-
-    @cached_property
-    def _sample_predictor(self) -> "Predictor":
-        pairs = zip(self.ensemble.trees, self.ensemble.samples, strict=True)
-        trees = tuple(tree._replace(values=samples[:, None]) for tree, samples in pairs)
-        return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
 
     def staged(self, encoded: Encoded) -> Iterator[Floats]:
         """The outputs after each round. A forest's trees are averaged, not summed."""
         ensemble = self.ensemble
         is_average = ensemble.kind is EnsembleKind.FOREST
-        sums = np.tile(self._base, (_n_rows(encoded), 1))
-        n_trees = len(ensemble.trees)
-        for first in range(0, n_trees, ensemble.trees_per_round):
-            last = min(first + ensemble.trees_per_round, n_trees)
-            for piece in self._pieces(encoded):
-                self._add(encoded, piece, sums[piece], first, last)
+        sums = np.tile(self._base, (count_rows(encoded), 1))
+        add = self._adder_in_order(len(sums))
+        for first in range(0, self._n_trees, ensemble.trees_per_round):
+            last = min(first + ensemble.trees_per_round, self._n_trees)
+            for start in range(0, len(sums), self._piece_size):
+                own = sums[start : start + self._piece_size]
+                add(first, last, self._reader.read(encoded, start, start + len(own)), own)
             if self._is_median:
                 yield weighted_median(sums[:, :last], ensemble.weights[:last])[:, None]
             else:
-                yield linked(ensemble, sums * (n_trees / last if is_average else 1))
+                yield self._linked(sums * (self._n_trees / last if is_average else 1))
+
+    def add_routed(self, trees: Sequence[int], columns: Floats, sums: Floats) -> None:
+        """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
+        summands = self._summands._replace(trees=self.ensemble.joined)
+        add_routed(summands, np.array(trees, np.int64), columns, sums, summands.new_visits())
+
+    def snap_to_thresholds(self, encoded: Encoded) -> Encoded:
+        """Rows that take the same branches as these even once they are float64, as explanations
+        need. A float32 that is a rounded threshold becomes that threshold."""
+        return snapped(encoded, self._ties) if has_float32(encoded) and self._ties else encoded
+
+    @cached_property
+    def _linked(self) -> Callable[[Floats], Floats]:
+        return linker(self.ensemble)
 
     def _raw_from_sums(self, sums: Floats) -> Floats:
         return weighted_median(sums, self.ensemble.weights)[:, None] if self._is_median else sums
 
-    def outputs_from(self, sums: Floats) -> Floats:
-        return linked(self.ensemble, self._raw_from_sums(sums))
-
-    def _pieces(self, encoded: Encoded) -> list[slice]:
-        width = max(len(self.ensemble.schema.features), len(self._base))
-        affordable = _CELLS_PER_PIECE // width // BYTE_LANES * BYTE_LANES
-        size = min(ROWS_PER_CALL, max(4 * BLOCK, affordable))
-        return [slice(start, start + size) for start in range(0, _n_rows(encoded), size)]
-
     def _by_piece(
-        self, encoded: Encoded, n_jobs: int | None, width: int, finish: Callable[[Floats], Floats]
+        self, encoded: Encoded, n_jobs: int | None, finish: Callable[[Floats], Floats]
     ) -> Floats:
-        encoded = self.snap_to_thresholds(encoded)
-        results = np.empty((_n_rows(encoded), width))
-        n_trees = len(self.ensemble.trees)
+        n_rows = count_rows(encoded)
+        add = self._adder(n_rows)
+        size = self._piece_size
 
-        def fill(piece: slice) -> None:
-            sums = np.tile(self._base, (len(results[piece]), 1))
-            self._add(encoded, piece, sums, 0, n_trees)
-            results[piece] = finish(sums)
+        def result_from(start: int) -> Floats:
+            stop = min(start + size, n_rows)
+            columns = self._reader.read(encoded, start, stop)
+            sums = self._base[None].repeat(stop - start, axis=0)
+            n_trees = _VISITS_PER_CALL // size
+            for first in range(0, self._n_trees, n_trees):
+                stop_if_abandoned()
+                add(first, min(first + n_trees, self._n_trees), columns, sums)
+            return finish(sums)
 
-        n_threads = thread_count(n_jobs, len(results) * n_trees // 8)
-        if n_threads > 1:
-            _ = self._binned  # Build the layouts here, or each thread would.
-        list(map_on_threads(fill, self._pieces(encoded), n_threads))
+        if n_rows <= size:
+            return result_from(0)
+        starts = range(0, n_rows, size)
+        n_threads = thread_count(n_jobs, n_rows * self._n_trees // 8)
+        for start, part in zip(starts, map_on_threads(result_from, starts, n_threads), strict=True):
+            if start == 0:
+                results = np.empty((n_rows, part.shape[1]))
+            results[start : start + size] = part
         return results
 
-    def _add(self, encoded: Encoded, piece: slice, sums: Floats, first: int, last: int) -> None:
-        packed = self._packed
-        n_packed = len(packed.trees) if packed else 0
-        rows = self._rows(encoded, piece, len(sums))
-        if packed and first < n_packed:
-            end = min(last, n_packed)
-            binned = self._binned if len(rows) >= BYTE_LANES else None
-            starts = range(first, end, _BINNED_TREES_PER_CALL) if binned else self._group_starts
-            bounds = [first, *(each for each in starts if first < each < end), end]
-            for start, stop in pairwise(bounds):
-                stop_if_abandoned()
-                (binned or packed).add_trees(start, stop, rows, sums)
-        if last > n_packed:
-            self.add_routed(range(max(first, n_packed), last), np.ascontiguousarray(rows.T), sums)
+    # Choosing and building the layouts
 
-    def add_routed(self, trees: Iterable[int], columns: Floats, sums: Floats) -> None:
-        """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
-        for index in trees:
-            tree = self.ensemble.trees[index]
-            weight, first_output = float(self._weights[index]), int(self._first_outputs[index])
-            add_tree(tree, weight, columns, sums, first_output, new_visits(tree))
+    def _adder(self, n_rows: int) -> Adder:
+        """The quickest way to add all the trees for so many rows."""
+        if n_rows >= BLOCK // 16 and self._n_trees > 1:
+            saving = self._saving_by_bitsets(min(n_rows, self._piece_size))
+            if saving > 0:
+                self._n_rows_in_batches += n_rows
+                is_paid = saving * self._n_rows_in_batches > _LAYING_OUT_A_SPLIT * self._n_splits
+                if is_paid and n_rows * self._n_trees >= _LEAST_VISITS_TO_PACK and self._bitsets:
+                    return self._bitsets.add_trees
+        return self._adder_in_order(n_rows)
 
-    @cached_property
-    def _used_features(self) -> list[int]:
-        return list(tested_features(self.ensemble.trees).tolist())
+    def _adder_in_order(self, n_rows: int) -> Adder:
+        """One that counts the trees as the ensemble does."""
+        self._n_visits += n_rows * self._n_trees
+        summands = self._summands
+        if self._n_visits > _LEAST_VISITS_TO_PACK + len(summands.trees.nodes) // 8:
+            return partial(self._packed.add_trees, summands)
 
-    def _rows(self, encoded: Encoded, piece: slice, n_rows: int) -> Floats:
-        if isinstance(encoded, np.ndarray):
-            return np.require(encoded[piece], np.float64, ("C", "W"))
-        rows = np.empty((n_rows, len(encoded)))
-        for feature in self._used_features:
-            rows[:, feature] = encoded[feature][piece]
-        return rows
+        def add(first: int, last: int, columns: Floats, sums: Floats) -> None:
+            add_routed(summands, np.arange(first, last), columns, sums, summands.new_visits())
+
+        return add
+
+    def _saving_by_bitsets(self, n_rows: int) -> float:
+        """For each row, against `packed`."""
+        by_lane = _BINNING_A_VALUE * len(self._reader.features) + _FINDING_A_LEAF * self._n_trees
+        by_block = _COMBINING_SETS * self._n_splits + BLOCK * by_lane
+        return self._cost_of_walking - by_block * -(-n_rows // BLOCK) / n_rows
 
     @cached_property
-    def one_row(self) -> Callable[[Floats], Floats | None] | None:
-        """A function that gives the outputs for one row quickly, if every feature is a number.
-        It returns None for a missing value that needs a warning, which the usual route gives."""
+    def _cost_of_walking(self) -> float:
+        """For one row through all the trees. Paths are a fifth longer than in a balanced tree."""
+        levels = 1.2 * np.log2(np.diff(self.ensemble.joined.node_starts))
+        uncached = np.maximum(levels - _CACHED_LEVELS, 0)
+        return float(_WALKING_A_LEVEL * levels.sum() + _MISSING_THE_CACHE * uncached.sum())
+
+    @property
+    def _n_splits(self) -> int:
+        joined = self.ensemble.joined
+        return len(joined.tests) + len(joined.lookups) // _LOOKUPS_PER_SPLIT
+
+    @cached_property
+    def _reader(self) -> PieceReader:
+        return PieceReader(self.ensemble.joined.tests, len(self.ensemble.schema.features))
+
+    @cached_property
+    def _piece_size(self) -> int:
+        """Whole blocks, unless the rows are so wide that one block would take too much memory."""
+        width = max(len(self._reader.features), len(self._base))
+        affordable = _CELLS_PER_PIECE // width
+        if affordable < BLOCK // 8:
+            return _LEAST_ROWS_PER_PIECE
+        return min(max(affordable // BLOCK, 1) * BLOCK, ROWS_PER_CALL)
+
+    @cached_property
+    def _summands(self) -> Summands:
+        """With the features numbered as the reader gives them."""
         ensemble = self.ensemble
-        n_outputs = ensemble.schema.n_outputs
-        if any(feature.kind is not Kind.NUMBER for feature in ensemble.schema.features):
+        trees = ensemble.joined
+        if len(self._reader.features) < len(self._reader.places):
+            trees = trees._replace(tests=copied(trees.tests))
+            trees.tests["feature"] = self._reader.places[trees.tests["feature"]]
+        most_nodes = int(np.diff(trees.node_starts).max())
+        if self._is_median:
+            return Summands(trees, np.ones(self._n_trees), np.arange(self._n_trees), most_nodes)
+        return Summands(trees, ensemble.weights, ensemble.first_outputs, most_nodes)
+
+    @cached_property
+    def _packed(self) -> Packed:
+        columns = self.ensemble.schema.features
+        n_labels = [len(columns[feature].labels) for feature in self._reader.features.tolist()]
+        return pack(self._summands, np.array(n_labels))
+
+    @cached_property
+    def _bitsets(self) -> Bitsets | None:
+        summands = self._summands
+        if summands.most_nodes >= 2 * MOST_LEAVES or not are_binary(summands):
             return None
-        packed = None if self._is_median else self._packed or self._pack()
-        if packed is None or len(packed.trees) < len(ensemble.trees):
-            return None
-        arrays = packed.trees, packed.features, packed.thresholds, packed.slots, packed.children
-        arguments = (*arrays, packed.values, ensemble.base, link_code(ensemble))
-        size = 3 * len(packed.features) + len(ensemble.base) + BLOCK
+        return as_bitsets(summands, len(self._reader.features))
 
-        def outputs(row: Floats) -> Floats | None:
-            result = np.empty((1, n_outputs))
-            return None if predict_row(*arguments, row, np.empty(size), result) else result
+    @cached_property
+    def _ties(self) -> dict[int, Floats]:
+        return tied_thresholds(self.ensemble.joined.tests)
 
-        return outputs
-
-
-def _n_rows(encoded: Encoded) -> int:
-    return len(encoded if isinstance(encoded, np.ndarray) else encoded[0])
+    @cached_property
+    def _sample_predictor(self) -> "Predictor":
+        samples = np.concatenate(self.ensemble.samples)[:, None]
+        trees = TreeViews(self.ensemble.joined._replace(values=samples))
+        return Predictor(replace(self.ensemble, trees=trees, link=Link.MEDIAN))
 
 
 def weighted_median(values: Floats, weights: Floats) -> Floats:
@@ -215,29 +235,3 @@ def weighted_median(values: Floats, weights: Floats) -> Floats:
     below = np.cumsum(weights[order], axis=1)
     rows = np.arange(len(values))
     return np.asarray(values[rows, order[rows, (below >= below[:, -1:] * HALF).argmax(axis=1)]])
-
-
-def _tied_thresholds(ensemble: Ensemble) -> dict[int, Floats]:
-    """For each feature, the thresholds whose nearest float32 lies just above them."""
-    tests = np.concatenate([tree.tests for tree in ensemble.trees])
-    thresholds = tests["threshold"]
-    rounded = singles_of(thresholds)
-    tests = tests[(least_meant(rounded) <= thresholds) & (thresholds < rounded)]
-    return {
-        feature: np.unique(tests["threshold"][tests["feature"] == feature])
-        for feature in np.unique(tests["feature"]).tolist()
-    }
-
-
-def _is_float32(column: Any) -> bool:
-    """A streamed column is left alone: it is the training table's, and is read only in pieces."""
-    values = column.stored if isinstance(column, SparseColumn) else column
-    return isinstance(values, np.ndarray) and values.dtype == np.float32
-
-
-def _snapped(column: Any, thresholds: Floats) -> Any:
-    if isinstance(column, SparseColumn):
-        return replace(column, stored=_snapped(column.stored, thresholds))
-    rounded = singles_of(thresholds)
-    places = rounded.searchsorted(column).clip(max=len(rounded) - 1)
-    return np.where(rounded[places] == column, thresholds[places], column)

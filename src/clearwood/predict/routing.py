@@ -1,10 +1,11 @@
 """Plain routing, which serves any tree: the first of a node's tests to answer picks the branch."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearwood.ensemble.joined import Joined, tree_at
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.features.codes import BYTE_CODES, Codes, Columns
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, signed, subkernel, unsigned
@@ -15,6 +16,18 @@ _BLOCK = 256  # rows that advance together, so that their loads overlap
 _N_CODES, _PLACE, _FIRST_VALUE = range(3)  # the columns of `_descend`'s `features`
 
 Visits = tuple[Ints, Floats]  # the scratch arrays of `visit`
+
+
+class Summands(NamedTuple):
+    """Trees, each of which adds its values, times its weight, to the sums from its first output."""
+
+    trees: Joined
+    weights: Floats
+    first_outputs: Ints
+    most_nodes: int  # in any one tree
+
+    def new_visits(self) -> Visits:
+        return np.empty(self.most_nodes, np.int64), np.empty(self.most_nodes)
 
 
 @subkernel
@@ -76,19 +89,29 @@ def new_visits(tree: Tree) -> Visits:
     return np.empty(len(tree.nodes), np.int64), np.empty(len(tree.nodes))
 
 
-@kernel
-def add_tree(
-    tree: Tree, weight: float, columns: Floats, raw: Floats, first_output: int, scratch: Visits
+@subkernel
+def add_visited(
+    summands: Summands, index: int, columns: Floats, row: int, sums: Floats, scratch: Visits
 ) -> None:
-    """Add a tree's values to `raw`, for `columns` of shape (features, rows)."""
+    """Add one tree's values to one row's sums, for `columns` of shape (features, rows)."""
+    tree = tree_at(summands.trees, index)
+    first_output = summands.first_outputs[index]
     visited, shares = scratch
-    for row in range(len(raw)):
-        for step in range(visit(tree, columns, row, visited, shares)):
-            node = visited[step]
-            if tree.nodes[node].n_children == 0:
-                share = weight * shares[step]
-                for output in range(tree.values.shape[1]):
-                    raw[row, first_output + output] += share * tree.values[node, output]
+    for step in range(visit(tree, columns, row, visited, shares)):
+        node = visited[step]
+        if tree.nodes[node].n_children == 0:
+            share = summands.weights[index] * shares[step]
+            for output in range(tree.values.shape[1]):
+                sums[row, first_output + output] += share * tree.values[node, output]
+
+
+@kernel
+def add_routed(
+    summands: Summands, trees: Ints, columns: Floats, sums: Floats, scratch: Visits
+) -> None:
+    for index in trees:
+        for row in range(len(sums)):
+            add_visited(summands, index, columns, row, sums, scratch)
 
 
 def leaves_by_codes(tree: Tree, codes: Codes, rows: Ints) -> Ints:

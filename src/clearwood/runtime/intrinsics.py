@@ -12,7 +12,7 @@ from numba.extending import intrinsic as untyped_intrinsic
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = untyped_intrinsic
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
-BYTE_LANES = 128
+COUNTED = 16  # by `count_below`
 
 
 def address_of(
@@ -128,31 +128,26 @@ def take_flags(builder: Any, flags: ArrayArgument, start: Any) -> Any:
 
 
 @instruction(types.void)
-def advance_lanes(
-    builder: Any,
-    reached: ArrayArgument,
-    codes: ArrayArgument,
-    start: Any,
-    node: Any,
-    cut: Any,
-    child: Any,
-) -> None:
-    """Apply one split to BYTE_LANES rows at once. All values are bytes. For each lane:
+def append_bits(builder: Any, numbers: ArrayArgument, start: Any, word: Any) -> None:
+    """Give each of 64 uint16 numbers another binary digit:
 
-    if reached[lane] == node:
-        reached[lane] = child + (codes[start + lane] > cut)
+    for lane in range(64):
+        numbers[start + lane] = 2 * numbers[start + lane] + (word >> lane & 1)
     """
-    kind = ir.VectorType(_I8, BYTE_LANES)
-    target = reached.pointer(_I64(0), kind, BYTE_LANES)
-    source = codes.pointer(start, kind, BYTE_LANES)
-    nodes, cuts, children = (
-        broadcast(builder, builder.trunc(each, _I8), BYTE_LANES) for each in (node, cut, child)
-    )
-    current = builder.load(target, align=1)
-    goes_right = builder.icmp_unsigned(">", builder.load(source, align=1), cuts)
-    moved = builder.add(children, builder.zext(goes_right, kind))
-    is_at_node = builder.icmp_unsigned("==", current, nodes)
-    builder.store(builder.select(is_at_node, moved, current), target, align=1)
+    kind = ir.VectorType(_I16, 64)
+    address = numbers.pointer(start, kind, 64)
+    before = builder.load(address, align=2)
+    digits = builder.zext(builder.bitcast(word, ir.VectorType(ir.IntType(1), 64)), kind)
+    builder.store(builder.add(builder.add(before, before), digits), address, align=2)
+
+
+@instruction(types.int64)
+def count_below(builder: Any, array: ArrayArgument, start: Any, value: Any) -> Any:
+    """sum(array[start : start + COUNTED] < value), for floats."""
+    kind = ir.VectorType(value.type, COUNTED)
+    entries = builder.load(array.pointer(start, kind, COUNTED), align=8)
+    are_below = builder.fcmp_ordered("<", entries, broadcast(builder, value, COUNTED))
+    return builder.ctpop(builder.zext(builder.bitcast(are_below, ir.IntType(COUNTED)), _I64))
 
 
 def _prefetch(builder: Any, address: Any, locality: int) -> None:

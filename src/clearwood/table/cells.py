@@ -1,6 +1,6 @@
 """One column of a user's table, in NumPy arrays whatever library it came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
@@ -167,7 +167,8 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
     if known and not is_declared:
         if types <= {int, float} and not any(abs(n) > 1e308 for n in known if type(n) is int):
             if float in types:
-                return Cells(Kind.NUMBER, np.array([*known, np.nan], np.float64)[codes])
+                dtype = np.float32 if are_float32(distinct) else np.float64
+                return Cells(Kind.NUMBER, np.array([*known, np.nan], dtype)[codes])
             return Cells(Kind.NUMBER, exact_array(known)[codes], codes < 0)
         if all(isinstance(each, date) for each in known):
             zone = next(filter(None, (getattr(each, "tzinfo", None) for each in known)), None)
@@ -177,6 +178,11 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
             names = dict(zip(starts, map(str, known), strict=True))
             return replace(times(np.array(starts)[codes], codes < 0), period_names=names)
     return _labelled(codes, known, is_declared)
+
+
+def are_float32(values: Iterable[Any]) -> bool:
+    """Apart from those that are missing."""
+    return all(type(each) is np.float32 or _is_missing(each) for each in values)
 
 
 def _labelled(codes: NDArray[Any], known: list[Any], is_declared: bool) -> Cells:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
-Label = str | bool | int | float
+from clearwood.table.labels import Label as Label
+from clearwood.table.labels import LabelIndex
 
 
 class Kind(StrEnum):
@@ -42,3 +44,8 @@ class Column:
     is_free_text: bool = False  # It differs in most rows, and `labels` has only common values.
     omits_labels: bool = False  # Some rare texts of training are not among `labels`.
     is_identifier: bool = False  # But for its words, it would be left out as unique text.
+
+    @cached_property
+    def label_index(self) -> LabelIndex:
+        """Kept, so that a new row's cost does not grow with the number of labels."""
+        return LabelIndex(self.labels)

@@ -12,14 +12,6 @@ NEARLY_HALF = 0.499999
 _VALUES_LOOKED_AT = 64
 
 
-def least_meant(singles: NDArray[np.float32]) -> Floats:
-    """The least number that each stands for. It is below a threshold that rounds to the value."""
-    values = singles.astype(np.float64)
-    with np.errstate(all="ignore"):
-        gaps = values - np.nextafter(singles, -np.inf)
-        return np.where(np.isfinite(gaps), values - NEARLY_HALF * gaps, values)
-
-
 def were_rounded(values: Floats) -> bool:
     """Whether a column's values show that they are fractions that were stored as float32."""
     sample = values[:: len(values) // _VALUES_LOOKED_AT + 1]

@@ -5,6 +5,7 @@ Only polars operations that stay on the calling thread are used: its pool is dea
 
 import json
 from dataclasses import replace
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, cast
 
@@ -24,13 +25,19 @@ from clearwood.table.column import Kind
 from clearwood.table.labels import value_of
 from clearwood.table.times import zone_named
 
+_LABELS_WORTH_DROPPING = 100
 _REORDERED = "has the table's index in another order"
 _BY_POSITION = "To pair them by position, give its .to_numpy()."
 
 
 def library_of(value: object) -> str:
     """Which library made a frame or column, found without importing any."""
-    libraries = {each.__module__.partition(".")[0] for each in type(value).__mro__}
+    return _library_of_type(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _library_of_type(kind: type) -> str:
+    libraries = {each.__module__.partition(".")[0] for each in kind.__mro__}
     return next(iter(libraries & {"pandas", "polars", "pyarrow", "dask"}), "")
 
 
@@ -47,6 +54,22 @@ def cells_of(column: Any) -> Cells:
         case "pyarrow":
             return _from_arrow(column)
     return from_array(column) if isinstance(column, np.ndarray) else from_objects(list(column))
+
+
+def with_used_labels(column: Any) -> Any:
+    """The same values. A type that declares more labels than there are rows loses the others."""
+    match library_of(column):
+        case "pandas" if column.dtype.name == "category":
+            if len(column.dtype.categories) > _LABELS_WORTH_DROPPING + len(column):
+                return getattr(column, "array", column).remove_unused_categories()
+        case "polars" if column.dtype.base_type().__name__ == "Enum":
+            if len(column.dtype.categories) > _LABELS_WORTH_DROPPING + len(column):
+                return column.cast(str)
+        case "pyarrow" if hasattr(column.type, "ordered"):
+            parts = getattr(column, "chunks", [column])
+            if any(len(part.dictionary) > _LABELS_WORTH_DROPPING + len(column) for part in parts):
+                return column.cast(column.type.value_type)
+    return column
 
 
 def _declared(codes: Any, labels: list[Any], is_ordered: bool) -> Cells:

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.table.column import Label
+Label = str | bool | int | float
 
 UNMATCHED = -1
 
@@ -31,15 +32,30 @@ def exact_array(values: Sequence[Label]) -> NDArray[Any]:
     return np.array(values, object) if is_rounded else array
 
 
+class LabelIndex:
+    """Finds a value among some labels. Text matches text only exactly."""
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._positions = {label: position for position, label in enumerate(labels)}
+        self._has_text = bool(labels) and isinstance(labels[0], str)
+
+    def position_of(self, value: Label) -> int:
+        """Or UNMATCHED."""
+        if isinstance(value, str) == self._has_text:
+            return self._positions.get(value, UNMATCHED)
+        if isinstance(value, str):
+            return self._positions.get(value_of(value), UNMATCHED)
+        return self._positions.get(str(value), self._spelled.get(value, UNMATCHED))
+
+    @cached_property
+    def _spelled(self) -> dict[Label, int]:
+        spelled: dict[Label, int] = {}
+        for label, position in self._positions.items():
+            value = value_of(str(label))
+            spelled[value] = UNMATCHED if value in spelled else position  # 7 could be "7" or "007"
+        return spelled
+
+
 def positions_in(labels: Sequence[Label], values: Sequence[Label]) -> list[int]:
-    """Each value's position among the labels, or UNMATCHED. Text matches text only exactly."""
-    positions = {label: position for position, label in enumerate(labels)}
-    if not labels or not values or isinstance(labels[0], str) == isinstance(values[0], str):
-        return [positions.get(value, UNMATCHED) for value in values]
-    if isinstance(values[0], str):
-        return [positions.get(value_of(str(value)), UNMATCHED) for value in values]
-    spelled: dict[Label, int] = {}
-    for position, label in enumerate(labels):
-        value = value_of(str(label))
-        spelled[value] = UNMATCHED if value in spelled else position  # 7 could be "7" or "007"
-    return [positions.get(str(value), spelled.get(value, UNMATCHED)) for value in values]
+    """Each value's position among the labels, or UNMATCHED."""
+    return list(map(LabelIndex(labels).position_of, values))

@@ -14,7 +14,7 @@ from clearwood.runtime.forks import require_polars_threads
 from clearwood.runtime.peers import ALONE
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
-from clearwood.table.frames import aligned, cells_of, index_of, library_of
+from clearwood.table.frames import aligned, cells_of, index_of, library_of, with_used_labels
 from clearwood.table.names import match_name, name_hint
 from clearwood.table.partitions import with_shared_kind
 from clearwood.table.sparse import is_sparse, sparse_columns
@@ -59,7 +59,6 @@ class Table:
             raise ClearwoodError("The table's columns have different lengths.")
         self.peers = ALONE  # on a cluster, the other workers hold the rest of the rows
         self.is_streamed = False  # its columns stay in their files until they are read
-        self.matrix: Any = None  # the array of floats whose columns these are, if there is one
         self.index = index  # that of the pandas frame whose columns these are
         self.file_names = file_names  # all of a file's columns, of which few may be read
         self.n_rows = len(columns[0]) if len(columns) else 0
@@ -86,9 +85,11 @@ class Table:
         """Sentences that give the nearest name, and all the names."""
         return name_hint(str(absent), list(dict.fromkeys([*self.file_names, *self.names])))
 
-    def cells(self, name: object) -> Cells:
+    def cells(self, name: object, keeps_unused: bool = True) -> Cells:
+        """Without `keeps_unused`, declared labels that no row has may be left out."""
         name = self.require(name)
-        cells = with_shared_kind(name, cells_of(self._columns[name]), self.peers)
+        column = self._columns[name] if keeps_unused else with_used_labels(self._columns[name])
+        cells = with_shared_kind(name, cells_of(column), self.peers)
         # The reader gives instants in UTC, and names the zone that they were written in after an @.
         convention, _, zone = (self.file_conventions or {}).get(name, "").partition("@")
         cells = replace(cells, zone=zone_named(zone)) if zone else cells
@@ -128,6 +129,7 @@ class Table:
 
 
 # A path, folder or pattern; a frame or an array; a dict of columns; or a list of rows.
+# Prediction also takes one row: a mapping, Series or flat list of values.
 TableLike: TypeAlias = (
     str
     | os.PathLike[str]
@@ -135,7 +137,7 @@ TableLike: TypeAlias = (
     | _Array
     | _ArrowStream
     | Mapping[Any, Any]
-    | Sequence[Mapping[Any, Any] | Sequence[Any]]
+    | Sequence[Any]
     | Table
 )
 # A column's name, or a value for each row.
@@ -199,10 +201,7 @@ def _from_array(source: Any, names: Sequence[str] | None) -> Table:
             f"The array has {counted(array.shape[1], 'column')}, and the model has "
             f"{counted(len(names), 'feature')}: {listing(names)}."
         )
-    table = Table(names or [f"x{index}" for index in range(array.shape[1])], _columns_of(array))
-    if isinstance(array, np.ndarray) and array.dtype.kind == "f":
-        table.matrix = array
-    return table
+    return Table(names or [f"x{index}" for index in range(array.shape[1])], _columns_of(array))
 
 
 def _columns_of(array: Any) -> list[Any]:

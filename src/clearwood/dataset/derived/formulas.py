@@ -1,10 +1,15 @@
 """How each kind of derived feature is computed. The model file holds these classes' fields.
 
 Every formula is a few exact steps in a fixed order, so that an export gives the same bits.
+`values` and `of_texts` take columns. `of_row` and `of_text` give the same for one row, in plain
+Python, since each call to NumPy would cost more than the whole formula.
 `sources` are positions among the model's inputs.
 """
 
+import math
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any, TypeAlias
@@ -28,6 +33,7 @@ MONTHS = (
 )
 _WEEKDAY_OF_1970 = 3  # The first of January was a Thursday.
 _MINUTES_PER_DAY = 24 * 60
+_DAYS_PER_CYCLE = 146_097  # The calendar repeats every 400 years.
 # This is added to a text's length before it divides the sum of its terms' weights.
 LENGTH_SMOOTHING = 10
 
@@ -79,6 +85,27 @@ class CalendarPart(_Formula, frozen=True, tag="calendar"):
                 values = (dates - dates.astype("datetime64[Y]")).astype(np.int64) + 1
         return np.where(is_known, values, np.nan)
 
+    def of_row(self, inputs: Sequence[Column], row: Sequence[float]) -> float:
+        (source,) = self.sources
+        if math.isnan(row[source]):
+            return math.nan
+        seconds = int(row[source]) // SECOND
+        if offsets := inputs[source].utc_offsets:
+            seconds += offsets[bisect_right(offsets, (seconds, math.inf), 1) - 1][1]
+        days, minutes = divmod(seconds // 60, _MINUTES_PER_DAY)
+        day = date(1970, 1, 1) + timedelta(days % _DAYS_PER_CYCLE)
+        match self.part:
+            case Part.WEEKDAY:
+                return day.weekday()
+            case Part.MONTH:
+                return day.month - 1
+            case Part.TIME_OF_DAY:
+                return minutes
+            case Part.DAY_OF_MONTH:
+                return day.day
+            case Part.DAY_OF_YEAR:
+                return day.timetuple().tm_yday
+
 
 class Linear(_Formula, frozen=True, tag="linear"):
     """The sum, from left to right, of weight * clip(input, low, high). A missing input counts as
@@ -116,11 +143,29 @@ class Linear(_Formula, frozen=True, tag="linear"):
 
     def values(self, sources: Sequence[Column], inputs: Sequence[Floats]) -> Floats:
         total = np.zeros(len(inputs[0]))
-        for values, weight, low, high, centre in zip(
-            inputs, self.weights, self.lows, self.highs, self.centres, strict=True
-        ):
-            total += weight * np.where(np.isnan(values), centre, values.clip(low, high))
+        term = np.empty_like(total)
+        for values, (_, weight, low, high, centre) in zip(inputs, self._terms, strict=True):
+            values.clip(low, high, out=term)
+            np.copyto(term, centre, where=np.isnan(term))
+            term *= weight
+            total += term
         return total
+
+    def of_row(self, inputs: Sequence[Column], row: Sequence[float]) -> float:
+        total = 0.0
+        for source, weight, low, high, centre in self._terms:
+            value = row[source]
+            if value > high:
+                value = high
+            elif not value >= low:
+                value = low if value < low else centre
+            total += weight * value
+        return total
+
+    @cached_property
+    def _terms(self) -> list[tuple[int, float, float, float, float]]:
+        fields = self.sources, self.weights, self.lows, self.highs, self.centres
+        return list(zip(*fields, strict=True))
 
 
 class CategoryTable(_Formula, frozen=True, tag="categories"):
@@ -156,6 +201,14 @@ class CategoryTable(_Formula, frozen=True, tag="categories"):
         places = listed.searchsorted(keys)
         return np.where(listed[places] == keys, numbers[places], 0.0)
 
+    def of_row(self, inputs: Sequence[Column], row: Sequence[float]) -> float:
+        key = 0
+        for source in self.sources:
+            missing = len(inputs[source].labels)
+            key = key * (missing + 1) + (missing if math.isnan(row[source]) else int(row[source]))
+        place = bisect_right(self.keys, key) - 1
+        return self.numbers[place] if place >= 0 and self.keys[place] == key else 0.0
+
 
 def key_of(sources: Sequence[Column], inputs: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
     """The categories' positions as the digits of one number."""
@@ -187,6 +240,10 @@ class TextFormula(_Formula, frozen=True):
     def of_texts(self, texts: Texts) -> Floats:
         raise NotImplementedError
 
+    def of_text(self, text: str, terms: set[str]) -> float:
+        """`terms` are all those in the text."""
+        raise NotImplementedError
+
     def _sum_of(self, weights: Sequence[int], texts: Texts) -> Floats:
         """Of the weights of each text's terms. They are whole, so the order cannot matter."""
         by_term = np.zeros(len(texts.positions))
@@ -207,6 +264,9 @@ class Contains(TextFormula, frozen=True, tag="contains"):
     def of_texts(self, texts: Texts) -> Floats:
         return self._sum_of([1], texts)
 
+    def of_text(self, text: str, terms: set[str]) -> float:
+        return float(self.terms[0] in terms)
+
 
 class Length(TextFormula, frozen=True, tag="length"):
     """The text's number of Unicode code points, without the blanks at its ends. It has no terms."""
@@ -216,6 +276,9 @@ class Length(TextFormula, frozen=True, tag="length"):
 
     def of_texts(self, texts: Texts) -> Floats:
         return texts.lengths
+
+    def of_text(self, text: str, terms: set[str]) -> float:
+        return len(text)
 
 
 class WordScore(TextFormula, frozen=True, tag="words"):
@@ -232,6 +295,14 @@ class WordScore(TextFormula, frozen=True, tag="words"):
 
     def of_texts(self, texts: Texts) -> Floats:
         return self._sum_of(self.weights, texts) / np.sqrt(texts.lengths + LENGTH_SMOOTHING)
+
+    def of_text(self, text: str, terms: set[str]) -> float:
+        total = sum(map(self._weight_of.__getitem__, self._weight_of.keys() & terms))
+        return total / math.sqrt(len(text) + LENGTH_SMOOTHING)
+
+    @cached_property
+    def _weight_of(self) -> dict[str, int]:
+        return dict(zip(self.terms, self.weights, strict=True))
 
 
 Formula: TypeAlias = CalendarPart | Linear | CategoryTable | Contains | Length | WordScore

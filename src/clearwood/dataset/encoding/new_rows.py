@@ -15,7 +15,7 @@ from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.table.cells import Cells, from_distinct
 from clearwood.table.column import Column, Kind, Label
-from clearwood.table.labels import UNMATCHED, positions_in
+from clearwood.table.labels import UNMATCHED
 from clearwood.table.table import Table
 from clearwood.table.times import DAY
 
@@ -73,7 +73,8 @@ def encode_table(table: Table, schema: Schema, surprises: Surprises) -> list[NDA
             f"The table lacks {counted(len(absent), 'column')} that the model needs: "
             f"{listing(absent)}.{table.hint_for(absent[0])}"
         )
-    return encode_inputs([table.cells(each.name) for each in schema.inputs], schema, surprises)
+    cells = [table.cells(each.name, keeps_unused=False) for each in schema.inputs]
+    return encode_inputs(cells, schema, surprises)
 
 
 def encode_inputs(
@@ -121,13 +122,18 @@ def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.flo
         return cells.floats()
     times = cells.floats()
     surprises.far_dates[column.name] += count_far_outside(times, column)
+    return np.asarray(as_tested(times, column))
+
+
+def as_tested(times: Any, column: Column) -> Any:
+    """One time or an array of them. A column of dates ignores the time of day."""
     return np.floor(times / DAY) * DAY if column.kind is Kind.DATE else times
 
 
 def _encode_categories(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.float64]:
     if cells.kind is not Kind.CATEGORY:
         cells = cells.as_categories()
-    codes = cells.recoded(positions_in(column.labels, cells.labels))
+    codes = cells.recoded(list(map(column.label_index.position_of, cells.labels)))
     unseen = cells.values[(codes == UNMATCHED) & ~cells.missing()]
     if len(unseen) and not column.is_text:
         labels = [cells.labels[code] for code in np.unique(unseen)]

@@ -54,6 +54,22 @@ def exceeds_fractions(cells: Cells, peers: Peers) -> bool:
     return peers.count(2 * np.count_nonzero(sizes > 1) - np.count_nonzero(sizes > 0)) > 0
 
 
+def usual_range(column: Column) -> tuple[float, float] | None:
+    """The values that new rows may have without comment, if the column has such limits."""
+    if column.rough_range is None:
+        return None
+    lowest, highest = column.rough_range
+    if column.kind.is_time:
+        margin = (highest - lowest) / 2
+        return lowest - margin, highest + margin
+    if not is_percentage(column.convention):
+        return None
+    # A fraction may be twice the largest in training, or up to 1 if that is within ten times.
+    largest = max(abs(lowest), abs(highest))
+    limit = max(2 * largest, min(10 * largest, 1)) or 1
+    return -limit, limit
+
+
 def refuse_other_scale(cells: Cells, column: Column) -> None:
     """Refuse percentages where training had plain numbers such as 12, and the reverse."""
     if is_percentage(cells.convention):
@@ -62,12 +78,9 @@ def refuse_other_scale(cells: Cells, column: Column) -> None:
                 f"Column {column.name!r} has percentages, where 12% means 0.12, but in training it "
                 "had plain numbers above 1. Write them as in training, without the % sign."
             )
-    elif is_percentage(column.convention) and column.rough_range:
-        # A fraction may be twice the largest in training, or up to 1 if that is within ten times.
-        largest = max(map(abs, column.rough_range))
-        limit = max(2 * largest, min(10 * largest, 1)) or 1
+    elif usual := usual_range(column):
         values = cells.floats()
-        too_large = values[np.isfinite(values) & (np.abs(values) > limit)]
+        too_large = values[np.isfinite(values) & (np.abs(values) > usual[1])]
         if len(too_large):
             value = float(too_large[0])
             raise ClearwoodError(
@@ -78,9 +91,5 @@ def refuse_other_scale(cells: Cells, column: Column) -> None:
 
 
 def count_far_outside(values: NDArray[Any], column: Column) -> int:
-    """The values that lie outside the training range by more than half of its width."""
-    if column.rough_range is None:
-        return 0
-    lowest, highest = column.rough_range
-    margin = (highest - lowest) / 2
-    return int(np.count_nonzero((values < lowest - margin) | (values > highest + margin)))
+    lowest, highest = usual_range(column) or (-math.inf, math.inf)
+    return int(np.count_nonzero((values < lowest) | (values > highest)))

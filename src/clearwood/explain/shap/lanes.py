@@ -1,7 +1,6 @@
 """A value for each of several rows, as one vector that kernels use like a float.
 
-Numba vectorises a loop only behind checks that its arrays do not overlap, which cost more than
-a tree node's few operations. A comparison gives 1 or 0 in each lane, and 0 where either is NaN.
+A comparison gives 1 or 0 in each lane, and 0 where either is NaN.
 """
 
 import operator
@@ -9,9 +8,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, type_callable
 
-from clearwood.runtime.intrinsics import address_of, broadcast, intrinsic
+from clearwood.runtime.intrinsics import broadcast, intrinsic
+from clearwood.runtime.vectors import Vector, loader
 
 LANES = 16
 Lanes = Any
@@ -27,17 +27,12 @@ _ARITHMETIC = {
 _COMPARISONS = {operator.eq: "==", operator.le: "<=", operator.gt: ">"}
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+class _LanesType(Vector):
+    layout = _VECTOR
 
 
-_LANES_TYPE = _LanesType("Lanes")
-
-
-@register_model(_LanesType)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+_LANES_TYPE = _LanesType()
+load = loader(_LANES_TYPE)
 
 
 def _define(operation: Any) -> None:
@@ -67,34 +62,9 @@ for _operation in _ARITHMETIC | _COMPARISONS:
     _define(_operation)
 
 
-def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array, row = arguments[:2]
-    first = array, builder.mul(row, row.type(LANES))
-    address = address_of(context, builder, signature.args[0], first, LANES)
-    return builder.bitcast(address, _VECTOR.as_pointer())
-
-
 @intrinsic
 def lanes_of(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return broadcast(builder, arguments[0], LANES)
 
     return _LANES_TYPE(types.float64), emit
-
-
-@intrinsic
-def load(_: Any, array: Any, row: Any) -> Any:
-    """array[row], of a contiguous array of floats whose shape is (rows, LANES)."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row_address(context, builder, signature, arguments), align=8)
-
-    return _LANES_TYPE(array, types.int64), emit
-
-
-@intrinsic
-def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _row_address(context, builder, signature, arguments), align=8)
-
-    return types.void(array, types.int64, _LANES_TYPE), emit

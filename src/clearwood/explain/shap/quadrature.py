@@ -23,9 +23,10 @@ not grow with depth. One walk over the tree serves LANES rows.
 from typing import Any, NamedTuple
 
 from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.explain.shap.lanes import LANES, Lanes, lanes_of, load, store
+from clearwood.explain.shap.lanes import LANES, Lanes, lanes_of, load
 from clearwood.predict.routing import branch_of
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel
+from clearwood.runtime.vectors import store
 
 # A tree's splits are listed in preorder.
 SPLIT = record(

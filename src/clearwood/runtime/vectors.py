@@ -1,0 +1,74 @@
+"""Vectors that kernels use like numbers, and move to and from the rows of an array.
+
+Numba vectorises a loop only behind checks that its arrays do not overlap, which cost more than
+a tree node's few operations. LLVM splits a vector into as many registers as a processor needs.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import models, register_model
+from numpy.typing import NDArray
+
+from clearwood.runtime.intrinsics import address_of, intrinsic
+
+_CACHE_LINE = 64  # bytes
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    """Each kind of vector is a subclass, so that it can have operators of its own."""
+
+    layout: Any  # an ir.VectorType
+
+    def __init__(self) -> None:
+        super().__init__(type(self).__name__)
+
+    def __init_subclass__(cls) -> None:
+        register_model(cls)(_Model)
+
+
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, kind.layout)
+
+
+def aligned_zeros(count: int, dtype: Any) -> NDArray[Any]:
+    """An array that starts on a cache line. A vector that straddles two is slower to move."""
+    room = np.zeros(count * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    first = -room.ctypes.data % _CACHE_LINE
+    return np.frombuffer(room, dtype, count, first)
+
+
+def _row_address(context: Any, builder: Any, signature: Any, arguments: Any, layout: Any) -> Any:
+    array, row = arguments[:2]
+    first = array, builder.mul(row, row.type(layout.count))
+    address = address_of(context, builder, signature.args[0], first, layout.count)
+    return builder.bitcast(address, ir.PointerType(layout))
+
+
+def loader(kind: Vector) -> Callable[..., Any]:
+    @intrinsic
+    def load(_: Any, array: Any, row: Any) -> Any:
+        """array[row], of a contiguous array whose rows are as long as the vector."""
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = _row_address(context, builder, signature, arguments, kind.layout)
+            return builder.load(address, align=8)
+
+        return kind(array, types.int64), emit
+
+    return load
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, vector: Any) -> Any:
+    """array[row] = vector"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _row_address(context, builder, signature, arguments, vector.layout)
+        builder.store(arguments[2], address, align=8)
+
+    return types.void(array, types.int64, vector), emit
