@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clearwood.dataset.encoding.encoder import Encoder
 from clearwood.dataset.encoding.matrices import Encoded, count_rows
+from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.document import as_html, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
@@ -26,6 +27,7 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
+from clearwood.io.tables import open_table
 from clearwood.learners.options import THREADS, whole_number
 from clearwood.metrics.scores import Scores
 from clearwood.predict.predictor import Predictor
