@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
@@ -30,6 +31,15 @@ def notice(message: str) -> None:
         frame = frame.f_back
         level = level + 1
     warnings.warn(message, ClearwoodWarning, stacklevel=level)
+
+
+@contextmanager
+def without_notices() -> Iterator[None]:
+    token = NOTICES.set([])
+    try:
+        yield
+    finally:
+        NOTICES.reset(token)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -135,7 +135,7 @@ def test_names_stay_text(command, tmp_path):
         (["--shap", "--max-rows", 5], "--max-rows goes with --importance or --dependence"),
         (["--importance", "gain", "--metric", "accuracy"], "permutation importance only"),
         (["--dependence", "age"], "'age' is not among the features"),
-        (["--shap", "-o", "out.xlsx"], "written as .csv or .parquet"),
+        (["--shap", "-o", "out.ods"], "written as .csv, .parquet or .xlsx"),
         (["-o", "out.csv", "--json"], "leave out --json"),
     ],
 )

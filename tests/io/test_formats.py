@@ -68,7 +68,7 @@ def test_parquet_is_taken_as_it_is(read, notices):
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
 def test_damaged_files(read, name):
     whole = parquet(pl.DataFrame({"a": range(99)})) if "parquet" in name else workbook(s=[["a"]])
-    for damaged in (whole[:-30], whole[:8] + whole[-8:], b"a,b\n1,2\n"):
+    for damaged in (whole[:-30], whole[:8] + whole[-8:]):
         with pytest.raises(ClearwoodError, match="damaged"):
             read(damaged, name)
 
@@ -193,7 +193,7 @@ def test_arff(read, notices, name):
         ("@data", "", "not valid ARFF"),
         ("note string", "note relational", "line 5"),
         pytest.param("'light blue'}", "a," * 100 + "b", "line 4", id="an unclosed list"),
-        pytest.param("'light blue'}", "a," * 100 + "b c}", "line 4", id="an unquoted blank"),
+        pytest.param("'light blue'}", "a," * 100 + "b'c}", "line 4", id="a stray quote"),
         pytest.param(
             "@data\n",
             "".join(f"@attribute x{at} real\n" for at in range(20_000))

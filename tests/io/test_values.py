@@ -159,7 +159,9 @@ def test_an_option_that_the_cells_contradict_is_an_error(column):
 
 
 def test_missing_replaces_the_default_words(column):
-    assert column(["NA", "ZA", "", "?"], missing=["?"]).to_list() == ["NA", "ZA", None, None]
+    cells = ["NA", "ZA", "", "XX"]
+    assert column(cells, missing=["XX"]).to_list() == [None, "ZA", None, None]
+    assert column(cells, missing=["XX"], usual_missing=False).to_list() == ["NA", "ZA", None, None]
     assert column(["-999", "4"], missing=["-999"]).to_list() == [None, 4]
 
 
@@ -238,7 +240,7 @@ def test_whole_decimals_as_categories(column, cells, values):
 
 def test_na_among_codes_is_reported(column, notices):
     column(["NA", "red", "blue"])
-    column(["NA", "EU"], missing=["?"])
+    column(["NA", "EU"], usual_missing=False)
     assert notices == []
     assert column(["NA", "EU", "APAC"]).to_list() == [None, "EU", "APAC"]
     assert "--missing" in notices[0]

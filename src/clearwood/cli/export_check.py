@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from clearwood.cli.first_look import in_seconds
 from clearwood.cli.output import print_json
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.export import engines
@@ -67,7 +68,7 @@ def check_export(
         if texts and not agrees:
             notice(
                 f"The export does not tidy its input as predict tidies {data}. For a table "
-                f"that it takes: clearwood.read_table({str(data)!r}).write_csv('tidy.csv')"
+                f"that it takes: clearwood describe {data} -o tidy.csv"
             )
     if as_json:
         print_json({"engine": title, **asdict(found)})
@@ -99,8 +100,6 @@ def _as_stored(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     def stored(name: str) -> pl.Series:
         if name not in frame.columns or frame[name].dtype == pl.Null:
             return pl.Series(name, [None] * frame.height, pl.String)
-        if frame[name].dtype in (pl.Time, pl.Duration):
-            return frame[name].cast(pl.Duration("us")).dt.total_microseconds() / 1e6
-        return frame[name]
+        return in_seconds(frame[name])
 
     return pl.DataFrame([stored(name) for name in dict.fromkeys(names)])

@@ -11,6 +11,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
+from clearwood.cli.commands.description import describe
 from clearwood.cli.commands.export import export
 from clearwood.cli.commands.inspection import explain, show
 from clearwood.cli.commands.scoring import evaluate, predict, report
@@ -27,7 +28,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_COMMANDS: Any = (train, predict, evaluate, compare, gains, show, explain, report, export)
+_COMMANDS: Any = (describe, train, predict, evaluate, compare, gains, show, explain, report, export)
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 

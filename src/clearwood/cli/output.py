@@ -11,7 +11,19 @@ from typing import Any, TextIO
 from clearwood.errors import ClearwoodError
 from clearwood.formatting import printable
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".arff", ".names", ".data", ".test")
+_TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".parquet",
+    ".feather",
+    ".jsonl",
+    ".xlsx",
+    ".xls",
+    ".arff",
+    ".names",
+    ".data",
+    ".test",
+)
 # What a saved model can be made into, and by which command.
 _MADE_BY = {
     **dict.fromkeys((".svg", ".png", ".dot"), "show"),

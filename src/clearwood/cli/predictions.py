@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from clearwood.cli.output import print_file
+from clearwood.cli.workbook import write_workbook
 from clearwood.dataset.encoding.matrices import Encoded
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.ensemble.winners import likeliest
@@ -70,7 +71,7 @@ def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> l
 
 
 def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
-    """Parquet if the path says so, else CSV. A file appears only once it is whole."""
+    """Parquet or a workbook if the path says so, else CSV. A file appears only once it is whole."""
     if path is None:
         for text in _csv(frames):
             print_file(text.encode())
@@ -82,6 +83,8 @@ def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
             except (pl.exceptions.ComputeError, OSError) as error:  # polars words a full disk
                 reason = str(error).partition("\n")[0].rpartition(": ")[2]
                 raise ClearwoodError(f"Cannot write {path}: {reason}.") from error
+        elif path.suffix.lower() == ".xlsx":
+            write_workbook(frames, file)
         else:
             file.writelines(text.encode() for text in _csv(frames))
 
@@ -129,5 +132,11 @@ def _as_cells(column: pl.Series) -> tuple[pl.Series, int]:
 
 def check_suffix(path: Path | None) -> None:
     """CSV under another format's name would mislead, or replace a file of that format."""
-    if path is not None and path.suffix.lower() not in ("", ".csv", ".txt", *PARQUET_SUFFIXES):
-        raise ClearwoodError(f"The table is written as .csv or .parquet, not {path.suffix}.")
+    if path is not None and path.suffix.lower() not in (
+        "",
+        ".csv",
+        ".txt",
+        ".xlsx",
+        *PARQUET_SUFFIXES,
+    ):
+        raise ClearwoodError(f"The table is written as .csv, .parquet or .xlsx, not {path.suffix}.")

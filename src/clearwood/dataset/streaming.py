@@ -11,7 +11,7 @@ from clearwood.dataset.file_columns import FileColumn
 from clearwood.dataset.roles.examples import examples_and_inputs
 from clearwood.dataset.roles.roles import Roles
 from clearwood.dataset.roles.target import Task
-from clearwood.io.paths import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files
+from clearwood.io.paths import PARQUET_SUFFIXES, TEXT_SUFFIXES, is_many_files, suffix_of
 from clearwood.table.frames import library_of
 from clearwood.table.table import Table, TableLike
 
@@ -23,7 +23,7 @@ def is_large(source: TableLike) -> bool:
     if not isinstance(source, str | os.PathLike):
         return library_of(source) == "polars" and hasattr(source, "collect")
     path = Path(source).expanduser()
-    is_streamable = path.suffix.lower() in (*PARQUET_SUFFIXES, *TEXT_SUFFIXES)
+    is_streamable = suffix_of(path) in (*PARQUET_SUFFIXES, *TEXT_SUFFIXES)
     return is_many_files(path) or (
         is_streamable and path.is_file() and path.stat().st_size > LARGE_FILE_BYTES
     )

@@ -6,7 +6,6 @@ import io
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,14 +17,14 @@ from clearwood.dataset.derived.formulas import Linear
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.winners import likeliest
-from clearwood.errors import NOTICES
+from clearwood.errors import without_notices
 from clearwood.export.categories import holds_text
 from clearwood.export.sql.dialects import DuckDB, SQLite
 from clearwood.io.options import ReadOptions
 from clearwood.io.paths import WHOLE, opened, text_of
-from clearwood.io.read import data_path, is_parquet, read_cells
+from clearwood.io.read import data_path, has_types, read_cells
 from clearwood.io.request import Request
-from clearwood.io.text_table import WORKBOOK
+from clearwood.io.text_table import JSON, WORKBOOK
 from clearwood.runtime.extras import require
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Column, Kind
@@ -168,21 +167,20 @@ def _for_onnx(values: pl.Series, column: Column, wanted: str) -> Any:
 
 def raw_text_columns(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[pl.Series]:
     """Each column that would be loaded as text. Only empty cells and stated words are missing."""
-    context = copy_context()
-    context.run(NOTICES.set, [])  # the first reading of the file has given them
-    texts = context.run(_texts, data_path(path), options, inputs)
+    with without_notices():  # the first reading of the file has given them
+        texts = _texts(data_path(path), options, inputs)
     return [each.set(each.is_in(["", *(options.missing or ())]), None) for each in texts]
 
 
 def _texts(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[pl.Series]:
     request = Request([column.name for column in inputs], expected=inputs)
     with opened(path) as content:
-        if is_parquet(content, path, options):
+        if has_types(content, path, options):
             return []
         cells = read_cells(content, path, options, request, WHOLE)
     piece = pl.concat(cells.pieces())
     picks = request.picks(cells.names, cells.source)
-    if cells.declared or cells.separator == WORKBOOK:
+    if cells.declared or cells.separator in (WORKBOOK, JSON):
         # These formats have types of their own for everything but words.
         worded = {each.name for each in inputs if each.kind is Kind.CATEGORY and holds_text(each)}
         picks = [pick for pick in picks if pick.name in worded]

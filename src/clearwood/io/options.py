@@ -65,7 +65,10 @@ class ReadOptions:
     )
     sheet: str | None = _option("The name of the Excel sheet to read.", "the name of a sheet")
     missing: list[str] | None = _option(
-        "The words that mean missing, in place of NA, N/A, NULL, ? and so on.", "a list of words"
+        "More words that mean missing, beside NA, N/A, NULL, ? and so on.", "a list of words"
+    )
+    usual_missing: bool | None = _option(
+        "Whether NA, N/A, NULL, ? and so on mean missing. They do by default.", "True or False"
     )
     numeric: list[str] | None = _option(
         "Columns to read as numbers, though they look like codes such as 007.",
@@ -103,6 +106,7 @@ class ReadKeywords(TypedDict, total=False):
     date_order: Literal["dmy", "mdy", "ymd"] | None
     sheet: str | None
     missing: list[str] | None
+    usual_missing: bool | None
     numeric: list[str] | None
     multiline: bool | None
 

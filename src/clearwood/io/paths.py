@@ -16,6 +16,7 @@ from urllib.parse import unquote
 
 from clearwood.errors import ClearwoodError, notice
 from clearwood.io.options import option_and_flag
+from clearwood.io.packed import PACKED_SUFFIXES, unpacked
 from clearwood.runtime.forks import require_polars_threads
 
 WHOLE = -1  # As the size of a piece, this means all of the file.
@@ -30,6 +31,11 @@ def is_many_files(source: str | os.PathLike[str]) -> bool:
     return path.is_dir() or (not path.exists() and glob.has_magic(str(path)))
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and .csv for loans.csv.gz."""
+    return (Path(path.stem) if path.suffix.lower() in PACKED_SUFFIXES else path).suffix.lower()
+
+
 def files_of(path: Path) -> list[Path]:
     """A pattern's files, or a folder's of the first kind that it has, in order of their names."""
     matches = glob.iglob(str(path), recursive=True)  # noqa: PTH207 (the pattern may be absolute)
@@ -40,7 +46,7 @@ def files_of(path: Path) -> list[Path]:
     ]
     if path.is_dir():
         kinds = PARQUET_SUFFIXES, TEXT_SUFFIXES[:2], TEXT_SUFFIXES[2:]
-        by_kind = ([file for file in found if file.suffix.lower() in kind] for kind in kinds)
+        by_kind = ([file for file in found if suffix_of(file) in kind] for kind in kinds)
         found = next(filter(None, by_kind), [])
     if not found:
         raise ClearwoodError(f"There are no Parquet or CSV files at {path}.")
@@ -64,7 +70,8 @@ def _below(source: Path, file: Path) -> tuple[str, ...]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """A file that can be read twice. A pipe, or `-` for standard input, is copied to disk."""
+    """A file that can be read twice. A pipe, or `-` for standard input, is copied to disk, and
+    a compressed file is unpacked there."""
     require_polars_threads("Reading a file")
     with ExitStack() as stack:
         try:
@@ -73,7 +80,10 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
             if is_input or not file.seekable():
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
+            file = unpacked(file, path, lambda: stack.enter_context(tempfile.TemporaryFile()))
             is_empty = not start_of(file, 1)
+        except ClearwoodError:
+            raise
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise ClearwoodError(f"Cannot read {path}: {reason}.") from error
@@ -144,8 +154,8 @@ def detected_encoding(file: IO[bytes], size: int, source: str) -> str:
     name = found["encoding"]
     if name is None:
         raise ClearwoodError(
-            f"{source} is not text, Parquet or Excel. If it is compressed, unpack it; "
-            f"if it is text, set {option_and_flag('encoding')}."
+            f"{source} is not text, or any other format that Clearwood knows. Save the table as "
+            f"CSV or Parquet, or, if it is text, set {option_and_flag('encoding')}."
         )
     if name in ("ascii", "utf-8", "utf-8-sig"):
         return "utf-8"

@@ -18,7 +18,9 @@ from clearwood.io.formats import c45
 from clearwood.io.formats.arff import is_arff, read_arff
 from clearwood.io.formats.delimited import read_delimited
 from clearwood.io.formats.excel import read_excel
-from clearwood.io.formats.parquet import scan_parquet
+from clearwood.io.formats.foreign import refuse_foreign
+from clearwood.io.formats.parquet import columnar_format, scan_parquet
+from clearwood.io.formats.records import JSON_SUFFIXES, is_json, read_records
 from clearwood.io.layout.table_area import NoRows
 from clearwood.io.options import ReadKeywords, ReadOptions, option_and_flag, options_for_files
 from clearwood.io.request import Request
@@ -34,7 +36,8 @@ CELLS_PER_PARQUET_BATCH = 1 << 21
 FEWEST_BYTES_TO_PARSE = 1 << 22  # In a shorter file, finding the plain decimals does not repay.
 
 _OPTIONS = {each.name: each.metadata["help"] for each in fields(ReadOptions)}
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
+_LAYOUT_OPTIONS = {"separator", "header", "skip_rows", "sheet", "multiline"}
+_TELLING_BYTES = 1 << 14
 # A zip archive, and the container of the old .xls format.
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -58,9 +61,9 @@ def read_table(
     categorical: Collection[str] | None = None,
     **options: Unpack[ReadKeywords],
 ) -> pl.DataFrame:
-    """Read a CSV or other delimited text, Parquet, Excel, ARFF or C4.5 file as a typed frame.
+    """Read CSV or other delimited text, Parquet, Feather, JSON, Excel, ARFF or C4.5's files.
 
-    Each option is worked out from the file unless it is given.
+    The file may be compressed. Each option is worked out from the file unless it is given.
 
     categorical: Columns never to read as decimals or dates.
     """
@@ -90,8 +93,10 @@ def read_file(path: str | os.PathLike[str], options: ReadOptions, request: Reque
     table = _open(file, options, request, paths.WHOLE)
     if isinstance(table, Scan):
         with reporting_damage(file):
-            return FileTable(table.frame.collect(), {}, table.file_names)
-    (frame,) = typed_pieces(table, options, request.picks(table.names, table.source))
+            return FileTable(table.frame.collect(), table.conventions, table.file_names)
+    (frame,) = typed_pieces(
+        table, options, request.picks(table.names, table.source), request.strays
+    )
     return FileTable(frame, table.conventions, table.names)
 
 
@@ -123,7 +128,11 @@ def read_batches(
             for start in range(0, max(n_rows, 1), size):
                 batch = table.frame.slice(start, size).collect().get_columns()
                 features = [batch[pick.position].alias(pick.name) for pick in picks]
-                yield Batch(pl.DataFrame(features), pl.DataFrame([batch[at] for at in kept]))
+                yield Batch(
+                    pl.DataFrame(features),
+                    pl.DataFrame([batch[at] for at in kept]),
+                    table.conventions or {},
+                )
         return
     typed = Spool(typed_pieces(table, options, picks))
     pieces = table.pieces() if kept else repeat(pl.DataFrame())
@@ -151,7 +160,9 @@ def scan(source: Any, options: ReadOptions, request: Request) -> Scan:
         picks = request.picks(table.names, table.source)
         # The spool's columns are numbered, since polars takes a name such as ^a.*$ for a pattern.
         numbered = {pick.name: str(at) for at, pick in enumerate(picks)}
-        pieces = (each.rename(numbered) for each in typed_pieces(table, options, picks))
+        pieces = (
+            each.rename(numbered) for each in typed_pieces(table, options, picks, request.strays)
+        )
         named = [pl.nth(at).alias(pick.name) for at, pick in enumerate(picks)]
         parts = [part.select(named) for part in spooled_parts(pieces)]
         return Scan(parts, table.conventions, table.names, spool=True)
@@ -163,21 +174,20 @@ def data_path(path: str | os.PathLike[str]) -> Path:
     return c45.sibling(file, ".data") if is_names else file
 
 
-def is_parquet(content: IO[bytes], file: Path, options: ReadOptions) -> bool:
-    start = paths.start_of(content, 4)
-    content.seek(-len(start), os.SEEK_END)
-    if not start == content.read() == b"PAR1" and file.suffix.lower() not in paths.PARQUET_SUFFIXES:
-        return False
-    _report_idle(options, file, "Parquet", acting=())
-    return True
+def has_types(content: IO[bytes], file: Path, options: ReadOptions) -> bool:
+    """Whether the file is Parquet or Feather."""
+    if form := columnar_format(content):
+        _report_idle(options, file, form, acting=())
+    return bool(form)
 
 
 def read_cells(
     content: IO[bytes], file: Path, options: ReadOptions, request: Request, size: int
 ) -> TextTable:
     """Delimited text has pieces of about `size` characters. The other formats have one piece."""
-    source, suffix = str(file), file.suffix.lower()
-    if paths.start_of(content, 4) in _WORKBOOK_STARTS or suffix in _WORKBOOK_SUFFIXES:
+    source, suffix = str(file), paths.suffix_of(file)
+    refuse_foreign(paths.start_of(content, _TELLING_BYTES), source)
+    if paths.start_of(content, 4) in _WORKBOOK_STARTS:
         acting = {*_OPTIONS} - {"encoding", "separator", "multiline"}
         _report_idle(options, file, "a workbook", acting)
         return read_excel(content.read(), source, options, request)
@@ -187,6 +197,9 @@ def read_cells(
     if suffix == ".arff" or is_arff(start):
         _report_idle(options, file, "ARFF", acting={"encoding"})
         return read_arff(paths.text_of(content, encoding, source), source)
+    if suffix in JSON_SUFFIXES or is_json(start):
+        _report_idle(options, file, "JSON", acting={*_OPTIONS} - _LAYOUT_OPTIONS - {"decimal"})
+        return read_records(paths.text_of(content, encoding, source), source)
     if suffix in (".data", ".test") and (columns := c45.declarations(file, options.encoding)):
         _report_idle(options, file, "in C4.5's format", acting={"encoding"})
         return c45.read_c45(paths.text_of(content, encoding, source), source, columns, request)
@@ -195,9 +208,9 @@ def read_cells(
 
 
 def _open(file: Path, options: ReadOptions, request: Request, size: int) -> Scan | TextTable:
-    """Parquet has types of its own, and every other format is first read as text."""
+    """Parquet and Feather have types of their own, and every other format is first read as text."""
     with paths.opened(file) as content:
-        if not is_parquet(content, file, options):
+        if not has_types(content, file, options):
             is_long = content.seek(0, os.SEEK_END) > FEWEST_BYTES_TO_PARSE
             return read_cells(content, file, options, replace(request, may_parse=is_long), size)
         content.seek(0)
@@ -210,7 +223,7 @@ def _open_many(source: Path, options: ReadOptions, request: Request) -> Scan | T
     """The files of a folder or pattern as one table, with the first's order of columns."""
     files = paths.files_of(source)
     with paths.opened(files[0]) as content:
-        if is_parquet(content, files[0], options):
+        if has_types(content, files[0], options):
             return scan_parquet(source, files, request)
     first: list[TextTable] = []
 

@@ -6,8 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from clearwood.errors import ClearwoodError
+from clearwood.io.text_table import Stray
 from clearwood.table.column import Column, Label
 from clearwood.table.names import claims, folded, name_hint
+
+# The column of an ARFF file's instance weights. It weights the rows, unless another is named.
+INSTANCE_WEIGHT = "arff_weight"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Request:
     only: Collection[str] | None = None
     categorical: Collection[str] = ()
     expected: Sequence[Column] = ()
+    strays: list[Stray] | None = None  # If given, it gathers the cells that would be errors.
     may_parse: bool = False  # The caller does not need the text of columns of plain decimals.
 
     @property
@@ -52,7 +57,7 @@ class Request:
             require_names(self.names, names, source)
         picks = []
         for position, name in enumerate(names):
-            if name in wanted:
+            if name in wanted or name == INSTANCE_WEIGHT:
                 column = expected.get(name)
                 spelled = column.name if column else name
                 picks.append(Pick(position, spelled, name in categorical, column))

@@ -3,6 +3,7 @@
 A spool's files have no name, so they vanish however the process ends.
 """
 
+import os
 import tempfile
 import weakref
 from bisect import bisect_left, bisect_right
@@ -99,10 +100,15 @@ class ScannedColumn:
 
 @contextmanager
 def reporting_damage(file: Path | None = None) -> Iterator[None]:
+    # Without this, polars panics at a zone such as +05:30. It is never unset, as polars' threads
+    # may be reading the environment.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        problem = f"{file} is damaged, or is not Parquet" if file else "Cannot read the table"
+        problem = (
+            f"{file} is damaged, or polars cannot read it" if file else "Cannot read the table"
+        )
         reason = str(error).partition("\n")[0]
         raise ClearwoodError(f"{problem}: {reason}") from None
 

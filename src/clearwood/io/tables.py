@@ -7,6 +7,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.io.options import ReadOptions
 from clearwood.io.paths import is_many_files
 from clearwood.io.request import Request
+from clearwood.io.text_table import Stray
 from clearwood.table.column import Column
 from clearwood.table.frames import library_of
 from clearwood.table.table import Table, TableLike, table_of
@@ -20,6 +21,7 @@ def open_table(
     categorical: Collection[str] = (),
     expected: Sequence[Column] = (),
     array_names: Sequence[str] | None = None,
+    strays: list[Stray] | None = None,
 ) -> Table:
     """`only`, `categorical` and `expected` guide the file reader. `array_names` are the names that
     a bare array's columns stand for; by default x0, x1, ..."""
@@ -34,7 +36,7 @@ def open_table(
     from clearwood.io.read import read_file, scan
 
     options = options or ReadOptions()
-    request = Request(only, categorical, expected)
+    request = Request(only, categorical, expected, strays)
     if is_many_files(source):
         found = scan(source, options, request)
         frame, conventions, names = found.collect(found.frame), found.conventions, found.file_names

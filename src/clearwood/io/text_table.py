@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,7 +14,17 @@ MISSING_WORDS = (
 )
 # These are missing among numbers, dates or booleans, but categories among words.
 PLACEHOLDERS = ("None", "none", "NONE", "na", "Na", "N/a", "n.a.", "-", "--", "–", "—", ".")
-WORKBOOK = "workbook"  # This stands in place of a separator.
+WORKBOOK, JSON = "workbook", "json"  # These stand in place of a separator.
+
+
+class Stray(NamedTuple):
+    """A cell that does not fit its column, or one that shows a doubt about the whole column."""
+
+    column: str
+    place: str
+    value: str
+    problem: str
+    is_cell: bool
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class TextTable:
 
 
 def line_word(separator: str) -> str:
-    return "row" if separator == WORKBOOK else "line"
+    return {WORKBOOK: "row", JSON: "record"}.get(separator, "line")
 
 
 def as_piece(rows: pl.DataFrame, width: int) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from clearwood.errors import ClearwoodError
 
 # The message names each extra's packages too, for those who installed without a clone.
 PACKAGES = {
-    "excel": "fastexcel",
+    "excel": "fastexcel xlsxwriter",
     "dask": '"dask[dataframe,distributed]"',
     "onnx": "onnx onnxruntime",
     "duckdb": "duckdb",

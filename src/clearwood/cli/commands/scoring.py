@@ -29,7 +29,7 @@ def predict(
         proba: Add a column p_<class> for each class.
         keep: Columns to copy before the predictions, such as keys.
         quantiles: For a regression forest, add a column q_<level> for each, as in 0.05,0.95.
-        output: Write to this .csv or .parquet file.
+        output: Write to this .csv, .parquet or .xlsx file.
     """
     from clearwood.cli.predictions import check_suffix, predictions, write
     from clearwood.io.read import read_batches

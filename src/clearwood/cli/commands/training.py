@@ -36,7 +36,7 @@ def train(
     """Train a model on a table. A single tree is printed.
 
     Args:
-        data: A CSV, Parquet, Excel, ARFF or C4.5 file, or a folder or pattern of files.
+        data: A CSV, Parquet, JSON, Excel or ARFF file or the like, or a folder or pattern of files.
         model: The learner.
         output: Save the model in this file.
         validation: A table on which to score the model, and to prune it or stop it early.
@@ -119,7 +119,7 @@ def compare(
     """Cross-validate the learners and a baseline on the same folds.
 
     Args:
-        data: A CSV, Parquet, Excel, ARFF or C4.5 file.
+        data: A CSV, Parquet, Feather, JSON, Excel, ARFF or C4.5 file.
         models: Some of id3, c45, cart, forest, adaboost and boost. [default: all that suit]
         folds: How many. They are stratified, unless there is a --group or --time.
         random_state: The seed of the folds and of the learners.
@@ -151,7 +151,7 @@ def gains(
     """Print a table's entropy and Gini, and each feature's gain, gain ratio and Gini index.
 
     Args:
-        data: A CSV, Parquet, Excel, ARFF or C4.5 file.
+        data: A CSV, Parquet, Feather, JSON, Excel, ARFF or C4.5 file.
         where: Use only the rows that meet this, such as colour=green or size<=3. Repeatable.
         splits: Also list every threshold, and every category against the rest.
     """

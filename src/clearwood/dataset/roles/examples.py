@@ -23,6 +23,7 @@ from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.io.options import ReadOptions
+from clearwood.io.request import INSTANCE_WEIGHT
 from clearwood.io.tables import open_table
 from clearwood.limits import MAX_CELLS, MAX_ROWS, require_at_most
 from clearwood.table.cells import Cells
@@ -58,6 +59,8 @@ def examples_and_inputs(
     roles = roles.by_name(table)
     by_row = {role: in_row_order(table, getattr(roles, role), role) for role in _ROLES_BY_ROW}
     roles = replace(roles, **by_row)
+    if roles.weight is None and INSTANCE_WEIGHT not in (roles.exclude or ()):
+        roles = replace(roles, weight=_own_weight(table))
     named = set(map(table.require, roles.named))
     is_all = roles.is_all_categorical(table)
     categorical = set(map(table.require, () if is_all else roles.categorical or ()))
@@ -108,7 +111,7 @@ def examples_and_inputs(
 def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:
     if roles.features is None:
         others = [column_of(table, each) for each in (roles.target, roles.weight, roles.group)]
-        left_out = {*others, *excluded}
+        left_out = {*others, *excluded, INSTANCE_WEIGHT}
         return [name for name in table.names if name not in left_out]
     names = [table.require(name) for name in roles.features]
     if len(set(names)) < len(names):
@@ -176,10 +179,15 @@ def scored_examples(
     table = open_for_scoring(source, schema, weight, options)
     names = [column.name for column in schema.inputs]
     inputs = {name: table.cells(name) for name in names}
+    weight = _own_weight(table) if weight is None else weight
     examples = _usable_rows(table, names, schema.target.name, weight)
     if (usable := examples.rows.source_rows) is not None:
         inputs = {name: cells.take(usable) for name, cells in inputs.items()}
     return replace(examples, inputs=inputs)
+
+
+def _own_weight(table: Table) -> str | None:
+    return INSTANCE_WEIGHT if INSTANCE_WEIGHT in table.names else None
 
 
 def _usable_rows(table: Table, features: Sequence[str], target: Any, weight: Any) -> Examples:

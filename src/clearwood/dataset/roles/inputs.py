@@ -23,6 +23,10 @@ _MOST_PLAIN_CATEGORIES = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?")
 
 
+class NoFeatures(ClearwoodError):
+    pass
+
+
 @dataclass(frozen=True, kw_only=True)
 class InputReader:
     table: Table
@@ -71,7 +75,7 @@ class InputReader:
         if empty:
             notice(f"Left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
         if not features and not identifiers:
-            raise ClearwoodError("The table has no feature columns to learn from.")
+            raise NoFeatures("The table has no feature columns to learn from.")
         if not features:
             return {name: keep(name, self._cells(name)) for name in identifiers}, {}
         if identifiers:

@@ -4,18 +4,21 @@ import re
 
 import polars as pl
 
-from clearwood.errors import ClearwoodError
+from clearwood.errors import ClearwoodError, notice
+from clearwood.io.request import INSTANCE_WEIGHT
 from clearwood.io.text_table import TextTable
-from clearwood.limits import MAX_ARFF_CELLS, require_at_most
+from clearwood.limits import MAX_SPARSE_FILE_CELLS, require_at_most
 from clearwood.table.column import Column, Kind
 
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _DECLARATION = re.compile(
-    r"""(@attribute (?:'.*?'|".*?"|\S+))\s+(numeric\b|real\b|integer\b|date\b|\{)\s*(.*)""",
+    rf"(@attribute (?:{_QUOTED}|[^\s{{]++))\s*(numeric\b|real\b|integer\b|date\b|\{{)\s*(.*)",
     re.IGNORECASE,
 )
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_LABEL = rf"""(?:{_QUOTED}|[^\s,'"{{}}]*+)\s*+"""
-_LABELS = re.compile(rf"(?:{_LABEL},\s*+)*+{_LABEL}\}}")
+_COMMENT = re.compile(rf"({_QUOTED})|%.*")
+# Commas and blanks both part values. Nothing between two commas is a missing value.
+_TOKEN = re.compile(rf"{_QUOTED}|[{{}}]|[^\s,{{}}]+|(?:^|(?<=,))(?=\s*,)")
+_LABEL = re.compile(rf"""{_QUOTED}|[^'"{{}}]+""")
 _JAVA_DATE_FIELDS = {
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"},
     **{"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"},
@@ -30,15 +33,26 @@ def is_arff(text: str) -> bool:
 def read_arff(text: str, source: str) -> TextTable:
     import arff
 
-    lines = [line.strip() for line in text.split("\n")]
+    lines = [
+        (_COMMENT.sub(r"\1", line) if "%" in line else line).strip() for line in text.split("\n")
+    ]
     start = next((at for at, line in enumerate(lines) if line.lower().startswith("@data")), 0)
     header, types = _prepared(lines[:start], source)
     numbered = enumerate(lines[start + 1 :], start + 2)
-    row_lines = [at for at, line in numbered if line and not line.startswith("%")]
+    rows = {at: _row(line, len(types)) for at, line in numbered if line}
+    row_lines = list(rows)
     n_cells = len(row_lines) * len(types)
-    require_at_most(MAX_ARFF_CELLS, n_cells, f"{source} has", "cells, counting any left out as 0")
+    require_at_most(
+        MAX_SPARSE_FILE_CELLS, n_cells, f"{source} has", "cells, counting any left out as 0"
+    )
     try:
-        content = arff.load(header + lines[start:])
+        content = arff.load(
+            [
+                *header,
+                lines[start],
+                *(rows[at][0] if at in rows else "" for at in range(start + 2, len(lines) + 1)),
+            ]
+        )
     except (arff.ArffException, ValueError, IndexError) as error:
         raise ClearwoodError(f"{source} is not valid ARFF: {_reason(error)}") from error
     if not content["data"]:
@@ -56,8 +70,29 @@ def read_arff(text: str, source: str) -> TextTable:
                     f"{columns[at][row]!r} cannot be read as a date in the form {pattern}."
                 )
             columns[at] = dates
+    if any(weight for _, weight in rows.values()):
+        declared[len(names)] = Column(INSTANCE_WEIGHT, Kind.NUMBER)
+        names.append(INSTANCE_WEIGHT)
+        columns.append(pl.Series([weight or "1" for _, weight in rows.values()]))
+        notice(
+            f"{source} has instance weights. "
+            f"They are the column {INSTANCE_WEIGHT!r}, which weights the rows."
+        )
     piece = pl.DataFrame(columns).with_columns(line=pl.Series(row_lines))
     return TextTable(source, names, [piece].__iter__, declared=declared)
+
+
+def _row(line: str, width: int) -> tuple[str, str]:
+    """The row in the one spelling that liac-arff takes, and any weight, as in `1 2 yes {0.5}`."""
+    tokens, weight = _TOKEN.findall(line), ""
+    if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+        *tokens, _, weight, _ = tokens
+    if tokens[0] == "{" and tokens[-1] == "}":
+        inner = list(filter(None, tokens[1:-1]))
+        pairs = (" ".join(inner[at : at + 2]) for at in range(0, len(inner), 2))
+        return f"{{{','.join(pairs)}}}", weight
+    ends_in_gap = line.endswith(",") and len(tokens) == width - 1
+    return ",".join(tokens) + "," * ends_in_gap, weight
 
 
 def _prepared(header: list[str], source: str) -> tuple[list[str], list[tuple[str, str]]]:
@@ -76,11 +111,14 @@ def _prepared(header: list[str], source: str) -> tuple[list[str], list[tuple[str
             line = f"{found[1]} string"
         elif line.lower().startswith("@attribute"):
             types.append(("", ""))
-            if found and not _LABELS.fullmatch(found[3]):
-                raise ClearwoodError(f"{source} is not valid ARFF: bad labels at line {number}.")
             if found:
-                labels = re.sub(_QUOTED, lambda label: label[0].replace(",", r"\054"), found[3])
-                line = f"{found[1]} {{{labels}"
+                *labels, end = list(filter(None, _TOKEN.findall(found[3]))) or [""]
+                if end != "}" or not all(map(_LABEL.fullmatch, labels)):
+                    raise ClearwoodError(
+                        f"{source} is not valid ARFF: bad labels at line {number}."
+                    )
+                escaped = ",".join(label.replace(",", r"\054") for label in labels)
+                line = f"{found[1]} {{{escaped}}}"
         lines.append(line)
     return lines, types
 

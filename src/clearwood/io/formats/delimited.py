@@ -27,6 +27,8 @@ _SEPARATORS = ("\t", ";", ",", "|")
 _BLANKS = " "
 _NO_SEPARATOR = "\x1f"
 _QUOTED = r'"(?:[^"]|"")*+"'
+# write.table's quoted names, above a quoted row name and a value.
+_SAVED_BY_R = re.compile(r'(?:"[^"\n]*" )*"[^"\n]*"\n"[^"\n]*" [^\s,;|]')
 _FIRST_LINES = re.compile(r"\s*(?:.*\n?){,100}")
 _LONGEST_CELL = 1 << 24  # A quote that has not closed after this many characters is text.
 
@@ -48,7 +50,10 @@ def read_delimited(
         below = _below(pieces(), splitter.line - 1)
         return replace(splitter, text="", later=below).rows(width, decimals)
 
-    table = find_table(splitter.first_rows(), rest, source, options, request, separator, is_whole)
+    # Commas and blanks turn up inside cells, but a program that quotes the header quotes those too.
+    is_sure = separator not in ", " or start.startswith('"')
+    top = splitter.first_rows()
+    table = find_table(top, rest, source, options, request, separator, is_whole, is_sure)
     # "home town" above "New York" looks just like two columns.
     if separator == _BLANKS and len(table.names) == 2 and options.separator is None:
         notice(
@@ -220,6 +225,8 @@ class _Splitter:
 def _likely_separator(text: str, request: Request) -> str:
     """The separator that gives the most of the first lines one width."""
     sample = _first_lines(text)
+    if _SAVED_BY_R.match(sample):
+        return _BLANKS
     lines = [line for line in re.sub(_QUOTED, "x", sample).split("\n") if line.strip()]
     if not lines or folded(lines[0]) in map(folded, request.names):
         is_title = any(each in line for line in lines[1:2] for each in _SEPARATORS)

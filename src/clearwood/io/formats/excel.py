@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _NOTES_ROWS = 50  # a sheet this short, beside a far larger one, is a cover or a list of fields
 _NEAR_THE_START = "^(?:1899|1900|1903|1904)-"  # of a workbook's calendar: 1900, or 1904
+# The container of the old .xls format holds these too, in streams of these names.
+_NOT_WORKBOOKS = {"EncryptedPackage": "protected by a password", "WordDocument": "a Word document"}
 _ODS_CONTENT = "content.xml"
 _ODS_TIME = re.compile(
     rb"""office:time-value=["'](-?)P(?:(\d{1,9})D)?T?(?:(\d{1,9})H)?(?:(\d{1,9})M)?"""
@@ -36,6 +38,9 @@ def read_excel(data: bytes, source: str, options: ReadOptions, request: Request)
         book = fastexcel.read_excel(_with_ods_times(data))
         rows = _rows(book, _sheet_name(book, options.sheet, source, request), options.decimal)
     except fastexcel.FastExcelError as error:
+        for stream, kind in _NOT_WORKBOOKS.items():
+            if stream.encode("utf-16-le") in data:
+                raise ClearwoodError(f"{source} is {kind}. Save the table as CSV.") from None
         reason = str(error).partition("\n")[0]
         raise ClearwoodError(f"{source} is damaged, or is not a workbook: {reason}") from error
     if rows.is_empty():

@@ -1,8 +1,9 @@
-"""Parquet files, with the categorical columns of pandas and Arrow as their frames had them."""
+"""Parquet and Feather files, with categorical columns as their frames had them."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
@@ -10,7 +11,7 @@ from typing import IO, Any
 import polars as pl
 
 from clearwood.errors import ClearwoodError, listing, notice
-from clearwood.io.paths import keys_of
+from clearwood.io.paths import keys_of, start_of
 from clearwood.io.request import Pick, Request
 from clearwood.io.scan import Scan
 from clearwood.table.declared import Declared
@@ -18,22 +19,48 @@ from clearwood.table.partitions import shared_order
 
 File = Path | IO[bytes]
 
+_PARQUET, _FEATHER, _STREAM = "Parquet", "Feather", "an Arrow stream"
+# In Parquet a binary header follows, unlike in a text whose first column is PAR1.
+_STARTS = {_PARQUET: rb"PAR1[\0-\x08\x10-\x1f&(]", _FEATHER: rb"ARROW1\0", _STREAM: rb"\xff{4}"}
+
+
+def columnar_format(file: File) -> str | None:
+    with file.open("rb") if isinstance(file, Path) else nullcontext(file) as content:
+        start = start_of(content, 8)
+    return next((form for form, mark in _STARTS.items() if re.match(mark, start)), None)
+
 
 def scan_parquet(source: Path, files: Sequence[File], request: Request) -> Scan:
     """The columns asked for, from one file or from those that a folder or pattern stands for."""
     paths = [file for file in files if isinstance(file, Path)]
     parts = _matched(source, paths) if paths and paths != [source] else [_on_file(files[0])]
-    names = parts[0].collect_schema().names()
+    schema = parts[0].collect_schema()
+    names, dtypes = schema.names(), schema.dtypes()
     picks = request.picks(names, str(source))
     # Columns are taken by position, since polars takes a name such as ^a.*$ for a pattern.
     if request.expected:
         columns = [pl.nth(pick.position).alias(pick.name) for pick in picks]
     else:
         columns = _with_categories(picks, pl.concat(parts), files)
-    return Scan([part.select(columns) for part in parts], {}, names)
+    # Few of polars' functions take a zone such as +05:30, so it is kept as a text file's is.
+    conventions = {}
+    for at, pick in enumerate(picks):
+        dtype = dtypes[pick.position]
+        if isinstance(dtype, pl.Datetime) and (zone := dtype.time_zone or "").startswith(
+            ("+", "-")
+        ):
+            in_utc = columns[at].to_physical().cast(pl.Datetime(dtype.time_unit))
+            columns[at] = in_utc.dt.replace_time_zone("UTC")
+            conventions[pick.name] = f"@{zone}"
+    return Scan([part.select(columns) for part in parts], conventions, names)
 
 
 def _on_file(file: File) -> pl.LazyFrame:
+    form = columnar_format(file)
+    if form == _STREAM:
+        return pl.read_ipc_stream(_local(file)).lazy()
+    if form == _FEATHER:
+        return pl.scan_ipc(_local(file), glob=False, hive_partitioning=False)
     return pl.scan_parquet(_local(file), glob=False, hive_partitioning=False)
 
 
@@ -119,16 +146,19 @@ def _with_categories(
 def _orderedness(file: File) -> dict[str, bool]:
     """For each column that was saved with a list of categories, whether they are ordered."""
     schema = _on_file(file).collect_schema()
-    metadata = pl.read_parquet_metadata(_local(file))
+    is_parquet = columnar_format(file) == _PARQUET
+    metadata = pl.read_parquet_metadata(_local(file)) if is_parquet else {}
     orders = {}
+    if not is_parquet and not find_spec("pyarrow"):
+        orders = {name: False for name, dtype in schema.items() if dtype == pl.Categorical}
     # Another program may have left metadata of any shape under pandas' key.
     with suppress(ValueError, LookupError, TypeError):
         for column in json.loads(metadata["pandas"])["columns"]:
             if column["pandas_type"] == "categorical":
                 orders[column["field_name"]] = column["metadata"]["ordered"] is True
-    if pl.Categorical in schema.dtypes() and find_spec("pyarrow"):
+    if (pl.Categorical in schema.dtypes() or not is_parquet) and find_spec("pyarrow"):
         with _reader(file) as reader:
-            for field in reader.schema_arrow:
+            for field in reader.schema_arrow if is_parquet else reader.schema:
                 # polars marks its own types in their metadata, and reads those rightly itself.
                 is_from_polars = any(key.startswith(b"_PL_") for key in field.metadata or ())
                 if hasattr(field.type, "ordered") and not is_from_polars:
@@ -140,10 +170,13 @@ def _dictionary(file: File, name: str) -> list[str]:
     """All of a column's categories in their order, which polars does not give."""
     labels: dict[str, None] = {}
     with _reader(file, read_dictionary=[name]) as reader:
-        for group in range(reader.num_row_groups):
-            for chunk in reader.read_row_group(group, [name])[name].chunks:
-                if hasattr(chunk, "dictionary"):  # a column of nulls may have no type
-                    labels |= dict.fromkeys(chunk.dictionary.to_pylist())
+        if hasattr(reader, "read_row_group"):
+            tables = (reader.read_row_group(at, [name]) for at in range(reader.num_row_groups))
+        else:
+            tables = (each for each in [reader.read_all()])
+        for chunk in (chunk for table in tables for chunk in table[name].chunks):
+            if hasattr(chunk, "dictionary"):  # a column of nulls may have no type
+                labels |= dict.fromkeys(chunk.dictionary.to_pylist())
     return list(labels)
 
 
@@ -153,8 +186,11 @@ def _reader(file: File, **options: Any) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    opener = {_FEATHER: pa.ipc.open_file, _STREAM: pa.ipc.open_stream}.get(
+        columnar_format(file) or ""
+    )
     try:
-        with pq.ParquetFile(_local(file), **options) as reader:
+        with opener(_local(file)) if opener else pq.ParquetFile(_local(file), **options) as reader:
             yield reader
     except (pa.ArrowException, UnicodeError) as error:
         raise pl.exceptions.ComputeError(str(error)) from error

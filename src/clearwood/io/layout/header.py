@@ -65,6 +65,28 @@ def judge(row: Row, below: Sequence[Row], request: Request) -> Verdict:
     return _judge_numbers([cell for cell, _ in numbered], cells)
 
 
+def lacks_row_name(sample: Sequence[Row], request: Request, is_split_surely: bool) -> bool:
+    """R's write.table puts a different name before each row, and nothing above those.
+
+    Unless the file `is_split_surely`, the spare cell may be half of `Smith, Jo` or of `1,5`.
+    """
+    first, *rows = sample
+    if not rows or not all(first) or any(len(row) != len(first) + 1 for row in rows):
+        return False
+    keys = [row[0] for row in rows]
+    if not all(keys) or len(set(keys)) < len(keys) or not any(row[-1] for row in rows):
+        return False
+    counts_rows = keys == [str(count + 1) for count in range(len(keys))]
+    if not is_split_surely and not (counts_rows and len(first) > 1):
+        return False
+    # A title may happen to be one cell short too, but then the real header follows it.
+    if judge(rows[0], rows[1:], request) is Verdict.NAMES:
+        return False
+    verdict = judge(first, [row[1:] for row in rows], request)
+    are_words = verdict in (Verdict.WORDS, Verdict.NUMBERED)
+    return verdict is Verdict.NAMES or (are_words and (counts_rows or len(first) > 2))
+
+
 def expects_no_header(request: Request) -> bool:
     """Whether the model was trained on a file without a header."""
     names = [column.name for column in request.expected]

@@ -41,6 +41,7 @@ def find_table(
     request: Request,
     separator: str,
     is_whole: bool = True,
+    is_split_surely: bool = True,
 ) -> TextTable:
     """`first` gives rows with their `line` and list of `cells`, until the header is found. Then
     `rest` gives the others, in so many columns."""
@@ -50,7 +51,7 @@ def find_table(
         top += islice((row for row in rows.iter_rows() if any(row[1])), _SAMPLE_ROWS - len(top))
         if len(top) == _SAMPLE_ROWS:
             break
-    body = _find_header(top, source, options, request, separator)
+    body = _find_header(top, source, options, request, separator, is_split_surely)
     start = in_columns(pl.concat(seen).filter(body.start <= _LINE), len(body.header))
 
     def table(decimals: Decimals) -> TextTable:
@@ -190,7 +191,12 @@ def _listed(rows: pl.DataFrame) -> list[tuple[int, Row]]:
 
 
 def _find_header(
-    top: list[tuple[int, Row]], source: str, options: ReadOptions, request: Request, separator: str
+    top: list[tuple[int, Row]],
+    source: str,
+    options: ReadOptions,
+    request: Request,
+    separator: str,
+    is_split_surely: bool,
 ) -> _Body:
     """`top` has the file's first rows that are not empty."""
     place = f"{source}, {line_word(separator)}"
@@ -199,6 +205,14 @@ def _find_header(
         raise ClearwoodError(f"{source} is empty{skipped if options.skip_rows else ''}.")
     lines, sample = [line for line, _ in top], [cells for _, cells in top]
     require_at_most(MAX_COLUMNS, max(map(len, sample)), f"{source} has", "columns")
+    may_be_header = options.header is not False and lines[1:2] == [lines[0] + 1]
+    if may_be_header and headers.lacks_row_name(sample, request, is_split_surely):
+        sample[0] = ["", *sample[0]]
+        notice(
+            f"{place} {lines[0]} is one name short, so the first column was taken for row names, "
+            "as R writes them. If that is wrong, add the name that is missing."
+        )
+        return _Body(source, separator, request, sample[0], lines[0], lines[0] + 1)
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
         notice(

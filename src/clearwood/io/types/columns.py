@@ -23,6 +23,12 @@ MOST_VERSIONS = 24
 _SURE_POINT = re.compile(numbers.SURE_POINT)
 
 
+class CellError(ClearwoodError):
+    value: str
+    problem: str
+    wrong: pl.Series | None
+
+
 @dataclass
 class Context:
     """What a file's columns share while they are typed."""
@@ -39,7 +45,8 @@ class Context:
 
     @property
     def missing_words(self) -> Sequence[str]:
-        return ["", *(MISSING_WORDS if self.options.missing is None else self.options.missing)]
+        usual = () if self.options.usual_missing is False else MISSING_WORDS
+        return ["", *usual, *(self.options.missing or ())]
 
     def number_readings(self, read: Callable[[str], pl.Series]) -> Readings:
         return _best(read, [self.options.decimal] if self.options.decimal else numbers.MARKS)
@@ -134,7 +141,7 @@ class TextColumn:
     @cached_property
     def values(self) -> pl.Series:
         """The distinct texts that must parse if this is not a column of words."""
-        if self.context.options.missing is not None:
+        if self.context.options.usual_missing is False:
             return self.distinct
         return self.distinct.filter(~_among(self.distinct, PLACEHOLDERS))
 
@@ -177,15 +184,19 @@ class TextColumn:
         """The values under each date order."""
         return dates.read_times(self.values)
 
-    def error(self, value: str, problem: str) -> ClearwoodError:
+    def error(self, value: str, problem: str, wrong: pl.Series | None = None) -> "CellError":
+        """`wrong` has all the values with this problem, unless it lies with the whole column."""
         table, line = self.context.table, self.lines[self.cells.index_of(value) or 0]
         place = f"{table.source}, {line_word(table.separator)} {line}"
         name = table.names[self.pick.position]
-        return ClearwoodError(f"{place}, column {name!r}: {value!r} {problem}")
+        error = CellError(f"{place}, column {name!r}: {value!r} {problem}")
+        error.value, error.problem, error.wrong = value, problem, wrong
+        return error
 
     def refuse(self, is_wrong: pl.Series, problem: str) -> None:
-        for text in self.values.filter(is_wrong).head(1):
-            raise self.error(text, problem)
+        if is_wrong.any():
+            wrong = self.values.filter(is_wrong)
+            raise self.error(wrong[0], problem, wrong)
 
     def note(self, what: str, example: str) -> None:
         self.context.notes.setdefault(what, (example, {}))[1][self.pick.name] = None
@@ -203,20 +214,24 @@ class TextColumn:
         return read
 
     def check_numbers(self, mark: str, advice: str) -> None:
-        for at in self.plain_numbers(mark).is_null().arg_true().head(1):
-            problem = f"is not a number. {advice}"
-            if any(self.plain_numbers(other)[at] for other in numbers.MARKS):
-                problem = f"does not fit this column's {option_and_flag('decimal')} mark."
-            raise self.error(self.values[at], problem)
+        if self.plain_numbers(mark).has_nulls():
+            misfit = f"does not fit this column's {option_and_flag('decimal')} mark."
+            readings = {each: self.plain_numbers(each) for each in numbers.MARKS}
+            self._refuse_unread(readings, mark, f"is not a number. {advice}", misfit)
 
     def check_times(self, order: str, advice: str) -> None:
         for at in self.times[order].is_null().arg_true().head(1):
             if re.fullmatch(dates.SERIAL, self.values[at]):
                 advice = "If it is a spreadsheet's count of days, format the cells as dates."
-            problem = f"is not a date. {advice}"
-            if any(other[at] for other in self.times.values()):
-                problem = f"does not fit this column's {option_and_flag('date_order')}."
-            raise self.error(self.values[at], problem)
+            misfit = f"does not fit this column's {option_and_flag('date_order')}."
+            self._refuse_unread(self.times, order, f"is not a date. {advice}", misfit)
+
+    def _refuse_unread(self, readings: Readings, chosen: str, problem: str, misfit: str) -> None:
+        """A `misfit` is a value that only another convention reads."""
+        is_unread = readings[chosen].is_null()
+        fits_another = pl.select(pl.coalesce(readings.values())).to_series().is_not_null()
+        is_misfit = fits_another.filter(is_unread)[0]
+        self.refuse(is_unread & (fits_another == is_misfit), misfit if is_misfit else problem)
 
     def as_times(self, order: str, kind: Kind, advice: str) -> pl.Series:
         self.check_times(order, advice)

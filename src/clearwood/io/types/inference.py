@@ -7,6 +7,7 @@ converts any piece of the column, so a file reads the same whole or in pieces.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -16,9 +17,9 @@ import polars as pl
 from clearwood.errors import ClearwoodError, listing
 from clearwood.io.options import ReadOptions, option_and_flag
 from clearwood.io.request import Pick, require_names, spaced
-from clearwood.io.text_table import WORKBOOK, TextTable
+from clearwood.io.text_table import JSON, WORKBOOK, Stray, TextTable, line_word
 from clearwood.io.types import conventions, dates, numbers, spellings
-from clearwood.io.types.columns import MOST_VERSIONS, Context, TextColumn
+from clearwood.io.types.columns import MOST_VERSIONS, CellError, Context, TextColumn
 from clearwood.io.types.sample import samples_of
 from clearwood.io.types.zones import WrittenOffsets
 from clearwood.table.column import Column, Kind
@@ -27,8 +28,10 @@ from clearwood.table.names import folded
 Converter = Callable[[TextColumn], pl.Series]
 
 _FIX_CELL = f"Correct it, or list it in {option_and_flag('missing')} if it means missing."
+_SEE_ALL = " clearwood describe lists all such cells."
 _FIX_COLUMN = (
     f"{_FIX_CELL} If the column holds categories, name it in {option_and_flag('categorical')}."
+    f"{_SEE_ALL}"
 )
 _IF_NUMBERS = f"if they are numbers, name the column in {option_and_flag('numeric')}"
 # Up to this many distinct whole numbers, beside a word, may be categories: 1 to 12 and "more".
@@ -49,11 +52,13 @@ _MEASURE_NAME = re.compile(
 
 
 def typed_pieces(
-    table: TextTable, options: ReadOptions, picks: Sequence[Pick]
+    table: TextTable, options: ReadOptions, picks: Sequence[Pick], strays: list[Stray] | None = None
 ) -> Iterator[pl.DataFrame]:
-    """The picked columns of each piece."""
+    """The picked columns of each piece. Given `strays`, mistakes go there and are not raised."""
     if table.declared:
-        options = ReadOptions(missing=[], decimal=".")
+        options = ReadOptions(usual_missing=False, decimal=".")
+    elif table.separator == JSON:
+        options = replace(options, decimal=".")
     require_names(_numeric_names(options), table.names, table.source)
     context = Context(table, options)
     offsets: dict[str, WrittenOffsets] = defaultdict(WrittenOffsets)
@@ -68,7 +73,10 @@ def typed_pieces(
         return read
 
     first, *more = islice(table.pieces(), 2)
-    if not more:
+    if strays is not None:
+        whole = pl.concat(table.pieces())
+        yield pl.DataFrame([_despite(strays, converted, table, whole, pick) for pick in picks])
+    elif not more:
         yield pl.DataFrame([converted(first, pick) for pick in picks])
     else:
         samples = samples_of(table, (pick.position for pick in picks), options.missing)
@@ -83,6 +91,30 @@ def typed_pieces(
     for name, written in offsets.items():
         table.conventions[name] = f"{table.conventions.get(name, '')}@{written.zone()}"
     context.report()
+
+
+def _despite(
+    strays: list[Stray],
+    convert: Callable[[pl.DataFrame, Pick], pl.Series],
+    table: TextTable,
+    piece: pl.DataFrame,
+    pick: Pick,
+) -> pl.Series:
+    """The column with its stray cells missing, or as text if it cannot be typed at all."""
+    while True:
+        try:
+            return convert(piece, pick)
+        except CellError as error:
+            cells, is_cell = piece.to_series(pick.position), error.wrong is not None
+            is_wrong = cells.is_in([error.value] if error.wrong is None else error.wrong.implode())
+            found = piece.select("line", value=cells).filter(is_wrong).rows()
+            problem = error.problem.removesuffix(_SEE_ALL)
+            for line, value in found if is_cell else found[:1]:
+                place = f"{line_word(table.separator)} {line}"
+                strays.append(Stray(pick.name, place, value, problem, is_cell))
+            if not is_cell:
+                return cells.replace("", None).alias(pick.name)
+            piece = piece.with_columns(cells.set(is_wrong.fill_null(False), None))
 
 
 def _choose(column: TextColumn) -> Converter:
@@ -219,8 +251,13 @@ def _as_categories(column: TextColumn) -> Converter:
 def _as_words(column: TextColumn) -> Converter:
     """Text, with the spellings of each category merged into the commonest."""
     are_codes = 2 * column.distinct.str.contains("^[A-Z]{2,5}$").sum() > len(column.distinct)
-    if column.context.options.missing is None and are_codes and "NA" in column.cells:
-        way_out = f"if it is a code, list the words for missing in {option_and_flag('missing')}"
+    options = column.context.options
+    is_assumed = options.usual_missing is None and "NA" not in (options.missing or ())
+    if is_assumed and are_codes and "NA" in column.cells:
+        way_out = (
+            "if it is a code, set usual_missing=False (--no-usual-missing), and list the words "
+            f"for missing in {option_and_flag('missing')}"
+        )
         column.note("read 'NA' as missing", way_out)
     if not spellings.may_merge(column.distinct):
         return TextColumn.as_text
