@@ -141,6 +141,7 @@ def test_mistakes_in_json_are_placed(read):
         ('"mpg"\n"1" 2.5\n"2" 3.5\n', ["mpg"], (2, 3.5)),
         ('"x" "y"\n"Mazda RX4" 2,5 1\n', ["x", "y"], ("Mazda RX4", 2.5, 1)),
         ("s1\ts2\nBRCA1\t1\t2\nTP53\t3\t4\n", ["s1", "s2"], ("TP53", 3, 4)),
+        ("A title\n\ns1\ts2\nBRCA1\t1\t2\nTP53\t3\t4\n", ["s1", "s2"], ("TP53", 3, 4)),
         ("sky wind\n1 sun low\n2 rain high\n", ["sky", "wind"], (2, "rain", "high")),
     ],
 )

@@ -80,7 +80,7 @@ def lacks_row_name(sample: Sequence[Row], request: Request, is_split_surely: boo
     if not is_split_surely and not (counts_rows and len(first) > 1):
         return False
     # A title may happen to be one cell short too, but then the real header follows it.
-    if judge(rows[0], rows[1:], request) is Verdict.NAMES:
+    if not any(map(is_value, rows[0])) and judge(rows[0], rows[1:], request) is Verdict.NAMES:
         return False
     verdict = judge(first, [row[1:] for row in rows], request)
     are_words = verdict in (Verdict.WORDS, Verdict.NUMBERED)

@@ -205,14 +205,14 @@ def _find_header(
         raise ClearwoodError(f"{source} is empty{skipped if options.skip_rows else ''}.")
     lines, sample = [line for line, _ in top], [cells for _, cells in top]
     require_at_most(MAX_COLUMNS, max(map(len, sample)), f"{source} has", "columns")
-    may_be_header = options.header is not False and lines[1:2] == [lines[0] + 1]
-    if may_be_header and headers.lacks_row_name(sample, request, is_split_surely):
-        sample[0] = ["", *sample[0]]
+    odd = max((at for at, row in enumerate(sample) if len(row) != len(sample[-1])), default=-1)
+    may_be_header = odd >= 0 and options.header is not False and lines[odd + 1] == lines[odd] + 1
+    if may_be_header and headers.lacks_row_name(sample[odd:], request, is_split_surely):
+        sample[odd] = ["", *sample[odd]]
         notice(
-            f"{place} {lines[0]} is one name short, so the first column was taken for row names, "
+            f"{place} {lines[odd]} is one name short, so the first column was taken for row names, "
             "as R writes them. If that is wrong, add the name that is missing."
         )
-        return _Body(source, separator, request, sample[0], lines[0], lines[0] + 1)
     start = _title_height(lines, sample, request) if options.skip_rows is None else 0
     if start:
         notice(
