@@ -58,7 +58,7 @@ def test_any_format_may_be_compressed(read, notices, pack):
 def test_a_compressed_file_is_refused_if_cut_short_or_too_large(read, pack, monkeypatch):
     with pytest.raises(ClearwoodError, match="cut short"):
         read(pack(CSV * 50)[:-9])
-    monkeypatch.setattr("clearwood.io.packed.MAX_SMALL_INFLATED_BYTES", 1 << 20)
+    monkeypatch.setattr("clearwood.io.packed.FREE_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(ClearwoodError, match="over 200 times its size and over 1 MiB"):
         read(pack(b"0" * (1 << 21)))
 

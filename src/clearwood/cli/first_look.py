@@ -142,4 +142,4 @@ def _values(cells: Cells, known: Any) -> str:
 
 
 def _shortened(label: Any) -> Any:
-    return f"{label[:11]}..." if isinstance(label, str) and len(label) > 14 else label
+    return f"{label[:17]}..." if isinstance(label, str) and len(label) > 20 else label

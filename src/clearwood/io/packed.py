@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from clearwood.errors import ClearwoodError, counted, listing
-from clearwood.limits import MAX_INFLATION, MAX_SMALL_INFLATED_BYTES
+from clearwood.limits import FREE_UNPACKED_BYTES, MAX_UNPACKING_RATIO
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 
@@ -43,7 +43,8 @@ def unpacked(file: IO[bytes], path: Path, new_file: Callable[[], IO[bytes]]) -> 
             return file
         copy = new_file()
         while block := stream.read(_BLOCK_BYTES):
-            _check_inflation(copy.tell() + len(block), size, path)
+            # Going by the part read so far stops a large bomb as soon as a small one.
+            _check_inflation(copy.tell() + len(block), file.tell(), path)
             copy.write(block)
     except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError) as error:
         if getattr(error, "errno", None):  # The disk is at fault, and not the file.
@@ -77,9 +78,9 @@ def _member(archive: zipfile.ZipFile, path: Path, size: int) -> IO[bytes] | None
 
 
 def _check_inflation(n_bytes: int, packed_size: int, path: Path) -> None:
-    if n_bytes > max(MAX_INFLATION * packed_size, MAX_SMALL_INFLATED_BYTES):
+    if n_bytes > max(MAX_UNPACKING_RATIO * packed_size, FREE_UNPACKED_BYTES):
         raise ClearwoodError(
-            f"{path} unpacks to over {MAX_INFLATION} times its size and over "
-            f"{MAX_SMALL_INFLATED_BYTES >> 20} MiB, which is the limit. If you trust it, unpack "
+            f"{path} unpacks to over {MAX_UNPACKING_RATIO} times its size and over "
+            f"{FREE_UNPACKED_BYTES >> 20} MiB, which is the limit. If you trust it, unpack "
             "it first, or save a workbook as CSV."
         )
