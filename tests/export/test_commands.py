@@ -79,7 +79,7 @@ def test_a_kept_column_does_not_reorder_the_checked_rows(command, tmp_path, monk
 
 @pytest.mark.parametrize("name", ["p.csv.gz", "p.arrow", "m.onnx"])
 def test_predict_writes_no_csv_under_another_formats_name(model, command, tmp_path, name):
-    assert ".csv or .parquet" in command("predict", "m.cw", "t.csv", "-o", name)[2]
+    assert ".csv, .parquet or .xlsx" in command("predict", "m.cw", "t.csv", "-o", name)[2]
     assert not (tmp_path / name).exists()
 
 
