@@ -9,6 +9,9 @@ import numpy as np
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
 from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
 
+_FEWEST_PLANNED = 200  # trees
+_MARGIN = 1.3
+
 
 class Joined(NamedTuple):
     """Each array of a `Tree`, for one tree after another. The records are unchanged, so
@@ -58,6 +61,44 @@ class TreeViews(Sequence[Tree]):
 
     def __iter__(self) -> Iterator[Tree]:
         return map(tree_at, repeat(self.joined), range(len(self)))
+
+
+class Joiner:
+    """Joins trees of about the same size as they come. The system hands out memory far more
+    quickly for a few large arrays than for many small ones, and none for room that stays unused."""
+
+    def __init__(self, n_trees: int, n_outputs: int) -> None:
+        self._n_trees = n_trees
+        values = np.empty((0, n_outputs))
+        self._arrays = [np.empty(0, NODE), values, np.empty(0, TEST), np.empty(0, LOOKUP)]
+        self._starts: list[list[int]] = [[0] for _ in self._arrays]
+
+    def append(self, tree: Tree) -> None:
+        for field, (part, starts) in enumerate(zip(tree, self._starts, strict=True)):
+            array, start = self._arrays[field], starts[-1]
+            end = start + len(part)
+            if end > len(array):
+                n_joined = len(starts)
+                n_planned = min(self._n_trees, max(4 * n_joined, _FEWEST_PLANNED))
+                length = end + int(_MARGIN * (n_planned - n_joined) * end / n_joined)
+                larger = np.empty((length, *array.shape[1:]), array.dtype)
+                _copy(array[:start], larger[:start])
+                self._arrays[field] = array = larger
+            _copy(part, array[start:end])
+            starts.append(end)
+
+    def views(self) -> TreeViews:
+        filled = (array[: at[-1]] for array, at in zip(self._arrays, self._starts, strict=True))
+        nodes, values, tests, lookups = filled
+        node_starts, _, test_starts, lookup_starts = np.array(self._starts, np.int64)
+        return TreeViews(
+            Joined(nodes, values, tests, lookups, node_starts, test_starts, lookup_starts)
+        )
+
+
+def _copy(source: Records, target: Records) -> None:
+    """As bytes, since NumPy copies records field by field."""
+    target.view(np.uint8)[...] = source.view(np.uint8)
 
 
 def bounds_of(lengths: Sequence[int] | Ints) -> Ints:

@@ -16,10 +16,10 @@ from clearwood.errors import ClearwoodError
 from clearwood.features.codes import rank
 from clearwood.learners.ensembles import AdaBoost
 from clearwood.predict.predictor import Predictor
-from clearwood.predict.routing import leaves_by_codes
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import thread_count
+from clearwood.trees.growth.descent import leaves_by_codes
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.presets import rules_for
 from clearwood.trees.pruning.size import limit_leaves

@@ -14,19 +14,22 @@ import numpy as np
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
+from clearwood.ensemble.joined import Joiner
 from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.size import ModelSize, affordable_leaf_rows
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.bins import DEFAULT_BINS, binned
 from clearwood.features.codes import Codes, Columns
+from clearwood.forests.leaf_samples import draw_samples
+from clearwood.forests.resampling import Resampler
 from clearwood.learners.ensembles import RandomForest
 from clearwood.metrics.scores import HeldOut, held_out_figures
-from clearwood.predict.routing import leaves_by_codes
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.kernel import Floats, Ints, kernel, unsigned
 from clearwood.runtime.peers import Peers
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import map_on_threads, thread_count
+from clearwood.trees.growth.descent import leaves_by_codes
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.presets import rules_for, shrinkage_weight
 from clearwood.trees.pruning.shrinkage import shrunk
@@ -35,65 +38,6 @@ from clearwood.trees.trace import Trace
 
 _DEFAULT_TREES = 100
 _DEFAULT_SHRINKAGE = 0.5
-_FEWEST_GROUPS = 20  # with fewer, a tree would lack whole parts of the table
-# However uneven the weights, a tree draws this share of the rows, and more of a small table.
-_LEAST_SHARE = 0.1
-_ENOUGH_DRAWS = 200
-
-
-class Resampler:
-    """Draws rows, or whole groups, with replacement if it `bootstraps`.
-
-    A leaf of one row predicts the same whatever that row weighs, so weight has to act through the
-    draw. If it `thins`, a draw is kept with a chance that rises with the row's weight, and each
-    kept draw carries weight / chance.
-    """
-
-    def __init__(self, dataset: Dataset, bootstraps: bool, thins: bool) -> None:
-        self._bootstraps = bootstraps
-        self._n_rows = self._n_units = dataset.n_rows
-        self._unit_of = None  # each row's group, where groups are drawn
-        if dataset.rows.groups is not None:
-            groups, group_of = np.unique(dataset.rows.groups, return_inverse=True)
-            if len(groups) >= _FEWEST_GROUPS:
-                self._n_units, self._unit_of = len(groups), group_of
-        # Whether out-of-bag rows are as new to a tree as future rows will be.
-        self.respects_blocks = not dataset.is_timed and (
-            dataset.rows.groups is None or self._unit_of is not None
-        )
-        is_uneven = dataset.weight.min() < dataset.weight.max()
-        self._keep_chances = _keep_chances(dataset) if thins and is_uneven else None
-        self._weight = dataset.weight
-
-    def draw(self, random: np.random.Generator) -> tuple[Ints, Floats, Ints]:
-        """The rows drawn, their weights, and the rows that are out of bag."""
-        counts = np.ones(self._n_rows, np.int64)
-        if self._bootstraps:
-            units = random.integers(self._n_units, size=self._n_units)
-            counts = np.bincount(units, minlength=self._n_units)
-            counts = counts if self._unit_of is None else counts[self._unit_of]
-        weights = counts * self._weight
-        chances = self._keep_chances
-        if chances is not None and (thinned := random.binomial(counts, chances)).any():
-            weights = thinned * (self._weight / chances)
-            counts = thinned if self._unit_of is None else counts
-        rows = np.flatnonzero(weights)
-        return rows, weights[rows], np.flatnonzero(counts == 0)
-
-
-def _keep_chances(dataset: Dataset) -> Floats:
-    """Each row's chance of keeping a draw: by its class's mean weight, and by its own if that is
-    below the mean. Classes are set apart so that a rare, heavy one gets its full share."""
-    n_rows = dataset.n_rows
-    weight = dataset.weight / dataset.weight.max()
-    classes = np.zeros(n_rows, np.int64) if dataset.strata is None else dataset.strata.astype(int)
-    sizes = np.bincount(classes)
-    means = np.maximum(np.bincount(classes, weight) / np.maximum(sizes, 1), 1e-300)
-    least_draws = max(_LEAST_SHARE * n_rows, min(n_rows / 2, _ENOUGH_DRAWS))
-    full_rate_at = means.max()
-    while sizes @ np.minimum(means / full_rate_at, 1) < least_draws:
-        full_rate_at /= 1.1
-    return np.asarray(np.clip(weight / np.maximum(means, full_rate_at)[classes], 1e-300, 1))
 
 
 class _FittedTree(NamedTuple):
@@ -125,21 +69,24 @@ class _TreeFitter:
         if not hasattr(self._per_thread, "grower"):
             self._per_thread.grower = ExactGrower(dataset, codes, self._rules)
         grower = self._per_thread.grower
-        random = np.random.default_rng([self._learner.seed, number])
-        rows, weights, out_of_bag = self.resampler.draw(random)
-        seed = int(random.integers(2**53))
+        seeds = np.random.default_rng([self._learner.seed, number]).integers(2**53, size=3)
+        draw_seed, seed, sample_seed = seeds.tolist()
+        rows, weights, out_of_bag = self.resampler.draw(draw_seed)
         tree = grower.grow(rows, weights, seed)
         if number == 0:
             self._trace.growth(grower, tree, rows, weights, seed)
         tree = limit_leaves(tree, self._learner.max_leaf_nodes)
 
-        samples = np.zeros(0)
-        if not dataset.schema.is_classification:
-            leaves = leaves_by_codes(tree, codes, rows)
-            samples = _draw_samples(len(tree.nodes), leaves, dataset.target[rows], weights, random)
         if not self.scores_out_of_bag:
             out_of_bag = out_of_bag[:0]
-        leaves = leaves_by_codes(tree, codes, out_of_bag)
+        samples = np.zeros(0)
+        if dataset.schema.is_classification:
+            leaves = leaves_by_codes(tree, codes, out_of_bag)
+        else:
+            leaves = leaves_by_codes(tree, codes, np.concatenate([rows, out_of_bag]))
+            in_bag, leaves = leaves[: len(rows)], leaves[len(rows) :]
+            target = dataset.target.take(rows)
+            samples = draw_samples(len(tree.nodes), in_bag, target, weights, sample_seed)
         return _FittedTree(shrunk(tree, self._shrinkage), samples, out_of_bag, leaves)
 
 
@@ -160,7 +107,8 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
         dataset, codes = _on_every_peer(dataset, codes)
     fitter = _TreeFitter(learner, dataset, codes, trace or Trace(schema))
 
-    trees, samples = [], []
+    trees = Joiner(n_trees, schema.n_outputs)
+    samples = []
     size = ModelSize(n_alike=n_trees)
     # For each row, the sum and the count of the predictions of the trees that did not draw it.
     sums = np.zeros((n_rows if fitter.scores_out_of_bag else 0, schema.n_outputs))
@@ -170,19 +118,17 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
         closing(_fit_trees(fitter, n_trees, n_threads, peers)) as fitted,
     ):
         for tree, leaf_samples, rows, leaves in fitted:
+            size.add([tree])
             trees.append(tree)
             samples.append(leaf_samples)
-            size.add([tree])
-            for output in range(schema.n_outputs):
-                sums[:, output][rows] += tree.values[:, output][leaves]
-            counts[rows] += 1
-            advance(len(trees))
+            _add_predictions(tree.values, rows, leaves, sums, counts)
+            advance(len(samples))
 
     ensemble = Ensemble(
         kind=EnsembleKind.FOREST,
         schema=schema,
-        trees=tuple(trees),
-        weights=np.full(len(trees), 1 / n_trees),
+        trees=trees.views(),
+        weights=np.full(len(samples), 1 / n_trees),
         base=np.zeros(schema.n_outputs),
         samples=() if schema.is_classification else tuple(samples),
     )
@@ -243,31 +189,15 @@ def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
     return max(1, int((named[wanted] if wanted in named else wanted * n_features) + 1e-9))
 
 
-def _draw_samples(
-    n_nodes: int, leaves: Ints, target: Floats, weights: Floats, random: np.random.Generator
-) -> Floats:
-    """A likely target for each leaf: that of a row drawn by weight, moved part of the way to the
-    next target on one side. So the model file gives away no target that a leaf's mean hides."""
-    # Of exponential times divided by the weights, each is least with a chance in proportion to its
-    # weight. A tiny weight may overflow to infinity, which does no harm.
-    samples = np.zeros(n_nodes)
-    with np.errstate(over="ignore"):
-        times = random.standard_exponential(len(leaves)) / weights
-    best = np.full(len(samples), np.inf)
-    np.minimum.at(best, leaves, times)
-    is_winner = times == best[leaves]
-    samples[leaves[is_winner]] = target[is_winner]
-
-    others = leaves[~is_winner]
-    gaps = target[~is_winner] - samples[others]
-    above, below = np.full((2, len(samples)), np.inf)
-    np.minimum.at(above, others, np.where(gaps >= 0, gaps, np.inf))
-    np.minimum.at(below, others, np.where(gaps <= 0, -gaps, np.inf))
-    shared = np.flatnonzero(np.minimum(above, below) < np.inf)
-    above, below = above[shared], below[shared]
-    goes_up = (below == np.inf) | ((above < np.inf) & (random.random(len(shared)) < 0.5))
-    samples[shared] += np.where(goes_up, above, -below) * random.uniform(0.1, 0.5, len(shared))
-    return samples
+@kernel
+def _add_predictions(
+    values: Floats, rows: Ints, leaves: Ints, sums: Floats, counts: Floats
+) -> None:
+    for position in range(len(rows)):
+        row, leaf = unsigned(rows[position]), unsigned(leaves[position])
+        counts[row] += 1
+        for output in range(values.shape[1]):
+            sums[row, output] += values[leaf, output]
 
 
 def _out_of_bag_figures(

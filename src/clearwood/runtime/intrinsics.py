@@ -70,8 +70,8 @@ def instruction(result_type: Any) -> Callable[[Callable[..., Any]], Callable[...
 
         @functools.wraps(emit)
         def typed(_: Any, *given: Any) -> Any:
-            kept = types.Array | types.Float
-            kinds = [each if isinstance(each, kept) else types.int64 for each in given]
+            whole = types.Integer | types.Boolean
+            kinds = [types.int64 if isinstance(each, whole) else each for each in given]
             return result_type(*kinds), generate
 
         return intrinsic(typed)
@@ -83,6 +83,12 @@ def instruction(result_type: Any) -> Callable[[Callable[..., Any]], Callable[...
 def lowest_set_bit(builder: Any, word: Any) -> Any:
     """The position of the lowest 1 in a word that is not zero."""
     return builder.cttz(word, ir.IntType(1)(1))
+
+
+@instruction(types.int64)
+def highest_set_bit(builder: Any, word: Any) -> Any:
+    """The position of the highest 1 in a word that is not zero."""
+    return builder.sub(_I64(63), builder.ctlz(word, ir.IntType(1)(1)))
 
 
 @instruction(types.float64)

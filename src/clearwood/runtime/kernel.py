@@ -56,13 +56,13 @@ def kernel(function: Function) -> Function:
         return cast(Function, compile_kernel())
 
 
-def subkernel(function: Function) -> Function:
+def subkernel(function: Function, attribute: str | None = None) -> Function:
     """Compile a function into the kernels that call it. From Python it runs uncompiled.
 
     Kernels must pass its arguments by position. Every integer arrives as an int64.
     """
     if _USES_INTERNALS:
-        numba_internals.link_into_callers(function, _widened)
+        numba_internals.link_into_callers(function, _widened, attribute)
         return function
 
     @functools.cache
@@ -72,6 +72,17 @@ def subkernel(function: Function) -> Function:
 
     overload(function, strict=False)(lambda *argument_types: caller(_widened(argument_types)))
     return function
+
+
+def outlined(function: Function) -> Function:
+    """A subkernel that stays a function of its own. A tight loop then has the registers to itself,
+    and the setup of a rare path is not hoisted into the common one."""
+    return subkernel(function, "noinline")
+
+
+def inlined(function: Function) -> Function:
+    """A subkernel that is merged into its caller however large, to spare passing its arguments."""
+    return subkernel(function, "alwaysinline")
 
 
 def record(**fields: str) -> np.dtype[Any]:

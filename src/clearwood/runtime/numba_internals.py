@@ -90,9 +90,12 @@ def _warn_once(message: str) -> None:
 
 
 def link_into_callers(
-    function: Callable[..., Any], widen: Callable[[ArgumentTypes], ArgumentTypes]
+    function: Callable[..., Any],
+    widen: Callable[[ArgumentTypes], ArgumentTypes],
+    attribute: str | None,
 ) -> None:
-    """Let kernels call `function`, with its argument types passed through `widen`.
+    """Let kernels call `function`, with its argument types passed through `widen`. `attribute`
+    is one of LLVM's for a function.
 
     Numba would optimise each callee and emit its machine code, and then do both again in every
     caller up the chain. Here both happen once, for the whole kernel.
@@ -106,7 +109,14 @@ def link_into_callers(
         flags.error_model = "numpy"
         contexts = cpu_target.typing_context, cpu_target.target_context
         library = _UnfinishedLibrary(cpu_target.target_context.codegen(), function.__name__)
-        return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+        result = compiler.compile_extra(
+            *contexts, function, argument_types, None, flags, {}, library
+        )
+        if attribute:
+            library._final_module.get_function(result.fndesc.mangled_name).add_function_attribute(
+                attribute
+            )
+        return result
 
     @functools.wraps(function)
     def signature_for(*argument_types: Any) -> Any:

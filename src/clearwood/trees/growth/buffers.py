@@ -4,6 +4,7 @@ Its tests are on codes: a threshold is the code just below the cut, and the code
 kept beside the test. The finished tree has thresholds in the columns' own units.
 """
 
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,10 @@ from clearwood.errors import ClearwoodError
 from clearwood.features.codes import Codes
 from clearwood.features.midpoints import midpoints
 from clearwood.limits import MAX_TREE_BYTES
-from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel
 from clearwood.table.float32 import past_rounding, were_rounded
 from clearwood.trees.growth.partition import enlarged
+from clearwood.trees.splits.eights import EIGHT, eight_zeros, lane_of, plus_in_lane
 
 # The next node to grow, how much of each array is filled, and why the last node stayed a leaf.
 _PROGRESS = record(node="i8", n_nodes="i8", n_tests="i8", n_lookups="i8", stop="i8")
@@ -37,9 +39,10 @@ class TreeBuffers(NamedTuple):
         return cls(tree, np.zeros(n, np.int64), np.zeros(1, _PROGRESS), split_size)
 
     def with_room_for_split(self) -> "TreeBuffers":
-        n_nodes, n_tests, n_lookups = _sizes_after_split(self)
+        _, *filled, _ = self.progress.item()
+        n_nodes, n_tests, n_lookups = map(operator.add, filled, self.split_size)
         node_bytes = NODE.itemsize + self.tree.values[0].nbytes
-        if n_nodes * node_bytes + self.progress[0].n_lookups * LOOKUP.itemsize > MAX_TREE_BYTES:
+        if n_nodes * node_bytes + filled[2] * LOOKUP.itemsize > MAX_TREE_BYTES:
             raise ClearwoodError(
                 f"The tree would pass the limit of {MAX_TREE_BYTES >> 30} GiB, at {n_nodes:,} "
                 "nodes. Set max_depth or min_samples_leaf, or leave out columns with very many "
@@ -49,25 +52,20 @@ class TreeBuffers(NamedTuple):
         return self._replace(tree=tree, codes_above=enlarged(self.codes_above, n_tests))
 
     def finished(self, schema: Schema, codes: Codes, snaps_to_data: bool) -> Tree:
-        progress = self.progress[0]
-        lengths = progress.n_nodes, progress.n_nodes, progress.n_tests, progress.n_lookups
+        _, n_nodes, n_tests, n_lookups, _ = self.progress.item()
+        lengths = n_nodes, n_nodes, n_tests, n_lookups
         tree = Tree(*(copied(array[:n]) for array, n in zip(self.tree, lengths, strict=True)))
         place_thresholds(tree.tests, self.codes_above, schema, codes, snaps_to_data)
         return tree
 
 
 @subkernel
-def _sizes_after_split(buffers: TreeBuffers) -> tuple[int, int, int]:
-    progress = buffers.progress[0]
-    nodes, tests, lookups = buffers.split_size
-    return progress.n_nodes + nodes, progress.n_tests + tests, progress.n_lookups + lookups
-
-
-@subkernel
 def has_room_for_split(buffers: TreeBuffers) -> bool:
-    n_nodes, n_tests, n_lookups = _sizes_after_split(buffers)
+    progress = buffers.progress[0]
+    n_nodes, n_tests, n_lookups = buffers.split_size
     nodes, _, tests, lookups = buffers.tree
-    return n_nodes <= len(nodes) and n_tests <= len(tests) and n_lookups <= len(lookups)
+    has_room = progress.n_nodes + n_nodes <= len(nodes) and progress.n_tests + n_tests <= len(tests)
+    return bool(has_room and progress.n_lookups + n_lookups <= len(lookups))
 
 
 @subkernel
@@ -100,14 +98,12 @@ def place_thresholds(
     tests: Records, codes_above: Ints, schema: Schema, codes: Codes, snaps_to_data: bool
 ) -> None:
     """Replace the codes in a grown tree's tests. C4.5 snaps down to a value of the table."""
+    if codes.are_bins:
+        _place_on_edges(tests, codes_above, codes.n_codes, codes.first_values, codes.values)
+        return
     chosen = np.flatnonzero(tests["n_lookups"] == 0)
     features = tests["feature"][chosen]
     below, above = tests["threshold"][chosen].astype(np.int64), codes_above[chosen]
-    if codes.are_bins:
-        # Take the bin edge half way, or the infinite one if only missing values lie above the cut.
-        edge = np.where(above == codes.n_codes[features], above - 1, (below + above - 1) // 2)
-        tests["threshold"][chosen] = codes.values[codes.first_values[features] + edge]
-        return
     tests["threshold"][chosen] = np.inf  # stays where only missing values lie above the cut
     order = np.flatnonzero(above < codes.n_codes[features])
     order = order[np.argsort(features[order])]
@@ -124,6 +120,19 @@ def place_thresholds(
         tests["threshold"][chosen[own]] = thresholds
 
 
+@kernel
+def _place_on_edges(
+    tests: Records, codes_above: Ints, n_codes: Ints, first_values: Ints, edges: Floats
+) -> None:
+    """Take the bin edge half way, or the infinite one if only missing values lie above the cut."""
+    for index in range(len(tests)):
+        test, above = tests[index], codes_above[index]
+        if test.n_lookups == 0:
+            halfway = (int(test.threshold) + above - 1) // 2
+            edge = above - 1 if above == n_codes[test.feature] else halfway
+            test.threshold = edges[first_values[test.feature] + edge]
+
+
 def _snapped(distinct: Floats, thresholds: Floats, low: Floats, high: Floats) -> Ints:
     """The last value not above each threshold, or equal to it but for rounding."""
     with np.errstate(invalid="ignore", over="ignore"):
@@ -132,20 +141,21 @@ def _snapped(distinct: Floats, thresholds: Floats, low: Floats, high: Floats) ->
 
 
 @subkernel
-def set_class_figures(tree: Tree, node: int, parent: int, samples: Records, target: Floats) -> None:
+def set_class_figures(tree: Tree, node: int, parent: int, samples: Records) -> None:
     """Set a node's weight, risk and class shares. An empty node takes its parent's shares."""
     shares = tree.values[node]
     for class_id in range(len(shares)):
         shares[class_id] = 0.0
-    if len(shares) == 2:  # Two sums fit in registers, which is quicker than adding into memory.
-        first = second = 0.0
+    # Sums in registers are quicker than adding into memory, which waits for the last addition.
+    if len(shares) <= EIGHT:
+        sums = eight_zeros()
         for position in range(len(samples)):
-            is_second, weight = target[samples[position].row], samples[position].weight
-            first, second = first + weight * (1 - is_second), second + weight * is_second
-        shares[0], shares[1] = first, second
+            sums = plus_in_lane(sums, samples[position].class_id, samples[position].weight)
+        for class_id in range(len(shares)):
+            shares[class_id] = lane_of(sums, class_id)
     else:
         for position in range(len(samples)):
-            shares[int(target[samples[position].row])] += samples[position].weight
+            shares[samples[position].class_id] += samples[position].weight
     majority = risk = 0.0
     for class_id in range(len(shares)):
         risk += min(majority, shares[class_id])

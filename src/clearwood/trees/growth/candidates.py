@@ -3,9 +3,10 @@
 from typing import Any
 
 from clearwood.runtime.kernel import Ints, subkernel
-from clearwood.trees.growth.workspace import ActiveNode, Search, Workspace
-from clearwood.trees.impurity import ENTROPY, TIE_TOLERANCE, TWO_CLASS_GINI
-from clearwood.trees.splits.criteria import x_log_x
+from clearwood.trees.growth.rules import GrowthRules
+from clearwood.trees.growth.workspace import ActiveNode, Workspace, scan_at
+from clearwood.trees.impurity import TIE_TOLERANCE
+from clearwood.trees.splits.criteria import Scan, x_log_x
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, totals
 from clearwood.trees.splits.gain_ratio import (
     C45_TOLERANCE,
@@ -13,16 +14,8 @@ from clearwood.trees.splits.gain_ratio import (
     penalised,
     split_information,
 )
-from clearwood.trees.splits.scans import (
-    NO_SPLIT,
-    SplitLimits,
-    best_cut,
-    best_cut_by_entropy,
-    best_cut_by_mean,
-    fill_bins,
-    multiway_gain,
-)
-from clearwood.trees.splits.subsets import best_subset, draw_sides, find_categories
+from clearwood.trees.splits.scans import NO_SPLIT, SplitLimits, best_cut, multiway_gain
+from clearwood.trees.splits.subsets import Subsets, best_subset, draw_sides, find_categories
 
 UNDECIDED = -2  # a candidate's `missing_branch`, if it was found on the known values alone
 
@@ -34,24 +27,22 @@ def find_split(
     """Fill in a feature's candidate from its sorted keys, of which the first `n_known` have a
     value. A set of categories is left in `search.subsets`."""
     rules, _, search, _ = work
-    scan, subsets = search.scan, search.subsets
+    scan, subsets = scan_at(search, active), search.subsets
     candidate.gain = NO_SPLIT
     candidate.missing_branch = UNDECIDED
     keys = all_keys if rules.learns_missing else all_keys[:n_known]
     if len(keys) < 2 or keys[0] >> CODE_SHIFT == keys[len(keys) - 1] >> CODE_SHIFT:
         return
     places_missing = n_known < len(keys)
-    weight = node_weight = active.node.weight
+    weight = node_weight = active.weight
     target_sum = 0.0  # over the whole node, since targets are centred on its mean
     if len(keys) < len(all_keys):
         _, weight, target_sum = totals(keys, scan.entries)
 
     min_weight = rules.min_leaf_weight
     if rules.follows_j48 and not candidate.is_category:
-        min_weight = minimum_side(weight, len(subsets.direction), min_weight)
-    # A sum of weights that misses the limit only by rounding meets it.
-    min_weight = min_weight - C45_TOLERANCE if rules.multiway else min_weight * (1 - TIE_TOLERANCE)
-    limits = SplitLimits(rules.min_leaf_rows, min_weight, active.tolerance)
+        min_weight = minimum_side(weight, active.n_classes, min_weight)
+    limits = split_limits(rules, min_weight, active.tolerance)
 
     logs = scan.logs
     branch_terms = 0.0  # the sum of w log w over the branches' weights
@@ -68,7 +59,7 @@ def find_split(
         candidate.gain, last_low, n_cuts = best_cut(scan, keys, weight, target_sum, limits)
         _note_cut(candidate, keys, last_low)
         if places_missing:
-            _try_missing_first(search, keys, n_known, candidate, weight, limits)
+            _try_missing_first(scan, subsets, keys, n_known, candidate, weight, limits)
         if rules.follows_j48:
             candidate.gain = penalised(candidate.gain, n_cuts, node_weight)
         if rules.by_gain_ratio:
@@ -97,9 +88,9 @@ def try_is_missing(
     subsets = search.subsets
     for index in range(len(keys)):
         subsets.arranged[index] = int(index >= n_known) << CODE_SHIFT | keys[index] & POSITION
-    min_weight = rules.min_leaf_weight * (1 - TIE_TOLERANCE)
-    limits = SplitLimits(rules.min_leaf_rows, min_weight, active.tolerance)
-    gain = best_cut(search.scan, subsets.arranged[: len(keys)], active.node.weight, 0.0, limits)[0]
+    limits = split_limits(rules, rules.min_leaf_weight, active.tolerance)
+    arranged = subsets.arranged[: len(keys)]
+    gain = best_cut(scan_at(search, active), arranged, active.weight, 0.0, limits)[0]
     if gain <= max(candidate.gain, 0.0) + active.tolerance:
         return
     candidate.gain, candidate.missing_branch = gain, 1
@@ -111,23 +102,10 @@ def try_is_missing(
 
 
 @subkernel
-def find_split_fast(
-    work: Workspace, place: int, active: ActiveNode, to_beat: float, candidate: Any
-) -> None:
-    """`find_split` from a histogram. It finds no split unless one gains more than `to_beat`."""
-    rules, sorter, search, _ = work
-    weight, tolerance = active.node.weight, active.tolerance
-    bins = sorter.bins
-    fill_bins(bins, sorter.columns.narrow[place], active.samples, sorter.entries)
-    if rules.criterion == ENTROPY:
-        second = int(weight * (1 - active.mean) + 0.5)  # the second class's weight
-        cut = best_cut_by_entropy(bins, int(weight), second, search.scan.logs, to_beat, tolerance)
-    else:
-        scale = 2 * weight if rules.criterion == TWO_CLASS_GINI else weight
-        cut = best_cut_by_mean(bins, weight, scale, to_beat, tolerance)
-    candidate.gain, candidate.code_below, candidate.code_above, low = cut
-    # No training row is missing, so a later one will take the heavier branch.
-    candidate.missing_branch = int(2 * low - weight < -TIE_TOLERANCE * weight)
+def split_limits(rules: GrowthRules, min_weight: float, tolerance: float) -> SplitLimits:
+    """A sum of weights that misses the limit only by rounding meets it."""
+    min_weight = min_weight - C45_TOLERANCE if rules.multiway else min_weight * (1 - TIE_TOLERANCE)
+    return SplitLimits(rules.min_leaf_rows, min_weight, tolerance)
 
 
 @subkernel
@@ -138,14 +116,20 @@ def _note_cut(candidate: Any, keys: Ints, last_low: int) -> None:
 
 @subkernel
 def _try_missing_first(
-    search: Search, keys: Ints, n_known: int, candidate: Any, weight: float, limits: SplitLimits
+    scan: Scan,
+    subsets: Subsets,
+    keys: Ints,
+    n_known: int,
+    candidate: Any,
+    weight: float,
+    limits: SplitLimits,
 ) -> None:
     """The candidate has missing values as the highest. See if they do better as the lowest."""
-    arranged = search.subsets.arranged[: len(keys)]
+    arranged = subsets.arranged[: len(keys)]
     n_missing = len(keys) - n_known
     for index in range(len(keys)):
         arranged[index] = keys[index - n_missing]  # a negative index counts from the end
-    gain, last_low, _ = best_cut(search.scan, arranged, weight, 0.0, limits)
+    gain, last_low, _ = best_cut(scan, arranged, weight, 0.0, limits)
     candidate.missing_branch = 1
     if gain > candidate.gain + limits.tolerance and last_low >= n_missing:
         candidate.gain, candidate.missing_branch = gain, 0

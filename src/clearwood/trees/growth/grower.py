@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.features.codes import BYTE_CODES, Codes
-from clearwood.predict.routing import NO_ANSWER, answer
-from clearwood.runtime.arithmetic import uniform
-from clearwood.runtime.intrinsics import black_box
+from clearwood.ensemble.tree import Tree
+from clearwood.features.codes import Codes
+from clearwood.predict.routing import NO_ANSWER
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.trees.growth.buffers import (
@@ -20,12 +17,18 @@ from clearwood.trees.growth.buffers import (
     set_regression_figures,
 )
 from clearwood.trees.growth.candidates import UNDECIDED
+from clearwood.trees.growth.code_tests import CodeTest, branch_by, close_test, open_test
 from clearwood.trees.growth.partition import END, Partition, gather, split_in_two, split_samples
-from clearwood.trees.growth.rules import GrowthRules, Stop, gain_tolerance, stop_before_search
+from clearwood.trees.growth.rules import GrowthRules, Stop, stop_before_search
 from clearwood.trees.growth.splitter import choose_split, choose_surrogates
-from clearwood.trees.growth.workspace import ActiveNode, Sorter, Workspace, split_sorted_keys
-from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE, TWO_CLASS_GINI
-from clearwood.trees.splits.criteria import counts_classes
+from clearwood.trees.growth.workspace import (
+    ActiveNode,
+    Workspace,
+    active_node,
+    node_of,
+    split_sorted_keys,
+)
+from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE
 
 # The kernel returns after about this many rows times features, so that Python can hear Ctrl-C.
 _CELLS_PER_CALL = 5_000_000
@@ -38,7 +41,8 @@ class ExactGrower:
         self.dataset, self.codes, self.rules = dataset, codes, rules
         n_branches = codes.most_categories + 1 if rules.multiway else 2
         self._work = Workspace.of(dataset, codes, rules, n_branches)
-        self._partition = Partition.empty(dataset.n_rows, n_branches)
+        keeps_sorted = bool(self._work.sorter.features["first_key"].any())
+        self._partition = Partition.empty(dataset.n_rows, n_branches, keeps_sorted)
         self._progress = self._work.buffers.progress[0]
 
     def grow(self, rows: Ints, weights: Floats, seed: int = 0) -> Tree:
@@ -83,14 +87,14 @@ class ExactGrower:
 
     def _start(self, rows: Ints, weights: Floats) -> None:
         rules, sorter, search, buffers = self._work
-        sorter.mark_fast_features(rules, self.dataset.schema.n_outputs, weights)
+        sorter.start_tree(rules, weights)
         sorter.presort(rows)
-        self._partition.fill_root(rows, weights)
+        self._partition.fill_root(rows, weights, self.dataset.strata)
         search.feature_order.sort()
         buffers.progress[0] = (0, 1, 0, 0, Stop.NONE)
 
     def _grow_to_end(self, seed: int) -> None:
-        while self._progress.node != END:
+        while self._progress["node"] != END:
             stop_if_abandoned()
             self._make_room()
             _grow_some(self._work, self._partition, seed, _CELLS_PER_CALL)
@@ -98,16 +102,22 @@ class ExactGrower:
     def _make_room(self) -> None:
         """After this, the kernel grows at least one node."""
         self._work = self._work._replace(buffers=self._work.buffers.with_room_for_split())
-        n_samples = self._partition.spans[self._progress.node].top + self.dataset.n_rows
+        n_samples = self._partition.spans["top"][self._progress["node"]] + self.dataset.n_rows
         self._partition = self._partition.with_room(len(self._work.buffers.tree.nodes), n_samples)
 
 
 @kernel
 def _grow_some(work: Workspace, partition: Partition, seed: int, most_cells: int) -> None:
+    _grow_nodes(work, partition, seed, most_cells)
+
+
+@subkernel
+def _grow_nodes(work: Workspace, partition: Partition, seed: int, most_cells: int) -> None:
     """Grow until the tree is done, an array is full or `most_cells` have been searched."""
     rules, sorter, _, buffers = work
     tree = buffers.tree
     progress = buffers.progress[0]
+    n_rows = len(partition.branches)
     cells = 0
     while progress.node != END and cells < most_cells and has_room_for_split(buffers):
         # Take the next node, and make it a leaf.
@@ -123,37 +133,54 @@ def _grow_some(work: Workspace, partition: Partition, seed: int, most_cells: int
         if rules.criterion == SQUARED_ERROR:
             set_regression_figures(tree, index, samples, sorter.target)
         else:
-            set_class_figures(tree, index, span.parent, samples, sorter.target)
+            set_class_figures(tree, index, span.parent, samples)
         if rules.risk_is_brier:
             node.risk = _brier_score(tree.values[index]) * node.weight
+        if index and tree.nodes[span.parent].fallback == UNDECIDED:
+            parent = tree.nodes[span.parent]
+            parent.fallback = _heavier_branch(2 * node.weight - parent.weight, parent.weight)
 
         # Search for its split.
         root = tree.nodes[0]
         progress.stop = stop_before_search(rules, node, len(samples), span.depth, root.risk)
         if progress.stop != Stop.NONE:
             continue
-        mean = tree.values[index, 0]
-        tolerance = gain_tolerance(rules, node)
-        node_seed = int(uniform(seed, index) * 2**53)
-        active = ActiveNode(node, samples, span.start, mean, tolerance, root.weight, node_seed)
-        _fill_entries(rules.criterion, sorter.entries, samples, sorter.target, mean)
+        start = span.start - n_rows if span.start >= n_rows else span.start
+        active = active_node(work, index, samples, start, seed)
         progress.stop = choose_split(work, active)
         if progress.stop != Stop.NONE or rules.is_dry_run:
             continue
 
         # Send its samples to its children, the first of which is grown next.
-        branches = partition.branches[: len(samples)]
-        _route_by_test(tree, node.first_test, sorter, samples, branches, True)
         progress.node = node.first_child = progress.n_nodes
         progress.n_nodes += node.n_children
-        if rules.multiway:
-            if node.fallback != SPREAD:
-                _route_by_fallback(node, branches)
-            split_samples(partition, index, progress.node, node.n_children)
-        else:
-            _route_the_rest(work, active, branches)
-            n_first = split_in_two(partition, index, progress.node)
-            split_sorted_keys(sorter, span.start, len(samples), n_first, partition.moved_to)
+        _send_down(work, partition, active)
+
+
+@subkernel
+def _send_down(work: Workspace, partition: Partition, active: ActiveNode) -> None:
+    rules, sorter, _, buffers = work
+    node, samples = node_of(work, active), active.samples
+    feature = buffers.tree.tests[unsigned(node.first_test)].feature
+    info = sorter.features[unsigned(feature)]
+    are_unused = rules.skips_unused_surrogates and not (info.has_missing or info.is_category)
+    places_missing = info.has_missing and node.fallback != UNDECIDED
+    has_surrogates = rules.n_surrogates > 0 and not (are_unused or places_missing or info.is_score)
+    may_leave_rows = info.has_missing and not (places_missing or rules.learns_missing)
+
+    is_routed = rules.multiway or has_surrogates or may_leave_rows
+    branches = partition.branches[: len(samples)]
+    if is_routed:
+        _route_by_test(work, node.first_test, node.fallback, samples, branches, True)
+    if rules.multiway:
+        split_samples(partition, active.number, node.first_child, node.n_children)
+        return
+    if is_routed:
+        _route_the_rest(work, active, branches, has_surrogates, may_leave_rows)
+    test = _opened(work, node.first_test, node.fallback)
+    n_first = split_in_two(partition, active.number, node.first_child, test, is_routed)
+    close_test(test)
+    split_sorted_keys(sorter, active.start, len(samples), n_first, partition.moved_to)
 
 
 @subkernel
@@ -166,88 +193,62 @@ def _brier_score(shares: Floats) -> float:
 
 
 @subkernel
-def _fill_entries(
-    criterion: int, entries: Records, samples: Records, target: Floats, mean: float
-) -> None:
-    """Give each sample its entry. With two classes, `mean` is the first class's share."""
-    total_weight = total_sum = 0.0
-    for position in range(len(samples)):
-        entry = entries[position]
-        weight, value = samples[position].weight, target[samples[position].row]
-        entry.weight, entry.rows = weight, 1
-        if counts_classes(criterion):
-            entry.class_id = int(value)
-            entry.target_sum = weight * value
-        else:
-            value = 1 - value if criterion == TWO_CLASS_GINI else value
-            entry.class_id = 0
-            entry.target_sum = weight * (value - mean)
-            total_weight += weight
-            total_sum += entry.target_sum
-    # Scans rely on a total of zero, but the mean of a target far from zero was rounded.
-    if criterion == SQUARED_ERROR:
-        for position in range(len(samples)):
-            entries[position].target_sum -= entries[position].weight * (total_sum / total_weight)
+def _heavier_branch(lead: float, weight: float) -> int:
+    """The lead is the weight that took the first branch less the weight that took the second."""
+    return int(lead < -TIE_TOLERANCE * weight)
+
+
+@subkernel
+def _opened(work: Workspace, test_index: int, fallback: int) -> CodeTest:
+    sorter, tree = work.sorter, work.buffers.tree
+    test = tree.tests[unsigned(test_index)]
+    info = sorter.features[unsigned(test.feature)]
+    unanswered = NO_ANSWER if fallback == UNDECIDED else fallback
+    last_low = int(test.threshold)
+    return open_test(test, tree.lookups, sorter.columns, info, last_low, unanswered, sorter.offsets)
 
 
 @subkernel
 def _route_by_test(
-    tree: Tree, test_index: int, sorter: Sorter, samples: Records, branches: Ints, is_split: bool
+    work: Workspace,
+    test_index: int,
+    fallback: int,
+    samples: Records,
+    branches: Ints,
+    is_split: bool,
 ) -> None:
     """Set every sample's branch by the split, or by a surrogate those that have none yet."""
-    test = tree.tests[test_index]
-    info = sorter.features[test.feature]
-    narrow, wide = sorter.columns
-    missing = info.n_codes
-    place = unsigned(info.place)
-    last_low = int(test.threshold)
-    is_simple_comparison = is_split and test.n_lookups == 0 and not info.has_missing
+    test = _opened(work, test_index, fallback)
     for position in range(len(samples)):
-        row = samples[position].row
-        code = black_box(narrow[place, row] if missing < BYTE_CODES else wide[place, row])
-        if is_simple_comparison:
-            branches[position] = code > last_low
-        elif is_split or branches[position] == NO_ANSWER:
-            branches[position] = answer(test, tree.lookups, math.nan if code == missing else code)
+        if is_split or branches[position] == NO_ANSWER:
+            branches[position] = branch_by(test, samples[position].row)
+    close_test(test)
 
 
 @subkernel
-def _route_by_fallback(node: Any, branches: Ints) -> None:
-    for position in range(len(branches)):
-        if branches[position] == NO_ANSWER:
-            branches[position] = node.fallback
-
-
-@subkernel
-def _route_the_rest(work: Workspace, active: ActiveNode, branches: Ints) -> None:
+def _route_the_rest(
+    work: Workspace, active: ActiveNode, branches: Ints, has_surrogates: bool, may_leave_rows: bool
+) -> None:
     """Send what a binary split left unanswered by its surrogates, else down the heavier branch."""
-    rules, sorter, search, buffers = work
-    node, samples = active.node, active.samples
-    feature = buffers.tree.tests[node.first_test].feature
-    info = sorter.features[feature]
-    are_unused = rules.skips_unused_surrogates and not (info.has_missing or info.is_category)
-    places_missing = info.has_missing and search.candidates[feature].missing_branch != UNDECIDED
-    has_surrogates = rules.n_surrogates > 0 and not (are_unused or places_missing or info.is_score)
-
-    # Rewrite the entries as `splits.surrogates` reads them. The lead is the weight that took the
-    # first branch less the weight that took the second.
+    node, samples = node_of(work, active), active.samples
+    # Rewrite the entries as `splits.surrogates` reads them.
     routed_weight = lead = 0.0
-    if has_surrogates or node.fallback == UNDECIDED:
-        for position in range(len(samples)):
-            entry = sorter.entries[position]
-            is_routed = branches[position] != NO_ANSWER
-            entry.class_id = 0
-            entry.rows = is_routed
-            entry.weight = samples[position].weight * is_routed
-            entry.target_sum = entry.weight * (1 - 2 * branches[position])
-            routed_weight += entry.weight
-            lead += entry.target_sum
-    if node.fallback == UNDECIDED:
-        node.fallback = int(lead < -TIE_TOLERANCE * routed_weight)
+    for position in range(len(samples)):
+        entry = work.sorter.entries[position]
+        is_routed = branches[position] != NO_ANSWER
+        entry.class_id = 0
+        entry.rows = is_routed
+        entry.weight = samples[position].weight * is_routed
+        entry.target_sum = entry.weight * (1 - 2 * branches[position])
+        routed_weight += entry.weight
+        lead += entry.target_sum
+    node.fallback = _heavier_branch(lead, routed_weight)
 
     if has_surrogates:
         choose_surrogates(work, active, routed_weight, lead)
-    if info.has_missing:
+    if may_leave_rows:
         for test_index in range(node.first_test + 1, node.first_test + node.n_tests):
-            _route_by_test(buffers.tree, test_index, sorter, samples, branches, False)
-        _route_by_fallback(node, branches)
+            _route_by_test(work, test_index, UNDECIDED, samples, branches, False)
+        for position in range(len(samples)):
+            if branches[position] == NO_ANSWER:
+                branches[position] = node.fallback

@@ -1,9 +1,12 @@
 """Which rows each node holds, while a tree is walked depth first.
 
-Rows live in one stack of samples, each a row and its weight. A split sorts its node's samples by
-branch, in place. Those that are spread over every branch, for a missing value, come last. A child
-works on its own span of the stack, unless it also gets a share of the spread samples: then both are
-copied to the top of the stack.
+Rows live in one stack of samples, each a row with its class and weight. A split sorts its node's
+samples by branch, in place. Those that are spread over every branch, for a missing value, come
+last. A child works on its own span of the stack, unless it also gets a share of the spread samples:
+then both are copied to the top of the stack.
+
+A binary tree has no spread samples, and its stack has two halves. A split moves its node's samples
+to the same span of the other half.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood.ensemble.tree import SPREAD
-from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel, unsigned
+from clearwood.runtime.intrinsics import black_box
+from clearwood.runtime.kernel import Floats, Ints, Records, outlined, record, subkernel, unsigned
+from clearwood.trees.growth.code_tests import CodeTest, branch_by
 
-SAMPLE = record(row="u8", weight="f8")
+SAMPLE = record(row="u4", class_id="u4", weight="f8")
 # Where one node's samples are, and the node's place in the walk.
 SPAN = record(
     start="i8",
@@ -34,25 +39,26 @@ class Partition(NamedTuple):
     samples: Records
     spare_samples: Records
     branches: Ints  # for each of the current node's samples: its branch, or SPREAD
-    moved_to: Ints  # and its position after the split
+    moved_to: Ints  # and its position after a binary split, if that is wanted
     branch_ends: Ints
     branch_weights: Floats
 
     @classmethod
-    def empty(cls, n_rows: int, most_branches: int) -> "Partition":
+    def empty(cls, n_rows: int, most_branches: int, notes_moves: bool = False) -> "Partition":
         return cls(
             spans=np.zeros(1, SPAN),
             samples=np.empty(2 * n_rows, SAMPLE),
             spare_samples=np.empty(n_rows, SAMPLE),
             branches=np.empty(n_rows, np.int64),
-            moved_to=np.empty(n_rows, np.int64),
+            moved_to=np.empty(n_rows if notes_moves else 0, np.int64),
             branch_ends=np.empty(most_branches + 1, np.int64),
             branch_weights=np.empty(most_branches + 1),
         )
 
-    def fill_root(self, rows: Ints, weights: Floats) -> None:
+    def fill_root(self, rows: Ints, weights: Floats, classes: Floats | None) -> None:
         n = len(rows)
         self.samples["row"][:n], self.samples["weight"][:n] = rows, weights
+        self.samples["class_id"][:n] = 0 if classes is None else classes[rows]
         self.spans[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
 
     def with_room(self, n_nodes: int, n_samples: int) -> "Partition":
@@ -72,7 +78,8 @@ def enlarged(array: Records, length: int) -> Records:
 @subkernel
 def _copy(source: Any, target: Any) -> None:
     """Numba copies a whole record byte by byte."""
-    target.row, target.weight = source.row, source.weight
+    row, class_id, weight = source.row, source.class_id, source.weight
+    target.row, target.class_id, target.weight = row, class_id, weight
 
 
 @subkernel
@@ -88,8 +95,8 @@ def gather(partition: Partition, node: int) -> bool:
             _copy(samples[index], samples[end])
             end += 1
         for index in range(span.spread_start, span.spread_end):
-            samples[end].row = samples[index].row
-            samples[end].weight = samples[index].weight * span.share
+            _copy(samples[index], samples[end])
+            samples[end].weight *= span.share
             end += samples[end].weight > 0
         span.start, span.end, span.top = span.top, end, end
         span.spread_end = span.spread_start
@@ -133,32 +140,32 @@ def split_samples(partition: Partition, node: int, first_child: int, n_children:
         child.next_node = first_child + branch + 1 if branch + 1 < n_children else span.next_node
 
 
-@subkernel
-def split_in_two(partition: Partition, node: int, first_child: int) -> int:
-    """A quicker `split_samples` for two branches and no spread. Returns the first child's size."""
+@outlined
+def split_in_two(
+    partition: Partition, node: int, first_child: int, test: CodeTest, is_routed: bool
+) -> int:
+    """A quicker `split_samples` for two branches and no spread. Unless the samples are routed
+    already, the test gives their branches. Returns the first child's size."""
     span = partition.spans[node]
-    samples, spare = partition.samples[span.start : span.end], partition.spare_samples
-    branches, moved_to = partition.branches, partition.moved_to
-    n_first = len(samples)
+    samples = partition.samples[span.start : span.end]
+    half = len(partition.branches)
+    start = span.start + half if span.start < half else span.start - half
+    moved = partition.samples[start:]
+    # The first child's samples fill the span from the front, and the second's from the back.
+    n_first, back = 0, len(samples) - 1
     for position in range(len(samples)):
-        n_first -= branches[position]
-    front = 0
-    for position in range(len(samples)):
-        branch = branches[position]
-        behind = position - front
-        moved_to[position] = front + branch * (n_first + behind - front)
-        row, weight = samples[position].row, samples[position].weight
-        # The sample is written to both sides and kept on one, which avoids an unpredictable jump.
-        samples[unsigned(front)].row, samples[unsigned(front)].weight = row, weight
-        spare[unsigned(behind)].row, spare[unsigned(behind)].weight = row, weight
-        front += 1 - branch
-    second = samples[n_first:]
-    for position in range(len(second)):
-        _copy(spare[position], second[position])
+        sample = samples[position]
+        branch = partition.branches[position] if is_routed else branch_by(test, sample.row)
+        place = back if branch else n_first
+        _copy(sample, moved[unsigned(black_box(place))])
+        if len(partition.moved_to):
+            partition.moved_to[position] = place
+        n_first += 1 - branch
+        back -= branch
     for branch in range(2):
         child = partition.spans[first_child + branch]
-        child.start = span.start + n_first if branch else span.start
-        child.end = span.end if branch else span.start + n_first
+        child.start = start + n_first if branch else start
+        child.end = start + len(samples) if branch else start + n_first
         child.spread_start = child.spread_end = 0
         child.top, child.depth, child.parent = span.top, span.depth + 1, node
         child.next_node = span.next_node if branch else first_child + 1

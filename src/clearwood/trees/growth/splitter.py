@@ -1,15 +1,33 @@
 """Choosing a node's split and its surrogates, and writing them into the tree."""
 
+import math
+from typing import Any
+
 from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.arithmetic import uniform
-from clearwood.runtime.kernel import Records, subkernel
+from clearwood.runtime.intrinsics import black_box
+from clearwood.runtime.kernel import Records, inlined, outlined, signed, subkernel, unsigned
 from clearwood.trees.growth.buffers import add_test, add_threshold_test
-from clearwood.trees.growth.candidates import UNDECIDED, find_split, find_split_fast, try_is_missing
-from clearwood.trees.growth.rules import Stop
-from clearwood.trees.growth.workspace import ActiveNode, Workspace, sort_by_feature
-from clearwood.trees.impurity import ENTROPY, SQUARED_ERROR, TIE_TOLERANCE
+from clearwood.trees.growth.candidates import UNDECIDED, find_split, try_is_missing
+from clearwood.trees.growth.histogram_candidates import (
+    find_split_fast,
+    layout_at,
+    rate_random_split,
+    start_batch,
+    takes_histogram,
+)
+from clearwood.trees.growth.rules import GrowthRules, Stop
+from clearwood.trees.growth.workspace import (
+    ActiveNode,
+    Workspace,
+    fill_entries,
+    node_of,
+    sort_by_feature,
+)
+from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE, TWO_CLASS_GINI
 from clearwood.trees.splits.entries import CODE_SHIFT, run_end, totals
 from clearwood.trees.splits.gain_ratio import best_by_ratio
+from clearwood.trees.splits.histograms import BATCH, Layout
 from clearwood.trees.splits.scans import NO_SPLIT
 from clearwood.trees.splits.surrogates import MIN_ROWS, category_agreement, threshold_agreement
 
@@ -18,98 +36,157 @@ from clearwood.trees.splits.surrogates import MIN_ROWS, category_agreement, thre
 _MOST_TEXTBOOK_BRANCHES = 1000
 
 
-@subkernel
+@inlined
 def choose_split(work: Workspace, active: ActiveNode) -> Stop:
     """Write the best split as the node's first test, or else say why none is made."""
     rules, sorter, search, _ = work
-    node, tolerance = active.node, active.tolerance
+    node, tolerance = node_of(work, active), active.tolerance
     order = search.feature_order
     candidates = search.candidates
-    n_classes = len(search.subsets.direction)
+    layout = layout_at(work, active)
     best, best_gain = -1, NO_SPLIT
     n_tried = 0
-    has_candidate = is_chosen = False
-    # Only the latest feature's sets of categories are kept, so a last pass finds the winner's
-    # again. It shares this loop, because a second call of the search would be compiled twice.
-    while not is_chosen or (candidates[best].is_category and not rules.multiway):
-        if not is_chosen and rules.max_features < len(order):
-            drawn = n_tried + int(uniform(active.seed, n_tried) * (len(order) - n_tried))
-            order[n_tried], order[drawn] = order[drawn], order[n_tried]
-        feature = best if is_chosen else order[n_tried]
-        info, candidate = sorter.features[feature], candidates[feature]
-        is_complete = True
-        if info.has_fast_path and (
-            rules.criterion != ENTROPY or node.weight < len(search.scan.logs)
-        ):
-            to_beat = NO_SPLIT if rules.is_dry_run else best_gain + tolerance
-            find_split_fast(work, info.place, active, to_beat, candidate)
-        else:
-            first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
-            keys = sorter.keys[first:end]
-            n_known = first_missing - first
-            is_complete = first_missing == end
-            find_split(work, keys, n_known, candidate, active, feature)
-            if rules.tries_is_missing and n_known and not is_complete:
-                try_is_missing(work, keys, n_known, candidate, active)
-        if is_chosen:
+    has_candidate = has_entries = False
+    perfect_gain = _perfect_gain(rules, active)
+    while n_tried < len(order) and (n_tried < rules.max_features or best < 0):
+        if best_gain >= perfect_gain - tolerance:
             break
+        # Two rows are parted perfectly by the first feature in which they differ.
+        most = 1 if len(active.samples) == 2 else BATCH
+        size = min(max(rules.max_features - n_tried, 1), len(order) - n_tried, most)
+        n_varying, n_members = _draw_batch(work, active, layout, n_tried, size)
+        if not has_entries and (n_members < n_varying or rules.criterion == SQUARED_ERROR):
+            fill_entries(work, active)
+            has_entries = True
+        if n_members:
+            start_batch(work, active, layout, n_members)
+        member = 0
+        for turn in range(n_varying):
+            feature = unsigned(search.batch[turn])
+            info, candidate = sorter.features[feature], candidates[feature]
+            if takes_histogram(work, layout, info):
+                to_beat = NO_SPLIT if rules.is_dry_run else best_gain + tolerance
+                if rules.cuts_at_random:
+                    found = rate_random_split(work, active, layout, member, feature, to_beat)
+                else:
+                    found = find_split_fast(work, active, layout, member, feature, to_beat)
+                member += 1
+            else:
+                found = _find_split_by_sorting(work, active, feature)
+            is_constant, has_missing = found
+            info.constant_until = (active.start + len(active.samples)) * is_constant
 
-        n_tried += 1
-        has_candidate |= candidate.gain > NO_SPLIT
-        # A split without gain lets later ones find an interaction, as in exclusive or. It is
-        # of no use when it sorts only some of the rows.
-        is_useful = candidate.gain > tolerance or (rules.splits_without_gain and is_complete)
-        if candidate.gain > best_gain + tolerance and is_useful:
-            best, best_gain = feature, candidate.gain
-        is_perfect = rules.criterion == SQUARED_ERROR and best_gain >= node.risk - tolerance
-        has_drawn_enough = n_tried >= rules.max_features and best >= 0
-        is_chosen = n_tried == len(order) or is_perfect or has_drawn_enough
-        if is_chosen:
-            if rules.by_gain_ratio:
-                best = best_by_ratio(candidates, node.weight, rules.follows_j48)
-            if best < 0:
-                return Stop.NO_GAIN if has_candidate else Stop.NO_CANDIDATE
-            if candidates[best].gain + tolerance < rules.min_gain * active.root_weight:
-                return Stop.SMALL_GAIN if candidates[best].gain > tolerance else Stop.NO_GAIN
+            has_candidate |= candidate.gain > NO_SPLIT
+            # A split without gain lets later ones find an interaction, as in exclusive or. It is
+            # of no use when it sorts only some of the rows.
+            needs_gain = has_missing or not rules.splits_without_gain
+            least = max(best_gain + tolerance, tolerance if needs_gain else NO_SPLIT)
+            if candidate.gain > least:
+                best, best_gain = signed(feature), candidate.gain
+                if candidate.is_category and not (rules.multiway or rules.is_dry_run):
+                    _write_sides(work, candidate)
+        n_tried += size
+
+    if rules.by_gain_ratio:
+        best = best_by_ratio(candidates, node.weight, rules.follows_j48)
+    if best < 0:
+        return Stop.NO_GAIN if has_candidate else Stop.NO_CANDIDATE
+    if candidates[best].gain + tolerance < rules.min_gain * active.root_weight:
+        return Stop.SMALL_GAIN if candidates[best].gain > tolerance else Stop.NO_GAIN
     if not rules.is_dry_run:
         _write_split(work, active, best)
     return Stop.NONE
 
 
 @subkernel
+def _perfect_gain(rules: GrowthRules, active: ActiveNode) -> float:
+    """A gain that no later feature could beat. Worked steps show every feature for classes."""
+    if active.criterion == SQUARED_ERROR:
+        return float(active.risk)
+    if active.criterion == TWO_CLASS_GINI and not rules.is_dry_run:
+        return float(2 * active.weight * active.mean * (1 - active.mean))
+    return math.inf
+
+
+@subkernel
+def _draw_batch(
+    work: Workspace, active: ActiveNode, layout: Layout, n_tried: int, size: int
+) -> tuple[int, int]:
+    """Draw the next features, and list those that are not known to be constant. Returns how many
+    they are, and how many of them take a histogram."""
+    rules, sorter, search, _ = work
+    order = search.feature_order
+    n_varying = n_members = 0
+    for turn in range(n_tried, n_tried + size):
+        place = drawn = unsigned(turn)
+        if rules.max_features < len(order):
+            drawn = unsigned(turn + int(uniform(active.seed, turn) * (len(order) - turn)))
+        feature = order[drawn]
+        order[drawn], order[place] = order[place], feature
+        info = sorter.features[unsigned(feature)]
+        search.candidates[unsigned(feature)].gain = NO_SPLIT
+        search.batch[unsigned(n_varying)] = search.members[unsigned(n_members)] = feature
+        search.histograms.starts[unsigned(n_members)] = info.place * len(sorter.target)
+        may_vary = black_box(active.start >= info.constant_until)
+        n_varying += may_vary
+        n_members += may_vary & takes_histogram(work, layout, info)
+    return n_varying, n_members
+
+
+@outlined
+def _find_split_by_sorting(work: Workspace, active: ActiveNode, feature: int) -> tuple[bool, bool]:
+    """Returns whether the feature is constant in the node's span, and whether it has missing values
+    there. Spans of a multiway tree move, so nothing is known to be constant in them."""
+    rules, sorter, search, _ = work
+    candidate = search.candidates[feature]
+    first, first_missing, end = sort_by_feature(sorter, feature, active, active.n_classes)
+    keys = sorter.keys[first:end]
+    n_known = first_missing - first
+    find_split(work, keys, n_known, candidate, active, feature)
+    if rules.tries_is_missing and 0 < n_known < len(keys):
+        try_is_missing(work, keys, n_known, candidate, active)
+    is_constant = keys[0] >> CODE_SHIFT == keys[len(keys) - 1] >> CODE_SHIFT
+    return is_constant and not rules.multiway, n_known < len(keys)
+
+
+@subkernel
+def _write_sides(work: Workspace, candidate: Any) -> None:
+    """Keep the latest feature's sets of categories as lookups, after those in use. The sides are
+    swapped, if need be, so that the first category takes the first branch."""
+    subsets = work.search.subsets
+    lookups = work.buffers.tree.lookups[work.buffers.progress[0].n_lookups :]
+    swap = subsets.sides[0]
+    if candidate.missing_branch != UNDECIDED:  # Missing values took part as the last category.
+        candidate.n_present -= 1
+        candidate.missing_branch ^= swap
+    for category in range(candidate.n_present):
+        lookups[category].code = subsets.codes[category]
+        lookups[category].branch = subsets.sides[category] ^ swap
+
+
+@subkernel
 def _write_split(work: Workspace, active: ActiveNode, feature: int) -> None:
-    rules, sorter, search, buffers = work
-    node = active.node
+    rules, _, search, buffers = work
+    node = node_of(work, active)
     chosen = search.candidates[feature]
     node.gain = max(chosen.gain, 0.0)
     node.n_children = 2
     node.fallback = SPREAD if rules.multiway else chosen.missing_branch
     if not chosen.is_category:
         add_threshold_test(buffers, node, feature, chosen.code_below, chosen.code_above, 0)
-        return
-    lookups = buffers.tree.lookups[buffers.progress[0].n_lookups :]
-    subsets = search.subsets
-    if rules.multiway:
-        count = _write_multiway(work, active, feature, lookups)
+    elif rules.multiway:
+        lookups = buffers.tree.lookups[buffers.progress[0].n_lookups :]
+        add_test(buffers, node, feature, _write_multiway(work, active, feature, lookups))
     else:
-        # The sides are swapped, if need be, so that the first category takes the first branch.
-        swap = subsets.sides[0]
-        count = chosen.n_present
-        if node.fallback != UNDECIDED:  # Missing values took part as the last category.
-            count -= 1
-            node.fallback ^= swap
-        for category in range(count):
-            lookups[category].code = sorter.keys[subsets.starts[category]] >> CODE_SHIFT
-            lookups[category].branch = subsets.sides[category] ^ swap
-    add_test(buffers, node, feature, count)
+        add_test(buffers, node, feature, chosen.n_present)
 
 
-@subkernel
+@outlined
 def _write_multiway(work: Workspace, active: ActiveNode, feature: int, lookups: Records) -> int:
     """Give each category a branch, and return the number of lookups. Of very many categories, only
     those at the node get one, and a last branch takes all other values."""
-    rules, sorter, search, _ = work
-    node = active.node
+    rules, sorter, _, _ = work
+    node = node_of(work, active)
     n_codes = int(sorter.features[feature].n_codes)
     node.n_children = n_codes
     if n_codes <= _MOST_TEXTBOOK_BRANCHES:
@@ -117,8 +194,7 @@ def _write_multiway(work: Workspace, active: ActiveNode, feature: int, lookups: 
             lookups[code].code = lookups[code].branch = code
         return n_codes
 
-    n_classes = len(search.subsets.direction)
-    first, first_missing, end = sort_by_feature(sorter, feature, active, n_classes)
+    first, first_missing, end = sort_by_feature(sorter, feature, active, active.n_classes)
     count = 0
     while first < first_missing:
         lookups[count].code, lookups[count].branch = sorter.keys[first] >> CODE_SHIFT, count
@@ -133,7 +209,7 @@ def _write_multiway(work: Workspace, active: ActiveNode, feature: int, lookups: 
     return count
 
 
-@subkernel
+@outlined
 def choose_surrogates(
     work: Workspace, active: ActiveNode, routed_weight: float, routed_lead: float
 ) -> None:
@@ -145,7 +221,7 @@ def choose_surrogates(
     rules, sorter, search, buffers = work
     if len(active.samples) < 2 * MIN_ROWS and not rules.rpart_surrogates:
         return
-    node = active.node
+    node = node_of(work, active)
     entries = sorter.entries
     agreements = search.agreements
     n_features = len(agreements)

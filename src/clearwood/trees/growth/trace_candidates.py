@@ -19,7 +19,7 @@ from clearwood.trees.growth.buffers import place_thresholds
 from clearwood.trees.growth.candidates import UNDECIDED, find_split
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.rules import gain_tolerance
-from clearwood.trees.growth.workspace import ActiveNode
+from clearwood.trees.growth.workspace import active_node, fill_entries
 from clearwood.trees.impurity import SQUARED_ERROR, impurity_of, variance_of
 from clearwood.trees.splits.entries import CODE_SHIFT
 from clearwood.trees.splits.gain_ratio import (
@@ -79,6 +79,7 @@ class PausedNode:
         self._rules = grower.rules
         self._tolerance = gain_tolerance(grower.rules, node)
         self._samples, self._work, self.stop = grower.dry_run(seed)
+        self._index = int(self._work.buffers.progress[0].node)
         self._found = self._work.search.candidates.copy()  # Later dry runs overwrite these.
         self.rows = self._samples["row"].astype(np.int64)
         self.weights = self._samples["weight"].copy()
@@ -137,7 +138,9 @@ class PausedNode:
         if found.is_category or self._rules.cuts_at_random or places_missing:
             return {}, []  # These are not found by trying each cut of the known values.
         weight = self._node.weight
-        active = ActiveNode(self._node, self._samples, 0, 0.0, self._tolerance, weight, 0)
+        with np.errstate(over="ignore"):  # Uncompiled, the wrapping in `uniform` would warn.
+            active = active_node(self._work, self._index, self._samples, 0, self._seed)
+        fill_entries(self._work, active)
         order = np.argsort(codes, kind="stable")
         gains = {}
         for below, above in pairwise(np.unique(codes[codes != missing])):

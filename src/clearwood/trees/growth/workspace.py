@@ -6,19 +6,24 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Recoding
-from clearwood.features.codes import BYTE_CODES, Codes, Columns
-from clearwood.runtime.kernel import Floats, Ints, Records, record, subkernel
+from clearwood.features.codes import BYTE_CODES, Bytes, Codes, Columns
+from clearwood.runtime.arithmetic import uniform
+from clearwood.runtime.kernel import Floats, Ints, Records, outlined, record, subkernel, unsigned
 from clearwood.trees.growth.buffers import TreeBuffers
-from clearwood.trees.growth.rules import GrowthRules
-from clearwood.trees.impurity import ENTROPY, x_log_x
+from clearwood.trees.growth.rules import GrowthRules, gain_tolerance
+from clearwood.trees.impurity import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI, x_log_x
 from clearwood.trees.splits.criteria import Scan, counts_classes
 from clearwood.trees.splits.entries import CODE_SHIFT, ENTRY, POSITION, Bins, sort_entries
+from clearwood.trees.splits.histograms import BATCH, Histograms
+from clearwood.trees.splits.random_cuts import MOST_CATEGORIES, RandomCuts
 from clearwood.trees.splits.subsets import MOST_TRIED_IN_FULL, Subsets
 
 FEATURE = record(
     n_codes="i8",  # also the code of a missing value
     place="i8",  # its row among the narrow or the wide columns
     first_key="i8",  # where its presorted keys start, or 0 if it is sorted afresh at each node
+    # It has one value in the nodes whose samples start before here: a subtree, or none.
+    constant_until="i8",
     is_category="i2",
     has_missing="i2",
     has_fast_path="i2",
@@ -45,10 +50,14 @@ _MANY_VALUED_SHARE = 0.3
 class ActiveNode(NamedTuple):
     """The node whose split is being searched for."""
 
-    node: Any  # its record in the tree
+    number: int  # in the tree
+    weight: float
+    risk: float
     samples: Records
-    start: int  # where its samples start in the partition
-    mean: float  # of the target or, for classes, the first class's share
+    start: int  # where its samples start among the root's
+    criterion: int  # the rules', or a quicker one that gives the same gains here
+    n_classes: int  # that the criterion counts
+    mean: float  # of the target or, for classes, the first one's share
     tolerance: float  # within which two gains are tied
     root_weight: float
     seed: int
@@ -59,12 +68,14 @@ class Sorter(NamedTuple):
 
     features: Records
     columns: Columns
+    narrow_codes: Bytes  # the narrow columns, end to end
     target: Floats
     # Blocks of one key per row. The first is scratch for the feature being sorted. Each other
     # belongs to a presorted feature, and holds a node's keys at the same places as its samples.
     keys: Ints
     entries: Records  # one for each of the node's samples, then the sums of a histogram
     bins: Bins
+    offsets: Ints  # the scratch of a `CodeTest`
 
     @classmethod
     def of(cls, dataset: Dataset, codes: Codes, rules: GrowthRules) -> "Sorter":
@@ -82,18 +93,24 @@ class Sorter(NamedTuple):
         features["first_key"][presorted] = np.arange(1, len(presorted) + 1) * n
         keys = np.empty((len(presorted) + 1) * n, np.int64)
         entries = np.empty(2 * n, ENTRY)
-        return cls(features, codes.columns, dataset.target, keys, entries, Bins.empty(n, keys))
+        narrow_codes = codes.columns.narrow.reshape(-1)
+        bins = Bins.empty(n, keys)
+        offsets = np.zeros(codes.most_categories + 1, np.int64)
+        return cls(
+            features, codes.columns, narrow_codes, dataset.target, keys, entries, bins, offsets
+        )
 
-    def mark_fast_features(self, rules: GrowthRules, n_outputs: int, weights: Floats) -> None:
+    def start_tree(self, rules: GrowthRules, weights: Floats) -> None:
         """Mark the features that can be cut from a histogram, for rows with these weights."""
-        is_supported = not counts_classes(rules.criterion)
-        if rules.criterion == ENTROPY and n_outputs == 2 and not rules.multiway:
+        is_supported = not rules.multiway
+        if rules.criterion == ENTROPY and is_supported:
             is_supported = bool((weights == np.floor(weights)).all())
-        if rules.min_leaf_rows > 1 or rules.min_leaf_weight > 0 or rules.cuts_at_random:
-            is_supported = False
         features = self.features
-        is_narrow_number = (features["is_category"] == 0) & (features["n_codes"] < BYTE_CODES)
-        features["has_fast_path"] = is_supported & is_narrow_number & (features["has_missing"] == 0)
+        is_complete = (features["has_missing"] == 0) | rules.learns_missing
+        is_word = rules.cuts_at_random & (features["is_category"] != 0)
+        fits = features["n_codes"] <= np.where(is_word, MOST_CATEGORIES, BYTE_CODES - 1)
+        features["has_fast_path"] = is_supported & is_complete & fits
+        features["constant_until"] = 0
 
     def presort(self, rows: Ints) -> None:
         positions = np.arange(len(rows))
@@ -110,12 +127,18 @@ class Search(NamedTuple):
 
     scan: Scan
     subsets: Subsets
+    histograms: Histograms
+    random_cuts: RandomCuts
     candidates: Records
     feature_order: Ints
+    batch: Ints  # the features being tried
+    members: Ints  # those of them that take the fast path
     agreements: Floats  # per feature, as a surrogate
+    drops_absent_classes: bool  # from the numbering of a node's classes
 
     @classmethod
-    def of(cls, dataset: Dataset, codes: Codes, criterion: int, entries: Records) -> "Search":
+    def of(cls, dataset: Dataset, codes: Codes, rules: GrowthRules, entries: Records) -> "Search":
+        criterion = rules.criterion
         n = dataset.n_rows
         total_weight = dataset.weight.sum()
         n_classes = dataset.schema.n_outputs if counts_classes(criterion) else 1
@@ -126,6 +149,7 @@ class Search(NamedTuple):
         most = codes.most_categories + 2
         subsets = Subsets(
             sides=np.zeros(most, np.int64),
+            codes=np.empty(most, np.int64),
             starts=np.empty(most, np.int64),
             order=np.empty(most, np.int64),
             spare_order=np.empty(most, np.int64),
@@ -142,7 +166,21 @@ class Search(NamedTuple):
         candidates["is_category"] = codes.is_category
         many = codes.is_category & (codes.n_codes >= _MANY_VALUED_SHARE * total_weight - 1e-9)
         candidates["in_average"] = ~many | many.all()
-        return cls(scan, subsets, candidates, np.arange(n_features), np.empty(n_features))
+        return cls(
+            scan,
+            subsets,
+            Histograms.empty(dataset.schema.n_outputs),
+            RandomCuts.empty(n if rules.cuts_at_random else 0),
+            candidates,
+            feature_order=np.arange(n_features),
+            batch=np.empty(BATCH, np.int64),
+            members=np.empty(BATCH, np.int64),
+            agreements=np.empty(n_features),
+            # The search for sets of categories breaks ties otherwise with two classes than with
+            # more, and a single tree must break them as its reference does.
+            drops_absent_classes=not rules.multiway
+            and (rules.learns_missing or not codes.is_category.any()),
+        )
 
 
 class Workspace(NamedTuple):
@@ -156,10 +194,93 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset, codes: Codes, rules: GrowthRules, n_branches: int) -> "Workspace":
         sorter = Sorter.of(dataset, codes, rules)
-        search = Search.of(dataset, codes, rules.criterion, sorter.entries)
+        search = Search.of(dataset, codes, rules, sorter.entries)
         n_tests = 1 + rules.n_surrogates
         split_size = n_branches, n_tests, n_tests * codes.most_categories
         return cls(rules, sorter, search, TreeBuffers.empty(dataset.schema.n_outputs, split_size))
+
+
+@subkernel
+def active_node(work: Workspace, index: int, samples: Records, start: int, seed: int) -> ActiveNode:
+    """For a node whose figures are set. `seed` is the tree's."""
+    tree = work.buffers.tree
+    node = tree.nodes[index]
+    criterion, n_classes, mean = SQUARED_ERROR, 1, tree.values[index, 0]
+    if work.rules.criterion != SQUARED_ERROR:
+        criterion, n_classes = _number_classes(work, index)
+        mean = work.search.histograms.whole[0] / node.weight
+    tolerance = gain_tolerance(work.rules, node)
+    seed = int(uniform(seed, index) * 2**53)
+    root_weight = tree.nodes[0].weight
+    return ActiveNode(
+        index,
+        node.weight,
+        node.risk,
+        samples,
+        start,
+        criterion,
+        n_classes,
+        mean,
+        tolerance,
+        root_weight,
+        seed,
+    )
+
+
+@subkernel
+def node_of(work: Workspace, active: ActiveNode) -> Any:
+    return work.buffers.tree.nodes[unsigned(active.number)]
+
+
+@subkernel
+def _number_classes(work: Workspace, index: int) -> tuple[int, int]:
+    """Number a node's classes. Returns its criterion, and how many classes that has to count.
+
+    Most nodes of a deep tree have few of the classes, and with two, Gini is a matter of one mean.
+    """
+    rules, _, search, buffers = work
+    shares, weight = buffers.tree.values[index], buffers.tree.nodes[index].weight
+    count = 0
+    for class_id in range(len(shares)):
+        search.histograms.whole[unsigned(count)] = shares[class_id] * weight
+        count += (shares[class_id] > 0) | (not search.drops_absent_classes)
+        search.histograms.class_ids[class_id] = max(count - 1, 0)
+    if rules.criterion in (GINI, TWO_CLASS_GINI) and count <= 2 and not rules.multiway:
+        return TWO_CLASS_GINI, 1
+    return rules.criterion, count
+
+
+@outlined
+def fill_entries(work: Workspace, active: ActiveNode) -> None:
+    """Give each of the node's samples its entry."""
+    samples, entries = active.samples, work.sorter.entries
+    if active.criterion == SQUARED_ERROR:
+        total = 0.0
+        for position in range(len(samples)):
+            sample, entry = samples[position], entries[position]
+            entry.weight, entry.rows, entry.class_id = sample.weight, 1, 0
+            entry.target_sum = sample.weight * (work.sorter.target[sample.row] - active.mean)
+            total += entry.target_sum
+        # Scans rely on a total of zero, but the mean of a target far from zero was rounded.
+        rounding = total / active.weight
+        for position in range(len(samples)):
+            entries[position].target_sum -= entries[position].weight * rounding
+        return
+
+    is_mean = active.criterion == TWO_CLASS_GINI
+    for position in range(len(samples)):
+        sample, entry = samples[position], entries[position]
+        class_id = work.search.histograms.class_ids[sample.class_id]
+        entry.weight, entry.rows = sample.weight, 1
+        entry.class_id = 0 if is_mean else class_id
+        entry.target_sum = sample.weight * (1 - class_id - active.mean) if is_mean else 0.0
+
+
+@subkernel
+def scan_at(search: Search, active: ActiveNode) -> Scan:
+    _, logs, entries, class_weights, class_terms, left, right = search.scan
+    class_weights = class_weights[: active.n_classes]
+    return Scan(active.criterion, logs, entries, class_weights, class_terms, left, right)
 
 
 @subkernel

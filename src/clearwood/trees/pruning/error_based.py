@@ -26,7 +26,6 @@ class _PruningState(NamedTuple):
     estimates: Floats  # of each pruned subtree's errors
     latest: Floats  # the last decision's estimates: as a leaf, as it stands, and raised
     columns: Floats
-    target: Floats
     confidence: float
     z: float  # the normal deviate of that confidence
     raises_subtrees: bool
@@ -56,14 +55,13 @@ def prune_error_based(
         estimates=np.empty(n_nodes),
         latest=np.empty(3),
         columns=dataset.columns(used),
-        target=dataset.target,
         confidence=confidence,
         z=-NormalDist().inv_cdf(confidence),
         raises_subtrees=raises_subtrees,
     )
     most_branches = int(tree.nodes["n_children"].max())
     partition = Partition.empty(dataset.n_rows, most_branches).with_room(n_nodes, 0)
-    partition.fill_root(np.arange(dataset.n_rows), dataset.weight)
+    partition.fill_root(np.arange(dataset.n_rows), dataset.weight, dataset.strata)
     most_rows = _ROWS_PER_CALL if on_decision is None else 1
     index, descending = 0, True
     while index != END:
@@ -152,7 +150,7 @@ def _visit(state: _PruningState, figures: Tree, partition: Partition, index: int
         return False
     node, span = state.tree.nodes[index], partition.spans[index]
     samples = partition.samples[span.start : span.end]
-    set_class_figures(figures, index, span.parent, samples, state.target)
+    set_class_figures(figures, index, span.parent, samples)
     if node.n_children:
         for position in range(len(samples)):
             row = samples[position].row

@@ -13,9 +13,9 @@ from clearwood.runtime.kernel import Flags, Ints, Records, record, signed, subke
 
 ENTRY = record(
     weight="f8",
-    target_sum="f8",  # of weight * (target - the node's mean), or of weight * class_id
+    target_sum="f8",  # of weight * (target - the node's mean), unless the criterion counts classes
     rows="u4",
-    class_id="u4",  # the class, where the criterion counts classes; otherwise 0
+    class_id="u4",  # the class's number at the node, where the criterion counts classes; else 0
 )
 CODE_SHIFT = 32
 POSITION = (1 << CODE_SHIFT) - 1  # key & POSITION

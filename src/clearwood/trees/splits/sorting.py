@@ -1,11 +1,26 @@
 """Sorting categories by a score, inside a kernel."""
 
-from clearwood.runtime.kernel import Floats, Ints, subkernel
+from clearwood.runtime.intrinsics import black_box
+from clearwood.runtime.kernel import Floats, Ints, subkernel, unsigned
+
+_MOST_COUNTED = 24
 
 
 @subkernel
 def order_by(scores: Floats, n: int, order: Ints, spare: Ints) -> None:
-    """A stable merge sort of 0..n-1 by score; NumPy's argsort would allocate."""
+    """A stable sort of 0..n-1 by score; NumPy's argsort would allocate."""
+    if n <= _MOST_COUNTED:  # Counting each one's rank takes no jump that depends on the scores.
+        for index in range(n):
+            order[index] = index  # Every place is then in bounds, even if a score is NaN.
+        for index in range(n):
+            score = scores[index]
+            rank = 0
+            for other in range(n):
+                is_earlier_tie = (scores[other] == score) & (other < index)
+                rank = black_box(rank + ((scores[other] < score) | is_earlier_tie))
+            order[unsigned(rank)] = index
+        return
+
     for index in range(n):
         order[index] = index
     width = 1

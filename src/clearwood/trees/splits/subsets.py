@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.intrinsics import lowest_set_bit
-from clearwood.runtime.kernel import Floats, Ints, Records, subkernel
+from clearwood.runtime.kernel import Floats, Ints, subkernel
 from clearwood.trees.splits.criteria import Scan, class_term, counts_classes, impurity, with_term
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, run_end, totals
-from clearwood.trees.splits.scans import NO_SPLIT, SplitLimits, best_cut
+from clearwood.trees.splits.random_cuts import is_drawn_low, random_cut
+from clearwood.trees.splits.scans import LEAST_SHARE, NO_SPLIT, SplitLimits, best_cut
 from clearwood.trees.splits.sorting import order_by
 
 # With three classes or more no single order is exact, so every subset is tried for this many
@@ -24,6 +24,7 @@ class Subsets(NamedTuple):
     """Scratch arrays. The categories present at the node are numbered from 0."""
 
     sides: Ints  # the result: each category's branch
+    codes: Ints  # each category's code
     starts: Ints  # each category's first key, and the end of the last
     order: Ints
     spare_order: Ints
@@ -40,7 +41,7 @@ def best_subset(
 ) -> tuple[float, int]:
     """The best gain and the number of categories present. Their branches go in `subsets.sides`."""
     n_present = find_categories(subsets, keys)
-    n_classes = len(subsets.direction)
+    n_classes = len(scan.class_weights)
     if n_present < 2:
         return NO_SPLIT, n_present
     if n_classes > 2 and n_present <= MOST_TRIED_IN_FULL:
@@ -58,9 +59,9 @@ def best_subset(
     best = NO_SPLIT
     for attempt in range(1 if n_classes <= 2 else n_starts + _REFINEMENTS):
         if attempt < n_starts:
-            _score_by_one_class(subsets)
+            _score_by_one_class(subsets, n_classes)
         else:
-            _score_by_current_sides(subsets, keys, scan.entries, n_present)
+            _score_by_current_sides(scan, subsets, keys, n_present)
         gain = _cut_in_order(scan, subsets, keys, n_present, limits, best)
         if gain > best + limits.tolerance:
             best = gain
@@ -71,19 +72,20 @@ def best_subset(
 
 @subkernel
 def find_categories(subsets: Subsets, keys: Ints) -> int:
-    """Fill `subsets.starts`. Returns the number of categories present."""
+    """Fill `subsets.codes` and `subsets.starts`. Returns the number of categories present."""
     n_present = subsets.starts[0] = 0
     while subsets.starts[n_present] < len(keys):
+        subsets.codes[n_present] = keys[subsets.starts[n_present]] >> CODE_SHIFT
         subsets.starts[n_present + 1] = run_end(keys, subsets.starts[n_present])
         n_present += 1
     return n_present
 
 
 @subkernel
-def _score_by_one_class(subsets: Subsets) -> None:
+def _score_by_one_class(subsets: Subsets, n_classes: int) -> None:
     """Score by the first of two classes, or by the heaviest of more that was not yet used."""
     chosen = 0
-    for class_id in range(len(subsets.direction)):
+    for class_id in range(n_classes):
         subsets.direction[class_id] = 0.0
         if subsets.class_totals[class_id] > subsets.class_totals[chosen]:
             chosen = class_id
@@ -91,14 +93,15 @@ def _score_by_one_class(subsets: Subsets) -> None:
 
 
 @subkernel
-def _score_by_current_sides(subsets: Subsets, keys: Ints, entries: Records, n_present: int) -> None:
+def _score_by_current_sides(scan: Scan, subsets: Subsets, keys: Ints, n_present: int) -> None:
     """Score by likeness to the class shares of one side of the best split, less the other's."""
+    entries = scan.entries
     first_weight = second_weight = 0.0
     for category in range(n_present):
         weight = totals(keys[subsets.starts[category] : subsets.starts[category + 1]], entries)[1]
         first_weight += weight * (1 - subsets.sides[category])
         second_weight += weight * subsets.sides[category]
-    for class_id in range(len(subsets.direction)):
+    for class_id in range(len(scan.class_weights)):
         subsets.direction[class_id] = 0.0
     for category in range(n_present):
         scale = 1 / second_weight if subsets.sides[category] else -1 / first_weight
@@ -143,7 +146,7 @@ def _try_every_subset(
 ) -> float:
     """Walk the subsets in Gray-code order, in which each step moves one category."""
     kind, logs = scan.criterion, scan.logs
-    table, n_classes = subsets.table, len(subsets.direction)
+    table, n_classes = subsets.table, len(scan.class_weights)
     whole, left = table[n_present], table[n_present + 1]
     for category in range(n_present + 2):
         for column in range(n_classes + 1):
@@ -177,8 +180,8 @@ def _try_every_subset(
             right_terms = with_term(kind, right_terms, right_term, 0.0)
         gain = (
             parent
-            - impurity(kind, max(left_weight, 1e-15 * weight), left_terms, logs)
-            - impurity(kind, max(weight - left_weight, 1e-15 * weight), right_terms, logs)
+            - impurity(kind, max(left_weight, LEAST_SHARE * weight), left_terms, logs)
+            - impurity(kind, max(weight - left_weight, LEAST_SHARE * weight), right_terms, logs)
         )
         if (
             gain > best + limits.tolerance
@@ -198,14 +201,13 @@ def draw_sides(
     """For extremely randomised trees: give each code that is present a side in `subsets.sides`,
     and put the keys in `subsets.arranged` with their sides in place of their codes. Returns how
     many codes are present and, for numbers, the last code on the low side."""
-    lowest, highest = keys[0] >> CODE_SHIFT, keys[n_known - 1] >> CODE_SHIFT
-    last_low = lowest + int(uniform(seed, -1) * (highest - lowest))
+    last_low = random_cut(seed, keys[0] >> CODE_SHIFT, keys[n_known - 1] >> CODE_SHIFT)
     count = start = 0
     front, back = 0, len(keys) - 1
     while start < len(keys):
         end, code = run_end(keys, start), keys[start] >> CODE_SHIFT
         takes_any_side = is_category or start >= n_known
-        side = int(uniform(seed, code) < 0.5 if takes_any_side else code > last_low)
+        side = 1 - is_drawn_low(seed, code) if takes_any_side else int(code > last_low)
         if end == len(keys) and (front == 0 or back == end - 1):
             side = int(front > 0)  # neither side may stay empty
         for index in range(start, end):
@@ -213,7 +215,7 @@ def draw_sides(
             front, back = front + 1 - side, back - side
         # Numbers can have more codes than there is room for, and need only the last one's side.
         place = count if is_category else 0
-        subsets.starts[place], subsets.sides[place] = start, side
+        subsets.codes[place], subsets.sides[place] = code, side
         count += 1
         start = end
     return count, last_low

@@ -1,0 +1,196 @@
+"""One feature's best split of a node, or a random one, from its histogram."""
+
+from typing import Any
+
+from clearwood.runtime.intrinsics import black_box, lowest_set_bit
+from clearwood.runtime.kernel import Ints, inlined, subkernel, unsigned
+from clearwood.trees.growth.candidates import UNDECIDED, split_limits
+from clearwood.trees.growth.workspace import ActiveNode, Workspace
+from clearwood.trees.impurity import ENTROPY, GINI
+from clearwood.trees.splits.criteria import counts_classes
+from clearwood.trees.splits.histograms import (
+    BATCH,
+    MOST_CLASSES,
+    Histogram,
+    Histograms,
+    Layout,
+    cell_width,
+    clear_cells,
+    fill_histograms,
+    first_cut_gaining,
+    histogram_of,
+    list_codes,
+    mean_scale,
+    rate_cuts,
+    weight_and_sum,
+)
+from clearwood.trees.splits.random_cuts import (
+    HAS_MISSING,
+    LAST_LOW,
+    LOW_BITS,
+    LOW_CODE,
+    PRESENT_BITS,
+    VARIES,
+    add_low_sides,
+    draw_split,
+    gather_codes,
+)
+from clearwood.trees.splits.scans import NO_SPLIT
+from clearwood.trees.splits.sorting import order_by
+from clearwood.trees.splits.subsets import Subsets
+
+_FEW_CLASSES = 8  # More are worth a histogram only at a node with as many rows.
+
+
+@subkernel
+def layout_at(work: Workspace, active: ActiveNode) -> Layout:
+    """Its width is 0 if the node cannot be split from histograms."""
+    criterion, n_classes = active.criterion, active.n_classes
+    n_rows, weight = len(active.samples), active.weight
+    counts_rows = work.rules.min_leaf_rows > 1
+    is_tabulated = criterion == ENTROPY and weight < len(work.search.scan.logs)
+    has_scan = not counts_classes(criterion) or criterion == GINI or is_tabulated
+    is_narrow = n_classes <= min(max(n_rows, _FEW_CLASSES), MOST_CLASSES)
+    width = cell_width(n_classes) if has_scan and is_narrow else 0
+    return Layout(criterion, n_classes, width, counts_rows, n_rows, weight, active.mean)
+
+
+@subkernel
+def takes_histogram(work: Workspace, layout: Layout, info: Any) -> bool:
+    """The best set of categories is a cut through one order only for a mean."""
+    has_order = work.rules.cuts_at_random | (not counts_classes(layout.criterion))
+    is_possible = (layout.width > 0) & (info.has_fast_path != 0)
+    return bool(is_possible & (has_order | (info.is_category == 0)))
+
+
+@inlined
+def start_batch(work: Workspace, active: ActiveNode, layout: Layout, n_members: int) -> None:
+    """Read the node's samples, once for all the members."""
+    rules, sorter, search, _ = work
+    histograms, cuts, samples = search.histograms, search.random_cuts, active.samples
+    if not rules.cuts_at_random:
+        fill_histograms(histograms, layout, n_members, sorter.narrow_codes, samples, sorter.entries)
+        return
+    gather_codes(cuts, histograms, n_members, sorter.narrow_codes, samples)
+    for member in range(n_members):
+        feature = search.members[member]
+        info = sorter.features[unsigned(feature)]
+        seed = active.seed + 1 + feature
+        draw_split(cuts, histograms, member, info.n_codes, info.is_category != 0, seed)
+    add_low_sides(cuts, layout, histograms.class_ids, samples, sorter.entries)
+
+
+@inlined
+def find_split_fast(
+    work: Workspace, active: ActiveNode, layout: Layout, member: int, feature: int, to_beat: float
+) -> tuple[bool, bool]:
+    """`find_split` for a member of the batch, whose histogram it clears. It finds no split unless
+    one gains more than `to_beat`. Returns whether the feature is constant at the node, and whether
+    it has missing values there."""
+    rules, sorter, search, _ = work
+    histograms, subsets = search.histograms, search.subsets
+    candidate = search.candidates[feature]
+    missing = sorter.features[feature].n_codes
+    histogram = histogram_of(histograms, layout, member)
+    present = histograms.present[: list_codes(histograms, member, missing)]
+    has_missing = present[len(present) - 1] == missing
+    limits = split_limits(rules, rules.min_leaf_weight, active.tolerance)
+    candidate.gain = NO_SPLIT
+    candidate.missing_branch = UNDECIDED
+    candidate.n_present = len(present)
+
+    # Missing values are tried as the highest number and then as the lowest.
+    tries_both_ends = has_missing and not candidate.is_category
+    for attempt in range(1 + tries_both_ends if len(present) > 1 else 0):
+        order = histograms.ordered[: len(present)]
+        if candidate.is_category:
+            if not _order_by_mean(histograms, subsets, layout, histogram, present, to_beat):
+                break
+        elif attempt:
+            for index in range(len(present)):
+                order[index] = present[index - 1]  # A negative index counts from the end.
+        else:
+            order = present
+
+        gain = rate_cuts(histograms, histogram, layout, order[:-1], search.scan.logs, limits)
+        if not gain > to_beat:
+            continue
+        last_low = first_cut_gaining(histograms, gain - active.tolerance)
+        if attempt and last_low == 0:  # "Is missing" was tried already.
+            break
+        candidate.gain = histograms.gains[last_low]
+        to_beat = candidate.gain + active.tolerance
+        if candidate.is_category:
+            for rank in range(len(present)):
+                subsets.codes[rank] = present[rank]
+                subsets.sides[subsets.order[rank]] = rank > last_low
+            if has_missing:  # They took part as the last category.
+                candidate.missing_branch = subsets.sides[len(present) - 1]
+        else:
+            candidate.code_below, candidate.code_above = order[last_low], order[last_low + 1]
+            candidate.missing_branch = 1 - attempt if has_missing else UNDECIDED
+    clear_cells(histogram, layout, present)
+    return len(present) == 1, has_missing
+
+
+@subkernel
+def _order_by_mean(
+    histograms: Histograms,
+    subsets: Subsets,
+    layout: Layout,
+    histogram: Histogram,
+    present: Ints,
+    to_beat: float,
+) -> bool:
+    """Order the categories, unless not even a branch for each would gain more than `to_beat`."""
+    explained = 0.0
+    for index in range(len(present)):
+        weight, target_sum = weight_and_sum(layout, histogram, black_box(present[index]))
+        subsets.scores[index] = mean = target_sum / weight
+        explained += mean * target_sum
+    if mean_scale(layout) * explained <= to_beat:
+        return False
+    order_by(subsets.scores, len(present), subsets.order, subsets.spare_order)
+    for rank in range(len(present)):
+        histograms.ordered[rank] = present[unsigned(subsets.order[rank])]
+    return True
+
+
+@inlined
+def rate_random_split(
+    work: Workspace, active: ActiveNode, layout: Layout, member: int, feature: int, to_beat: float
+) -> tuple[bool, bool]:
+    """`find_split_fast` for a split that has been drawn."""
+    rules, _, search, _ = work
+    histograms, subsets = search.histograms, search.subsets
+    _, splits, sums = search.random_cuts
+    candidate = search.candidates[unsigned(feature)]
+    has_missing = splits[HAS_MISSING, unsigned(member)] != 0
+    if not splits[VARIES, unsigned(member)]:
+        return True, has_missing
+
+    # The low side is rated as a histogram of one cell.
+    low_side = Histogram(sums[member:], histograms.rows, BATCH)
+    histograms.rows[0] = sums[unsigned(layout.width * BATCH + member)]
+    histograms.present[0] = 0
+    limits = split_limits(rules, rules.min_leaf_weight, active.tolerance)
+    gain = rate_cuts(histograms, low_side, layout, histograms.present[:1], search.scan.logs, limits)
+    histograms.rows[0] = 0
+    if not gain > to_beat:
+        return False, has_missing
+
+    candidate.gain = gain
+    candidate.code_below = splits[LAST_LOW, member]
+    candidate.code_above = candidate.code_below + 1
+    missing_branch = int(splits[LOW_CODE, member] < 0)
+    if candidate.is_category:
+        present = splits[PRESENT_BITS, member]
+        count = 0
+        while present:
+            subsets.codes[unsigned(count)] = code = lowest_set_bit(present)
+            subsets.sides[unsigned(count)] = missing_branch = ~splits[LOW_BITS, member] >> code & 1
+            present &= present - 1
+            count += 1
+        candidate.n_present = count
+    candidate.missing_branch = missing_branch if has_missing else UNDECIDED
+    return False, has_missing

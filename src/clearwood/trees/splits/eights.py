@@ -1,0 +1,86 @@
+"""Eight running sums as one vector, which stays in a register while a loop adds to it.
+
+Adding into an array instead makes each addition wait for the last one to pass through memory.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import models, register_model
+
+from clearwood.runtime.intrinsics import ArrayArgument, broadcast, instruction
+
+EIGHT = 8
+_I64 = ir.IntType(64)
+_FLAGS, _BYTES, _WORDS = (ir.VectorType(ir.IntType(bits), EIGHT) for bits in (1, 8, 64))
+_FLOATS = ir.VectorType(ir.DoubleType(), EIGHT)
+
+
+class _EightType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_SUMS = _EightType("Eight")
+
+
+@register_model(_EightType)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _plus_where(builder: Any, sums: Any, flags: Any, amount: Any) -> Any:
+    return builder.select(flags, builder.fadd(sums, broadcast(builder, amount, EIGHT)), sums)
+
+
+@instruction(_SUMS)
+def eight_zeros(builder: Any) -> Any:
+    return _FLOATS(None)
+
+
+@instruction(_SUMS)
+def load_eight(builder: Any, array: ArrayArgument, start: Any) -> Any:
+    """array[start:start + 8]"""
+    return builder.load(array.pointer(start, _FLOATS, EIGHT), align=8)
+
+
+@instruction(types.void)
+def store_eight(builder: Any, array: ArrayArgument, start: Any, sums: Any) -> None:
+    """array[start:start + 8] = sums"""
+    builder.store(sums, array.pointer(start, _FLOATS, EIGHT), align=8)
+
+
+@instruction(types.float64)
+def lane_of(builder: Any, sums: Any, lane: Any) -> Any:
+    """sums[lane]"""
+    return builder.extract_element(sums, lane)
+
+
+@instruction(_SUMS)
+def plus_in_lane(builder: Any, sums: Any, lane: Any, amount: Any) -> Any:
+    """[each + amount * (index == lane) for index, each in enumerate(sums)]"""
+    lanes = _WORDS(list(range(EIGHT)))
+    is_chosen = builder.icmp_signed("==", lanes, broadcast(builder, lane, EIGHT))
+    return _plus_where(builder, sums, is_chosen, amount)
+
+
+@instruction(_SUMS)
+def plus_if_low(
+    builder: Any, sums: Any, codes: ArrayArgument, start: Any, splits: ArrayArgument, amount: Any
+) -> Any:
+    """Apply eight splits to a row at once. `splits` has eight columns. In each lane of the result:
+
+    code = codes[start + lane]
+    last_low, low_code, low_bits = splits[:3, lane]
+    is_low = code <= last_low or code == low_code or (low_bits >> code % 64) & 1
+    sums[lane] + amount * is_low
+    """
+    code = builder.zext(builder.load(codes.pointer(start, _BYTES, EIGHT), align=1), _WORDS)
+    last_low, low_code, low_bits = (
+        builder.load(splits.pointer(_I64(EIGHT * row), _WORDS, EIGHT), align=8) for row in range(3)
+    )
+    shifted = builder.lshr(low_bits, builder.and_(code, _WORDS([63] * EIGHT)))
+    is_low = builder.or_(builder.trunc(shifted, _FLAGS), builder.icmp_signed("<=", code, last_low))
+    is_low = builder.or_(is_low, builder.icmp_signed("==", code, low_code))
+    return _plus_where(builder, sums, is_low, amount)
