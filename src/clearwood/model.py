@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 from clearwood.dataset.encoding.encoder import Encoder
 from clearwood.dataset.encoding.matrices import Encoded, count_rows
 from clearwood.dataset.encoding.new_rows import Surprises
-from clearwood.dataset.roles.examples import scored_examples
+from clearwood.dataset.roles.examples import open_with_any_target, scored_examples
 from clearwood.document import as_html, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.model_file import from_bytes, read_model, to_bytes, write_model
@@ -147,7 +147,7 @@ class Model:
     @property
     def n_leaves(self) -> int:
         """The number of leaves in all the trees."""
-        return int(np.count_nonzero(self.ensemble.joined.nodes["n_children"] == 0))
+        return self.ensemble.n_leaves
 
     # How it was trained
 
@@ -170,6 +170,11 @@ class Model:
     def learning_curve(self) -> dict[str, list[float]]:
         """By round: a booster's training and validation loss, or AdaBoost's error and weight."""
         return self.origin.curves_by_round
+
+    @property
+    def compaction(self) -> dict[str, float]:
+        """For a model from `compact`: its size, agreement and scores beside the original's."""
+        return dict(self.origin.compaction)
 
     def steps(self) -> Steps:
         """Each node's candidates, pruning decision and round, from `train(..., steps=True)`."""
@@ -450,6 +455,24 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. An existing one is replaced only once the new one is whole."""
         write_model(path, self.ensemble, self.origin)
+
+    def compact(self, table: TableLike, max_leaves: int = 5000, *, random_state: int = 0) -> Model:
+        """A small model that imitates this one, for serving or SQL.
+
+        It learns from four fifths of the rows. What it lost on the rest is said in a notice, and
+        kept in its `compaction`.
+
+        Args:
+            table: Rows like those to be predicted. The target is not needed, but is scored if the
+                table has it.
+            max_leaves: The most leaves in all its trees. A model that has no more is kept as it is.
+            random_state: The seed of the rows that are held out, and of those that are made up.
+        """
+        from clearwood.compaction.compaction import compact
+
+        opened = open_with_any_target(table, self.schema)
+        parts = compact(self.predictor, self.origin, opened, max_leaves, random_state, self.n_jobs)
+        return Model(*parts, self.n_jobs)
 
     def to_sql(
         self,

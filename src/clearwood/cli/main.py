@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
 from clearwood.cli.commands.description import describe
-from clearwood.cli.commands.export import export
+from clearwood.cli.commands.export import compact, export
 from clearwood.cli.commands.inspection import explain, show
 from clearwood.cli.commands.scoring import evaluate, predict, report
 from clearwood.cli.commands.training import compare, gains, train
@@ -28,7 +28,19 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_COMMANDS: Any = (describe, train, predict, evaluate, compare, gains, show, explain, report, export)
+_COMMANDS: Any = (
+    describe,
+    train,
+    predict,
+    evaluate,
+    compare,
+    gains,
+    show,
+    explain,
+    report,
+    compact,
+    export,
+)
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 

@@ -70,6 +70,10 @@ class Ensemble:
         return self.kind is EnsembleKind.BOOSTED
 
     @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.joined.nodes["n_children"] == 0))
+
+    @property
     def outputs_per_tree(self) -> int:
         return int(self.trees[0].values.shape[1])
 

@@ -36,6 +36,7 @@ class Origin:
     fingerprint: Fingerprint = field(default_factory=Fingerprint)
     held_out: dict[str, float] = field(default_factory=dict)  # scores, beside a baseline's
     algorithm: str = ""  # `Learner.algorithm`
+    compaction: dict[str, float] = field(default_factory=dict)  # what `Model.compact` lost
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:

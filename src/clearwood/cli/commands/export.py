@@ -1,4 +1,4 @@
-"""`clearwood export`."""
+"""The commands that make a model ready to serve: `compact` and `export`."""
 
 import sys
 from pathlib import Path
@@ -7,12 +7,46 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from clearwood.cli import flags
-from clearwood.cli.flags import Json, ListFlag, Output, ReadFlags, SavedModel
-from clearwood.cli.output import check_destination, print_file, remark
+from clearwood.cli.flags import Json, ListFlag, Output, ReadFlags, SavedModel, Threads
+from clearwood.cli.output import check_destination, check_model_name, print_file, print_json, remark
 from clearwood.errors import ClearwoodError
 
 _SQL = Parameter(group=Group("SQL", sort_key=(1, 0)))
 _FORMATS = {".sql": "sql", ".py": "python", ".onnx": "onnx"}
+
+
+def compact(
+    model: SavedModel,
+    data: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    max_leaves: int = 5000,
+    random_state: int = 0,
+    n_jobs: Threads = None,
+    as_json: Json = False,
+    read_flags: ReadFlags = None,
+) -> None:
+    """Save a small model that imitates a large one, and say what it lost.
+
+    Args:
+        data: Rows like those to be predicted. The target is scored if the table has it.
+        output: Save the small model in this file.
+        max_leaves: The most leaves in all its trees.
+        random_state: The seed of the rows that are held out, and of those that are made up.
+    """
+    from clearwood.dataset.roles.examples import open_with_any_target
+    from clearwood.model import load
+
+    check_destination(output, model, data)
+    check_model_name(output)
+    loaded = load(model, n_jobs)
+    table = open_with_any_target(data, loaded.schema, flags.read_options(read_flags))
+    small = loaded.compact(table, max_leaves, random_state=random_state)
+    small.save(output)
+    remark(f"Saved {output}")
+    if as_json:
+        print_json(small.compaction)
 
 
 def export(

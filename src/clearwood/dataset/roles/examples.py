@@ -172,6 +172,15 @@ def open_for_scoring(
     return open_table(source, options, only=only, expected=columns, array_names=names)
 
 
+def open_with_any_target(
+    source: TableLike, schema: Schema, options: ReadOptions | None = None
+) -> Table:
+    """The inputs, and the target if it is there by name. An array has only the inputs."""
+    columns = (*schema.inputs, schema.target)
+    names = [column.name for column in columns]
+    return open_table(source, options, only=names, expected=columns, array_names=names[:-1])
+
+
 def scored_examples(
     source: TableLike, schema: Schema, weight: Any = None, options: ReadOptions | None = None
 ) -> Examples:

@@ -1,0 +1,1 @@
+"""A small model that imitates a large one: a *student* distilled from a *teacher*."""
