@@ -61,6 +61,7 @@ _VALUES = {
     "rpart_surrogates": _SWITCH,
     "second_order": _SWITCH,
     "shrinkage": (0, 5),
+    "smoothing": (0, 5),
     "splitter": ("random", "best"),
     "subsample": (0.3, 1.0),
     "subtree_raising": _SWITCH,
@@ -87,7 +88,6 @@ def values_of(learner):
     values = _VALUES | {"loss": _LOSSES.get(learner)}
     if learner is cw.OptimalTree:
         values |= {
-            "criterion": ("error", "gini", "squared_error"),
             "max_bins": (2, 9),
             "max_depth": (1, 3),
             "max_leaf_nodes": (3, 7),

@@ -85,10 +85,10 @@ def test_the_default_tree_is_small_and_finds_the_signal():
         assert cw.train(X, rng.normal(size=3000)).n_leaves == 1
 
 
-def test_in_regression_the_chosen_cp_gives_the_same_tree_again():
+def test_in_regression_the_chosen_options_give_the_same_tree_again():
     table = random_table(9, 600, 0)
     model = cw.train(table, "y")
-    again = cw.train(table, "y", cw.CART(cp=model.chosen["cp"], rpart_surrogates=False))
+    again = cw.train(table, "y", cw.CART(**model.chosen, rpart_surrogates=False))
     assert str(again) == str(model)
 
 

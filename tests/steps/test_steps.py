@@ -289,5 +289,5 @@ def test_steps_name_the_features_that_were_tried_though_the_model_drops_some(lea
 def test_a_split_on_a_weekday_is_worded_as_in_the_tree():
     days = np.datetime64("2024-01-01") + np.arange(140)
     steps = cw.train({"date": days, "y": np.is_busday(days)}, "y", steps=True).steps()
-    assert "Split on date is not on a Saturday or Sunday: gain 0.408." in str(steps)
+    assert "Split on date is not on a Saturday or Sunday: gain 0.863." in str(steps)
     assert steps.nodes[2].path == ["date is on a Saturday or Sunday"]

@@ -14,7 +14,7 @@ import clearwood as cw
 pytestmark = pytest.mark.filterwarnings(
     "ignore::clearwood.ClearwoodWarning", "error::RuntimeWarning"
 )
-TASKS = [("error", 2), ("error", 4), ("gini", 2), ("gini", 3), ("squared_error", 0)]
+TASKS = [("error", 2), ("error", 4), ("gini", 2), ("gini", 3), ("entropy", 3), ("squared_error", 0)]
 
 
 def small_table(rng, n_rows, n_classes, n_columns, most_values=4):
@@ -44,6 +44,8 @@ def loss_of(predicted, target, weights, criterion):
     """`target` has a column for each class, or one for a number."""
     if criterion == "error":
         return weights @ (1 - target[np.arange(len(target)), predicted.argmax(axis=1)])
+    if criterion == "entropy":
+        return weights @ -np.log((predicted * target).sum(axis=1))
     return weights @ ((predicted - target) ** 2).sum(axis=1)
 
 
@@ -112,12 +114,12 @@ def test_it_finds_the_parity_of_three_columns_that_greedy_splits_miss():
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 @pytest.mark.parametrize("max_work", [1e-6, 20])
 def test_it_is_never_worse_than_cart_on_its_training_rows(n_classes, max_work):
-    criterion = "gini" if n_classes else "squared_error"
+    criterion = "entropy" if n_classes else "squared_error"
     for seed in range(4):
         table = random_table(seed, 400, n_classes, gaps=0, most_categories=30)
         models = [
             trained(table, pruning="none", max_work=max_work),
-            cw.train(table, "y", cw.CART(max_depth=3, pruning="none")),
+            cw.train(table, "y", cw.CART(max_depth=3, pruning="none", criterion=criterion)),
         ]
         ours, greedy = (training_loss(each, table, np.ones(400), criterion) for each in models)
         assert ours <= greedy + 1e-9
@@ -176,7 +178,6 @@ def test_the_steps_list_the_best_loss_of_each_size():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"criterion": "entropy"}, "criterion must be one of"),
         ({"criterion": "squared_error"}, "does not suit classification"),
         ({"max_depth": 9}, "from 0 to 8"),
         ({"pruning": "none", "cp": 0.1}, "cp does nothing"),

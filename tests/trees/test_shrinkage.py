@@ -26,3 +26,22 @@ def test_reference_settings_keep_the_plain_shares(options):
     (tree,) = cw.train(table, "y", cw.CART(**options)).ensemble.trees
     counts = tree.values * tree.nodes["weight"][:, None]
     assert counts == pytest.approx(np.round(counts))
+
+
+def test_smoothing_trusts_a_step_by_the_sizes_of_both_branches():
+    table = {"x": [1, 1, 2, 2, 3, 3, 3, 3], "y": [0, 0, 2, 2, 9, 9, 9, 9]}
+    model = cw.train(table, "y", cw.CART(pruning="none", smoothing=1), task="regression")
+    low = 5 - 4 * 2 / (2 + 1)  # 4 * 4 / (4 + 4) = 2 rows, and below it 2 * 2 / (2 + 2) = 1
+    assert model.predict({"x": [1, 2, 3]}) == pytest.approx([low - 0.5, low + 0.5, 10 - low])
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 6])
+@pytest.mark.parametrize("smoothing", [0.5, 64])
+def test_smoothed_values_stay_possible(n_classes, smoothing):
+    table = random_table(1, 1500, n_classes)
+    (tree,) = cw.train(table, "y", cw.CART(pruning="none", smoothing=smoothing)).ensemble.trees
+    if n_classes:
+        assert tree.values.min() > 0
+        assert tree.values.sum(axis=1) == pytest.approx(1)
+    else:
+        assert table["y"].min() <= tree.values.min() < tree.values.max() <= table["y"].max()

@@ -177,7 +177,7 @@ def test_each_subtrees_held_out_error_rate():
     y = np.sin(x[:, 0] / 30) + rng.normal(size=300) / 2 > 0
     training, held_out = ({"x": x[part, 0], "y": y[part]} for part in (np.s_[:150], np.s_[150:]))
     steps = cw.train(
-        training, "y", cw.CART(criterion="gini"), validation=held_out, steps=True
+        training, "y", cw.CART(criterion="gini", smoothing=0), validation=held_out, steps=True
     ).steps()
     for each in steps.pruning[-1].sequence[-4:]:
         peer = DecisionTreeClassifier(ccp_alpha=each.alpha / 150 * 1.000001).fit(x[:150], y[:150])

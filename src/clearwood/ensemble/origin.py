@@ -21,6 +21,7 @@ class Fit:
     curves: dict[str, list[float]] = field(default_factory=dict)
     held_out: dict[str, float] = field(default_factory=dict)  # see `held_out_figures`
     is_pruned_to_root: bool = False
+    criterion: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Origin:
     held_out: dict[str, float] = field(default_factory=dict)  # scores, beside a baseline's
     algorithm: str = ""  # `Learner.algorithm`
     compaction: dict[str, float] = field(default_factory=dict)  # what `Model.compact` lost
+    criterion: str = ""  # if it was unset: what a tree used, unless that is its textbook's
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:

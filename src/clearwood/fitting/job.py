@@ -102,6 +102,7 @@ def fit_model(
         rows=dataset.n_rows_in_all,
         fingerprint=fingerprint_of(dataset),
         held_out=fitted.held_out,
+        criterion=fitted.criterion,
     )
     model = Model(fitted.ensemble, origin, learner.n_jobs)
     if trace is not None:

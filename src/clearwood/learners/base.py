@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 CriterionName = Literal["gini", "entropy", "error", "squared_error"]
 SHRINKAGE_HELP = (
-    "Draw leaves toward their ancestors, by this many rows. [default: for classes, 0.5 in forests "
-    "and 2 in CART when cp is chosen from the data; else 0]"
+    "Draw leaves toward their ancestors, by this many rows. [default: 0.5 for classes in forests; "
+    "else 0]"
 )
 DERIVED_DEFAULT = (
     "[default: if held-out rows show that it helps; off in plain boosting, and in CART unless cp "
@@ -140,6 +140,7 @@ class BinaryLearner(ExactLearner, DerivingLearner):
 
     criterion: CriterionName | None = option(
         "The impurity that splits reduce. [default: gini, or squared_error in regression; "
+        "entropy in CART that chooses cp on 50 rows or more; "
         "entropy in ID3]",
         one_of(*get_args(CriterionName)),
     )

@@ -10,6 +10,7 @@ from clearwood.learners.base import (
     HELD_OUT_HELP,
     SHRINKAGE_HELP,
     BinaryLearner,
+    CriterionName,
     DerivingLearner,
     ExactLearner,
     Learner,
@@ -47,6 +48,14 @@ _FOLDS = Accepts(
     ),
     f"a number of folds from 2 to {MAX_FOLDS:,}, or a list of (training rows, held-out rows)",
 )
+
+
+def _smoothing() -> Any:
+    return option(
+        "The rows that it takes to trust half of a split's change in value. "
+        "[default: chosen with cp, or else 0]",
+        number(most=1e50),
+    )
 
 
 @with_options
@@ -160,6 +169,7 @@ class CART(TreeLearner, BinaryLearner):
         "[default: on if cp is set]",
         SWITCH,
     )
+    smoothing: float | None = _smoothing()
     shrinkage: float | None = option(SHRINKAGE_HELP, number(most=1e50))
 
     @property
@@ -181,6 +191,8 @@ class CART(TreeLearner, BinaryLearner):
         super().check()
         if self.rpart_surrogates is not None and self.max_surrogates == 0:
             raise ClearwoodError("rpart_surrogates does nothing when max_surrogates is 0.")
+        if self.shrinkage is not None and self.smoothing is not None:
+            raise ClearwoodError("Set shrinkage or smoothing, not both: each decides the leaves.")
 
 
 @with_options
@@ -195,9 +207,9 @@ class OptimalTree(DerivingLearner):
         whole_number(0, MAX_OPTIMAL_DEPTH),
     )
     max_leaf_nodes: int | None = option("The most leaves.", whole_number(1, 2**MAX_OPTIMAL_DEPTH))
-    criterion: Literal["gini", "error", "squared_error"] | None = option(
-        "The training loss to make least. [default: gini, or squared_error in regression]",
-        one_of("gini", "error", "squared_error"),
+    criterion: CriterionName | None = option(
+        "The training loss to make least. [default: entropy, or squared_error in regression]",
+        one_of(*get_args(CriterionName)),
     )
     pruning: Literal["none", "cost_complexity"] | None = option(
         "Whether each leaf must pay for itself. "
@@ -220,7 +232,7 @@ class OptimalTree(DerivingLearner):
         "[default: 20]",
         share(10**9, closed=True),
     )
-    shrinkage: float | None = option(SHRINKAGE_HELP, number(most=1e50))
+    smoothing: float | None = _smoothing()
 
     @property
     def depth(self) -> int:

@@ -48,10 +48,11 @@ def rater_for(origin: Origin) -> ExactLearner:
     """The model's own learner or, for an ensemble, a CART with those of its options that apply."""
     kind = next((each for each in (ID3, C45) if each.algorithm == origin.algorithm), CART)
     options: dict[str, Any] = {}
-    for name in {each.name for each in fields(kind)} & _RATING_OPTIONS & origin.options.keys():
+    spelled = {"criterion": repr(origin.criterion)} | origin.options
+    for name in {each.name for each in fields(kind)} & _RATING_OPTIONS & spelled.keys():
         # An option that was saved as something other than a plain value is left out.
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            kind(**(option := {name: ast.literal_eval(origin.options[name])})).check()
+            kind(**(option := {name: ast.literal_eval(spelled[name])})).check()
             options |= option
     return kind(**options)
 

@@ -1,4 +1,4 @@
-"""Random numbers and exp for kernels, in plain arithmetic that is the same on every machine."""
+"""Random numbers, exp and log for kernels, in arithmetic that is the same on every machine."""
 
 import math
 
@@ -15,6 +15,8 @@ _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
 _TO_INTEGER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
+_ODD_RECIPROCALS = tuple(1 / odd for odd in range(15, 0, -2))
 
 
 @subkernel
@@ -45,3 +47,16 @@ def exp(x: float) -> float:
     for coefficient in _TAYLOR:
         series = series * r + coefficient
     return float(series * float_from_bits((bits_of_float(shifted) + 1023) << 52))
+
+
+@subkernel
+def log(x: float) -> float:
+    """Of a normal number above 0, to within 1e-13. With x = 2^k * m and m near 1, it is k * ln 2 +
+    2 * atanh((m - 1) / (m + 1)), by its series. A loop over this is vectorised too."""
+    k = (bits_of_float(x) - _ROOT_HALF_BITS) >> 52
+    m = float_from_bits(bits_of_float(x) - (k << 52))
+    z = (m - 1) / (m + 1)
+    series = 0.0
+    for coefficient in _ODD_RECIPROCALS:
+        series = series * (z * z) + coefficient
+    return float(k * math.log(2) + 2 * z * series)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from clearwood.document import Block, Heading, Table, lines
 from clearwood.formatting import count_text
 from clearwood.steps.figures import decimal, not_shown, only_if, place, significant
-from clearwood.trees.pruning.cost_complexity import CP_CHOICES, CpChoice
+from clearwood.trees.pruning.choice import CP_CHOICES, FEW_ROWS, LEAVES_ON_A_PAGE, CpChoice
 from clearwood.trees.pruning.sequence import Subtree
 from clearwood.trees.pruning.trace import Pruning
 
@@ -14,37 +14,40 @@ Columns = dict[str, Callable[[dict[str, float]], str]]
 
 def cp_choice_blocks(choice: CpChoice, classifies: bool) -> Iterator[Block]:
     yield Heading(1, "Choosing cp")
-    if not choice.n_folds:
-        yield lines(f"No rows could be held out, so cp is {choice.cp:g}.")
-        return
     losses = choice.losses
-    best = int(losses.argmin())
     trees = f"In each of {choice.n_folds} folds, a tree" if choice.n_folds > 1 else "A tree"
     yield lines(
-        f"{trees} is pruned at each of {len(CP_CHOICES)} values of cp and scored on held-out rows.",
-        f"The loss is the mean squared error{only_if(classifies, ' of the class probabilities')}.",
+        f"{trees} is pruned at each of {len(losses)} values of cp and scored on held-out rows.",
+        f"The loss is the mean squared error{only_if(classifies, ' of the class probabilities')}"
+        f"{only_if(choice.smoothing is not None, ', with the smoothing that does best')}.",
+        f"The cost adds {choice.charges[0]:.1%} to it each time the leaves double, and "
+        f"{choice.charges[1]:.0%} above {LEAVES_ON_A_PAGE} leaves.",
         "A cp that scores the same as the one above it is not listed.",
     )
-    rows = [["cp", "loss", ""]]
-    for index, cp in enumerate(CP_CHOICES):
-        if not index or losses[index] != losses[index - 1]:
-            marks = only_if(index == best, "least"), only_if(cp == choice.cp, "chosen")
-            rows.append([f"{cp:g}", significant(losses[index]), ", ".join(filter(None, marks))])
-    yield Table(rows, "<><")
-    terms = f"{significant(losses[best])} + {significant(choice.margin)}"
-    limit = f"{terms} = {significant(losses[best] + choice.margin)}"
+    rows = [["cp", "leaves", "loss", "cost", ""]]
+    for index, (n_leaves, cost) in enumerate(zip(choice.leaves, choice.costs, strict=True)):
+        if index in (0, choice.chosen) or cost != choice.costs[index - 1]:
+            figures = f"{n_leaves:,}", significant(losses[index]), significant(cost)
+            mark = only_if(index == choice.chosen, "chosen")
+            rows.append([f"{CP_CHOICES[index]:g}", *figures, mark])
+    yield Table(rows, "<>>><")
+    lead = f"The least loss is {significant(losses[0] - losses.min())} below one leaf's"
+    error = f", with a standard error of {significant(choice.margin)}"
+    verdict = "The split tree of least cost is chosen."
+    if not choice.holds_up:
+        verdict = f"That is too little, but a table of under {FEW_ROWS} rows keeps its best splits."
     yield lines(
-        only_if(choice.n_folds > 1, f"The least loss plus half its standard error is {limit}."),
-        f"The largest cp that does as well as {'that' if choice.n_folds > 1 else 'the best'} is "
-        f"{choice.cp:g}.",
+        f"{lead}{only_if(choice.n_folds > 1, error)}.",
+        verdict if choice.chosen else "That is too little, so the tree is one leaf.",
     )
 
 
 class PruningWording:
     def __init__(self, stage: Pruning, classifies: bool, held_out_weight: float) -> None:
         self.stage, self.classifies, self.held_out_weight = stage, classifies, held_out_weight
-        counts_errors = classifies and not stage.settings.get("by_brier")
-        self.errors = "errors" if counts_errors else "squared error"
+        by_entropy = stage.settings.get("by_entropy")
+        counts_errors = classifies and not (by_entropy or stage.settings.get("by_brier"))
+        self.errors = "errors" if counts_errors else "log loss" if by_entropy else "squared error"
         self.loss_text = count_text if counts_errors else significant
 
     def blocks(self) -> Iterator[Block]:
@@ -176,6 +179,7 @@ class PruningWording:
         rule = [
             f"alpha = ({self.errors} as a leaf - as a subtree) / (leaves - 1), in training",
             only_if(by_brier, "The squared error is that of the class probabilities: rows * Gini."),
+            only_if(self.stage.settings["by_entropy"], "The log loss, in bits, is rows * entropy."),
             "A subtree is counted without its links of lower alpha, which would go first.",
             f"It is kept if alpha is above cp * the root's {self.errors} = "
             f"{cp:g} * {self.loss_text(root)} = {significant(cp * root)}.",

@@ -140,11 +140,17 @@ def _one_tree(
         if stage.sequence and trace.cp_choice is not None:
             yield from cp_choice_blocks(trace.cp_choice, classifies)
         yield from pruning.blocks()
-    if trace.shrinkage:
-        yield Heading(1, "Shrinkage")
+    if trace.shrinkage.strength:
+        is_smoothing = trace.shrinkage.is_smoothing
+        yield Heading(1, "Smoothing" if is_smoothing else "Shrinkage")
         yield lines(
-            "From the root down, the change from a node of N rows to its branch is multiplied by "
-            f"N / (N + {count_text(trace.shrinkage)}).",
+            f"From the root down, the change from a node{only_if(not is_smoothing, ' of N rows')} "
+            f"to its branch is multiplied by N / (N + {count_text(trace.shrinkage.strength)}).",
+            only_if(is_smoothing, "With branches of L and R rows, N = L * R / (L + R)."),
+            only_if(
+                is_smoothing and classifies,
+                "No share falls further than it would in a branch without its class.",
+            ),
             f"So a leaf's {'shares differ' if classifies else 'value differs'} from its own rows'.",
         )
 

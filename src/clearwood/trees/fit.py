@@ -9,7 +9,7 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import hold_out
 from clearwood.dataset.row_data import Rows
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.origin import PRUNING_CURVES, Fit
+from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.tree import Tree, cut
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes, rank
@@ -19,19 +19,14 @@ from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.rules import GrowthRules
-from clearwood.trees.presets import rules_for, shrinkage_weight
-from clearwood.trees.pruning.cost_complexity import (
-    CP_CHOICES,
-    CpChoice,
-    choose_cp,
-    loss_by_cp,
-    weak_links,
-    with_errors_as_risks,
-)
+from clearwood.trees.impurity import ENTROPY
+from clearwood.trees.presets import rules_for, shrinkages_for
+from clearwood.trees.pruning.choice import CP_CHOICES, FEW_ROWS, CpChoice, choose_cp, fold_losses
+from clearwood.trees.pruning.cost_complexity import leaves_by_cp, weak_links, with_errors_as_risks
 from clearwood.trees.pruning.entropy import entropy_costs
 from clearwood.trees.pruning.error_based import prune_error_based
 from clearwood.trees.pruning.folds import pruning_splits
-from clearwood.trees.pruning.shrinkage import shrunk
+from clearwood.trees.pruning.shrinkage import Shrinkage
 from clearwood.trees.pruning.size import limit_leaves, useless_subtrees
 from clearwood.trees.pruning.trace import PruningTrace
 from clearwood.trees.pruning.validation import leaf_losses, pre_pruning_cuts, reduced_error_cuts
@@ -41,7 +36,7 @@ _DEFAULT_FOLDS = 10
 _DEFAULT_HELD_OUT_SHARE = 1 / 3
 _DEFAULT_CONFIDENCE = 0.25
 _DEFAULT_ALPHA = 1.0
-_DEFAULT_SHRINKAGE = 2.0
+_MOST_CHOSEN_LEAVES = 500  # unless max_leaf_nodes is set, or there are very many classes
 
 
 class _Fold(NamedTuple):
@@ -49,7 +44,7 @@ class _Fold(NamedTuple):
 
     tree: Tree
     held_out_rows: Rows
-    losses: Floats  # of those rows, at each of CP_CHOICES
+    losses: Floats  # of those rows, at each cp and shrinkage
 
 
 def fit_tree(
@@ -62,27 +57,29 @@ def fit_tree(
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
     fitter = _Fitter(learner, dataset, validation, rank(dataset, n_threads))
     rules = rules_for(learner, dataset)
+    criterion = ""
+    if isinstance(learner, CART) and learner.chooses_cp:
+        if dataset.n_rows < FEW_ROWS:  # A textbook's table may be exclusive or.
+            rules = rules._replace(splits_without_gain=True)
+        elif learner.criterion is None and dataset.schema.is_classification:
+            criterion = "entropy"  # It gives better probabilities than Gini.
+            rules = rules._replace(criterion=ENTROPY)
 
-    chosen: dict[str, float] = {}
-    curves: dict[str, list[float]] = {}
+    shrinkages = shrinkages_for(learner, dataset) if isinstance(learner, CART) else [Shrinkage()]
+    choice = None
     cp_folds: list[_Fold] = []
     if learner.pruning_method() == "cost_complexity":
         if learner.cp is None:
-            choice, cp_folds = fitter.choose_cp(rules, n_threads)
-            trace.cp_choice = choice
-            chosen["cp"] = choice.cp
-            if choice.n_folds:
-                figures = list(CP_CHOICES), choice.losses.tolist()
-                curves = dict(zip(PRUNING_CURVES, figures, strict=True))
-        rules = rules._replace(cp=float(chosen.get("cp", learner.cp or 0)))
-    shrinkage = 0.0
-    if isinstance(learner, CART):
-        default = _DEFAULT_SHRINKAGE if learner.chooses_cp else 0.0
-        shrinkage = trace.shrinkage = shrinkage_weight(learner.shrinkage, default, dataset)
+            choice, cp_folds = fitter.choose_cp(rules, shrinkages, n_threads)
+        # With no rows to hold out, no split can prove itself.
+        unproven = CP_CHOICES[0] if learner.cp is None and dataset.n_rows >= FEW_ROWS else 0
+        rules = rules._replace(cp=choice.cp if choice else float(learner.cp or unproven))
+    trace.cp_choice = choice
+    shrinkage = trace.shrinkage = choice.shrinkage if choice else shrinkages[0]
 
     def finish(tree: Tree, trace: Trace) -> Ensemble:
         pruned = fitter.prune(tree, rules, trace.pruning)
-        return Ensemble.of_one(dataset.schema, shrunk(pruned, shrinkage))
+        return Ensemble.of_one(dataset.schema, shrinkage.applied(pruned))
 
     grown = fitter.grow(rules, np.arange(dataset.n_rows), trace)
     ensemble = finish(grown, trace)
@@ -97,12 +94,13 @@ def fit_tree(
         ]
     else:
         held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
-    was_split = any(tree.n_leaves > 1 for tree in (grown, *(fold.tree for fold in cp_folds)))
+    was_split = grown.n_leaves > 1 or (choice is not None and bool(choice.leaves[-1] > 1))
     return Fit(
         ensemble,
-        chosen,
-        notices,
-        curves=curves,
+        choice.options if choice else {},
+        [*notices, *(choice.notices if choice else ())],
+        curves=choice.curves if choice else {},
+        criterion=criterion,
         held_out=held_out_figures(dataset, held_out),
         is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
     )
@@ -140,9 +138,9 @@ class _Fitter(NamedTuple):
         learner, validation = self.learner, self.validation
         method = learner.pruning_method()
         if method == "cost_complexity":
-            pruned = cut(tree, weak_links(tree, rules.cp, np.zeros(len(tree.nodes)))[0])
-            trace.cost_complexity(tree, pruned, rules.cp, rules.risk_is_brier)
-            return with_errors_as_risks(pruned) if rules.risk_is_brier else pruned
+            pruned = cut(tree, weak_links(tree, rules.cp)[0])
+            trace.cost_complexity(tree, pruned, rules)
+            return with_errors_as_risks(pruned) if rules.risk_is_impurity else pruned
         if method == "error_based":
             confidence = float(learner.confidence or _DEFAULT_CONFIDENCE)
             raises = learner.subtree_raising is None or bool(learner.subtree_raising)
@@ -169,24 +167,35 @@ class _Fitter(NamedTuple):
             trace.reduced_error(tree, pruned, to_leaf, losses, bool(learner.prune_ties))
         return pruned
 
-    def choose_cp(self, rules: GrowthRules, n_threads: int) -> tuple[CpChoice, list[_Fold]]:
+    def choose_cp(
+        self, rules: GrowthRules, shrinkages: list[Shrinkage], n_threads: int
+    ) -> tuple[CpChoice | None, list[_Fold]]:
         """Grow a tree for each fold, and score it on the fold's held-out rows at every cp."""
         learner, dataset, validation, _ = self
-        rules = rules._replace(cp=CP_CHOICES[-1], skips_unused_surrogates=validation is None)
         held_out = validation or dataset
         splits = pruning_splits(dataset, validation, learner.cv, _DEFAULT_FOLDS, learner.seed)
         if not splits:
-            return CpChoice(CP_CHOICES[0], np.empty(0)), []
+            return None, []
+
+        # The tree of all the rows tells how many leaves each cp gives.
+        rules = rules._replace(cp=CP_CHOICES[-1], skips_unused_surrogates=validation is None)
+        whole = self.grow(rules, np.arange(dataset.n_rows), Trace(dataset.schema))
+        leaves = (leaves_by_cp(whole, CP_CHOICES) & (whole.nodes["weight"] > 0)).sum(axis=1)
+        most = learner.max_leaf_nodes or max(_MOST_CHOSEN_LEAVES, 4 * dataset.schema.n_outputs)
+        cps = CP_CHOICES[: np.count_nonzero(leaves <= most)]
+        rules = rules._replace(cp=cps[-1])
 
         def fit_fold(split: tuple[Rows, Rows]) -> _Fold:
             kept, held = split
-            tree = self.grow(rules, kept, Trace(dataset.schema))
-            losses = leaf_losses(tree, held_out, held, by_shares=True)
-            return _Fold(tree, held, loss_by_cp(tree, losses))
+            tree = whole if validation else self.grow(rules, kept, Trace(dataset.schema))
+            pruned = cut(tree, weak_links(tree, cps[-1])[0])
+            losses = fold_losses(pruned, leaves_by_cp(pruned, cps), shrinkages, held_out, held)
+            return _Fold(tree, held, losses)
 
         fitted = list(map_on_threads(fit_fold, splits, n_threads))
+        losses = np.array([fold.losses for fold in fitted])
         weights = np.array([held_out.weight[held].sum() for _, held in splits])
-        return choose_cp(np.array([fold.losses for fold in fitted]), weights), fitted
+        return choose_cp(losses, weights, leaves[: len(cps)], shrinkages, dataset), fitted
 
 
 def _training_and_validation(

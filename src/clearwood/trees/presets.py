@@ -3,11 +3,16 @@
 from clearwood.dataset.dataset import Dataset
 from clearwood.errors import ClearwoodError
 from clearwood.learners.base import BinaryLearner, ExactLearner
-from clearwood.learners.trees import C45, CART, ID3
+from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.limits import UNLIMITED
 from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.impurity import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.trees.pruning.choice import FEW_ROWS
+from clearwood.trees.pruning.shrinkage import Shrinkage
 from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
+
+_SMOOTHING_CHOICES = (1, 2, 4, 8, 16, 32, 64)  # rows
+_LEAST_FOR_CLASSES = 0.5
 
 
 def rules_for(learner: ExactLearner, dataset: Dataset) -> GrowthRules:
@@ -36,7 +41,7 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> GrowthRules:
             return rules._replace(learns_missing=True)
         if learner.chooses_cp:
             rules = rules._replace(
-                risk_is_brier=dataset.schema.is_classification, tries_is_missing=True
+                risk_is_impurity=dataset.schema.is_classification, tries_is_missing=True
             )
         as_rpart = learner.rpart_surrogates
         return rules._replace(
@@ -65,6 +70,17 @@ def shrinkage_weight(given: float | None, for_classes: float, dataset: Dataset) 
     a probability of 0 or 1 can be infinitely wrong, and a mean cannot."""
     default = for_classes if dataset.schema.is_classification else 0.0
     return float((default if given is None else given) * dataset.one_row)
+
+
+def shrinkages_for(learner: CART | OptimalTree, dataset: Dataset) -> list[Shrinkage]:
+    """The user's, or those to choose from along with cp."""
+    if (given := getattr(learner, "shrinkage", None)) is not None:
+        return [Shrinkage(float(given * dataset.one_row))]
+    strengths = [learner.smoothing or 0]
+    if learner.smoothing is None and learner.chooses_cp:
+        strengths = [_LEAST_FOR_CLASSES if dataset.schema.is_classification else 0]
+        strengths += _SMOOTHING_CHOICES if dataset.n_rows >= FEW_ROWS else ()
+    return [Shrinkage(float(each * dataset.one_row), is_smoothing=True) for each in strengths]
 
 
 def criterion_of(name: str | None, dataset: Dataset) -> int:

@@ -13,7 +13,9 @@ from clearwood.ensemble.tree import Tree
 from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, Growth, trace_growth
-from clearwood.trees.pruning.cost_complexity import CpChoice, weak_links
+from clearwood.trees.pruning.choice import CpChoice, fold_losses
+from clearwood.trees.pruning.cost_complexity import leaves_by_cp
+from clearwood.trees.pruning.shrinkage import Shrinkage
 from clearwood.trees.pruning.trace import PruningTrace
 from clearwood.trees.pruning.validation import leaf_losses
 
@@ -64,7 +66,7 @@ class Trace:
         self.cp_choice: CpChoice | None = None
         self.search: SizeSearch | None = None
         self.pruning = PruningTrace(schema, most)
-        self.shrinkage = 0.0
+        self.shrinkage = Shrinkage()
         self.rounds: list[AdaBoostRound] = []
         self.first_booster: FirstBooster | None = None
         self.dropped_error: float | None = None  # of the tree at which AdaBoost gave up
@@ -94,20 +96,16 @@ class Trace:
         ]
         cps.append(1.0)
 
-        def mean_losses(by_shares: bool) -> list[float]:
-            scored = [(tree, leaf_losses(tree, table, rows, by_shares)) for tree, rows in folds]
-            return [
-                sum(float(weak_links(tree, cps[at], losses)[1][0].loss) for tree, losses in scored)
-                / weight
-                for at in shown
-            ]
-
         shown = stage.shown_subtrees(self.most)
-        for at, loss in zip(shown, mean_losses(by_shares=True), strict=True):
-            stage.sequence[at].held_out_loss = loss
-        if table.schema.is_classification:
-            for at, error in zip(shown, mean_losses(by_shares=False), strict=True):
-                stage.sequence[at].held_out_error = error
+        losses, errors = np.zeros((2, len(shown)))
+        for tree, rows in folds:
+            is_leaf = leaves_by_cp(tree, [cps[at] for at in shown])
+            losses += fold_losses(tree, is_leaf, [self.shrinkage], table, rows)[:, 0]
+            errors += is_leaf @ leaf_losses(self.shrinkage.applied(tree), table, rows)
+        for at, loss, error in zip(shown, losses.tolist(), errors.tolist(), strict=True):
+            stage.sequence[at].held_out_loss = loss / weight
+            if table.schema.is_classification:
+                stage.sequence[at].held_out_error = error / weight
 
     def adaboost_round(
         self,

@@ -28,7 +28,7 @@ from clearwood.trees.growth.workspace import (
     node_of,
     split_sorted_keys,
 )
-from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE
+from clearwood.trees.impurity import ENTROPY, SQUARED_ERROR, TIE_TOLERANCE
 
 # The kernel returns after about this many rows times features, so that Python can hear Ctrl-C.
 _CELLS_PER_CALL = 5_000_000
@@ -134,8 +134,8 @@ def _grow_nodes(work: Workspace, partition: Partition, seed: int, most_cells: in
             set_regression_figures(tree, index, samples, sorter.target)
         else:
             set_class_figures(tree, index, span.parent, samples)
-        if rules.risk_is_brier:
-            node.risk = _brier_score(tree.values[index]) * node.weight
+        if rules.risk_is_impurity:
+            node.risk = _impurity(tree.values[index], rules.criterion == ENTROPY) * node.weight
         if index and tree.nodes[span.parent].fallback == UNDECIDED:
             parent = tree.nodes[span.parent]
             parent.fallback = _heavier_branch(2 * node.weight - parent.weight, parent.weight)
@@ -184,11 +184,15 @@ def _send_down(work: Workspace, partition: Partition, active: ActiveNode) -> Non
 
 
 @subkernel
-def _brier_score(shares: Floats) -> float:
-    """The mean squared error of class shares, on the rows that they came from."""
+def _impurity(shares: Floats, is_entropy: bool) -> float:
+    """The log loss in bits, or the Brier score, of class shares on their own rows."""
     score = 0.0
     for class_id in range(len(shares)):
-        score += shares[class_id] * (1 - shares[class_id])
+        share = shares[class_id]
+        if not is_entropy:
+            score += share * (1 - share)
+        elif share > 0:
+            score -= share * math.log2(share)
     return score
 
 

@@ -38,7 +38,7 @@ class GrowthRules(NamedTuple):
     learns_missing: bool = False  # a binary split sends missing values the way that gains most
     tries_is_missing: bool = False  # with surrogates too, "is missing" may be a split
     splits_without_gain: bool = False
-    risk_is_brier: bool = False  # a node's risk is the squared error of its class shares
+    risk_is_impurity: bool = False  # a node's risk is by entropy if splits are, or else by Gini
     n_surrogates: int = 0
     rpart_surrogates: bool = False
     # Find no surrogates for a split on a number column that has no missing value in the dataset.

@@ -9,7 +9,7 @@ from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
 from clearwood.features.codes import Codes
 from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.trees.growth.buffers import place_thresholds
-from clearwood.trees.impurity import ERROR, GINI, TIE_TOLERANCE, variance_of, weighted_impurity
+from clearwood.trees.impurity import SQUARED_ERROR, TIE_TOLERANCE, variance_of, weighted_impurity
 from clearwood.trees.optimal.search import Search, first_best
 
 
@@ -90,7 +90,7 @@ class TreeBuilder:
         """The rows' value as a leaf, its risk, and its loss by the criterion."""
         target = self._target[rows]
         weights = self._weights[rows]
-        if self._criterion not in (GINI, ERROR):
+        if self._criterion == SQUARED_ERROR:
             mean, variance = variance_of(target, weights)
             return mean, variance * weights.sum(), variance * weights.sum()
         totals = np.bincount(target.astype(np.int64), weights, self._schema.n_outputs)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, record
-from clearwood.trees.impurity import variance_of
+from clearwood.trees.impurity import ERROR, SQUARED_ERROR, TWO_CLASS_GINI, variance_of
 from clearwood.trees.optimal.cuts import FeatureCuts
 
 # A cut is reached from the one before it by moving some bins to its low side (+1) or back (-1).
@@ -78,29 +78,31 @@ class Grid(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """What each row adds to a leaf's sums. A leaf's score is a constant less its loss.
+    """What each row adds to a leaf's sums. A leaf's score is never negative, and a tree's
+    is 1 less a multiple of its loss.
 
-    To count errors, there is a sum for each class, and the score is the greatest. For squared error
-    (of class shares, it is Gini's index), the first sum is the weight W and the others are sums S
-    of targets, and the score is sum(S * S) / W. With `min_rows`, a last sum counts the rows.
+    To count errors, there is a sum for each class, and the score is the greatest. Otherwise the
+    first sum is the weight W, and the others are sums S of each class's weight or of a number. For
+    Gini and squared error the score is sum(S * S) / W. For entropy it is W less a multiple of
+    W log W - sum(S log S). With `min_rows`, a last sum counts the rows.
     """
 
     sums: Ints  # (rows, terms): to which sum each term is added
     terms: Floats
     n_sums: int
-    counts_errors: bool
+    criterion: int
     min_rows: int
 
     @classmethod
     def of(
-        cls, target: Floats, weights: Floats, n_outputs: int, counts_errors: bool, min_rows: int
+        cls, target: Floats, weights: Floats, n_outputs: int, criterion: int, min_rows: int
     ) -> "Tally":
         """The weights come to 1, and so does the variance of a target of numbers."""
         weights = weights / weights.sum()
         sums: list[Ints | int]
-        if counts_errors:
+        if criterion == ERROR:
             sums, terms, n_sums = [target.astype(np.int64)], [weights], n_outputs
-        elif n_outputs > 2:
+        elif criterion not in (SQUARED_ERROR, TWO_CLASS_GINI):
             sums, terms, n_sums = [0, 1 + target.astype(np.int64)], [weights] * 2, 1 + n_outputs
         else:
             errors = target - target[0]  # exact, where the mean of a target far from zero is not
@@ -112,7 +114,7 @@ class Tally(NamedTuple):
             terms.append(np.ones(len(target)))
             n_sums += 1
         places = np.column_stack([np.broadcast_to(each, len(target)) for each in sums])
-        return cls(places, np.column_stack(terms), n_sums, counts_errors, min_rows)
+        return cls(places, np.column_stack(terms), n_sums, criterion, min_rows)
 
     def take(self, rows: Ints) -> "Tally":
         return self._replace(sums=self.sums[rows], terms=self.terms[rows])

@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearwood.runtime.arithmetic import log
 from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel, unsigned
 from clearwood.runtime.threads import stop_if_abandoned
+from clearwood.trees.impurity import ENTROPY, ERROR
 from clearwood.trees.optimal.grid import Grid, Tally
 
 _NO_WEIGHT = 1e-15  # what rounding may leave in an empty cell, as the weights come to 1
 _WORK_OF_A_TERM = 4  # adding a row to a histogram, in units of a vectorised operation
+_WORK_OF_A_LOG = 6
 _WORK_OF_A_CALL = 100_000
 
 
@@ -73,7 +76,8 @@ def work_of(n_cuts: Ints, n_bins: Ints, n_rows: int, tally: Tally, depth: int) -
 
     n_blocks = np.arange(1, len(n_cuts) + 1)
     counting = over_sets(np.ones_like(n_cuts)) * n_rows * tally.terms.shape[1] * _WORK_OF_A_TERM
-    scoring = 8 * over_sets(n_cuts) * (tally.n_sums + 3)
+    work_of_a_sum = _WORK_OF_A_LOG if tally.criterion == ENTROPY else 1
+    scoring = 8 * over_sets(n_cuts) * (tally.n_sums * work_of_a_sum + 3)
     summing = 8 * over_sets(n_bins) * tally.n_sums
     return np.asarray(counting + scoring + summing + _WORK_OF_A_CALL * (50 + n_blocks**2 / 2))
 
@@ -199,12 +203,24 @@ def _score_sides(sums: Floats, tally: Tally, scores: Floats) -> None:
     n_scored = tally.n_sums - (tally.min_rows > 1)
     for cut in range(n_cuts):
         low[cut] = high[cut] = 0.0
-    if tally.counts_errors:
+    if tally.criterion == ERROR:
         for place in range(n_scored):
             part, whole = sums[place], sums[place, n_cuts]
             for cut in range(n_cuts if whole > 0 else 0):
                 low[cut] = max(low[cut], part[cut])
                 high[cut] = max(high[cut], whole - part[cut])
+    elif tally.criterion == ENTROPY:
+        for place in range(n_scored):
+            part, whole = sums[place], sums[place, n_cuts]
+            sign = 1.0 if place else -1.0
+            for cut in range(n_cuts if whole > 0 else 0):
+                low[cut] += sign * _x_log_x(part[cut])
+                high[cut] += sign * _x_log_x(whole - part[cut])
+        part, whole = sums[0], sums[0, n_cuts]
+        scale = 1 / n_scored  # Entropy is less than the number of classes.
+        for cut in range(n_cuts):
+            low[cut] = max(part[cut] + scale * low[cut], 0.0)
+            high[cut] = max(whole - part[cut] + scale * high[cut], 0.0)
     else:
         for place in range(1, n_scored):
             part, whole = sums[place], sums[place, n_cuts]
@@ -223,6 +239,11 @@ def _score_sides(sums: Floats, tally: Tally, scores: Floats) -> None:
                 low[cut] = -math.inf
             if 0 < whole - part[cut] < tally.min_rows:
                 high[cut] = -math.inf
+
+
+@subkernel
+def _x_log_x(x: float) -> float:
+    return x * log(max(x, _NO_WEIGHT))
 
 
 @subkernel

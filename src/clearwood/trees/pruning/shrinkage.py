@@ -1,41 +1,79 @@
-"""Hierarchical shrinkage: each split's step counts for less the fewer rows its node has."""
+"""Hierarchical shrinkage: each split's step counts for less the fewer rows it rests on."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from clearwood.ensemble.tree import Tree, copied
 from clearwood.ensemble.winners import likeliest_in_row
-from clearwood.runtime.kernel import Floats, Records, kernel
+from clearwood.runtime.kernel import Floats, Records, kernel, subkernel
+
+
+class Shrinkage(NamedTuple):
+    """The step from a node to each of its children is multiplied by N / (N + strength).
+
+    N is the node's weight. In smoothing it is L * R / (L + R), of the branches' weights: the
+    difference of their means is as uncertain as one mean of that many rows.
+    """
+
+    strength: float = 0.0
+    is_smoothing: bool = False
+
+    def values(self, tree: Tree) -> Floats:
+        """Shares still sum to 1, and a class that the root has is never impossible."""
+        if self.strength == 0:
+            return tree.values
+        values = np.empty_like(tree.values)
+        values[0] = tree.values[0]
+        _shrink_steps(tree.nodes, tree.values, self.strength, self.is_smoothing, values)
+        if self.is_smoothing and values.shape[1] == 1:
+            return values.clip(tree.values.min(), tree.values.max())
+        return values
+
+    def applied(self, tree: Tree) -> Tree:
+        values = self.values(tree)
+        if self.strength == 0 or values.shape[1] == 1:
+            return tree._replace(values=values)
+        nodes = copied(tree.nodes)
+        _update_risks(nodes, tree.values, values)
+        return tree._replace(nodes=nodes, values=values)
 
 
 def shrunk(tree: Tree, strength: float) -> Tree:
-    """Multiply the step from each node of weight W to its children by W / (W + strength).
-
-    Every value becomes a mean of those on its path. So shares still sum to 1, and a class that the
-    root has is never impossible.
-    """
-    if strength == 0:
-        return tree
-    values = np.empty_like(tree.values)
-    values[0] = tree.values[0]
-    _shrink_steps(tree.nodes, tree.values, strength, values)
-    if values.shape[1] == 1:
-        return tree._replace(values=values)
-    nodes = copied(tree.nodes)
-    _update_risks(nodes, tree.values, values)
-    return tree._replace(nodes=nodes, values=values)
+    return Shrinkage(strength).applied(tree)
 
 
 @kernel
-def _shrink_steps(nodes: Records, values: Floats, strength: float, out: Floats) -> None:
+def _shrink_steps(
+    nodes: Records, values: Floats, strength: float, is_smoothing: bool, out: Floats
+) -> None:
     for parent in range(len(nodes)):
         node = nodes[parent]
-        factor = node.weight / (node.weight + strength)
-        for child in range(node.first_child, node.first_child + node.n_children):
+        first = node.first_child
+        size = node.weight
+        if is_smoothing and node.n_children:
+            size = nodes[first].weight / node.weight * nodes[first + 1].weight
+        factor = size / (size + strength)
+        for child in range(first, first + node.n_children):
             for output in range(values.shape[1]):
                 step = values[child, output] - values[parent, output]
                 value = out[parent, output] + factor * step
                 # Rounding must not take a share below zero.
                 out[child, output] = max(value, 0.0) if values.shape[1] > 1 else value
+            if is_smoothing and values.shape[1] > 1:
+                _keep_possible(out[child], out[parent], strength / (size + strength))
+
+
+@subkernel
+def _keep_possible(shares: Floats, parents: Floats, least_part: float) -> None:
+    """A step down that is trusted more than the step up before it could end below zero. So each
+    class keeps the part of its parent's share that it would in a branch without it."""
+    total = 0.0
+    for class_id in range(len(shares)):
+        shares[class_id] = max(shares[class_id], least_part * parents[class_id])
+        total += shares[class_id]
+    for class_id in range(len(shares)):
+        shares[class_id] /= total
 
 
 @kernel

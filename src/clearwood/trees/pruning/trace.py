@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.tree import Tree, parents_of
 from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.trees.growth.partition import Partition
+from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.growth.trace import Branching, last_branchings, path_text
+from clearwood.trees.impurity import ENTROPY
 from clearwood.trees.pruning.cost_complexity import weak_links
 from clearwood.trees.pruning.entropy import EntropyCosts
 from clearwood.trees.pruning.sequence import Subtree, weakest_link_sequence
@@ -135,18 +135,21 @@ class PruningTrace:
 
         self._record("reduced_error", tree, pruned, decisions(), prune_ties=prune_ties)
 
-    def cost_complexity(self, tree: Tree, pruned: Tree, cp: float, by_brier: bool) -> None:
+    def cost_complexity(self, tree: Tree, pruned: Tree, rules: GrowthRules) -> None:
+        cp = rules.cp
         risks = tree.nodes["risk"]
 
         def decisions() -> _Decisions:
-            to_leaf, subtrees = weak_links(tree, cp, np.zeros(len(risks)))
+            to_leaf, subtrees = weak_links(tree, cp)
             for index, depth in _bottom_up(tree):
                 saving, leaves = subtrees[index].saving, subtrees[index].leaves
                 figures = {"as_leaf": risks[index], "as_subtree": max(risks[index] - saving, 0)}
                 figures |= {"leaves": leaves + 1, "alpha": max(saving / leaves, 0)}
                 yield _AtNode(index, depth, to_leaf[index], figures)
 
-        settings = {"cp": cp, "root_risk": float(risks[0]), "by_brier": float(by_brier)}
+        settings = {"cp": cp, "root_risk": float(risks[0])}
+        settings["by_brier"] = float(rules.risk_is_impurity and rules.criterion != ENTROPY)
+        settings["by_entropy"] = float(rules.risk_is_impurity and rules.criterion == ENTROPY)
         self._record("cost_complexity", tree, pruned, decisions(), **settings)
         if self.most:
             self.full_tree = tree

@@ -11,55 +11,64 @@ from clearwood.trees.impurity import TIE_TOLERANCE
 
 
 @kernel
-def _add_losses(
-    tree: Tree, class_losses: Floats, table: tuple[Floats, ...], losses: Floats, scratch: Visits
-) -> None:
+def _add_rows(tree: Tree, table: tuple[Floats, ...], sums: Floats, scratch: Visits) -> None:
     columns, target, weight = table
     visited, shares = scratch
     for row in range(len(target)):
         for step in range(visit(tree, columns, row, visited, shares)):
             node = visited[step]
-            if class_losses.size:
-                loss = class_losses[node, int(target[row])]
+            own = weight[row] * shares[step]
+            if sums.shape[1] == tree.values.shape[1] + 1:
+                sums[node, int(target[row])] += own
             else:
-                loss = (target[row] - tree.values[node, 0]) ** 2
-            losses[node] += weight[row] * shares[step] * loss
+                error = target[row] - tree.values[node, 0]
+                sums[node, 0] += own
+                sums[node, 1] += own * error
+                sums[node, 2] += own * error * error
 
 
-def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints, by_shares: bool = False) -> Floats:
-    """For each node, the errors or squared error of the rows that reach it, were it a leaf.
+def held_out_sums(tree: Tree, held_out: Dataset, rows: Ints) -> Floats:
+    """Of the rows that reach each node: the weight of each class, and last of unknown classes. For
+    numbers: their weight, and the sums of their errors and squared errors.
 
-    `by_shares` scores classes by the squared error of their probabilities (Brier's score). A row
-    that is spread over several branches counts in each by its share there.
+    A row that is spread over several branches counts in each by its share there.
     """
-    # The loss of a row of each class at each node. The last column is for an unknown class.
-    shares = np.pad(tree.values, ((0, 0), (0, 1)))
-    if not held_out.schema.is_classification:
-        class_losses = np.empty((0, 0))
-    elif by_shares:
-        class_losses = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
-    else:
-        class_losses = (np.arange(shares.shape[1]) != likeliest(shares)[:, None]).astype(np.float64)
-    return _summed_losses(tree, class_losses, held_out, rows)
-
-
-def _summed_losses(tree: Tree, class_losses: Floats, held_out: Dataset, rows: Ints) -> Floats:
-    losses = np.zeros(len(tree.nodes))
+    schema = held_out.schema
+    sums = np.zeros((len(tree.nodes), schema.n_outputs + 1 if schema.is_classification else 3))
     scratch = new_visits(tree)
     used, tree = on_used_features(tree)
     for start in range(0, len(rows), ROWS_PER_CALL):
         some = rows[start : start + ROWS_PER_CALL]
         table = held_out.columns(used, some), held_out.target[some], held_out.weight[some]
-        _add_losses(tree, class_losses, table, losses, scratch)
-    return losses
+        _add_rows(tree, table, sums, scratch)
+    return sums
+
+
+def squared_errors(tree: Tree, sums: Floats, values: Floats) -> Floats:
+    """Of each node's rows, were it a leaf with these values. For classes, that is Brier's score."""
+    if sums.shape[1] == values.shape[1] + 1:
+        shares = np.pad(values, ((0, 0), (0, 1)))
+        losses = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
+        return np.asarray((sums * losses.clip(0)).sum(axis=1))
+    weights, errors, squares = sums.T
+    moved = (values - tree.values)[:, 0]
+    return np.asarray((squares - 2 * moved * errors + moved**2 * weights).clip(0))
+
+
+def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints) -> Floats:
+    """For each node, the errors or squared error of the rows that reach it, were it a leaf."""
+    sums = held_out_sums(tree, held_out, rows)
+    if not held_out.schema.is_classification:
+        return sums[:, 2]
+    sums[np.arange(len(sums)), likeliest(tree.values)] = 0
+    return np.asarray(sums.sum(axis=1))
 
 
 def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
     """With the weights of the rows that reach each node. A split that leaves a branch lighter than
     `least_weight` is removed. An empty leaf may stay, for the categories that training lacked."""
-    ones = np.ones((len(tree.nodes), 1))
-    rows = dataset.with_rows(target=np.zeros(dataset.n_rows))
-    weights = _summed_losses(tree, ones, rows, np.arange(dataset.n_rows))
+    sums = held_out_sums(tree, dataset, np.arange(dataset.n_rows))
+    weights = sums.sum(axis=1) if dataset.schema.is_classification else sums[:, 0]
     nodes = copied(tree.nodes)
     nodes["risk"] *= weights / nodes["weight"]
     nodes["weight"] = weights
