@@ -28,6 +28,20 @@ class Columns(NamedTuple):
     wide: NDArray[np.uint32]
 
 
+class StoredCodes(NamedTuple):
+    """The codes of sparse features, which are in no column. Only unusual ones are stored."""
+
+    usual_codes: Ints  # per feature; -1 for one that is not sparse
+    starts: Ints  # of each feature's cells, and then the end of the last
+    rows: NDArray[np.uint32]
+    codes: Bytes
+
+    @classmethod
+    def none(cls, n_features: int) -> "StoredCodes":
+        starts = np.zeros(n_features + 1, np.int64)
+        return cls(np.full(n_features, -1), starts, np.empty(0, np.uint32), np.empty(0, np.uint8))
+
+
 @dataclass(frozen=True, eq=False)
 class Codes:
     columns: Columns
@@ -38,6 +52,7 @@ class Codes:
     values: Floats
     first_values: Ints
     are_bins: bool
+    stored: StoredCodes
     only_by_row: Bytes | None = None  # to save memory; `narrow` is then empty
 
     @classmethod
@@ -67,12 +82,18 @@ class Codes:
             values=np.concatenate(values),
             first_values=np.cumsum(lengths) - lengths,
             are_bins=are_bins,
+            stored=StoredCodes.none(len(n_codes)),
             only_by_row=new_blocks(n_narrow, n_rows) if only_by_row else None,
         )
 
     def of(self, feature: int) -> NDArray[np.unsignedinteger]:
         narrow, wide = self.columns
         place = self.places[feature]
+        if (usual_code := self.stored.usual_codes[feature]) >= 0:
+            cells = slice(*self.stored.starts[feature : feature + 2])
+            column = np.full(narrow.shape[1], usual_code, np.uint8)
+            column[self.stored.rows[cells]] = self.stored.codes[cells]
+            return column
         if self.n_codes[feature] >= BYTE_CODES:
             return np.asarray(wide[place])
         if self.only_by_row is None:

@@ -1,19 +1,25 @@
 """The bins of columns in which most rows share one, held only for the other rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.schema import Schema
 from clearwood.features.bin_edges import ValueCounts, bin_edges
-from clearwood.features.codes import Bytes, Codes
+from clearwood.features.bins import binned
+from clearwood.features.codes import BYTE_CODES, Bytes, Codes, StoredCodes
 from clearwood.features.midpoints import midpoints
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.ranges import starts_of
 from clearwood.table.column import Kind
 from clearwood.table.float32 import past_rounding, were_rounded
 from clearwood.table.sparse import SparseColumn
+
+MOST_ENTRIES = 0.25  # as a share of the rows, in a sparse feature
 
 
 class SparseCodes(NamedTuple):
@@ -26,6 +32,51 @@ class SparseCodes(NamedTuple):
     rows: NDArray[np.uint32]
     codes: Bytes
     edges: Floats
+
+
+def with_only(dataset: Dataset, numbers: Ints) -> Dataset:
+    columns = tuple(dataset.schema.features[number] for number in numbers.tolist())
+    features = tuple(dataset.features[number] for number in numbers.tolist())
+    return replace(dataset, schema=Schema(columns, dataset.schema.target), features=features)
+
+
+def stay_sparse(dataset: Dataset, usable: Ints, max_bins: int) -> NDArray[np.bool_]:
+    """Which columns of a sparse matrix are never made dense. One always is, as `Codes` needs."""
+    most = MOST_ENTRIES * dataset.n_rows
+    most = most if max_bins < BYTE_CODES else min(most, BYTE_CODES - 2)
+    columns = (dataset.features[number] for number in usable.tolist())
+    stays = np.array([len(getattr(each, "stored", each)) <= most for each in columns])
+    stays[0] &= not stays.all()
+    return stays
+
+
+def binned_leaving_sparse(dataset: Dataset, max_bins: int, seed: int, n_threads: int) -> Codes:
+    """`binned`, except that the sparse columns of a sparse matrix go in `Codes.stored`."""
+    numbers = np.arange(len(dataset.features))
+    is_sparse = np.zeros(len(numbers), np.bool_)
+    if dataset.is_sparse and dataset.peers.size == 1:
+        is_sparse = stay_sparse(dataset, numbers, max_bins)
+    if not is_sparse.any():
+        return binned([dataset], max_bins, seed, n_threads)
+    dense = binned([with_only(dataset, numbers[~is_sparse])], max_bins, seed, n_threads)
+    columns = [dataset.features[number] for number in numbers[is_sparse].tolist()]
+    sparse = binned_sparse([columns], dataset.weight, min(max_bins, BYTE_CODES - 1))
+
+    def merged(of_dense: Any, of_sparse: Any) -> Ints:
+        both = np.empty(len(numbers), np.int64)
+        both[~is_sparse], both[is_sparse] = of_dense, of_sparse
+        return both
+
+    starts = np.append(0, np.cumsum(merged(0, sparse.n_entries)))
+    return replace(
+        dense,
+        n_codes=merged(dense.n_codes, sparse.n_codes),
+        places=merged(dense.places, 0),
+        is_category=merged(dense.is_category, False).astype(np.bool_),
+        values=np.append(dense.values, sparse.edges),
+        first_values=merged(dense.first_values, sparse.first_edges + len(dense.values)),
+        stored=StoredCodes(merged(-1, sparse.usual_codes), starts, sparse.rows, sparse.codes),
+    )
 
 
 def sparse_part(codes: Codes, features: Ints, usual_codes: Ints) -> SparseCodes:

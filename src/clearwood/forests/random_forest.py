@@ -19,8 +19,9 @@ from clearwood.ensemble.origin import Fit
 from clearwood.ensemble.size import ModelSize, affordable_leaf_rows
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError, counted
-from clearwood.features.bins import DEFAULT_BINS, binned
+from clearwood.features.bins import DEFAULT_BINS
 from clearwood.features.codes import Codes, Columns
+from clearwood.features.sparse_codes import binned_leaving_sparse
 from clearwood.forests.leaf_samples import draw_samples
 from clearwood.forests.resampling import Resampler
 from clearwood.learners.ensembles import RandomForest
@@ -102,7 +103,8 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
     n_rows = dataset.n_rows_in_all
     n_trees = int(learner.n_estimators or _DEFAULT_TREES)
     n_threads = thread_count(learner.n_jobs, n_rows * len(dataset.features) * n_trees // 10)
-    codes = binned([dataset], int(learner.max_bins or DEFAULT_BINS), learner.seed, n_threads)
+    max_bins = int(learner.max_bins or DEFAULT_BINS)
+    codes = binned_leaving_sparse(dataset, max_bins, learner.seed, n_threads)
     if peers.size > 1:
         dataset, codes = _on_every_peer(dataset, codes)
     fitter = _TreeFitter(learner, dataset, codes, trace or Trace(schema))

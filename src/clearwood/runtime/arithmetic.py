@@ -36,6 +36,12 @@ def uniform(seed: int, counter: int) -> float:
 
 
 @subkernel
+def random_below(seed: int, counter: int, limit: int) -> int:
+    """A whole number from 0 up to a small `limit`, from 31 of those bits."""
+    return (random_bits(seed, counter) >> 22) * limit >> 31
+
+
+@subkernel
 def exp(x: float) -> float:
     """e^x = 2^k * e^r, where k is the integer nearest x / ln 2 and e^r is a Taylor series.
     A loop over this is vectorised, and one over math.exp is not."""

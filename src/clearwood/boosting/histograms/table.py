@@ -7,7 +7,6 @@ Features come in this order:
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,10 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.dataset.schema import Schema
 from clearwood.features.bins import binned
 from clearwood.features.codes import BLOCK, BYTE_CODES, Bytes, Codes, Columns, blocks_of
-from clearwood.features.sparse_codes import SparseCodes, binned_sparse, sparse_part
+from clearwood.features.sparse_codes import (
+    MOST_ENTRIES,
+    SparseCodes,
+    binned_sparse,
+    sparse_part,
+    stay_sparse,
+    with_only,
+)
 from clearwood.runtime.kernel import Floats, Ints, Records, record
 from clearwood.runtime.ranges import starts_of
 from clearwood.table.column import Kind
@@ -40,7 +45,6 @@ GROUP = record(first="i8", end="i8")
 # Spare cells keep narrow features from sharing the same sets of the processor's cache.
 NARROW_CELLS = BYTE_CODES + 4
 
-_MOST_ENTRIES = 0.25  # as a share of the rows, in a sparse feature
 _FEWEST_SPARSE = 16  # With fewer, a second pass over the rows would cost more than it saves.
 _ROWS_TO_JUDGE_BY = 500
 
@@ -70,9 +74,9 @@ def binned_rows(
     may_be_sparse = training.peers.size == 1 and not training.is_streamed
     stays_sparse = np.zeros(len(usable), np.bool_)
     if may_be_sparse and training.is_sparse:
-        stays_sparse = _stay_sparse(training, usable, max_bins)
+        stays_sparse = stay_sparse(training, usable, max_bins)
     numbers = usable[~stays_sparse]
-    codes = binned([_with_only(each, numbers) for each in tables], max_bins, seed, n_threads, True)
+    codes = binned([with_only(each, numbers) for each in tables], max_bins, seed, n_threads, True)
     features = np.zeros(len(numbers), FEATURE)
     features["number"], features["n_codes"] = numbers, codes.n_codes
     features["is_category"], features["place"] = codes.is_category, codes.places
@@ -95,22 +99,6 @@ def binned_rows(
     return _laid_out(features, _described(last, sparse), codes, sparse, edges)
 
 
-def _with_only(dataset: Dataset, numbers: Ints) -> Dataset:
-    columns = tuple(dataset.schema.features[number] for number in numbers.tolist())
-    features = tuple(dataset.features[number] for number in numbers.tolist())
-    return replace(dataset, schema=Schema(columns, dataset.schema.target), features=features)
-
-
-def _stay_sparse(dataset: Dataset, usable: Ints, max_bins: int) -> NDArray[np.bool_]:
-    """Which columns of a sparse matrix are never made dense. One always is, as `Codes` needs."""
-    most = _MOST_ENTRIES * dataset.n_rows
-    most = most if max_bins < BYTE_CODES else min(most, BYTE_CODES - 2)
-    columns = (dataset.features[number] for number in usable.tolist())
-    stays = np.array([len(getattr(each, "stored", each)) <= most for each in columns])
-    stays[0] &= not stays.all()
-    return stays
-
-
 def _mostly_one_bin(codes: Codes) -> tuple[Ints, Ints]:
     """The features that are worth holding sparse, and their usual codes."""
     candidates = np.flatnonzero(~codes.is_category & (codes.n_codes < BYTE_CODES))
@@ -118,7 +106,7 @@ def _mostly_one_bin(codes: Codes) -> tuple[Ints, Ints]:
     sample = narrow[:, :: narrow.shape[1] // _ROWS_TO_JUDGE_BY + 1][codes.places[candidates]]
     # A code that most rows have is their median.
     usual = np.sort(sample, axis=1)[:, sample.shape[1] // 2].astype(np.int64)
-    is_sparse = (sample != usual[:, None]).mean(axis=1) <= _MOST_ENTRIES
+    is_sparse = (sample != usual[:, None]).mean(axis=1) <= MOST_ENTRIES
     is_sparse &= usual < codes.n_codes[candidates]
     is_sparse &= np.count_nonzero(is_sparse) >= _FEWEST_SPARSE
     return candidates[is_sparse], usual[is_sparse]

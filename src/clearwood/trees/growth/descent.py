@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from clearwood.ensemble.tree import Tree
-from clearwood.features.codes import BYTE_CODES, Codes, Columns
+from clearwood.features.codes import Codes
 from clearwood.runtime.intrinsics import black_box
-from clearwood.runtime.kernel import Floats, Ints, kernel, unsigned
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel, unsigned
+from clearwood.trees.growth.code_tests import CodeTable, branch_by, close_test, column_of, open_test
 
-_HALF = 32  # An item is a position above a row.
-_LOW = (1 << _HALF) - 1
+_ITEM = record(row="u4", position="u4")
+_SPAN = record(start="i8", count="i8")
 
 
-class _Table(NamedTuple):
-    columns: Columns
+class _Features(NamedTuple):
     n_codes: Ints
     places: Ints
     first_values: Ints
@@ -25,65 +25,67 @@ def leaves_by_codes(tree: Tree, codes: Codes, rows: Ints) -> Ints:
     """The leaf that each training row reaches. The tree must come from these codes, and be binary,
     with one test and a fallback branch at each split."""
     leaves = np.empty(len(rows), np.int64)
-    if not len(rows):
-        return leaves
-    spans = np.empty((len(tree.nodes), 2), np.int64)
-    items = np.empty(2 * len(rows), np.int64)
-    is_contrary = np.zeros(codes.most_categories + 1, np.int64)
-    table = _Table(codes.columns, codes.n_codes, codes.places, codes.first_values, codes.values)
-    _descend(tree, table, rows, leaves, spans, items, is_contrary)
+    if len(rows):
+        features = _Features(codes.n_codes, codes.places, codes.first_values, codes.values)
+        spans, items = np.empty(len(tree.nodes), _SPAN), np.empty(2 * len(rows), _ITEM)
+        _descend(tree, CodeTable.of(codes), features, rows, leaves, spans, items)
     return leaves
 
 
 @kernel
 def _descend(
-    tree: Tree, table: _Table, rows: Ints, leaves: Ints, spans: Ints, items: Ints, is_contrary: Ints
+    tree: Tree,
+    table: CodeTable,
+    features: _Features,
+    rows: Ints,
+    leaves: Ints,
+    spans: Records,
+    items: Records,
 ) -> None:
-    """A node's items lie in a span of one half of `items`, and its split moves them to the other.
-    `is_contrary` marks the categories that do not take the fallback branch of the node at hand."""
-    narrow, wide = table.columns
+    """A node's items lie in one half of `items`, and its split moves them to the other."""
     half = len(rows)
     for position in range(half):
-        items[position] = position << _HALF | rows[position]
-    spans[0, 0], spans[0, 1] = 0, half
+        items[position].row, items[position].position = rows[position], position
+    spans[0].start, spans[0].count = 0, half
     for index in range(len(tree.nodes)):
-        node = tree.nodes[index]
-        start, count = spans[index, 0], spans[index, 1]
+        node, start, count = tree.nodes[index], spans[index].start, spans[index].count
+        own = items[start : start + count]
         if node.n_children == 0:
             for taken in range(count):
-                leaves[unsigned(items[unsigned(start + taken)] >> _HALF)] = index
+                leaves[own[taken].position] = index
             continue
 
-        test = tree.tests[unsigned(node.first_test)]
-        feature = unsigned(test.feature)
-        missing, place = table.n_codes[feature], unsigned(table.places[feature])
-        first_value, threshold, fallback = (
-            table.first_values[feature],
-            test.threshold,
-            node.fallback,
-        )
-        lookups = tree.lookups[test.first_lookup : test.first_lookup + test.n_lookups * (count > 0)]
-        for lookup in lookups:
-            is_contrary[unsigned(lookup.code)] = lookup.branch ^ fallback
-        moved = start + half if start < half else start - half
-        n_second = 0
-        for taken in range(count):
-            item = items[unsigned(start + taken)]
-            row = unsigned(item & _LOW)
-            code = black_box(narrow[place, row] if missing < BYTE_CODES else wide[place, row])
-            if len(lookups):
-                branch = fallback ^ is_contrary[unsigned(code)]
-            else:
-                # A code stands for its value, or for its bin's upper edge, which routes alike.
-                value = table.values[unsigned(first_value + min(code, missing - 1))]
-                branch = black_box(value > threshold)
-                branch = fallback if code == missing else branch
-            front, back = taken - n_second, count - 1 - n_second
-            items[unsigned(moved + front + ((back - front) & -branch))] = item
-            n_second += branch
-        for lookup in lookups:
-            is_contrary[unsigned(lookup.code)] = 0
-        child = unsigned(node.first_child)
-        spans[child, 0], spans[child, 1] = moved, count - n_second
-        child = unsigned(node.first_child + 1)
-        spans[child, 0], spans[child, 1] = moved + count - n_second, n_second
+        start = start + half if start < half else start - half
+        n_first, back = 0, count - 1
+        if count:
+            split = tree.tests[unsigned(node.first_test)]
+            feature = unsigned(split.feature)
+            missing = features.n_codes[feature]
+            values = features.values[features.first_values[feature] :][:missing]
+            last_low = 0 if split.n_lookups else _last_at_most(values, split.threshold)
+            column = column_of(table, feature, features.places[feature], own)
+            test = open_test(
+                split, tree.lookups, column, missing, last_low, node.fallback, table.offsets
+            )
+            for taken in range(count):
+                row, position = own[taken].row, own[taken].position
+                branch = branch_by(test, row)
+                moved = items[unsigned(start + black_box(back if branch else n_first))]
+                moved.row, moved.position = row, position
+                n_first += 1 - branch
+                back -= branch
+            close_test(test)
+        first, second = spans[unsigned(node.first_child)], spans[unsigned(node.first_child + 1)]
+        first.start, first.count = start, n_first
+        second.start, second.count = start + n_first, count - n_first
+
+
+@subkernel
+def _last_at_most(values: Floats, threshold: float) -> int:
+    """A code stands for its value, or for its bin's upper edge, which routes alike."""
+    first, remaining = 0, len(values)
+    while remaining > 1:
+        half = remaining >> 1
+        first += half & -black_box(values[unsigned(first + half)] <= threshold)
+        remaining -= half
+    return first

@@ -17,7 +17,7 @@ from clearwood.trees.growth.buffers import (
     set_regression_figures,
 )
 from clearwood.trees.growth.candidates import UNDECIDED
-from clearwood.trees.growth.code_tests import CodeTest, branch_by, close_test, open_test
+from clearwood.trees.growth.code_tests import CodeTest, branch_by, close_test, column_of, open_test
 from clearwood.trees.growth.partition import END, Partition, gather, split_in_two, split_samples
 from clearwood.trees.growth.rules import GrowthRules, Stop, stop_before_search
 from clearwood.trees.growth.splitter import choose_split, choose_surrogates
@@ -177,7 +177,8 @@ def _send_down(work: Workspace, partition: Partition, active: ActiveNode) -> Non
         return
     if is_routed:
         _route_the_rest(work, active, branches, has_surrogates, may_leave_rows)
-    test = _opened(work, node.first_test, node.fallback)
+    # A fallback that is still undecided is taken by no sample.
+    test = _opened(work, node.first_test, max(node.fallback, 0), samples)
     n_first = split_in_two(partition, active.number, node.first_child, test, is_routed)
     close_test(test)
     split_sorted_keys(sorter, active.start, len(samples), n_first, partition.moved_to)
@@ -203,13 +204,15 @@ def _heavier_branch(lead: float, weight: float) -> int:
 
 
 @subkernel
-def _opened(work: Workspace, test_index: int, fallback: int) -> CodeTest:
+def _opened(work: Workspace, test_index: int, fallback: int, samples: Records) -> CodeTest:
     sorter, tree = work.sorter, work.buffers.tree
     test = tree.tests[unsigned(test_index)]
     info = sorter.features[unsigned(test.feature)]
     unanswered = NO_ANSWER if fallback == UNDECIDED else fallback
     last_low = int(test.threshold)
-    return open_test(test, tree.lookups, sorter.columns, info, last_low, unanswered, sorter.offsets)
+    column = column_of(sorter.table, test.feature, info.place, samples)
+    offsets = sorter.table.offsets
+    return open_test(test, tree.lookups, column, info.n_codes, last_low, unanswered, offsets)
 
 
 @subkernel
@@ -222,7 +225,7 @@ def _route_by_test(
     is_split: bool,
 ) -> None:
     """Set every sample's branch by the split, or by a surrogate those that have none yet."""
-    test = _opened(work, test_index, fallback)
+    test = _opened(work, test_index, fallback, samples)
     for position in range(len(samples)):
         if is_split or branches[position] == NO_ANSWER:
             branches[position] = branch_by(test, samples[position].row)

@@ -69,9 +69,9 @@ def start_batch(work: Workspace, active: ActiveNode, layout: Layout, n_members: 
     rules, sorter, search, _ = work
     histograms, cuts, samples = search.histograms, search.random_cuts, active.samples
     if not rules.cuts_at_random:
-        fill_histograms(histograms, layout, n_members, sorter.narrow_codes, samples, sorter.entries)
+        fill_histograms(histograms, layout, n_members, sorter.table.narrow, samples, sorter.entries)
         return
-    gather_codes(cuts, histograms, n_members, sorter.narrow_codes, samples)
+    gather_codes(cuts, histograms, n_members, sorter.table.narrow, samples)
     for member in range(n_members):
         feature = search.members[member]
         info = sorter.features[unsigned(feature)]

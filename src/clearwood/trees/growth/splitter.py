@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from clearwood.ensemble.tree import SPREAD
-from clearwood.runtime.arithmetic import uniform
+from clearwood.runtime.arithmetic import random_below
 from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Records, inlined, outlined, signed, subkernel, unsigned
 from clearwood.trees.growth.buffers import add_test, add_threshold_test
@@ -19,6 +19,7 @@ from clearwood.trees.growth.histogram_candidates import (
 from clearwood.trees.growth.rules import GrowthRules, Stop
 from clearwood.trees.growth.workspace import (
     ActiveNode,
+    Sorter,
     Workspace,
     fill_entries,
     node_of,
@@ -29,6 +30,7 @@ from clearwood.trees.splits.entries import CODE_SHIFT, run_end, totals
 from clearwood.trees.splits.gain_ratio import best_by_ratio
 from clearwood.trees.splits.histograms import BATCH, Layout
 from clearwood.trees.splits.scans import NO_SPLIT
+from clearwood.trees.splits.sparse_entries import find_stored
 from clearwood.trees.splits.surrogates import MIN_ROWS, category_agreement, threshold_agreement
 
 # The textbooks give each category a branch at every node, and send a missing value down them all.
@@ -71,6 +73,8 @@ def choose_split(work: Workspace, active: ActiveNode) -> Stop:
                 else:
                     found = find_split_fast(work, active, layout, member, feature, to_beat)
                 member += 1
+            elif info.is_sparse and not _has_stored_cells(sorter, active, feature):
+                found = True, False
             else:
                 found = _find_split_by_sorting(work, active, feature)
             is_constant, has_missing = found
@@ -120,7 +124,7 @@ def _draw_batch(
     for turn in range(n_tried, n_tried + size):
         place = drawn = unsigned(turn)
         if rules.max_features < len(order):
-            drawn = unsigned(turn + int(uniform(active.seed, turn) * (len(order) - turn)))
+            drawn = unsigned(turn + random_below(active.seed, turn, len(order) - turn))
         feature = order[drawn]
         order[drawn], order[place] = order[place], feature
         info = sorter.features[unsigned(feature)]
@@ -131,6 +135,12 @@ def _draw_batch(
         n_varying += may_vary
         n_members += may_vary & takes_histogram(work, layout, info)
     return n_varying, n_members
+
+
+@subkernel
+def _has_stored_cells(sorter: Sorter, active: ActiveNode, feature: int) -> bool:
+    """Most sparse features have none in most nodes, and are best dismissed at once."""
+    return find_stored(sorter.sparse, active.number, sorter.table.stored, feature, sorter.keys) > 0
 
 
 @outlined

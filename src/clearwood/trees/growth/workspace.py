@@ -6,16 +6,18 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Recoding
-from clearwood.features.codes import BYTE_CODES, Bytes, Codes, Columns
-from clearwood.runtime.arithmetic import uniform
+from clearwood.features.codes import BYTE_CODES, Codes, Columns
+from clearwood.runtime.arithmetic import random_bits
 from clearwood.runtime.kernel import Floats, Ints, Records, outlined, record, subkernel, unsigned
 from clearwood.trees.growth.buffers import TreeBuffers
+from clearwood.trees.growth.code_tests import CodeTable
 from clearwood.trees.growth.rules import GrowthRules, gain_tolerance
 from clearwood.trees.impurity import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI, x_log_x
 from clearwood.trees.splits.criteria import Scan, counts_classes
 from clearwood.trees.splits.entries import CODE_SHIFT, ENTRY, POSITION, Bins, sort_entries
 from clearwood.trees.splits.histograms import BATCH, Histograms
 from clearwood.trees.splits.random_cuts import MOST_CATEGORIES, RandomCuts
+from clearwood.trees.splits.sparse_entries import SparseNode, find_stored, note_node, sort_stored
 from clearwood.trees.splits.subsets import MOST_TRIED_IN_FULL, Subsets
 
 FEATURE = record(
@@ -25,7 +27,8 @@ FEATURE = record(
     # It has one value in the nodes whose samples start before here: a subtree, or none.
     constant_until="i8",
     is_category="i2",
-    has_missing="i2",
+    is_sparse="i1",
+    has_missing="i1",
     has_fast_path="i2",
     # A category's score is never missing, so it needs no surrogate. Nor is it one, as it would
     # have to list every category again.
@@ -68,14 +71,14 @@ class Sorter(NamedTuple):
 
     features: Records
     columns: Columns
-    narrow_codes: Bytes  # the narrow columns, end to end
+    table: CodeTable  # the same, for reading by row
     target: Floats
     # Blocks of one key per row. The first is scratch for the feature being sorted. Each other
     # belongs to a presorted feature, and holds a node's keys at the same places as its samples.
     keys: Ints
     entries: Records  # one for each of the node's samples, then the sums of a histogram
     bins: Bins
-    offsets: Ints  # the scratch of a `CodeTest`
+    sparse: SparseNode
 
     @classmethod
     def of(cls, dataset: Dataset, codes: Codes, rules: GrowthRules) -> "Sorter":
@@ -92,13 +95,13 @@ class Sorter(NamedTuple):
         presorted = np.flatnonzero(is_wide_number & keeps_sorted)
         features["first_key"][presorted] = np.arange(1, len(presorted) + 1) * n
         keys = np.empty((len(presorted) + 1) * n, np.int64)
-        entries = np.empty(2 * n, ENTRY)
-        narrow_codes = codes.columns.narrow.reshape(-1)
+        n_outputs = dataset.schema.n_outputs
+        entries = np.empty(2 * n + n_outputs, ENTRY)
+        features["is_sparse"] = codes.stored.usual_codes >= 0
+        sparse = SparseNode.empty(n if features["is_sparse"].any() else 0, n_outputs)
+        table = CodeTable.of(codes)
         bins = Bins.empty(n, keys)
-        offsets = np.zeros(codes.most_categories + 1, np.int64)
-        return cls(
-            features, codes.columns, narrow_codes, dataset.target, keys, entries, bins, offsets
-        )
+        return cls(features, codes.columns, table, dataset.target, keys, entries, bins, sparse)
 
     def start_tree(self, rules: GrowthRules, weights: Floats) -> None:
         """Mark the features that can be cut from a histogram, for rows with these weights."""
@@ -109,7 +112,9 @@ class Sorter(NamedTuple):
         is_complete = (features["has_missing"] == 0) | rules.learns_missing
         is_word = rules.cuts_at_random & (features["is_category"] != 0)
         fits = features["n_codes"] <= np.where(is_word, MOST_CATEGORIES, BYTE_CODES - 1)
-        features["has_fast_path"] = is_supported & is_complete & fits
+        is_dense = features["is_sparse"] == 0
+        features["has_fast_path"] = is_supported & is_complete & is_dense & fits
+        self.sparse.marks[:] = -1
         features["constant_until"] = 0
 
     def presort(self, rows: Ints) -> None:
@@ -210,7 +215,7 @@ def active_node(work: Workspace, index: int, samples: Records, start: int, seed:
         criterion, n_classes = _number_classes(work, index)
         mean = work.search.histograms.whole[0] / node.weight
     tolerance = gain_tolerance(work.rules, node)
-    seed = int(uniform(seed, index) * 2**53)
+    seed = random_bits(seed, index)
     root_weight = tree.nodes[0].weight
     return ActiveNode(
         index,
@@ -254,6 +259,7 @@ def _number_classes(work: Workspace, index: int) -> tuple[int, int]:
 def fill_entries(work: Workspace, active: ActiveNode) -> None:
     """Give each of the node's samples its entry."""
     samples, entries = active.samples, work.sorter.entries
+    is_mean = active.criterion == TWO_CLASS_GINI
     if active.criterion == SQUARED_ERROR:
         total = 0.0
         for position in range(len(samples)):
@@ -265,15 +271,15 @@ def fill_entries(work: Workspace, active: ActiveNode) -> None:
         rounding = total / active.weight
         for position in range(len(samples)):
             entries[position].target_sum -= entries[position].weight * rounding
-        return
-
-    is_mean = active.criterion == TWO_CLASS_GINI
-    for position in range(len(samples)):
-        sample, entry = samples[position], entries[position]
-        class_id = work.search.histograms.class_ids[sample.class_id]
-        entry.weight, entry.rows = sample.weight, 1
-        entry.class_id = 0 if is_mean else class_id
-        entry.target_sum = sample.weight * (1 - class_id - active.mean) if is_mean else 0.0
+    else:
+        for position in range(len(samples)):
+            sample, entry = samples[position], entries[position]
+            class_id = work.search.histograms.class_ids[sample.class_id]
+            entry.weight, entry.rows = sample.weight, 1
+            entry.class_id = 0 if is_mean else class_id
+            entry.target_sum = sample.weight * (1 - class_id - active.mean) if is_mean else 0.0
+    if len(work.sorter.sparse.marks):
+        note_node(work.sorter.sparse, active.number, samples, entries, active.n_classes)
 
 
 @subkernel
@@ -297,6 +303,11 @@ def sort_by_feature(
     if info.first_key:
         first = info.first_key + active.start
         end = first + len(samples)
+    elif info.is_sparse:
+        stored = sorter.table.stored
+        count = find_stored(sorter.sparse, active.number, stored, feature, keys)
+        usual_code = stored.usual_codes[feature]
+        end = sort_stored(sorter.sparse, bins, count, usual_code, entries, len(samples), n_classes)
     elif info.n_codes < BYTE_CODES:
         end = sort_entries(bins, narrow[info.place], info.n_codes, samples, entries, n_classes)
     else:

@@ -53,7 +53,7 @@ def sort_entries(
         return _sort_by_histogram(bins, n_cells, codes, samples, entries, n_classes)
     for position in range(n):
         bins.keys[position] = signed(codes[samples[position].row]) << CODE_SHIFT | position
-    _sort_keys(bins.keys[:n], n_codes, bins.spare_keys, bins.digit_counts)
+    sort_keys(bins.keys[:n], n_codes, bins.spare_keys, bins.digit_counts)
     return n
 
 
@@ -92,7 +92,7 @@ def _sort_by_histogram(
 
 
 @subkernel
-def _sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
+def sort_keys(keys: Ints, highest_code: int, spare: Ints, counts: Ints) -> None:
     """Sort by code, keeping equal codes in order."""
     n = len(keys)
     if n <= _INSERTION_SORT_LIMIT:

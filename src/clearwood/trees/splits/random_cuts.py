@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearwood.features.codes import BYTE_CODES, Bytes, aligned_zeros
-from clearwood.runtime.arithmetic import random_bits, uniform
+from clearwood.runtime.arithmetic import random_below, random_bits
 from clearwood.runtime.intrinsics import (
     black_box,
     highest_set_bit,
@@ -42,7 +42,7 @@ class RandomCuts(NamedTuple):
 @subkernel
 def random_cut(seed: int, lowest: int, highest: int) -> int:
     """The last code on the low side."""
-    return lowest + int(uniform(seed, -1) * (highest - lowest))
+    return lowest + random_below(seed, -1, highest - lowest)
 
 
 @subkernel
