@@ -37,9 +37,10 @@ def test_surrogates_many_branches_and_spread_rows(n_rows, n_classes):
 @pytest.mark.parametrize("n_classes", [0, 2, 5])
 @pytest.mark.parametrize(("depth", "most_categories"), [(1, 4), (6, 30), (8, 300), (14, 9)])
 def test_trained_ensembles(learner, n_classes, depth, most_categories):
-    table = random_table(depth, 1100, n_classes, most_categories=most_categories)
+    table = random_table(depth, 1200, n_classes, most_categories=most_categories)
     model = cw.train(table[:500], "y", learner(n_estimators=9, max_depth=depth))
     assert_all_agree(model.ensemble, table)
+    assert_all_agree(model.ensemble, table[-40:])
 
 
 @pytest.mark.parametrize("n_labels", [2, 63, 64, 65])
@@ -62,6 +63,7 @@ def test_thresholds_and_their_neighbours(n_values):
     odd = [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, -5e-324, -np.nan]
     rows = np.concatenate([np.nextafter(cuts, -1e9), cuts, np.nextafter(cuts, 1e9), odd])[:, None]
     assert_all_agree(ensemble, rows)
+    assert_all_agree(ensemble, rows[-40:])
     assert_all_agree(ensemble, rows.astype(np.float32))
 
 
@@ -79,5 +81,5 @@ def test_layouts_wait_until_they_pay_and_calls_may_be_cut_short(monkeypatch):
     whole = model.predict_raw(table)
     assert "_bitsets" in vars(own)
     np.testing.assert_array_equal(whole[:5], first)
-    monkeypatch.setattr(predictor, "_VISITS_PER_CALL", 7 * own._piece_size)
+    monkeypatch.setattr(predictor, "_VISITS_PER_CALL", 7 * len(table))
     np.testing.assert_array_equal(model.predict_raw(table), whole)

@@ -3,7 +3,7 @@
 A set of a block's rows is a vector of bits. Each value is binned once, which gives the set of rows
 above each threshold and in each category. With a tree's leaves numbered from left to right, let
 beyond[k] be the rows that reach leaf k or a later one. A split whose leaves are those from `first`
-up to `end`, and whose right branch starts at `middle`, is then one instruction:
+up to `end`, and whose right branch starts at `middle`, is then one vector operation:
 
     beyond[middle] = beyond[end] | (beyond[first] & rows that its test sends right)
 
@@ -35,7 +35,7 @@ from clearwood.runtime.kernel import (
 )
 from clearwood.runtime.vectors import aligned_zeros, store
 
-MOST_LEAVES = 1 << 16  # in a tree, so that a leaf's number fits 16 bits
+MOST_LEAVES = 1 << 15  # in a tree, so that a leaf's number and its set's position fit 16 bits
 # The first sets, by position. Those of beyond[k] follow at _BEYOND + k, where beyond[0] is all
 # the rows. Then come the unions of one tree, and the sets of each feature.
 _NO_ROWS, _PLANE, _BEYOND = range(3)
@@ -47,7 +47,7 @@ _UNION = 4  # sets that are united in one step
 # numbers n more, of the rows that are above each threshold or missing.
 _FEATURE = record(first_cut="i8", n_cuts="i8", first_set="i8", is_category="i8")
 _CUT = record(value="f8", feature="i8")
-_SPLIT = record(middle="u4", first="u4", end="u4", right="u4")  # positions of sets
+_SPLIT = record(middle="u2", first="u2", end="u2", right="u4")  # positions of sets
 # Where a tree's parts start. One more record says where those of the last tree end.
 _TREE = record(first_leaf="i8", first_split="i8", first_union="i8", first_output="i8")
 

@@ -1,4 +1,4 @@
-"""Any trees as yes-or-no questions of one form, for walking many pairs of a row and a tree at once.
+"""Any trees as yes-or-no questions of one form, which are asked without branching.
 
 Each value becomes a 64-bit *key*, and each question is `key * factor > bound`, in unsigned
 arithmetic that wraps round. A missing value has the key 0, so its answer is always no.
@@ -11,8 +11,8 @@ arithmetic that wraps round. A missing value has the key 0, so its answer is alw
 A split is a question for each branch other than its fallback. What questions cannot settle, such
 as a surrogate or a column of over 64 categories, leads to a *stop*, where plain routing decides.
 
-Each pair of a row and a tree is a *walker*. All take a step in turn, so that their loads overlap,
-and no step has a jump that depends on the data.
+Many rows walk down one tree together, or one row down all the trees. Each such *walker* takes a
+step in turn, so that their loads overlap, and no step has a jump that depends on the data.
 """
 
 import math
@@ -23,8 +23,8 @@ from numpy.typing import NDArray
 
 from clearwood.ensemble.joined import tree_at
 from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.predict.routing import Summands, add_visited, branch_of
-from clearwood.runtime.intrinsics import bits_of_float, black_box
+from clearwood.predict.routing import Summands, Visits, add_visited, branch_of
+from clearwood.runtime.intrinsics import bits_of_float, black_box, float_from_bits
 from clearwood.runtime.kernel import (
     Floats,
     Ints,
@@ -41,12 +41,13 @@ _STEPS_PER_CHECK = 3  # for walkers that have arrived
 _KEY_BITS = 64
 _BELOW_TOP_BIT = 2**63 - 1
 _STOP = -1  # the largest bound, which no question has
-_SPREAD_LEAF = 2**32 - 1  # that bound as a leaf: the row ended at a stop, and takes every branch
+_FEW_ROWS = 48  # So many walk one by one.
 
 # The answer no leads to the question at `following`, and yes to the one after it.
-# A leaf has the factor 0, its node's position among the joined trees as its bound, and itself to
-# follow. A stop has that position as its factor. It leads to a copy of itself, after which come
-# the first questions of its node's children.
+# A leaf has the factor 0, and follows itself. Its bound is its node's position among the joined
+# trees or, to save a load if it has just one value, the bits of that value times its tree's weight.
+# A stop has its node's position as its factor. It leads to a copy of itself, after which come the
+# first questions of its node's children.
 _QUESTION = record(factor="i8", bound="i8", feature="u4", following="u4")
 
 Words = NDArray[np.uint32]
@@ -55,41 +56,65 @@ Words = NDArray[np.uint32]
 class Packed(NamedTuple):
     questions: Records  # starting with the first of each tree
     n_labels: Ints  # by feature; 0 for numbers
+    deepest_first: Words  # the trees
+    places: Words  # of each tree in that order
+    n_deeper: Ints  # for each number of steps, the trees that may need more
 
     def add_trees(
         self, summands: Summands, first: int, last: int, columns: Floats, sums: Floats
     ) -> None:
-        lists = np.empty((3, _N_WALKERS), np.uint32)
-        scratch = np.empty(columns.shape, np.int64), lists, *summands.new_visits()
-        _add_trees(*self, summands, first, last, columns, sums, scratch)
+        n_trees = len(self.places)
+        if len(sums) <= _FEW_ROWS and last - first == n_trees:
+            keys = np.empty(len(columns), np.int64)
+            positions = np.empty(n_trees, np.uint32)
+            _add_by_row(*self, summands, columns, sums, keys, positions, summands.new_visits())
+            return
+        all_keys = np.empty(columns.shape, np.int64)
+        scratch = all_keys, np.empty((3, _N_WALKERS), np.uint32), summands.new_visits()
+        _add_by_tree(self, summands, first, last, columns, sums, scratch)
 
 
 def pack(summands: Summands, n_labels: Ints) -> Packed:
     # A node is placed at most twice, beside a question and a stop. Unused room is never touched.
     questions = np.empty(4 * len(summands.trees.nodes), _QUESTION)
-    count = _pack(questions, n_labels, summands, np.empty(summands.most_nodes, _QUESTION))
-    questions.resize(count, refcheck=False)
-    return Packed(questions, n_labels)
+    depths = np.empty(len(summands.weights), np.int64)
+    scratch = np.empty(summands.most_nodes, _QUESTION), np.empty(summands.most_nodes, np.int64)
+    questions.resize(_pack(questions, depths, n_labels, summands, scratch), refcheck=False)
+    order = np.argsort(-depths, kind="stable").astype(np.uint32)
+    n_deeper = len(depths) - np.cumsum(np.bincount(depths))
+    return Packed(questions, n_labels, order, np.argsort(order).astype(np.uint32), n_deeper)
 
 
 @subkernel
-def _key_of(number: float) -> int:
+def _key_of_number(number: float) -> int:
     bits = bits_of_float(number + 0.0)  # which makes 0.0 of -0.0
     return signed(bits ^ (bits >> 63 | ~_BELOW_TOP_BIT))
 
 
+@subkernel
+def _key_of(value: float, is_category: bool) -> int:
+    if is_category:
+        return 1 << int(value) if 0 <= value < _KEY_BITS else 0
+    return 0 if math.isnan(value) else _key_of_number(value)
+
+
 @kernel
-def _pack(questions: Records, n_labels: Ints, summands: Summands, firsts: Records) -> int:
+def _pack(
+    questions: Records, depths: Ints, n_labels: Ints, summands: Summands, scratch: tuple[Any, ...]
+) -> int:
     """Children come before their parents, and each split's questions from the last to the first.
-    `firsts` holds each node's first question until it has a place. Returns the number placed."""
+    Returns the number placed. `depths` gets the most steps to a leaf or a stop in each tree."""
+    firsts, heights = scratch  # of each node: its first question, until placed, and its own depth
     count = len(summands.weights)
     for index in range(len(summands.weights)):
         tree = tree_at(summands.trees, index)
         root = summands.trees.node_starts[index]
         for at in range(len(tree.nodes) - 1, -1, -1):
             node = tree.nodes[at]
+            heights[at] = 0
             if node.n_children == 0:
-                _write(firsts[at], 0, root + at, 0, 0)
+                value = bits_of_float(summands.weights[index] * tree.values[at, 0])
+                _write(firsts[at], 0, value if tree.values.shape[1] == 1 else root + at, 0, 0)
                 continue
             test = tree.tests[node.first_test]
             children = firsts[node.first_child : node.first_child + node.n_children]
@@ -102,6 +127,7 @@ def _pack(questions: Records, n_labels: Ints, summands: Summands, firsts: Record
                     count = _place(questions, count, children[branch])
             else:
                 firsts[at] = children[node.fallback]
+                heights[at] = heights[node.first_child + node.fallback]
             # The fallback, if it needs a question, is asked about first, as it is the likeliest.
             for step in range((len(children) - (not has_stop)) * fits_keys):
                 branch = (node.fallback + 1 + step) % len(children)
@@ -110,7 +136,9 @@ def _pack(questions: Records, n_labels: Ints, summands: Summands, firsts: Record
                     _place(questions, count, firsts[at])
                     _write(firsts[at], factor, bound, test.feature, count)
                     count = _place(questions, count + 1, children[branch])
+                    heights[at] = max(heights[at], heights[node.first_child + branch]) + 1
         _place(questions, index, firsts[0])
+        depths[index] = heights[0]
     return count
 
 
@@ -118,7 +146,7 @@ def _pack(questions: Records, n_labels: Ints, summands: Summands, firsts: Record
 def _question_for(tree: Tree, test: Any, branch: int) -> tuple[int, int]:
     """The factor and the bound that ask whether a test gives the branch."""
     if test.n_lookups == 0:
-        key = _key_of(test.threshold)
+        key = _key_of_number(test.threshold)
         return (-1, ~key) if branch == test.low_branch else (1, key)
     members = 0
     for index in range(test.first_lookup, test.first_lookup + test.n_lookups):
@@ -143,10 +171,70 @@ def _place(questions: Records, position: int, question: Any) -> int:
     return position + 1
 
 
+@subkernel
+def _next_position(question: Any, key: int) -> int:
+    is_yes = unsigned(key) * unsigned(question.factor) > unsigned(question.bound)
+    return signed(question.following + is_yes)
+
+
+@subkernel
+def _add_leaf(summands: Summands, index: int, leaf: Any, row: int, sums: Floats) -> None:
+    values = summands.trees.values
+    first_output = summands.first_outputs[unsigned(index)]
+    if values.shape[1] == 1:
+        sums[unsigned(row), unsigned(first_output)] += float_from_bits(leaf.bound)
+        return
+    weight = summands.weights[unsigned(index)]
+    for output in range(values.shape[1]):
+        target = unsigned(black_box(first_output + output))
+        sums[unsigned(row), target] += weight * values[unsigned(leaf.bound), output]
+
+
 @kernel
-def _add_trees(
+def _add_by_row(
     questions: Records,
     n_labels: Ints,
+    deepest_first: Words,
+    places: Words,
+    n_deeper: Ints,
+    summands: Summands,
+    columns: Floats,
+    sums: Floats,
+    keys: Ints,
+    positions: Words,
+    visits: Visits,
+) -> None:
+    """It takes the fields of `Packed` one by one, because a tuple is slower to pass."""
+    for row in range(len(sums)):
+        for feature in range(len(keys)):
+            keys[feature] = _key_of(columns[feature, row], n_labels[feature] > 0)
+        for place in range(len(positions)):
+            positions[place] = deepest_first[place]
+        for n_walking in n_deeper:
+            for place in range(n_walking):
+                question = questions[unsigned(black_box(positions[place]))]
+                positions[place] = _next_position(question, keys[question.feature])
+
+        first = 0
+        if sums.shape[1] == 1:  # A lone sum is kept in a register, as far as the first stop.
+            total = sums[row, 0]
+            for place in places:
+                if questions[positions[place]].bound == _STOP:
+                    break
+                total += float_from_bits(questions[positions[place]].bound)
+                first += 1
+            sums[row, 0] = total
+        for index in range(first, len(places)):
+            reached = questions[positions[places[unsigned(index)]]]
+            if reached.bound == _STOP:
+                add_visited(summands, index, columns, row, sums, visits)
+            else:
+                _add_leaf(summands, index, reached, row, sums)
+
+
+@kernel
+def _add_by_tree(
+    packed: Packed,
     summands: Summands,
     first: int,
     last: int,
@@ -154,78 +242,50 @@ def _add_trees(
     sums: Floats,
     scratch: tuple[Any, ...],
 ) -> None:
-    """A walker's number has its row in the low bits and its tree in the others, so the fewer the
-    rows, the more trees are walked together."""
-    keys, lists, visited, shares = scratch
-    positions, numbers, leaves = lists[0], lists[1], lists[2]
-    values = summands.trees.values
-    _fill_keys(n_labels, columns, len(sums), keys)
-    row_bits = 0
-    while 1 << row_bits < min(len(sums), _N_WALKERS):
-        row_bits += 1
-    row_mask = (1 << row_bits) - 1
-    for first_tree in range(first, last, _N_WALKERS >> row_bits):
-        n_trees = min(_N_WALKERS >> row_bits, last - first_tree)
-        for start in range(0, len(sums), _N_WALKERS):
-            n_rows = min(_N_WALKERS, len(sums) - start)
-            count = 0
-            for number in range(n_trees << row_bits):
-                positions[unsigned(count)] = first_tree + (number >> row_bits)
-                numbers[unsigned(count)] = number
-                count += number & row_mask < n_rows
+    keys, lists, visits = scratch
+    questions = packed.questions
+    positions, rows, ends = lists[0], lists[1], lists[2]
+    for feature in range(len(keys)):
+        is_category = packed.n_labels[feature] > 0
+        for row in range(len(sums)):
+            keys[feature, row] = _key_of(columns[feature, row], is_category)
 
+    for index in range(first, last):
+        tree = tree_at(summands.trees, index)
+        for start in range(0, len(sums), _N_WALKERS):
+            count = n_rows = min(_N_WALKERS, len(sums) - start)
+            for walker in range(count):
+                positions[walker] = index
+                rows[walker] = start + walker
             while count:
                 for _ in range(_STEPS_PER_CHECK):
-                    _step(questions, keys, start, row_mask, positions[:count], numbers)
+                    _step(questions, keys, positions[:count], rows)
                 n_walking = 0
                 for walker in range(count):
-                    position, number = signed(positions[walker]), signed(numbers[walker])
+                    position, row = signed(positions[walker]), signed(rows[walker])
+                    ends[unsigned(row - start)] = position
                     question = questions[unsigned(position)]
-                    leaves[unsigned(number)] = question.bound
                     is_walking = question.factor != 0
                     if question.bound == _STOP:
-                        tree = tree_at(summands.trees, first_tree + (number >> row_bits))
                         node = summands.trees.nodes[question.factor]
-                        branch = branch_of(tree, node, columns, start + (number & row_mask))
+                        branch = branch_of(tree, node, columns, row)
                         position = question.following + 1 + branch
                         is_walking = branch != SPREAD
                     positions[unsigned(n_walking)] = position
-                    numbers[unsigned(n_walking)] = number
+                    rows[unsigned(n_walking)] = row
                     n_walking += is_walking
                 count = n_walking
 
-            for number in range(n_trees << row_bits):
-                index = unsigned(first_tree + (number >> row_bits))
-                row = start + (number & row_mask)
-                if row >= len(sums):
-                    continue
-                if leaves[number] == _SPREAD_LEAF:
-                    add_visited(summands, index, columns, row, sums, (visited, shares))
-                    continue
-                weight = summands.weights[index]
-                for output in range(values.shape[1]):
-                    target = unsigned(black_box(summands.first_outputs[index] + output))
-                    sums[unsigned(row), target] += weight * values[leaves[number], output]
+            for walker in range(n_rows):
+                reached = questions[ends[walker]]
+                if reached.bound == _STOP:  # The row takes every branch there.
+                    add_visited(summands, index, columns, start + walker, sums, visits)
+                else:
+                    _add_leaf(summands, index, reached, start + walker, sums)
 
 
 @subkernel
-def _fill_keys(n_labels: Ints, columns: Floats, n_rows: int, keys: Ints) -> None:
-    for feature in range(len(n_labels)):
-        values, own = columns[feature], keys[feature]
-        if n_labels[feature]:
-            for row in range(n_rows):
-                own[row] = 1 << int(values[row]) if 0 <= values[row] < _KEY_BITS else 0
-        else:
-            for row in range(n_rows):
-                own[row] = 0 if math.isnan(values[row]) else _key_of(values[row])
-
-
-@subkernel
-def _step(
-    questions: Records, keys: Ints, start: int, row_mask: int, positions: Words, numbers: Words
-) -> None:
+def _step(questions: Records, keys: Ints, positions: Words, rows: Words) -> None:
     for walker in range(len(positions)):
         question = questions[unsigned(black_box(positions[walker]))]
-        key = keys[question.feature, unsigned(start + (numbers[walker] & row_mask))]
-        is_yes = unsigned(key) * unsigned(question.factor) > unsigned(question.bound)
-        positions[walker] = question.following + is_yes
+        positions[walker] = _next_position(question, keys[question.feature, rows[walker]])

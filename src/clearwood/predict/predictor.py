@@ -32,17 +32,19 @@ HALF = 0.5 - 1e-12
 _CELLS_PER_PIECE = 1 << 17
 _LEAST_ROWS_PER_PIECE = 64
 _VISITS_PER_CALL = 1 << 23  # of a row to a tree; kernels ignore Ctrl-C
-_LEAST_VISITS_TO_PACK = 10_000  # Fewer would not pay for loading the kernels.
+_LEAST_VISITS_FOR_LAYOUT = 10_000  # Fewer would not pay for loading its kernels.
 
 # Rough costs of each layout's steps, in nanoseconds. Only their ratios matter.
-_WALKING_A_LEVEL = 1.5  # in a small tree
+_WALKING_A_LEVEL = 0.8  # in a small tree
 _MISSING_THE_CACHE = 4  # the more, at each level of a large one
 _BINNING_A_VALUE = 2
 _FINDING_A_LEAF = 0.3  # and adding its value
-_COMBINING_SETS = 2  # for a whole block, for each split
+_COMBINING_SETS = 3.5  # for a whole block, for each split
 _LAYING_OUT_A_SPLIT = 50
 _LOOKUPS_PER_SPLIT = 4  # So many listed categories cost as much as a split.
 _CACHED_LEVELS = 9
+_PACKING_A_NODE = 15
+_SLOWNESS_OF_PLAIN_ROUTING = 15
 
 
 class Predictor:
@@ -52,7 +54,7 @@ class Predictor:
         self._is_median = ensemble.link is Link.MEDIAN
         # For a median, each tree has an output of its own.
         self._base = np.zeros(self._n_trees) if self._is_median else ensemble.base
-        self._n_visits = 0  # of a row to a tree, so far
+        self._n_rows = 0  # so far
         self._n_rows_in_batches = 0  # so far, in those that would suit `bitsets`
 
     def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
@@ -120,7 +122,7 @@ class Predictor:
             stop = min(start + size, n_rows)
             columns = self._reader.read(encoded, start, stop)
             sums = self._base[None].repeat(stop - start, axis=0)
-            n_trees = _VISITS_PER_CALL // size
+            n_trees = _VISITS_PER_CALL // max(stop - start, 1)
             for first in range(0, self._n_trees, n_trees):
                 stop_if_abandoned()
                 add(first, min(first + n_trees, self._n_trees), columns, sums)
@@ -140,26 +142,32 @@ class Predictor:
 
     def _adder(self, n_rows: int) -> Adder:
         """The quickest way to add all the trees for so many rows."""
-        if n_rows >= BLOCK // 16 and self._n_trees > 1:
+        if n_rows * self._n_trees >= _LEAST_VISITS_FOR_LAYOUT and self._n_trees > 1 and n_rows > 1:
             saving = self._saving_by_bitsets(min(n_rows, self._piece_size))
-            if saving > 0:
-                self._n_rows_in_batches += n_rows
-                is_paid = saving * self._n_rows_in_batches > _LAYING_OUT_A_SPLIT * self._n_splits
-                if is_paid and n_rows * self._n_trees >= _LEAST_VISITS_TO_PACK and self._bitsets:
-                    return self._bitsets.add_trees
+            self._n_rows_in_batches += n_rows if saving > 0 else 0
+            is_paid = saving * self._n_rows_in_batches > _LAYING_OUT_A_SPLIT * self._n_splits
+            if is_paid and self._bitsets:
+                return self._bitsets.add_trees
         return self._adder_in_order(n_rows)
 
     def _adder_in_order(self, n_rows: int) -> Adder:
         """One that counts the trees as the ensemble does."""
-        self._n_visits += n_rows * self._n_trees
+        self._n_rows += n_rows
+        return self._add_packed if self._n_rows > self._rows_that_pay_to_pack else self._add_plainly
+
+    def _add_plainly(self, first: int, last: int, columns: Floats, sums: Floats) -> None:
         summands = self._summands
-        if self._n_visits > _LEAST_VISITS_TO_PACK + len(summands.trees.nodes) // 8:
-            return partial(self._packed.add_trees, summands)
+        add_routed(summands, np.arange(first, last), columns, sums, summands.new_visits())
 
-        def add(first: int, last: int, columns: Floats, sums: Floats) -> None:
-            add_routed(summands, np.arange(first, last), columns, sums, summands.new_visits())
+    @cached_property
+    def _add_packed(self) -> Adder:
+        return partial(self._packed.add_trees, self._summands)
 
-        return add
+    @cached_property
+    def _rows_that_pay_to_pack(self) -> float:
+        saving = (_SLOWNESS_OF_PLAIN_ROUTING - 1) * self._cost_of_walking
+        n_rows = _PACKING_A_NODE * len(self.ensemble.joined.nodes) / saving
+        return max(n_rows, _LEAST_VISITS_FOR_LAYOUT / self._n_trees)
 
     def _saving_by_bitsets(self, n_rows: int) -> float:
         """For each row, against `packed`."""
@@ -170,7 +178,7 @@ class Predictor:
     @cached_property
     def _cost_of_walking(self) -> float:
         """For one row through all the trees. Paths are a fifth longer than in a balanced tree."""
-        levels = 1.2 * np.log2(np.diff(self.ensemble.joined.node_starts))
+        levels = 1.2 * np.log2(np.diff(self.ensemble.joined.node_starts) + 1)
         uncached = np.maximum(levels - _CACHED_LEVELS, 0)
         return float(_WALKING_A_LEVEL * levels.sum() + _MISSING_THE_CACHE * uncached.sum())
 
@@ -188,7 +196,7 @@ class Predictor:
         """Whole blocks, unless the rows are so wide that one block would take too much memory."""
         width = max(len(self._reader.features), len(self._base))
         affordable = _CELLS_PER_PIECE // width
-        if affordable < BLOCK // 8:
+        if affordable < BLOCK // 16:
             return _LEAST_ROWS_PER_PIECE
         return min(max(affordable // BLOCK, 1) * BLOCK, ROWS_PER_CALL)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clearwood.runtime.vectors import Vector, loader
 
-N_WORDS = 8
+N_WORDS = 16
 BLOCK = 64 * N_WORDS  # rows
 
 RowSets = NDArray[np.uint64]  # (sets, N_WORDS)

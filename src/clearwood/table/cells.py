@@ -160,6 +160,8 @@ def from_objects(objects: Sequence[Any]) -> Cells:
 
 def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: bool = False) -> Cells:
     """From positions in a list of Python values, whose types decide the column's kind."""
+    if _are_plain_texts(distinct):  # as most are, which then need no work one by one
+        return categories(np.maximum(codes, -1, dtype=np.int64), distinct, is_declared)
     is_known = np.array([not _is_missing(each) for each in distinct], np.bool_)
     codes = categories(codes, ()).recoded(np.where(is_known, np.cumsum(is_known) - 1, -1))
     known = [_plain(each) for each, keep in zip(distinct, is_known, strict=True) if keep]
@@ -178,6 +180,11 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], is_declared: boo
             names = dict(zip(starts, map(str, known), strict=True))
             return replace(times(np.array(starts)[codes], codes < 0), period_names=names)
     return _labelled(codes, known, is_declared)
+
+
+def _are_plain_texts(values: Sequence[Any]) -> bool:
+    are_texts = set(map(type, values)) == {str} and all(map(str.isprintable, values))
+    return are_texts and len(set(values)) == len(values)
 
 
 def are_float32(values: Iterable[Any]) -> bool:
