@@ -117,6 +117,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{len(features)} features as input."
             )
+        if not library_of(X):  # An array's columns stand for the features in order.
+            return self.model_, X
         return self.model_, table if table.names == features else table.renamed(features)
 
 

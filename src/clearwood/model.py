@@ -27,7 +27,6 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
-from clearwood.io.tables import open_table
 from clearwood.learners.options import THREADS, whole_number
 from clearwood.metrics.scores import Scores
 from clearwood.predict.predictor import Predictor
@@ -241,7 +240,7 @@ class Model:
         if where is not None:
             if rows is not None:
                 raise ClearwoodError("Give rows or where, not both.")
-            table = open_table(table, expected=self.schema.inputs, array_names=self.features)
+            table = self._encoder.opened(table, keeps_others=True)
             rows = rows_meeting(table, where)
         return self._explained(table, lambda n_rows: chosen_rows(n_rows, rows))
 

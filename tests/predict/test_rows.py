@@ -5,6 +5,7 @@ import datetime as dt
 import warnings
 from collections import defaultdict, namedtuple
 from decimal import Decimal
+from itertools import product
 from types import MappingProxyType
 
 import numpy as np
@@ -91,8 +92,9 @@ def test_small_frames_and_matrices_are_encoded_as_tables_are(column, formulas):
         frames = pd.DataFrame({"x": [value]}), pl.DataFrame({"x": [value]})
         for frame in (*frames, frames[0].astype("category"), frames[0].convert_dtypes()):
             assert outcome(encoder, frame) == outcome(encoder, Table(["x"], [frame["x"]])), value
-    for value in (0.1, 0.0, 1.0, 12.0, np.nan):
-        for matrix in (np.full((1, 1), value), np.full((2, 1), value, np.float32)):
+    for value in (0.1, 0, 1, 12.0, 2**60 + 1, np.nan):
+        for shape, dtype in product([(1, 1), (2, 1)], [None, np.float32, object]):
+            matrix = np.full(shape, value, dtype)
             assert outcome(encoder, matrix) == outcome(encoder, {"x": matrix[:, 0]}), value
 
 

@@ -38,7 +38,7 @@ from clearwood.runtime.kernel import (
 
 _N_WALKERS = 256
 _STEPS_PER_CHECK = 3  # for walkers that have arrived
-_KEY_BITS = 64
+KEY_BITS = 64
 _BELOW_TOP_BIT = 2**63 - 1
 _STOP = -1  # the largest bound, which no question has
 _FEW_ROWS = 48  # So many walk one by one.
@@ -94,7 +94,7 @@ def _key_of_number(number: float) -> int:
 @subkernel
 def _key_of(value: float, is_category: bool) -> int:
     if is_category:
-        return 1 << int(value) if 0 <= value < _KEY_BITS else 0
+        return 1 << int(value) if 0 <= value < KEY_BITS else 0
     return 0 if math.isnan(value) else _key_of_number(value)
 
 
@@ -118,7 +118,7 @@ def _pack(
                 continue
             test = tree.tests[node.first_test]
             children = firsts[node.first_child : node.first_child + node.n_children]
-            fits_keys = n_labels[test.feature] <= _KEY_BITS
+            fits_keys = n_labels[test.feature] <= KEY_BITS
             has_stop = node.n_tests > 1 or node.fallback == SPREAD or not fits_keys
             if has_stop:
                 _write(firsts[at], root + at, _STOP, 0, count)

@@ -17,11 +17,11 @@ from clearwood.ensemble.joined import TreeViews
 from clearwood.ensemble.tree import copied
 from clearwood.predict.bitsets import MOST_LEAVES, Bitsets, are_binary, as_bitsets
 from clearwood.predict.links import linker
-from clearwood.predict.packed import Packed, pack
+from clearwood.predict.packed import KEY_BITS, Packed, pack
 from clearwood.predict.pieces import PieceReader, has_float32, snapped, tied_thresholds
 from clearwood.predict.routing import ROWS_PER_CALL, Summands, add_routed
 from clearwood.predict.row_sets import BLOCK
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
 
 # Adds the trees from a first up to a last, for columns of shape (tested features, rows), to sums.
@@ -37,6 +37,7 @@ _LEAST_VISITS_FOR_LAYOUT = 10_000  # Fewer would not pay for loading its kernels
 # Rough costs of each layout's steps, in nanoseconds. Only their ratios matter.
 _WALKING_A_LEVEL = 0.8  # in a small tree
 _MISSING_THE_CACHE = 4  # the more, at each level of a large one
+_STOPPING = 50
 _BINNING_A_VALUE = 2
 _FINDING_A_LEAF = 0.3  # and adding its value
 _COMBINING_SETS = 3.5  # for a whole block, for each split
@@ -173,14 +174,25 @@ class Predictor:
         """For each row, against `packed`."""
         by_lane = _BINNING_A_VALUE * len(self._reader.features) + _FINDING_A_LEAF * self._n_trees
         by_block = _COMBINING_SETS * self._n_splits + BLOCK * by_lane
-        return self._cost_of_walking - by_block * -(-n_rows // BLOCK) / n_rows
+        return self._cost_of_walking + self._cost_of_stops - by_block * -(-n_rows // BLOCK) / n_rows
 
     @cached_property
     def _cost_of_walking(self) -> float:
-        """For one row through all the trees. Paths are a fifth longer than in a balanced tree."""
-        levels = 1.2 * np.log2(np.diff(self.ensemble.joined.node_starts) + 1)
+        """For one row through all the trees."""
+        levels = self._levels
         uncached = np.maximum(levels - _CACHED_LEVELS, 0)
         return float(_WALKING_A_LEVEL * levels.sum() + _MISSING_THE_CACHE * uncached.sum())
+
+    @cached_property
+    def _cost_of_stops(self) -> float:
+        """For one row, at the splits on more categories than `packed` can ask about."""
+        is_wide = self._n_labels[self._summands.trees.tests["feature"]] > KEY_BITS
+        return float(_STOPPING * is_wide.sum() / max(len(is_wide), 1) * self._levels.sum())
+
+    @cached_property
+    def _levels(self) -> Floats:
+        """Of a usual path through each tree, which is a fifth longer than in a balanced one."""
+        return np.asarray(1.2 * np.log2(np.diff(self.ensemble.joined.node_starts) + 1))
 
     @property
     def _n_splits(self) -> int:
@@ -214,10 +226,14 @@ class Predictor:
         return Summands(trees, ensemble.weights, ensemble.first_outputs, most_nodes)
 
     @cached_property
-    def _packed(self) -> Packed:
+    def _n_labels(self) -> Ints:
+        """Of each tested feature."""
         columns = self.ensemble.schema.features
-        n_labels = [len(columns[feature].labels) for feature in self._reader.features.tolist()]
-        return pack(self._summands, np.array(n_labels))
+        return np.array([len(columns[each].labels) for each in self._reader.features.tolist()])
+
+    @cached_property
+    def _packed(self) -> Packed:
+        return pack(self._summands, self._n_labels)
 
     @cached_property
     def _bitsets(self) -> Bitsets | None:

@@ -20,12 +20,10 @@ _PLAIN_POLARS = re.compile(r"Float64|U?Int\d+|Boolean|String|Categorical|Enum|Da
 def few_rows(table: Any, names: Sequence[str]) -> list[list[Any]] | None:
     """The named values in each row, if the table is small and has just one column of each name."""
     if type(table) is list:
-        if not (0 < len(table) <= _FEW_ROWS and all(type(row) is dict for row in table)):
-            return None
-        try:
-            return [[row[name] for name in names] for row in table]
-        except KeyError:
-            return None
+        return _from_list(table, names) if 0 < len(table) <= _FEW_ROWS else None
+    if type(table) is np.ndarray:
+        is_small = table.dtype == object and table.ndim == 2 and 0 < len(table) <= _FEW_ROWS
+        return _from_list(table.tolist(), names) if is_small else None
     library = library_of(table)
     if library not in ("pandas", "polars") or type(table).__name__ != "DataFrame":
         return None
@@ -42,6 +40,16 @@ def few_rows(table: Any, names: Sequence[str]) -> list[list[Any]] | None:
         return None
     rows = table.to_numpy(object).tolist() if library == "pandas" else table.rows()
     return [[row[places[name]] for name in names] for row in rows]
+
+
+def _from_list(rows: list[Any], names: Sequence[str]) -> list[list[Any]] | None:
+    if all(type(row) is dict for row in rows):
+        try:
+            return [[row[name] for name in names] for row in rows]
+        except KeyError:
+            return None
+    are_flat = all(type(row) in (list, tuple) and len(row) == len(names) for row in rows)
+    return list(map(list, rows)) if are_flat else None
 
 
 def _is_plain_in_pandas(dtype: Any) -> bool:

@@ -58,7 +58,8 @@ class Encoder:
             return self.from_table(self.opened(source))
         return self._from_rows(rows, source)
 
-    def opened(self, source: TableLike) -> Table:
+    def opened(self, source: TableLike, keeps_others: bool = False) -> Table:
+        """Of a file, only the inputs are read, unless it `keeps_others`."""
         names = self._names
         if (row := single_row(source, names)) is not None:
             if several := [name for name in names if not is_cell(row.get(name))]:
@@ -67,9 +68,10 @@ class Encoder:
                     "given as a dict needs a list of values for each column."
                 )
             return Table(list(row), [[value] for value in row.values()])
-        if (matrix := as_matrix(source)) is not None:
+        if (matrix := as_matrix(source)) is not None:  # such as one row of a sparse array
             source = matrix
-        return open_table(source, only=names, expected=self._schema.inputs, array_names=names)
+        only = None if keeps_others else names
+        return open_table(source, only=only, expected=self._schema.inputs, array_names=names)
 
     def from_table(self, table: Table) -> Encoded:
         surprises = Surprises()
