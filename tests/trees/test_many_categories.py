@@ -64,6 +64,6 @@ def test_a_forest_is_packed_in_proportion_to_its_size_and_routes_alike():
     table, new = orders(12_000, 8000), orders(2000, 9000, seed=1)
     model = cw.train(table, "y", cw.RandomForest(n_estimators=3, max_features=1))
     joined = model.ensemble.joined
-    assert model.predictor._packed.questions.nbytes < 2 * joined.nodes.nbytes
+    assert model.predictor._layouts.packed.questions.nbytes < 2 * joined.nodes.nbytes
     rows = pl.concat([table[:2000], new])
     assert_agrees(answers_of("python", model, rows), model, rows)

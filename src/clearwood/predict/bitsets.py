@@ -138,8 +138,9 @@ def _find_cuts(tests: Records, lookups: Records, slots: Words, cuts: Records, cu
     use = len(tests)
     for index in range(len(tests)):
         test = tests[index]
-        cut_of[index] = 0
-        if test.n_lookups == 0:
+        if test.n_lookups:
+            cut_of[index] = 0
+        else:
             cut_of[index], count = _intern(test.feature, test.threshold + 0.0, slots, cuts, count)
         for _ in range(test.n_lookups):
             code = float(lookups[use - len(tests)].code)
@@ -195,22 +196,11 @@ def _lay_out(bitsets: Bitsets, summands: Summands, order: Ints, bins: Words, scr
                 right_set += node.fallback * (bitsets.features[test.feature].n_cuts + 1)
             else:
                 left = node.fallback  # so that only listed categories go right
-                right_set = _NO_ROWS
-                n_united = _UNION
-                for lookup in range(test.first_lookup, test.first_lookup + test.n_lookups):
-                    if tree.lookups[lookup].branch == left:
-                        continue
-                    category = bins[len(joined.tests) + joined.lookup_starts[index] + lookup]
-                    if right_set == _NO_ROWS:
-                        right_set = category
-                        continue
-                    if n_united == _UNION:
-                        bitsets.unions[union, 0] = right_set
-                        bitsets.unions[union, _UNION] = right_set = free_set
-                        n_united = 1
-                        union += 1
-                    bitsets.unions[union - 1, n_united] = category
-                    n_united += 1
+                own = slice(test.first_lookup, test.first_lookup + test.n_lookups)
+                categories = bins[len(joined.tests) + joined.lookup_starts[index] :]
+                right_set, union = _unite(
+                    tree.lookups[own], categories[own], left, bitsets.unions, union, free_set
+                )
                 free_set += 1
             middle = first + n_leaves[node.first_child + left]
             end = first + n_leaves[at]
@@ -227,6 +217,30 @@ def _lay_out(bitsets: Bitsets, summands: Summands, order: Ints, bins: Words, scr
         following.first_leaf = header.first_leaf + n_leaves[0]
         following.first_split = split
         following.first_union = union
+
+
+@subkernel
+def _unite(
+    lookups: Records, categories: Words, left: int, unions: Words, n_steps: int, free_set: int
+) -> tuple[int, int]:
+    """Add the steps that unite the categories whose branch is not `left`. Returns the set that
+    will hold them, and the new number of steps."""
+    united = _NO_ROWS
+    n_members = _UNION  # in the last step
+    for index in range(len(lookups)):
+        if lookups[index].branch == left:
+            continue
+        if united == _NO_ROWS:  # One category alone needs no step.
+            united = categories[index]
+            continue
+        if n_members == _UNION:
+            unions[n_steps, 0] = united
+            unions[n_steps, _UNION] = united = free_set
+            n_members = 1
+            n_steps += 1
+        unions[n_steps - 1, n_members] = categories[index]
+        n_members += 1
+    return united, n_steps
 
 
 @subkernel
@@ -351,7 +365,7 @@ def _find_leaves(bitsets: Bitsets, index: int, sets: RowSets, leaves: LeafNumber
 
 @subkernel
 def _add_values(trees: Records, values: Floats, leaves: LeafNumbers, sums: Floats) -> None:
-    """For one tree, or for a group."""
+    """For one tree, or for a group. `black_box` keeps the loops from using gathers."""
     if len(trees) == 1:
         own = values[trees[0].first_leaf :]
         for row in range(BLOCK):

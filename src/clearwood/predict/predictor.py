@@ -1,13 +1,8 @@
-"""Predicting with a whole ensemble, in pieces of rows and on threads.
-
-There are three ways to add up the trees, which give the same bits: plain routing, which needs no
-preparation, and the layouts of `packed` and `bitsets`. A layout is built once the rows so far
-would have paid for it.
-"""
+"""Predicting with a whole ensemble, in pieces of rows and on threads."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,37 +10,19 @@ from clearwood.dataset.encoding.matrices import Encoded, count_rows
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
 from clearwood.ensemble.joined import TreeViews
 from clearwood.ensemble.tree import copied
-from clearwood.predict.bitsets import MOST_LEAVES, Bitsets, are_binary, as_bitsets
+from clearwood.predict.layouts import Layouts
 from clearwood.predict.links import linker
-from clearwood.predict.packed import KEY_BITS, Packed, pack
 from clearwood.predict.pieces import PieceReader, has_float32, snapped, tied_thresholds
 from clearwood.predict.routing import ROWS_PER_CALL, Summands, add_routed
 from clearwood.predict.row_sets import BLOCK
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
-
-# Adds the trees from a first up to a last, for columns of shape (tested features, rows), to sums.
-Adder = Callable[[int, int, Floats, Floats], None]
 
 # The share of the weight that marks a median. It is under a half so that rounding decides no tie.
 HALF = 0.5 - 1e-12
 _CELLS_PER_PIECE = 1 << 17
 _LEAST_ROWS_PER_PIECE = 64
 _VISITS_PER_CALL = 1 << 23  # of a row to a tree; kernels ignore Ctrl-C
-_LEAST_VISITS_FOR_LAYOUT = 10_000  # Fewer would not pay for loading its kernels.
-
-# Rough costs of each layout's steps, in nanoseconds. Only their ratios matter.
-_WALKING_A_LEVEL = 0.8  # in a small tree
-_MISSING_THE_CACHE = 4  # the more, at each level of a large one
-_STOPPING = 50
-_BINNING_A_VALUE = 2
-_FINDING_A_LEAF = 0.3  # and adding its value
-_COMBINING_SETS = 3.5  # for a whole block, for each split
-_LAYING_OUT_A_SPLIT = 50
-_LOOKUPS_PER_SPLIT = 4  # So many listed categories cost as much as a split.
-_CACHED_LEVELS = 9
-_PACKING_A_NODE = 15
-_SLOWNESS_OF_PLAIN_ROUTING = 15
 
 
 class Predictor:
@@ -55,8 +32,6 @@ class Predictor:
         self._is_median = ensemble.link is Link.MEDIAN
         # For a median, each tree has an output of its own.
         self._base = np.zeros(self._n_trees) if self._is_median else ensemble.base
-        self._n_rows = 0  # so far
-        self._n_rows_in_batches = 0  # so far, in those that would suit `bitsets`
 
     def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
         """(rows, outputs), before the link."""
@@ -84,7 +59,7 @@ class Predictor:
         ensemble = self.ensemble
         is_average = ensemble.kind is EnsembleKind.FOREST
         sums = np.tile(self._base, (count_rows(encoded), 1))
-        add = self._adder_in_order(len(sums))
+        add = self._layouts.in_order(len(sums))
         for first in range(0, self._n_trees, ensemble.trees_per_round):
             last = min(first + ensemble.trees_per_round, self._n_trees)
             for start in range(0, len(sums), self._piece_size):
@@ -97,7 +72,7 @@ class Predictor:
 
     def add_routed(self, trees: Sequence[int], columns: Floats, sums: Floats) -> None:
         """Add some trees to `sums` by plain routing, for `columns` of shape (features, rows)."""
-        summands = self._summands._replace(trees=self.ensemble.joined)
+        summands = self._layouts.summands._replace(trees=self.ensemble.joined)
         add_routed(summands, np.array(trees, np.int64), columns, sums, summands.new_visits())
 
     def snap_to_thresholds(self, encoded: Encoded) -> Encoded:
@@ -116,8 +91,8 @@ class Predictor:
         self, encoded: Encoded, n_jobs: int | None, finish: Callable[[Floats], Floats]
     ) -> Floats:
         n_rows = count_rows(encoded)
-        add = self._adder(n_rows)
         size = self._piece_size
+        add = self._layouts.for_all_trees(n_rows, size)
 
         def result_from(start: int) -> Floats:
             stop = min(start + size, n_rows)
@@ -139,66 +114,6 @@ class Predictor:
             results[start : start + size] = part
         return results
 
-    # Choosing and building the layouts
-
-    def _adder(self, n_rows: int) -> Adder:
-        """The quickest way to add all the trees for so many rows."""
-        if n_rows * self._n_trees >= _LEAST_VISITS_FOR_LAYOUT and self._n_trees > 1 and n_rows > 1:
-            saving = self._saving_by_bitsets(min(n_rows, self._piece_size))
-            self._n_rows_in_batches += n_rows if saving > 0 else 0
-            is_paid = saving * self._n_rows_in_batches > _LAYING_OUT_A_SPLIT * self._n_splits
-            if is_paid and self._bitsets:
-                return self._bitsets.add_trees
-        return self._adder_in_order(n_rows)
-
-    def _adder_in_order(self, n_rows: int) -> Adder:
-        """One that counts the trees as the ensemble does."""
-        self._n_rows += n_rows
-        return self._add_packed if self._n_rows > self._rows_that_pay_to_pack else self._add_plainly
-
-    def _add_plainly(self, first: int, last: int, columns: Floats, sums: Floats) -> None:
-        summands = self._summands
-        add_routed(summands, np.arange(first, last), columns, sums, summands.new_visits())
-
-    @cached_property
-    def _add_packed(self) -> Adder:
-        return partial(self._packed.add_trees, self._summands)
-
-    @cached_property
-    def _rows_that_pay_to_pack(self) -> float:
-        saving = (_SLOWNESS_OF_PLAIN_ROUTING - 1) * self._cost_of_walking
-        n_rows = _PACKING_A_NODE * len(self.ensemble.joined.nodes) / saving
-        return max(n_rows, _LEAST_VISITS_FOR_LAYOUT / self._n_trees)
-
-    def _saving_by_bitsets(self, n_rows: int) -> float:
-        """For each row, against `packed`."""
-        by_lane = _BINNING_A_VALUE * len(self._reader.features) + _FINDING_A_LEAF * self._n_trees
-        by_block = _COMBINING_SETS * self._n_splits + BLOCK * by_lane
-        return self._cost_of_walking + self._cost_of_stops - by_block * -(-n_rows // BLOCK) / n_rows
-
-    @cached_property
-    def _cost_of_walking(self) -> float:
-        """For one row through all the trees."""
-        levels = self._levels
-        uncached = np.maximum(levels - _CACHED_LEVELS, 0)
-        return float(_WALKING_A_LEVEL * levels.sum() + _MISSING_THE_CACHE * uncached.sum())
-
-    @cached_property
-    def _cost_of_stops(self) -> float:
-        """For one row, at the splits on more categories than `packed` can ask about."""
-        is_wide = self._n_labels[self._summands.trees.tests["feature"]] > KEY_BITS
-        return float(_STOPPING * is_wide.sum() / max(len(is_wide), 1) * self._levels.sum())
-
-    @cached_property
-    def _levels(self) -> Floats:
-        """Of a usual path through each tree, which is a fifth longer than in a balanced one."""
-        return np.asarray(1.2 * np.log2(np.diff(self.ensemble.joined.node_starts) + 1))
-
-    @property
-    def _n_splits(self) -> int:
-        joined = self.ensemble.joined
-        return len(joined.tests) + len(joined.lookups) // _LOOKUPS_PER_SPLIT
-
     @cached_property
     def _reader(self) -> PieceReader:
         return PieceReader(self.ensemble.joined.tests, len(self.ensemble.schema.features))
@@ -213,34 +128,18 @@ class Predictor:
         return min(max(affordable // BLOCK, 1) * BLOCK, ROWS_PER_CALL)
 
     @cached_property
-    def _summands(self) -> Summands:
+    def _layouts(self) -> Layouts:
         """With the features numbered as the reader gives them."""
-        ensemble = self.ensemble
+        ensemble, reader = self.ensemble, self._reader
         trees = ensemble.joined
-        if len(self._reader.features) < len(self._reader.places):
+        if len(reader.features) < len(reader.places):
             trees = trees._replace(tests=copied(trees.tests))
-            trees.tests["feature"] = self._reader.places[trees.tests["feature"]]
-        most_nodes = int(np.diff(trees.node_starts).max())
-        if self._is_median:
-            return Summands(trees, np.ones(self._n_trees), np.arange(self._n_trees), most_nodes)
-        return Summands(trees, ensemble.weights, ensemble.first_outputs, most_nodes)
-
-    @cached_property
-    def _n_labels(self) -> Ints:
-        """Of each tested feature."""
-        columns = self.ensemble.schema.features
-        return np.array([len(columns[each].labels) for each in self._reader.features.tolist()])
-
-    @cached_property
-    def _packed(self) -> Packed:
-        return pack(self._summands, self._n_labels)
-
-    @cached_property
-    def _bitsets(self) -> Bitsets | None:
-        summands = self._summands
-        if summands.most_nodes >= 2 * MOST_LEAVES or not are_binary(summands):
-            return None
-        return as_bitsets(summands, len(self._reader.features))
+            trees.tests["feature"] = reader.places[trees.tests["feature"]]
+        weights = np.ones(self._n_trees) if self._is_median else ensemble.weights
+        first_outputs = np.arange(self._n_trees) if self._is_median else ensemble.first_outputs
+        summands = Summands(trees, weights, first_outputs, int(np.diff(trees.node_starts).max()))
+        n_labels = [len(ensemble.schema.features[each].labels) for each in reader.features.tolist()]
+        return Layouts(summands, np.array(n_labels))
 
     @cached_property
     def _ties(self) -> dict[int, Floats]:
