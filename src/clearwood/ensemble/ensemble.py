@@ -87,6 +87,10 @@ class Ensemble:
         them in turn."""
         return np.arange(len(self.trees)) * self.outputs_per_tree % len(self.base)
 
+    @cached_property
+    def tested_features(self) -> Ints:
+        return np.flatnonzero(np.bincount(self.joined.tests["feature"]))
+
     def gains_by_feature(self) -> Floats:
         """The gains of the splits on each feature, by their trees' weights, surrogates aside."""
         joined = self.joined

@@ -10,6 +10,7 @@ from clearwood.charts.chart import Chart
 from clearwood.charts.explanations import importance_chart
 from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.joined import Joined
 from clearwood.errors import ClearwoodError, listing
 from clearwood.explain.credit import credit_by_input
 from clearwood.explain.rows import sampled_rows
@@ -72,11 +73,16 @@ def gain_importance(ensemble: Ensemble) -> Importance:
     gains = credit_by_input(schema, ensemble.gains_by_feature()[None, :, None]).ravel()
     measure = "Share of the gain in training"
     # An older booster's per-category effects were fitted as a whole, and have no gains.
-    if ensemble.is_boosted and any(
-        np.ptp(tree.values) and not tree.nodes["gain"].any() for tree in ensemble.trees[1:]
-    ):
+    if ensemble.is_boosted and _has_tree_without_gain(ensemble.joined):
         measure += ", without the per-category effects"
     return Importance(names, gains / (gains.sum() or 1), "gain", measure)
+
+
+def _has_tree_without_gain(joined: Joined) -> bool:
+    """Whether some tree after the first has different values, and yet no gain."""
+    starts, values = joined.node_starts[1:-1], joined.values[:, 0]
+    varies = np.maximum.reduceat(values, starts) > np.minimum.reduceat(values, starts)
+    return bool((varies & (np.maximum.reduceat(joined.nodes["gain"], starts) == 0)).any())
 
 
 def check_method(

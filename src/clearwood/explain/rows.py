@@ -12,6 +12,7 @@ from clearwood.dataset.encoding.matrices import Encoded
 from clearwood.dataset.encoding.new_rows import texts_of
 from clearwood.dataset.schema import Schema
 from clearwood.dataset.where import Where, rows_where
+from clearwood.ensemble.joined import TreeViews
 from clearwood.ensemble.tree import copied
 from clearwood.ensemble.view import is_time_of_day, threshold_text
 from clearwood.errors import ClearwoodError
@@ -100,16 +101,14 @@ def on_tested_features(predictor: Predictor) -> tuple[Ints, Predictor]:
     """The features that the trees test, and a predictor that takes only those."""
     ensemble = predictor.ensemble
     columns = ensemble.schema.features
-    used = np.unique(np.concatenate([tree.tests["feature"] for tree in ensemble.trees]))
+    used = ensemble.tested_features
     if len(used) in (0, len(columns)):
         return np.arange(len(columns)), predictor
-    trees = []
-    for tree in ensemble.trees:
-        tests = copied(tree.tests)
-        tests["feature"] = np.searchsorted(used, tests["feature"])
-        trees.append(tree._replace(tests=tests))
+    tests = copied(ensemble.joined.tests)
+    tests["feature"] = used.searchsorted(tests["feature"])
+    trees = TreeViews(ensemble.joined._replace(tests=tests))
     schema = Schema(tuple(columns[feature] for feature in used), ensemble.schema.target)
-    return used, Predictor(replace(ensemble, schema=schema, trees=tuple(trees)))
+    return used, Predictor(replace(ensemble, schema=schema, trees=trees))
 
 
 def decoded(column: Column, values: Floats) -> list[Any]:

@@ -23,9 +23,7 @@ def sources_of(schema: Schema, feature: int) -> tuple[int, ...]:
 
 
 def tested_inputs(ensemble: Ensemble) -> list[int]:
-    features = np.unique(
-        np.concatenate([tree.tests["feature"] for tree in ensemble.trees])
-    ).tolist()
+    features = ensemble.tested_features.tolist()
     return sorted({source for each in features for source in sources_of(ensemble.schema, each)})
 
 

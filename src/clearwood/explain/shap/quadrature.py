@@ -22,6 +22,7 @@ not grow with depth. One walk over the tree serves LANES rows.
 
 from typing import Any, NamedTuple
 
+from clearwood.ensemble.joined import Joined, tree_at
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.explain.shap.lanes import LANES, Lanes, lanes_of, load
 from clearwood.predict.routing import branch_of
@@ -39,26 +40,24 @@ SPLIT = record(
     earlier="i4",  # the depth of the last split above on the same feature, or -1
     n_features="i4",  # how many different features are tested from the root to here
 )
+# One walk over one tree, for some of its quadrature's points.
+PLAN = record(tree="i8", first_point="i8", n_points="i8", first_output="i8")
+# What `list_splits` finds of each tree: the most of each on any path.
+SHAPE = record(n_features="i8", n_levels="i8")
 
 _INDEX, _BRANCH = range(2)  # the columns of `path`
 _LEAST_COVER = 1e-300
 _MOST_LOOKUPS_COMPARED = 32  # beyond this, a binary search for each row is quicker
 
 
-class Plan(NamedTuple):
-    """One walk over one tree, for some of the quadrature's points."""
+class Forest(NamedTuple):
+    """The trees as walks need them."""
 
-    tree: Tree
+    trees: Joined
     splits: Records
-    points: Floats
+    split_starts: Ints  # for each tree, and then the end of the last
+    points: Floats  # each tree's in turn
     weights: Floats  # the quadrature's weights, times the tree's weight, over t * (1 - t)
-    first_output: int
-    n_levels: int
-
-    @property
-    def steps(self) -> int:
-        """The work for one block of rows."""
-        return len(self.tree.nodes) * len(self.points) * int(self.tree.values.shape[1])
 
 
 class Walk(NamedTuple):
@@ -79,7 +78,22 @@ class Walk(NamedTuple):
 
 
 @kernel
-def list_splits(tree: Tree, splits: Records, latest: Ints, path: Ints, expected: Floats) -> None:
+def list_splits(
+    forest: Forest, shapes: Records, expected: Floats, scratch: tuple[Ints, Ints]
+) -> None:
+    """Fill in the forest's splits, and each tree's shape and expected value, which start at 0."""
+    latest, path = scratch
+    for index in range(len(shapes)):
+        splits = forest.splits[forest.split_starts[index] : forest.split_starts[index + 1]]
+        _list_tree(tree_at(forest.trees, index), splits, latest, path, expected[index])
+        shape = shapes[index]
+        for split in splits:
+            shape.n_features = max(shape.n_features, split.n_features)
+            shape.n_levels = max(shape.n_levels, split.depth + 1)
+
+
+@subkernel
+def _list_tree(tree: Tree, splits: Records, latest: Ints, path: Ints, expected: Floats) -> None:
     """Fill in `splits`, and add up the tree's `expected` value.
 
     `latest` holds the depth of each feature's last split, and is all -1 before and after.
@@ -136,9 +150,21 @@ def _fill_split(
 
 
 @kernel
-def add_contributions(plan: Plan, blocks: Floats, totals: Floats, walk: Walk) -> None:
+def add_contributions(
+    forest: Forest, plans: Records, blocks: Floats, totals: Floats, walk: Walk
+) -> None:
     """`blocks` is (blocks, features, LANES), and `totals` is (blocks, features, outputs, LANES)."""
-    tree, splits, points, weights, first_output, _ = plan
+    for plan in plans:
+        _add_walk(forest, plan, blocks, totals, walk)
+
+
+@subkernel
+def _add_walk(forest: Forest, plan: Any, blocks: Floats, totals: Floats, walk: Walk) -> None:
+    tree = tree_at(forest.trees, plan.tree)
+    splits = forest.splits[forest.split_starts[plan.tree] : forest.split_starts[plan.tree + 1]]
+    points = forest.points[plan.first_point : plan.first_point + plan.n_points]
+    weights = forest.weights[plan.first_point : plan.first_point + plan.n_points]
+    first_output = plan.first_output
     n_points, n_outputs = len(points), tree.values.shape[1]
     for block in range(len(blocks)):
         for index in range(len(splits)):

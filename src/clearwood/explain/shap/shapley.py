@@ -2,15 +2,25 @@
 
 import math
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from clearwood.ensemble.ensemble import Ensemble, Link
-from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.joined import Joined, bounds_of
 from clearwood.explain.shap.lanes import LANES
-from clearwood.explain.shap.quadrature import SPLIT, Plan, Walk, add_contributions, list_splits
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.explain.shap.quadrature import (
+    PLAN,
+    SHAPE,
+    SPLIT,
+    Forest,
+    Walk,
+    add_contributions,
+    list_splits,
+)
+from clearwood.runtime.kernel import Floats, Ints, Records
 from clearwood.runtime.progress import progress
+from clearwood.runtime.ranges import concatenated_ranges, starts_of
 from clearwood.runtime.threads import map_on_threads, stop_if_abandoned, thread_count
 
 _POINTS_PER_WALK = 16  # more take several walks, which bounds the scratch of a very deep tree
@@ -30,32 +40,26 @@ class Shapley:
             weights = weights / weights.sum()
             self.base = np.zeros(1)
         self._outputs_per_tree = ensemble.outputs_per_tree
-        self._plans: list[Plan] = []
-        latest = np.full(len(ensemble.schema.features), -1)
-        for index, (tree, weight) in enumerate(zip(ensemble.trees, weights, strict=True)):
-            self._add_plans(tree, weight, int(ensemble.first_outputs[index]), latest)
-        self._steps = sum(plan.steps for plan in self._plans)
+        forest, shapes, expected = _listed(ensemble.joined, len(ensemble.schema.features))
+        outputs = ensemble.first_outputs[:, None] + np.arange(self._outputs_per_tree)
+        np.add.at(self.base, outputs, weights[:, None] * expected)
 
-    def _add_plans(self, tree: Tree, weight: float, first_output: int, latest: Ints) -> None:
-        splits = np.empty(len(tree.nodes) - tree.n_leaves, SPLIT)
-        expected = np.zeros(self._outputs_per_tree)
-        list_splits(tree, splits, latest, np.empty((len(splits), 2), np.int64), expected)
-        self.base[first_output:][: self._outputs_per_tree] += weight * expected
-        if not len(splits):
-            return
-        points, weights = _quadrature(int(splits["n_features"].max()))
-        n_levels = int(splits["depth"].max()) + 1
-        for start in range(0, len(points), _POINTS_PER_WALK):
-            part = slice(start, start + _POINTS_PER_WALK)
-            self._plans.append(
-                Plan(tree, splits, points[part], weight * weights[part], first_output, n_levels)
-            )
+        n_points, points, point_weights = _quadratures(shapes["n_features"])
+        point_weights *= weights.repeat(n_points)
+        self._forest = forest._replace(points=points, weights=point_weights)
+        self._plans = plans = _plans(n_points, ensemble.first_outputs)
+        n_levels = shapes["n_levels"][plans["tree"]]
+        self._most_levels = int(n_levels.max(initial=0))
+        self._most_points = int((n_levels * plans["n_points"]).max(initial=0))
+        # The work for one block of rows: that of the plans before each, and then of them all.
+        n_nodes = np.diff(forest.trees.node_starts)[plans["tree"]]
+        self._steps_before = bounds_of(n_nodes * plans["n_points"] * self._outputs_per_tree)
 
     def contributions(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
         """(rows, features, outputs) for encoded rows of shape (rows, features)."""
         values = np.empty((*matrix.shape, len(self.base)))
         n_blocks = math.ceil(len(matrix) / LANES)
-        n_threads = thread_count(n_jobs, n_blocks * self._steps // 8)
+        n_threads = thread_count(n_jobs, n_blocks * int(self._steps_before[-1]) // 8)
         n_in_cache = _CELLS_PER_PIECE // (LANES * matrix.shape[1] * (1 + len(self.base)))
         n_per_thread = math.ceil(n_blocks / n_threads)
         size = LANES * max(1, min(max(n_in_cache, _LEAST_BLOCKS_PER_PIECE), n_per_thread))
@@ -76,20 +80,54 @@ class Shapley:
         blocks[:] = padded.reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
         totals = _vectors(len(blocks), n_features, len(self.base))
         walk = self._scratch()
-        for plan in self._plans:
-            size = max(1, _STEPS_PER_CALL // plan.steps)
+        calls = self._steps_before[:-1] * len(blocks) // _STEPS_PER_CALL
+        firsts = np.flatnonzero(np.diff(calls, prepend=-1))
+        for first, end in pairwise([*firsts, len(self._plans)]):
+            steps = self._steps_before[end] - self._steps_before[first]
+            size = max(1, 2 * _STEPS_PER_CALL // steps)  # all the blocks, unless a tree is large
             for start in range(0, len(blocks), size):
                 stop_if_abandoned()
                 part = slice(start, start + size)
-                add_contributions(plan, blocks[part], totals[part], walk)
+                plans = self._plans[first:end]
+                add_contributions(self._forest, plans, blocks[part], totals[part], walk)
         by_row = totals.transpose(0, 3, 1, 2).reshape(len(padded), n_features, len(self.base))
         return by_row[:n_rows]
 
     def _scratch(self) -> Walk:
-        levels = max((plan.n_levels for plan in self._plans), default=0)
-        points = max((plan.n_levels * len(plan.points) for plan in self._plans), default=0)
+        levels, points = self._most_levels, self._most_points
         sizes = [levels] * 4 + [points] * 2 + [points * self._outputs_per_tree] * 2
         return Walk(np.empty(levels, np.int64), *map(_vectors, sizes))
+
+
+def _listed(trees: Joined, n_features: int) -> tuple[Forest, Records, Floats]:
+    """The forest without its points, and each tree's shape and expected value."""
+    n_splits = np.add.reduceat(trees.nodes["n_children"] > 0, trees.node_starts[:-1], dtype=int)
+    splits = np.empty(n_splits.sum(), SPLIT)
+    forest = Forest(trees, splits, bounds_of(n_splits), np.empty(0), np.empty(0))
+    shapes = np.zeros(len(n_splits), SHAPE)
+    expected = np.zeros((len(n_splits), trees.values.shape[1]))
+    scratch = np.full(n_features, -1), np.empty((n_splits.max(), 2), np.int64)
+    list_splits(forest, shapes, expected, scratch)
+    return forest, shapes, expected
+
+
+def _plans(n_points: Ints, first_outputs: Ints) -> Records:
+    """Walks that take each tree through all its points."""
+    n_walks = -(-n_points // _POINTS_PER_WALK)
+    trees = np.arange(len(n_points)).repeat(n_walks)
+    n_done = concatenated_ranges(np.zeros_like(n_walks), n_walks) * _POINTS_PER_WALK
+    plans = np.empty(len(trees), PLAN)
+    plans["tree"] = trees
+    plans["first_point"] = starts_of(n_points)[trees] + n_done
+    plans["n_points"] = np.minimum(n_points[trees] - n_done, _POINTS_PER_WALK)
+    plans["first_output"] = first_outputs[trees]
+    return plans
+
+
+def _quadratures(n_features: Ints) -> tuple[Ints, Floats, Floats]:
+    """Each tree's number of points, and all their points and weights in turn."""
+    points, weights = zip(*map(_quadrature, n_features.tolist()), strict=True)
+    return np.array(list(map(len, points))), np.concatenate(points), np.concatenate(weights)
 
 
 def _vectors(*shape: int) -> Floats:
@@ -107,6 +145,8 @@ def _quadrature(n_features: int) -> tuple[Floats, Floats]:
     differences of predictions, so m points err by about exp(-2 m² / n) of their range, which for
     m = 5 sqrt(n) is far below rounding.
     """
+    if not n_features:
+        return np.empty(0), np.empty(0)
     n_points = math.ceil(min(n_features / 2, 5 * math.sqrt(n_features)))
     roots, weights = np.polynomial.legendre.leggauss(n_points)
     points = (roots + 1) / 2
