@@ -13,13 +13,14 @@ from clearwood.export.categories import needs_text
 from clearwood.export.onnx.features import feature_matrix
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
-from clearwood.export.trees import ExportEnsemble
+from clearwood.export.trees import ExportEnsemble, collector_paused
 from clearwood.table.column import Column, Kind
 
 _OPSETS = {"": 21, "ai.onnx.ml": 5}
 _MOST_BYTES = 2**31 - 1
 
 
+@collector_paused()
 def to_onnx(trained: Ensemble) -> bytes:
     ensemble = ExportEnsemble(trained)
     inputs = ensemble.schema.inputs

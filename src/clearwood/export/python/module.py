@@ -13,7 +13,7 @@ from clearwood.export.flat_tables import FlatTables
 from clearwood.export.python import helpers
 from clearwood.export.python.branches import Branches, literal
 from clearwood.export.python.features import Features
-from clearwood.export.trees import ExportEnsemble
+from clearwood.export.trees import ExportEnsemble, collector_paused
 from clearwood.predict.predictor import HALF
 from clearwood.table.float32 import NEARLY_HALF
 
@@ -52,6 +52,7 @@ for _step, _target, _share in STEPS.pop("spreads"):
     SPREADS.setdefault(_step, []).append((_target, _share))"""
 
 
+@collector_paused()
 def to_python(trained: Ensemble) -> str:
     ensemble = ExportEnsemble(trained)
     uses_ifs = _fits_if_statements(ensemble)

@@ -13,7 +13,7 @@ from clearwood.export.sql.features import features_of
 from clearwood.export.sql.stages import Stages
 from clearwood.export.sql.tables import Cte
 from clearwood.export.sql.walks import WALKS, JoinedWalk
-from clearwood.export.trees import ExportEnsemble
+from clearwood.export.trees import ExportEnsemble, collector_paused
 
 # The query names its common table expressions cw_inputs, cw_roots and so on.
 _CTE_NAMES = (
@@ -24,6 +24,7 @@ _CTE_NAMES = (
 _Selects = dict[str, list[str]]
 
 
+@collector_paused()
 def to_sql(
     trained: Ensemble, table: str, dialect: str, keep: str | Sequence[str], layout: str
 ) -> str:
