@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from clearwood.evaluation.comparison import Comparison as Comparison
     from clearwood.evaluation.comparison import compare as compare
     from clearwood.evaluation.cross_validation import cross_validate as cross_validate
+    from clearwood.evaluation.reporting import train_and_report as train_and_report
     from clearwood.evaluation.scores import evaluate as evaluate
     from clearwood.explain.dependence import Dependence as Dependence
     from clearwood.explain.explanation import Explanation as Explanation
@@ -44,6 +45,7 @@ else:
         "errors": ["ClearwoodError", "ClearwoodWarning"],
         "evaluation.comparison": ["Comparison", "compare"],
         "evaluation.cross_validation": ["cross_validate"],
+        "evaluation.reporting": ["train_and_report"],
         "evaluation.scores": ["evaluate"],
         "explain.dependence": ["Dependence"],
         "explain.explanation": ["Explanation"],

@@ -432,16 +432,16 @@ class Model:
         The page works offline, and holds summaries of the table, not its rows.
 
         Args:
-            table: Rows with the features and the target, best not those of training.
+            table: Rows with the features and the target, best not those of training. With only
+                those, use `train_and_report`.
             path: The .html file to write.
             weight: A column's name, or a weight for each row.
             tree: Which of an ensemble's trees to show, counting from 0.
             table_name: What the page calls the table. By default its file's name, if any.
         """
-        from clearwood.report.page import report_page
+        from clearwood.report.page import check_report_name, report_page
 
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise ClearwoodError(f"A report's name must end in .html, unlike {path}.")
+        check_report_name(path)
         index = self._tree_index(tree)
         examples = scored_examples(table, self.schema, weight)
         if table_name is None and isinstance(table, str | os.PathLike):

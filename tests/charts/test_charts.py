@@ -4,6 +4,7 @@ import re
 from html import unescape
 
 import numpy as np
+import plotly.io
 import polars as pl
 import pytest
 
@@ -96,6 +97,12 @@ def test_every_chart_is_valid_and_keeps_text_as_text(table, booster, tmp_path):
     assert "Gain importance" in (tmp_path / "chart.html").read_text("utf-8")
     with pytest.raises(cw.ClearwoodError, match=r"must end in \.html"):
         charts[1].save(tmp_path / "chart.png")
+
+
+def test_a_notebook_is_given_the_chart(booster, monkeypatch):
+    monkeypatch.setattr(plotly.io.renderers, "default", "plotly_mimetype")
+    bundle = booster.plot_learning_curve()._repr_mimebundle_(include=None, exclude=None)
+    assert bundle["application/vnd.plotly.v1+json"]["layout"]["title"]["text"] == "Learning curve"
 
 
 def test_long_names_stay_apart():

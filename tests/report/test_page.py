@@ -13,6 +13,7 @@ import pytest
 from plotly.offline import get_plotlyjs
 from shared_data import EXAMPLES
 from sklearn import metrics
+from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from twin_models import COMMON_TITLES, INPUTS, raw_table, twins, with_columns_by_hand
 
@@ -28,12 +29,18 @@ class Page:
         self.html = path.read_text("utf-8").replace(get_plotlyjs(), "")
         found = re.findall(r'<h3>(.*?)</h3>\s*<div class="chart">' + JSON, self.html)
         self.charts = {unescape(title): json.loads(figure) for title, figure in found}
-        self.tree = json.loads(re.findall(JSON, self.html)[-1])
+        self.tree = json.loads(re.search('id="tree-data">(.*?)</script>', self.html)[1])
+        self.baselines = re.findall(r'"baseline">baseline (.*?)<', self.html)[:3]
         self.scores = dict(re.findall(r"<div><dt>(.*?)</dt><dd>(.*?)</dd>", self.html)[:3])
 
     def candidates(self, condition="all rows"):
         position = [card["condition"] for card in self.tree["cards"]].index(condition)
-        return {each["feature"]: each for each in self.tree["details"][position]["candidates"]}
+        listed = self.tree["details"][position]["candidates"]
+        return {each["feature"]: each for each in listed[::-1]}  # each feature's best
+
+    def table(self, name):
+        rows = re.search(f'<table id="{name}">(.*?)</table>', self.html, re.S)[1].split("<tr>")[2:]
+        return [re.findall(r"<td[^>]*>(.*?)</td>", row) for row in rows]
 
     def points(self, title):
         trace = self.charts[title]["data"][-1]
@@ -89,7 +96,7 @@ def test_classification_figures(report):
     assert page.scores["AUC"] == f"{area:.4f}"
     assert metrics.auc(*page.points("ROC")) == pytest.approx(area, abs=1e-3)
     matrix = metrics.confusion_matrix(is_p, given > 0.5, sample_weight=weights)
-    cells = re.findall(r'<td style="[^"]*">(.*?)</td>', page.html)
+    cells = re.findall(r'<td (?:style="[^"]*"|class="zero")>(.*?)</td>', page.html)
     assert cells == [f"{count:,.0f}" for count in matrix.flat]
 
     sizes = [int(text.split()[0]) for text in page.charts["Calibration"]["data"][-1]["text"]]
@@ -177,7 +184,9 @@ def test_it_holds_no_rows(report):
     assert [len(numbers & set(HELD_OUT[name])) for name in ("a", "b", "y")] == [0, 0, 0]
     assert "confidential" not in page.html
     small = [each for each in page.tree["details"] if each["rows"] < 10]
-    assert {found["split"] for each in small for found in each["candidates"]} == {"withheld"}
+    assert {
+        found["split"] for each in small for found in each["candidates"] if not found["is_chosen"]
+    } == {"withheld"}
     alone = report(model, HELD_OUT[0])
     assert not any(
         repr(value)[:9] in alone.html for value in HELD_OUT.row(0) if isinstance(value, float)
@@ -320,3 +329,90 @@ def test_it_withholds_the_rare_labels_of_a_text(report):
     page = report(Model(replace(model.ensemble, schema=schema), model.origin), table)
     assert "private" not in page.html
     assert page.tree["cards"][1]["condition"] == "note in {bad news, ... 20 more}"
+
+
+def test_scores_are_explained_beside_a_baseline_with_precision_and_recall(cart, report):
+    page, actual = report(cart, HELD_OUT), HELD_OUT["class"]
+    dummy = DummyClassifier().fit(HELD_OUT, actual)
+    expected = (
+        dummy.score(HELD_OUT, actual),
+        metrics.log_loss(actual, dummy.predict_proba(HELD_OUT)),
+        0.5,
+    )
+    assert page.baselines == [f"{each:.4f}" for each in expected]
+    precision, recall, _, rows = metrics.precision_recall_fscore_support(
+        actual, cart.predict(HELD_OUT)
+    )
+    assert page.table("by-class") == [
+        [label, f"{rows[at]:,}", f"{precision[at]:.3f}", f"{recall[at]:.3f}"]
+        for at, label in enumerate("np")
+    ]
+    assert page.html.count('<dd class="note">') == 3
+    assert page.html.index('id="tree"') < page.html.index('id="scores"')
+
+
+@pytest.mark.parametrize("target", ["class", "y"])
+def test_one_table_gets_held_out_scores(tmp_path, command, target):
+    table, path = TRAINING[:300].select(*FEATURES, target), tmp_path / "r.html"
+    learner = cw.CART(pruning="none")
+    with warnings.catch_warnings(action="error"):
+        model = cw.train_and_report(table, target, learner, path=path)
+    page, honest = Page(path), cw.cross_validate(table, target, learner)
+    assert str(model) == str(cw.train(table, target, learner))
+    assert "Each row was held out" in page.html
+    assert "training rows." not in page.html
+    if target == "y":
+        assert float(page.scores["RMSE"]) == pytest.approx(honest.rmse, rel=1e-5)
+        assert float(page.baselines[0]) == pytest.approx(table["y"].std(ddof=0), rel=1e-5)
+    else:
+        assert page.scores["accuracy"] == f"{honest.accuracy:.4f}" < "0.9"
+        assert metrics.auc(*page.points("ROC")) == pytest.approx(honest.auc, abs=1e-3)
+    table.write_csv(data := tmp_path / "t.csv")
+    arguments = ["train", data, "--target", target, "--pruning", "none", "--report"]
+    assert command(*arguments, tmp_path / "c.html")[:2] == (0, f"{model}\n")
+    assert Page(tmp_path / "c.html").scores == page.scores
+    assert "must end in .html" in command(*arguments, data)[2]
+
+
+def test_the_bold_candidate_is_the_trees_own_split(report):
+    model = cw.train(
+        TRAINING,
+        "y",
+        cw.RandomForest(n_estimators=2, max_depth=3, max_features=3),
+        features=FEATURES,
+    )
+    page = report(model, HELD_OUT)
+    cards = page.tree["cards"]
+    for card, first_branch, details in zip(cards, cards[1:], page.tree["details"], strict=False):
+        own = [
+            f"{each['feature']} {each['split']}"
+            for each in details["candidates"]
+            if each["is_chosen"]
+        ]
+        assert own == [first_branch["condition"]] * (not card["is_leaf"])
+    (own,) = (each for each in page.tree["details"][0]["candidates"] if each["is_chosen"])
+    is_first = HELD_OUT.to_pandas().eval(cards[1]["condition"]).to_numpy()
+    left = sum(
+        side.var(ddof=0) * len(side) for side in map(HELD_OUT["y"].filter, (is_first, ~is_first))
+    )
+    assert float(own["gain"]) == pytest.approx(HELD_OUT["y"].var(ddof=0) - left / 1500, rel=1e-3)
+
+
+def test_dependence_charts_share_a_scale(report):
+    page = report(cw.train(TRAINING, "y", cw.CART(cp=0.0005), features=FEATURES), HELD_OUT)
+    limits = [
+        page.charts[name]["layout"][side]["range"]
+        for name, side in [("a", "yaxis"), ("b", "yaxis"), ("colour", "xaxis")]
+    ]
+    assert limits[0] == limits[1] == limits[2]
+    assert limits[0][0] < min(page.points("a")[1]) < max(page.points("a")[1]) < limits[0][1]
+
+
+def test_of_many_classes_a_lone_mistake_is_shaded_and_those_left_out_are_counted(report):
+    x = np.arange(19).repeat(40)
+    model = cw.train({"x": x, "y": x.astype(str)}, "y", cw.CART(pruning="none"))
+    page = report(model, {"x": np.append(x, 3), "y": np.append(x, 7).astype(str)})
+    (shade,) = re.findall(r'background: #(\w+)">1<', page.html)
+    assert min(bytes.fromhex(shade)) < 200
+    assert page.html.count('class="zero"') == 19 * 18 - 1
+    assert page.html.count("Shown: the 8 largest of 19 classes.") == 2  # ROC and dependence

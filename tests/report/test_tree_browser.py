@@ -1,4 +1,4 @@
-"""The report in headless Chromium."""
+"""What the report says in a browser, which logs nothing and fetches nothing."""
 
 import numpy as np
 import pytest
@@ -65,8 +65,7 @@ def test_clicking_folding_and_zooming(opened):
     page.click("#zoom-in")
     assert visible.bounding_box()["width"] == pytest.approx(1.25 * width, rel=0.05)
     page.click("#unfold-all")
-    page.click("#fit")
-    assert page.locator("#viewport").evaluate("box => box.scrollWidth <= box.clientWidth")
+    assert visible.count() == 14
 
 
 def test_users_text_stays_text(opened):

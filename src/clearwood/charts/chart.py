@@ -75,8 +75,9 @@ class Chart:
             )
         write_atomically(path, self.to_plotly().to_html(CONFIG, div_id="chart").encode())
 
-    def _ipython_display_(self) -> None:
-        self.to_plotly().show(config=CONFIG)
+    def _repr_mimebundle_(self, **_: Any) -> Any:
+        """In the form that Plotly picks for this kind of notebook."""
+        return self.to_plotly()._repr_mimebundle_(config=CONFIG)
 
     def __repr__(self) -> str:
         return f"<Chart: {printable(self.title)}>"
@@ -153,8 +154,8 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **settings: Any) -> Spec:
     layout = {
         "xaxis": x,
         "yaxis": y,
-        "height": max(_HEIGHT, 80 + bar_height * len(names)),
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+        "height": max(_HEIGHT, 96 + bar_height * len(names)),
+        "margin": {"l": 10, "r": 10, "t": 26, "b": 10},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "showlegend": False,
         "dragmode": False,  # or a finger could not scroll the page

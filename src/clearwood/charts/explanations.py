@@ -16,7 +16,6 @@ from clearwood.charts.chart import (
     line,
     name_text,
     named_axis,
-    tick_texts,
 )
 from clearwood.charts.palette import BLUE, ORANGE, OTHER, tint
 from clearwood.errors import counted
@@ -67,7 +66,7 @@ def dependence_figure(
     if column.kind is not Kind.CATEGORY:
         traces = [trace for each in series for trace in _curve(values, each)]
         kind = "date" if column.kind.is_time else "linear"
-        return figure(traces, axis(tick_texts([column.name])[0], type=kind), outcome)
+        return figure(traces, axis(type=kind), outcome)
     names = _names(values)
     style = {"mode": "markers", "marker": {"size": 9}, **full_names(names)}
     dots = [

@@ -10,11 +10,11 @@ import numpy as np
 from clearwood.cli.output import remark
 from clearwood.dataset.dataset import Dataset
 from clearwood.errors import counted
-from clearwood.evaluation.cross_validation import cross_validate_examples, scores_for_new_rows
+from clearwood.evaluation.cross_validation import OutOfFold, scores_for_new_rows
 from clearwood.fitting.datasets import TrainingData
 from clearwood.fitting.job import Job
 from clearwood.learners.base import Learner
-from clearwood.metrics.scores import Scores, headline
+from clearwood.metrics.scores import headline
 from clearwood.model import Model
 from clearwood.table.column import Column, Kind
 from clearwood.table.table import Table
@@ -26,9 +26,9 @@ _MOST_DERIVED = 3
 
 
 def run(
-    job: Job, table: Table, folds: int | None, client: Any
-) -> tuple[Model, Figures, Scores | None]:
-    """The model, its figures, and the scores of any folds. With a client, it trains on Dask."""
+    job: Job, table: Table, cross_validates: bool, folds: int | None, client: Any
+) -> tuple[Model, Figures, OutOfFold | None]:
+    """The model, its figures, and what came of any folds. With a client, it trains on Dask."""
     if client is not None:
         from clearwood.distributed.fitting import run_on_cluster
 
@@ -38,19 +38,19 @@ def run(
             remark(line)
         return model, model_figures(model, None, None) | held_out | traffic, None
 
-    def before(data: TrainingData) -> Scores | None:
+    def before(data: TrainingData) -> OutOfFold | None:
         for line in table_lines(data):
             remark(line)
-        if data.examples is None or folds is None:
+        if data.examples is None or not cross_validates:
             return None
-        return cross_validate_examples(job.learner, data.examples, folds, data.validation_examples)
+        return OutOfFold.of(job.learner, data.examples, folds, data.validation_examples)
 
     def after(model: Model, data: TrainingData) -> Figures:
         figures = model_figures(model, data.dataset, data.validation)
         return figures | _held_out(job.learner, model, data)
 
-    model, scores, figures = replace(job, before=before, after=after).run(table)
-    return model, figures, scores
+    model, out_of_fold, figures = replace(job, before=before, after=after).run(table)
+    return model, figures, out_of_fold
 
 
 def _held_out(learner: Learner, model: Model, data: TrainingData) -> Figures:

@@ -26,6 +26,7 @@ from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Kind
 from clearwood.table.table import ColumnLike, TableLike
 
+_FOLDS = 5
 _HELD_OUT_SHARE = 0.25
 # A second fit takes at most half the rows of a large table, and a tenth of a very large one.
 _CELLS_OF_A_QUICK_FIT = 200_000
@@ -40,6 +41,32 @@ class Fold(NamedTuple):
     n_trees: int
     n_leaves: int
     seconds: float  # of training
+
+
+class OutOfFold(NamedTuple):
+    """Each row's prediction by a model that was trained on the other folds."""
+
+    examples: Examples
+    scores: Scores
+    rows: HeldOut
+
+    @classmethod
+    def of(
+        cls,
+        learner: Learner,
+        examples: Examples,
+        n_folds: int | None,
+        validation: Examples | None = None,
+    ) -> "OutOfFold":
+        n_folds = min(_FOLDS, examples.n_rows) if n_folds is None else n_folds
+        splits = splits_of(examples, n_folds, learner.seed)
+        folds = [run_fold(learner, examples, split, validation) for split in splits]
+        held = np.concatenate([rows for _, rows in splits])
+        outputs = np.concatenate([fold.outputs for fold in folds])
+        rows = HeldOut(
+            outputs, examples.target.values[held].astype(np.float64), examples.weight[held]
+        )
+        return cls(examples, pooled_scores(examples, splits, folds), rows)
 
 
 def cross_validate(
@@ -58,15 +85,7 @@ def cross_validate(
     """
     learner = checked(learner)
     examples = examples_for(learner, *open_with_roles(table, target, keywords))
-    return cross_validate_examples(learner, examples, folds)
-
-
-def cross_validate_examples(
-    learner: Learner, examples: Examples, n_folds: int, validation: Examples | None = None
-) -> Scores:
-    splits = splits_of(examples, n_folds, learner.seed)
-    folds = [run_fold(learner, examples, split, validation) for split in splits]
-    return pooled_scores(examples, splits, folds)
+    return OutOfFold.of(learner, examples, folds).scores
 
 
 def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:

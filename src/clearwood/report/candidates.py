@@ -5,6 +5,7 @@ They come from the exact grower itself, asked for a stump on one feature at a ti
 
 import ast
 import contextlib
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -15,24 +16,30 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.tree import Tree
-from clearwood.ensemble.view import conditions_of
+from clearwood.ensemble.view import Condition, conditions_of
 from clearwood.features.codes import rank
 from clearwood.features.ordered import as_ranks
 from clearwood.learners.base import ExactLearner
 from clearwood.learners.trees import C45, CART, ID3
 from clearwood.predict.members import Members
 from clearwood.report.context import FEWEST_ROWS
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Flags, Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.rules import GrowthRules
-from clearwood.trees.impurity import ENTROPY, impurity_of
+from clearwood.trees.impurity import ENTROPY, SQUARED_ERROR, impurity_of, variance_of
 from clearwood.trees.presets import rules_for
 
 # The options that decide which splits a node may consider, and how they are rated.
-_RATING_OPTIONS = {"criterion", "min_samples_leaf", "min_weight_fraction_leaf", "class_weight"}
-_RATING_OPTIONS |= {"textbook", "pruning", "cp"}  # Only the default CART may split on "is missing".
+_RATING_OPTIONS = {
+    "criterion",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "class_weight",
+    "textbook",
+}
+_RATING_OPTIONS |= {"pruning", "cp"}  # Only the default CART may split on "is missing".
 _MOST_LABELS = 4
 
 
@@ -42,6 +49,8 @@ class Candidate:
     split: str
     gain: float  # the fall in impurity, for each unit of the node's weight
     gain_ratio: float | None
+    condition: Condition | None = None  # of its first branch, unless it has one for each category
+    is_own: bool = False  # It is the tree's split at the node.
 
 
 def rater_for(origin: Origin) -> ExactLearner:
@@ -58,12 +67,14 @@ def rater_for(origin: Origin) -> ExactLearner:
 
 
 def candidates_at(
+    tree: Tree,
     members: dict[int, Members],
     dataset: Dataset,
     nodes_by_feature: Mapping[int, Iterable[int]],
     rater: ExactLearner,
 ) -> dict[int, list[Candidate]]:
-    """For each node, best first. A feature that cannot split a node is not among them."""
+    """For each node, best first, with the tree's own split. A feature that cannot split a node is
+    not among them."""
     rules = rules_for(rater, dataset)._replace(
         max_depth=1, n_surrogates=0, splits_without_gain=True
     )
@@ -77,9 +88,13 @@ def candidates_at(
             for node, candidate in _candidates_of(feature, wanted, dataset, rules):
                 found[node].append(candidate)
             advance(done)
-    for candidates in found.values():
+    for node, candidates in found.items():
+        if tree.nodes[node].n_children and len(members[node][0]):
+            _add_own(candidates, _own_split(tree, node, members[node], dataset, rules))
         # Rounded, so that a tie goes to the earliest column, as it does in training.
-        candidates.sort(key=lambda each: -float(f"{each.gain_ratio or each.gain:.10g}"))
+        candidates.sort(
+            key=lambda each: (-float(f"{each.gain_ratio or each.gain:.10g}"), each.feature)
+        )
     return found
 
 
@@ -98,8 +113,14 @@ def _candidates_of(
             gain = float(stump.nodes[0].gain / stump.nodes[0].weight)
             known_share = weights[is_known[rows]].sum() / weights.sum()
             ratio = gain / _split_information(stump, known_share) if rules.by_gain_ratio else None
-            split = _wording(stump, alone.schema, values[rows], rules.multiway)
-            yield node, Candidate(feature, split, gain, ratio)
+            if rules.multiway and alone.schema.features[0].kind is Kind.CATEGORY:
+                yield node, Candidate(feature, "by value", gain, ratio)
+                continue
+            condition = conditions_of(stump, alone.schema, stump.tests[0], 2)[0]
+            split = (
+                "withheld" if _discloses(stump, values[rows]) else condition.wording(_MOST_LABELS)
+            )
+            yield node, Candidate(feature, split, gain, ratio, condition)
 
 
 def _split_information(stump: Tree, known_share: float) -> float:
@@ -109,16 +130,61 @@ def _split_information(stump: Tree, known_share: float) -> float:
     return impurity_of(ENTROPY, shares.tolist())
 
 
-def _wording(stump: Tree, schema: Schema, values: Floats, is_multiway: bool) -> str:
+def _discloses(stump: Tree, values: Floats) -> bool:
     """A condition that sets apart only a few rows would disclose their values."""
-    test = stump.tests[0]
-    known = values[~np.isnan(values)]
-    if schema.features[0].kind is not Kind.CATEGORY:
-        is_first = known <= test.threshold
-    elif is_multiway:
-        return "by value"
-    else:
-        is_first = np.isin(known, stump.lookups["code"][stump.lookups["branch"] == 0])
-    if min(is_first.sum(), (~is_first).sum()) < FEWEST_ROWS:
-        return "withheld"
-    return conditions_of(stump, schema, test, 2)[0].wording(_MOST_LABELS)
+    is_first = _branches(stump, stump.tests[0], values[~np.isnan(values)]) == 0
+    return bool(min(is_first.sum(), (~is_first).sum()) < FEWEST_ROWS)
+
+
+def _branches(tree: Tree, test: Any, values: Floats) -> Ints:
+    """The branch that a split gives each value, or -1. "Is missing" has an answer for them all."""
+    if test.n_lookups:
+        lookups = tree.lookups[test.first_lookup :][: test.n_lookups]
+        places = np.searchsorted(lookups["code"], values).clip(max=len(lookups) - 1)
+        return np.where(lookups["code"][places] == values, lookups["branch"][places], -1)
+    if_missing = 1 if test.threshold == math.inf else -1
+    return np.where(np.isnan(values), if_missing, values > test.threshold)
+
+
+def _own_split(
+    tree: Tree, index: int, members: Members, dataset: Dataset, rules: GrowthRules
+) -> Candidate:
+    """Rated as a candidate is: on the rows that it has an answer for, times their share."""
+    node = tree.nodes[index]
+    test = tree.tests[node.first_test]
+    rows, weights = members
+    branches = _branches(tree, test, np.asarray(dataset.features[test.feature][rows], np.float64))
+    conditions = conditions_of(tree, dataset.schema, test, int(node.n_children))
+    if conditions[-1].operator == "is missing":
+        branches[branches < 0] = len(conditions) - 1
+
+    def impurity(chosen: Flags) -> float:
+        target, weight = dataset.target[rows[chosen]], weights[chosen]
+        if not len(target):
+            return 0.0
+        if rules.criterion == SQUARED_ERROR:
+            return float(weight.sum() * variance_of(target, weight)[1])
+        return float(
+            weight.sum() * impurity_of(rules.criterion, np.bincount(target.astype(int), weight))
+        )
+
+    after = sum(impurity(branches == each) for each in np.unique(branches[branches >= 0]))
+    gain = max(impurity(branches >= 0) - after, 0) / float(weights.sum())
+    split_information = impurity_of(ENTROPY, np.bincount(branches + 1, weights))
+    ratio = gain / (split_information or math.inf) if rules.by_gain_ratio else None
+    if rules.multiway and test.n_lookups:
+        return Candidate(int(test.feature), "by value", gain, ratio, None, True)
+    split = conditions[0].wording(_MOST_LABELS)
+    return Candidate(int(test.feature), split, gain, ratio, conditions[0], True)
+
+
+def _add_own(candidates: list[Candidate], own: Candidate) -> None:
+    """It replaces its feature's best split if that is the same one, or parts the rows as well."""
+    for place, best in enumerate(candidates):
+        if best.feature != own.feature:
+            continue
+        wordings = {each.condition and each.condition.wording() for each in (best, own)}
+        if len(wordings) == 1 or math.isclose(best.gain, own.gain):
+            candidates[place] = replace(best, split=own.split, is_own=True)
+            return
+    candidates.append(own)

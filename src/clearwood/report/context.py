@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from clearwood.dataset.fingerprint import is_training_table, overlaps_training_t
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.view import WITHHELD
+from clearwood.metrics.scores import HeldOut, Scores
 from clearwood.predict.predictor import Predictor
 
 FEWEST_ROWS = 5  # a mean or a condition that describes fewer would describe single rows
@@ -22,6 +24,13 @@ class Overlap(StrEnum):
     TRAINING = "training"
     OVERLAPPING = "overlapping"
     OTHER = "other"
+
+
+class Scored(NamedTuple):
+    """The predictions that the page's scores, and its charts of them, speak of."""
+
+    scores: Scores
+    rows: HeldOut
 
 
 class ReportContext:

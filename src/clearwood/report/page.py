@@ -1,12 +1,14 @@
 """The report's HTML page, filled in from the template in assets/."""
 
-from typing import Any
+import os
+from pathlib import Path
 
 import jinja2
 import msgspec
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from clearwood.charts.chart import CONFIG
 from clearwood.charts.training import training_charts
 from clearwood.dataset.dataset import Examples
 from clearwood.dataset.derived.definitions import definition
@@ -14,17 +16,24 @@ from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import printable
-from clearwood.metrics.scores import TITLES, figure_text, scores_on
+from clearwood.metrics.scores import HeldOut, scores_on
 from clearwood.predict.predictor import Predictor
-from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext
+from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext, Scored
 from clearwood.report.importance import importance_charts
-from clearwood.report.performance import confusion, performance_charts
+from clearwood.report.performance import performance_charts
+from clearwood.report.score_tables import by_class, confusion, score_cards, with_baseline
 from clearwood.report.tree_browser import browsable_tree
 
 _NOTICES = {
     Overlap.TRAINING: "These are the training rows, so the report flatters the model.",
     Overlap.OVERLAPPING: "Many of these rows were trained on, so the report flatters the model.",
 }
+_ADVICE = "To hold rows out of one table, use train --report, or train_and_report."
+
+
+def check_report_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ClearwoodError(f"A report's name must end in .html, unlike {path}.")
 
 
 def report_page(
@@ -34,15 +43,20 @@ def report_page(
     examples: Examples,
     table_name: str | None,
     n_jobs: int | None,
+    cross_validated: Scored | None = None,
 ) -> str:
+    """The scores are the model's own on these rows, unless `cross_validated` ones are given."""
     ensemble = predictor.ensemble
-    scores = scores_on(predictor, examples, n_jobs)
+    scores = cross_validated.scores if cross_validated else scores_on(predictor, examples, n_jobs)
     dataset = examples.under(ensemble.schema, Surprises())  # scoring has reported the surprises
     if (classes := ensemble.schema.target.labels) and (dataset.target < 0).all():
         raise ClearwoodError(f"The table has none of the model's classes: {listing(classes)}.")
     context = ReportContext(predictor, origin, dataset, n_jobs)
-    if context.overlap in _NOTICES:
-        notice(_NOTICES[context.overlap])
+    scored = cross_validated or Scored(
+        scores, HeldOut(context.outputs, dataset.target, dataset.weight)
+    )
+    if context.overlap in _NOTICES and not cross_validated:
+        notice(f"{_NOTICES[context.overlap]} {_ADVICE}")
     ranked, importance, dependence = importance_charts(context)
     return _template().render(
         origin=origin,
@@ -55,25 +69,22 @@ def report_page(
         n_leaves=sum(tree.n_leaves for tree in ensemble.trees),
         kind=ensemble.kind,
         table_name=table_name,
-        n_rows=dataset.n_rows,
+        n_rows=scores["rows"],
+        n_folds=len(scores.get("folds", ())),
         is_weighted=dataset.is_weighted,
         overlap=context.overlap,
-        scores=_titled(scores),
-        out_of_bag=_titled(origin.out_of_bag),
+        scores=score_cards(with_baseline(scored)),
+        out_of_bag=score_cards(origin.out_of_bag),
+        held_out=score_cards(origin.held_out),
+        by_class=by_class(scores),
         confusion=confusion(scores),
-        performance=performance_charts(context),
+        performance=performance_charts(context, scored.rows),
         training=list(training_charts(origin, ensemble.schema.is_classification)),
         importance=importance,
         dependence=dependence,
         tree=browsable_tree(context, tree_index, ranked),
         fewest_rows=FEWEST_ROWS,
     )
-
-
-def _titled(scores: dict[str, Any]) -> dict[str, str]:
-    return {
-        title: figure_text(name, scores[name]) for name, title in TITLES.items() if name in scores
-    }
 
 
 def _template() -> jinja2.Template:
@@ -88,5 +99,5 @@ def _template() -> jinja2.Template:
     # Unlike the standard library, this writes infinities as null, which a browser can parse.
     encoder = msgspec.json.Encoder(enc_hook=lambda array: array.tolist())
     environment.policies["json.dumps_function"] = lambda value, **_: encoder.encode(value).decode()
-    shared = {"plotly": Markup(get_plotlyjs()), "counted": counted}
+    shared = {"plotly": Markup(get_plotlyjs()), "config": CONFIG, "counted": counted}
     return environment.get_template("page.html", globals=shared)

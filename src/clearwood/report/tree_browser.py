@@ -42,11 +42,8 @@ def browsable_tree(context: ReportContext, index: int, ranked: Ints) -> dict[str
     nodes_by_feature = {feature: set(members) for feature in rated}
     for node, feature in tested.items():
         nodes_by_feature.setdefault(feature, set()).add(node)
-    found = candidates_at(members, dataset, nodes_by_feature, rater)
-    details = [
-        _details(members[each.node], found[each.node], tested.get(each.node), dataset)
-        for each in diagram.nodes
-    ]
+    found = candidates_at(tree, members, dataset, nodes_by_feature, rater)
+    details = [_details(members[each.node], found[each.node], dataset) for each in diagram.nodes]
     return {
         "diagram": diagram,
         "details": details,
@@ -76,9 +73,7 @@ def _impurity(rater: ExactLearner, dataset: Dataset) -> str:
     return _IMPURITIES[getattr(rater, "criterion", None) or usual]
 
 
-def _details(
-    members: Members, candidates: list[Candidate], chosen: int | None, dataset: Dataset
-) -> dict[str, Any]:
+def _details(members: Members, candidates: list[Candidate], dataset: Dataset) -> dict[str, Any]:
     # Three places as in the books, or more where the gains would all look alike.
     largest = max((each.gain for each in candidates), default=0) or 1
     style = f".{np.clip(1 - math.floor(math.log10(largest)), 3, 9)}f"
@@ -89,10 +84,10 @@ def _details(
             "split": printable(each.split),
             "gain": format(each.gain, style),
             "ratio": None if each.gain_ratio is None else format(each.gain_ratio, style),
-            "is_chosen": each.feature == chosen,
+            "is_chosen": each.is_own,
         }
         for place, each in enumerate(candidates)
-        if place < _MOST_LISTED or each.feature == chosen
+        if place < _MOST_LISTED or each.is_own
     ]
     rows, weight = members
     return {

@@ -24,6 +24,7 @@ def train(
     output: Output = None,
     validation: Path | None = None,
     folds: int | None = None,
+    report: Path | None = None,
     scheduler: str | None = None,
     checkpoint: Path | None = None,
     steps: Switch = False,
@@ -41,6 +42,7 @@ def train(
         output: Save the model in this file.
         validation: A table on which to score the model, and to prune it or stop it early.
         folds: Also give scores from cross-validation with this many folds.
+        report: Write an HTML report in this file, with scores from --folds folds, or else five.
         scheduler: Train on the Dask cluster at this address.
         checkpoint: Save boosting's progress in this file, and resume from it.
         steps: Show the working: each node's candidates, each pruning decision and each round.
@@ -51,8 +53,14 @@ def train(
     options = flags.read_options(read_flags)
     check_destination(output, data, validation)
     check_model_name(output)
-    if scheduler and (folds or steps or max_steps or markdown):
-        raise ClearwoodError("--folds and --steps do not work with --scheduler.")
+    if report:
+        from clearwood.report.page import check_report_name
+
+        check_report_name(report)
+        check_destination(report, data, validation)
+    cross_validates = folds is not None or report is not None
+    if scheduler and (cross_validates or steps or max_steps or markdown):
+        raise ClearwoodError("--folds, --report and --steps do not work with --scheduler.")
     if checkpoint and output and checkpoint.resolve() == output.resolve():
         raise ClearwoodError("--checkpoint and -o must be different files.")
     if markdown and as_json:
@@ -67,7 +75,7 @@ def train(
     most_steps = steps_wanted(max_steps or steps or markdown)
     checkpoints = checkpoints_at(checkpoint, learner)
     with _client_of(scheduler) as client:
-        is_lazy = client is not None or (folds is None and streams(learner, data))
+        is_lazy = client is not None or (not cross_validates and streams(learner, data))
         table, roles = columns.open(data, options, lazily=is_lazy)
         job = Job(
             learner=learner,
@@ -77,7 +85,7 @@ def train(
             most_steps=most_steps,
             checkpoints=checkpoints,
         )
-        trained, figures, scores = summary.run(job, table, folds, client)
+        trained, figures, out_of_fold = summary.run(job, table, cross_validates, folds, client)
     if trained.derived_features:
         remark(summary.derived_line(trained.derived_features))
     remark(summary.model_line(figures))
@@ -85,6 +93,12 @@ def train(
     if output:
         trained.save(output)
         remark(f"Saved {output}")
+    if report and out_of_fold:
+        from clearwood.evaluation.reporting import write_report
+
+        write_report(trained, out_of_fold, report, data)
+        remark(f"Wrote {report}")
+    scores = out_of_fold.scores if out_of_fold and folds else None
 
     if as_json:
         figures |= {"steps": trained.steps().to_dict()} if most_steps else {}

@@ -1,11 +1,14 @@
 "use strict";
 // Nested boxes, which the style sheet lays out. Users' text only ever becomes text nodes.
 (() => {
-  const MOST_AT_FIRST = 24;
-  const LEAST_ZOOM = 0.05, LEGIBLE_ZOOM = 0.75, MOST_ZOOM = 3, ZOOM_STEP = 1.25;
+  const MOST_AT_FIRST = 100;  // nodes; the deepest levels of a larger or wider tree start folded
+  const ZOOM_STEP = 1.25;
   const byId = (id) => document.getElementById(id);
   const { cards, details } = JSON.parse(byId("tree-data").textContent);
-  const viewport = byId("viewport"), canvas = byId("canvas");
+  const panel = byId("details");
+  const view = new TreeView(byId("viewport"), byId("canvas"), byId("tools"), panel);
+  const childrenOf = cards.map(() => []);
+  cards.forEach((card, position) => position && childrenOf[card.parent].push(position));
 
   function make(tag, className, ...children) {
     const element = Object.assign(document.createElement(tag), { className });
@@ -27,6 +30,9 @@
     box.style.background = card.fill;
     box.dataset.node = card.node;
     box.onclick = () => select(position);
+    box.onkeydown = (event) => onKey(event, position);
+    // Tab can reach a node that is out of sight. A pointer's node must stay under it.
+    box.onfocus = () => box.matches(":focus-visible") && view.reveal([box]);
     return box;
   }
 
@@ -37,32 +43,48 @@
     if (card.takes_missing) edge.append(make("i", "missing"));
     const element = make("div", "subtree", ...(position ? [edge] : []), box);
     const subtree = { element, box, branches, toggle: null };
-    if (cards[position + 1]?.parent === position) {
+    if (childrenOf[position].length) {
       subtree.toggle = make("button", "toggle");
       subtree.toggle.ariaLabel = "Branches";
-      subtree.toggle.onclick = () => keepingInPlace(box, () => unfold(subtree, branches.hidden));
+      subtree.toggle.tabIndex = -1;  // the arrow keys unfold
+      subtree.toggle.onclick = () => toggle(position);
       element.append(subtree.toggle, branches);
     }
     return subtree;
   }
 
-  function unfold({ toggle, branches }, isOpen) {
+  // Folding
+
+  function setOpen({ toggle, branches }, isOpen) {
     if (!toggle) return;
     branches.hidden = !isOpen;
     toggle.textContent = isOpen ? "−" : "+";
     toggle.ariaExpanded = isOpen;
   }
 
-  function unfoldTo(depth) {
-    subtrees.forEach((subtree, position) => unfold(subtree, cards[position].depth < depth));
+  const isShown = (position) => subtrees[position].box.offsetParent !== null;
+
+  function afterFolding() {
+    const nShown = cards.filter((_, position) => isShown(position)).length;
+    byId("folded").hidden = nShown === cards.length;
+    byId("folded").textContent = `Unfolded: ${nShown} of ${cards.length} nodes.`;
+    if (selected !== null && !isShown(selected)) mark(null);
+    view.draw();
   }
 
-  function keepingInPlace(element, change) {
-    const before = element.getBoundingClientRect();
-    change();
-    const after = element.getBoundingClientRect();
-    viewport.scrollBy(after.left - before.left, after.top - before.top);
+  function unfoldTo(depth) {
+    subtrees.forEach((subtree, position) => setOpen(subtree, cards[position].depth < depth));
+    afterFolding();
   }
+
+  function toggle(position) {
+    const subtree = subtrees[position], opens = subtree.branches.hidden;
+    setOpen(subtree, opens);
+    afterFolding();
+    view.reveal([position, ...(opens ? childrenOf[position] : [])].map((at) => subtrees[at].box));
+  }
+
+  // Selecting
 
   function candidatesTable(candidates) {
     const hasRatio = candidates[0].ratio !== null;
@@ -73,67 +95,94 @@
     return make("table", "", row("th", "", ["feature", "best split", "gain", "ratio"]), ...rows);
   }
 
-  function select(position) {
-    const { rows, weight, candidates, unlisted } = details[position], path = [];
-    for (let at = position; at; at = cards[at].parent) path.unshift(cards[at].condition);
-    subtrees.forEach(({ box }, at) => { box.ariaPressed = at === position; });
+  function pathTo(position) {
+    const path = [];
+    for (let at = position; at; at = cards[at].parent) path.unshift(at);
+    return path;
+  }
+
+  function describe(position) {
+    const { rows, weight, candidates, unlisted } = details[position];
     const count = `${rows.toLocaleString("en")} of the table's rows`;
     const remarks = [
       candidates.length ? "" : "There is no split to rate.",
-      candidates.some((each) => each.is_chosen) ? "The tree splits on the feature in bold." : "",
+      candidates.some((each) => each.is_chosen) ? "The tree's own split is in bold." : "",
       unlisted ? `Weaker candidates left out: ${unlisted}.` : "",
     ];
-    byId("details").replaceChildren(
+    const close = make("button", "close", "×");
+    close.ariaLabel = "Close";
+    close.onclick = () => mark(null);
+    panel.replaceChildren(
+      close,
       make("h3", "", cards[position].is_leaf ? "Leaf: " : "Split on ", cards[position].title),
-      make("ol", "", ...path.map((condition) => make("li", "", condition))),
+      make("ol", "", ...pathTo(position).map((at) => make("li", "", cards[at].condition))),
       make("p", "", `Reached by ${count}${weight ? `, of weight ${weight}` : ""}.`),
       ...(candidates.length ? [candidatesTable(candidates)] : []),
       make("p", "note", remarks.join(" ")),
     );
   }
 
-  let zoom = 1;
-  function zoomTo(wanted, x = viewport.clientWidth / 2, y = viewport.clientHeight / 2) {
-    const factor = Math.min(Math.max(wanted, LEAST_ZOOM), MOST_ZOOM) / zoom;
-    const left = (viewport.scrollLeft + x) * factor - x, top = (viewport.scrollTop + y) * factor - y;
-    canvas.style.zoom = zoom *= factor;
-    viewport.scrollTo(left, top);
+  let selected = null;
+  function mark(position) {
+    selected = position;
+    const path = new Set(position === null ? [] : [0, ...pathTo(position)]);
+    subtrees.forEach(({ element, box }, at) => {
+      box.ariaPressed = at === position;
+      element.classList.toggle("on-path", path.has(at));
+    });
+    panel.hidden = position === null;
   }
 
-  function fit(least = LEAST_ZOOM) {
-    zoomTo(1);
-    // Borders and letters do not shrink in exact proportion, so a second pass corrects the first.
-    for (let pass = 0; pass < 2; pass++) {
-      const { width, height } = canvas.getBoundingClientRect();
-      const factor = 0.98 * Math.min(viewport.clientWidth / width, viewport.clientHeight / height);
-      zoomTo(Math.max(least, Math.min(1, zoom * factor)));
+  function select(position) {
+    mark(position);
+    describe(position);
+    subtrees[position].box.focus({ preventScroll: true });
+    view.reveal([subtrees[position].box]);
+  }
+
+  // The nearest node above or below in the same level.
+  function neighbour(position, step) {
+    for (let at = position + step; cards[at]; at += step) {
+      if (cards[at].depth === cards[position].depth && isShown(at)) return at;
     }
-    viewport.scrollTo(0, (viewport.scrollHeight - viewport.clientHeight) / 2);
+    return position;
+  }
+
+  function onKey(event, position) {
+    const next = {
+      ArrowLeft: () => cards[position].parent,
+      ArrowRight: () => childrenOf[position][0] ?? position,
+      ArrowUp: () => neighbour(position, -1),
+      ArrowDown: () => neighbour(position, 1),
+    }[event.key]?.();
+    if (event.key === "Escape") mark(null);
+    if (next === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    if (!isShown(next)) toggle(position);
+    select(next);
   }
 
   const subtrees = cards.map(makeSubtree);
   subtrees.forEach(({ element }, position) => {
-    (position ? subtrees[cards[position].parent].branches : canvas).append(element);
+    (position ? subtrees[cards[position].parent].branches : view.canvas).append(element);
   });
   const depths = cards.map((card) => card.depth).sort((one, other) => one - other);
   let depth = Math.max(1, (depths[MOST_AT_FIRST] ?? depths.at(-1) + 1) - 1);
   do unfoldTo(depth);
-  while (depth-- > 2 && canvas.offsetWidth * LEGIBLE_ZOOM > viewport.clientWidth);
-  select(0);
-  fit(LEGIBLE_ZOOM);
+  while (depth-- > 1 && !view.canBeWhole);
+  view.fitLegibly();
 
-  byId("zoom-in").onclick = () => zoomTo(zoom * ZOOM_STEP);
-  byId("zoom-out").onclick = () => zoomTo(zoom / ZOOM_STEP);
-  byId("fit").onclick = () => fit();
-  byId("unfold-all").onclick = () => keepingInPlace(subtrees[0].box, () => unfoldTo(Infinity));
-  byId("fold-all").onclick = () => unfoldTo(0);
-  viewport.onwheel = (event) => {
-    if (!event.ctrlKey) return;  // a pinch counts as Ctrl and the wheel
-    event.preventDefault();
-    const { left, top } = viewport.getBoundingClientRect();
-    zoomTo(zoom * Math.exp(-event.deltaY / 400), event.clientX - left, event.clientY - top);
-  };
-  viewport.onmousemove = (event) => {
-    if (event.buttons === 1) viewport.scrollBy(-event.movementX, -event.movementY);
-  };
+  byId("zoom-in").onclick = () => view.zoomBy(ZOOM_STEP);
+  byId("zoom-out").onclick = () => view.zoomBy(1 / ZOOM_STEP);
+  for (const [id, change] of [
+    ["fit", () => {}],
+    ["unfold-all", () => unfoldTo(Infinity)],
+    ["fold-all", () => unfoldTo(0)],
+  ]) {
+    byId(id).onclick = () => {
+      change();
+      panel.hidden = true;  // It would cover some of the tree.
+      view.fit();
+    };
+  }
 })();
