@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from shared_data import EXAMPLES
 
 import clearwood as cw
@@ -75,3 +76,8 @@ def test_the_command_takes_positions(command):
 def test_mistakes_are_named(table, roles, message):
     with pytest.raises(cw.ClearwoodError, match=message):
         cw.train(table, **roles)
+
+
+def test_the_target_may_be_a_column_of_a_sparse_matrix():
+    dense = np.random.default_rng(0).normal(size=(60, 3)).clip(min=0)
+    assert str(cw.train(csr_array(dense), -1)) == str(cw.train(dense, -1))

@@ -181,11 +181,11 @@ class TestOnADesktop(InOneTab):
         assert len(re.findall(r"%·\d+rows", first_sheet)) == 40  # every leaf
         for sheet in sheets:
             letters = sheet.get_textpage()
-            inked = (
-                at for at in range(letters.count_chars()) if letters.get_text_range(at, 1).strip()
-            )
-            rights = [letters.get_charbox(at)[2] for at in inked]
-            assert max(rights) < sheet.get_width() - 25
+            # Only digits are measured, since PDFium misplaces ligatures.
+            places = range(letters.count_chars())
+            digits = [at for at in places if letters.get_text_range(at, 1).isdigit()]
+            rights = [letters.get_charbox(at)[2] for at in digits]
+            assert max(rights, default=0) < sheet.get_width() - 25
         # The first sheet has no chart, so its colours are those of the tree's key.
         letters = sheets[0].get_textpage()
         left, bottom, _, top = letters.get_charbox(letters.search("grade number").get_next()[0])

@@ -80,18 +80,19 @@ def test_the_figures_agree_with_the_trees(options, n_classes):
     steps, ensemble = model.steps(), model.ensemble
     json.dumps(steps.to_dict(), allow_nan=False)
     assert steps.boosted_trees
+    is_plain = "n_estimators" in options  # An automatic booster keeps four digits of a gain.
     for index, worked in enumerate(steps.boosted_trees):
         rounds_done, output = divmod(index, len(ensemble.base))
         tree = ensemble.trees[rounds_done * ensemble.trees_per_round + output]
         for node, view in zip(worked.nodes, walk(tree, model.schema, True), strict=True):
             best = max((each.gain for each in node.candidates), default=0)
             if view.is_leaf:
-                assert node.weight == pytest.approx(view.prediction, abs=1e-7)
+                assert node.weight == pytest.approx(view.prediction, rel=1e-6, abs=1e-7)
             else:
                 assert 2 * (node.split.gain + worked.gamma) == pytest.approx(
-                    tree.nodes["gain"][view.index]
+                    tree.nodes["gain"][view.index], rel=1e-6 if is_plain else 2e-4
                 )
-            if "n_estimators" in options:
+            if is_plain:
                 assert max(best, 0) == pytest.approx(node.split.gain if node.split else 0, abs=1e-7)
     for line in re.findall(r"^(?:gain|weight) = ([^G]*?) = (\S+)$", str(steps), re.M):
         assert eval(line[0].replace("^", "**")) == pytest.approx(float(line[1]), rel=0.02, abs=0.05)
@@ -101,3 +102,10 @@ def test_a_leaf_that_is_set_afresh_says_so():
     learner = cw.GradientBoosting(n_estimators=1, max_depth=1, loss="absolute_error", base_score=0)
     steps = cw.train(EXAMPLES / "boosting-8-2.csv", "y", learner, steps=True).steps()
     assert "The leaf holds 6.925: this loss sets each leaf afresh" in str(steps)
+
+
+@pytest.mark.parametrize("options", [{"max_depth": 0}, {"subsample": 1e-6, "reg_lambda": 0}])
+def test_a_sum_of_nothing_is_zero(options):
+    learner = cw.GradientBoosting(n_estimators=1, **options)
+    text = str(cw.train(EXAMPLES / "boosting-8-2.csv", "y", learner, steps=True).steps())
+    assert re.search(r"^weight = -0 / .* = 0\n\n", text, re.M)

@@ -12,8 +12,6 @@ from clearwood.steps.gradient_sums import BoostedNode, BoostedSplit, BoostedTree
 from clearwood.table.column import Kind
 from clearwood.trees.trace import FirstBooster
 
-_ROUNDING = 1e-12  # of the largest sum in a tree
-
 
 def method(plan: Plan, booster: FirstBooster) -> Lines:
     learner, objective = plan.learner, plan.objective
@@ -63,7 +61,7 @@ class BoostedTreeWording:
     def __init__(self, tree: BoostedTree, plan: Plan) -> None:
         self.tree = tree
         self.plan = plan
-        self.rounding = _ROUNDING * max(abs(node.G) for node in tree.nodes)
+        self.rounding = tree.rounding
 
     def blocks(self) -> Iterator[Block]:
         tree = self.tree
@@ -119,7 +117,9 @@ class BoostedTreeWording:
         weight = significant(node.weight if abs(node.G) > self.rounding else 0)
         working = f"weight = -{self._term(node.G)} / {self._divisor(node.H)} = {weight}"
         found = [f"Leaf: {self._why_a_leaf(node)}.", working]
-        if not math.isclose(node.weight, node.value, rel_tol=1e-4, abs_tol=self.rounding / node.H):
+        if not math.isclose(
+            node.weight, node.value, rel_tol=1e-4, abs_tol=self.rounding / (node.H or 1)
+        ):
             found.append(f"The leaf holds {significant(node.value)}: {self._why_another_value()}.")
         return found
 
@@ -128,7 +128,8 @@ class BoostedTreeWording:
             return "it is at the limit of depth"
         if not node.candidates:
             return "no split leaves enough in both branches"
-        if max(each.gain for each in node.candidates) <= self.rounding:
+        rounding = self.rounding * (abs(node.G) + self.rounding) / node.H
+        if max(each.gain for each in node.candidates) <= rounding:
             return "no split gains more than 0"
         return "the limit on leaves, a penalty, a constraint or the draw ruled out these splits"
 

@@ -71,6 +71,7 @@ class BoostedTree:
     rows: dict[str, list[float]]  # of a small table: each one's number, score, g and h
     nodes: list[BoostedNode]  # each before its subtree
     n_nodes: int
+    rounding: float  # A sum of gradients that is no larger than this is 0.
 
 
 class _Cuts(NamedTuple):
@@ -123,6 +124,7 @@ def boosted_trees(
             rows={name: values[listed].tolist() for name, values in by_row.items()},
             nodes=sums.nodes(most),
             n_nodes=len(tree.nodes),
+            rounding=_ROUNDING * float(np.abs(gradients[is_seen]).sum()),
         )
 
 
@@ -177,6 +179,7 @@ class _TreeSums:
     ) -> BoostedNode:
         rows = seen[index]
         total = self._terms[:, rows].sum(axis=1)
+        divisor = (total[1] + self.reg_lambda) or np.inf  # A sample may have no rows.
         is_small = len(rows) <= MOST_LISTED_ROWS
         node = BoostedNode(
             path=path,
@@ -184,7 +187,7 @@ class _TreeSums:
             row_numbers=(self._dataset.rows.positions[rows] + 1).tolist() if is_small else [],
             G=float(total[0]),
             H=float(total[1]),
-            weight=float(-self._shrunk(total[0]) / (total[1] + self.reg_lambda)) + 0.0,
+            weight=float(-self._shrunk(total[0]) / divisor) + 0.0,
             value=float(self._tree.values[index, 0]),
             is_deepest=is_deepest,
         )

@@ -118,7 +118,8 @@ class Table:
     def beside(self, values: Any, role: str) -> Cells:
         """A column given by name, or as its own sequence with one value per row."""
         if isinstance(values, str | int):
-            return self.cells(values)
+            cells = self.cells(values)
+            return replace(cells, values=np.asarray(cells.values))  # It may be a sparse column.
         if len(getattr(values, "shape", (0,))) != 1 or not hasattr(values, "__len__"):
             raise ClearwoodError(f"The {role} must be a column's name or one value per row.")
         if len(values) != self.n_rows:
