@@ -21,6 +21,10 @@ _QUIET = [
 ]
 
 
+# A finger rests before it lifts. Otherwise the page flies on, and the next tap only stops it.
+_REST_MS = 200
+
+
 def lacking(what):
     """Skip for lack of something that users need not have. CI has it, so there it is a failure."""
     required = os.environ.get("CLEARWOOD_REQUIRE_REFERENCES")
@@ -73,6 +77,8 @@ class ChromiumTab:
         for at, (x, y) in enumerate(points):
             event = {"type": "touchMove" if at else "touchStart", "touchPoints": [{"x": x, "y": y}]}
             self._devtools.send("Input.dispatchTouchEvent", event)
+        if points[1:]:
+            self._page.wait_for_timeout(_REST_MS)
         self._devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     def hover(self, point):
@@ -121,7 +127,9 @@ class FirefoxTab:
     def swipe(self, points):
         """WebDriver's touches reach only the page's scripts. These also scroll, as real ones do."""
         with self._client.using_context("chrome"):
-            self._client.execute_async_script(_FIREFOX_SWIPE, [points], sandbox="system")
+            self._client.execute_async_script(
+                _FIREFOX_SWIPE, [points, _REST_MS * bool(points[1:])], sandbox="system"
+            )
 
     def hover(self, point):
         mouse = self._client.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
@@ -153,15 +161,18 @@ _FIREFOX_KEYS = {
     "ArrowDown": "\ue015",
 }
 _FIREFOX_SWIPE = """
-const [points, done] = arguments, { windowUtils, gBrowser } = window;
+const [points, rest, done] = arguments, { windowUtils, gBrowser } = window;
 const { screenX, screenY } = gBrowser.selectedBrowser;
-const touches = points.map((point) => [windowUtils.TOUCH_CONTACT, point]);
-touches.push([windowUtils.TOUCH_REMOVE, points.at(-1)]);
+const pause = (ms) => new Promise((next) => window.setTimeout(next, ms));
+const touch = (state, [x, y]) =>
+  windowUtils.sendNativeTouchPoint(0, state, screenX + x, screenY + y, 1, 90, null);
 (async () => {
-  for (const [state, [x, y]] of touches) {
-    windowUtils.sendNativeTouchPoint(0, state, screenX + x, screenY + y, 1, 90, null);
-    await new Promise((next) => window.setTimeout(next, 20));
+  for (const point of points) {
+    touch(windowUtils.TOUCH_CONTACT, point);
+    await pause(20);
   }
+  await pause(rest);
+  touch(windowUtils.TOUCH_REMOVE, points.at(-1));
   done();
 })();
 """

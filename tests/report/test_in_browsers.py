@@ -210,7 +210,7 @@ class TestOnAPhone(InOneTab):
         page(f"one('{surface}').scrollIntoView({{block: 'center'}})")
         axes = "one('#scores .chart').layout.yaxis.range"
         (x, y), top, limits = page(f"middle(one('{surface}'))"), page("scrollY"), page(axes)
-        page.tab.swipe([(x + step / 10, y - step) for step in (*range(0, 120, 15), 105, 105)])
+        page.tab.swipe([(x + step / 10, y - step) for step in range(0, 120, 15)])
         assert page.until(f"scrollY > {top} + 50")
         assert (page(axes), page("selected()")) == (limits, None)
         assert page.until("isStill()")
