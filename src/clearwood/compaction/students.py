@@ -31,6 +31,8 @@ _VARIANTS_PER_ROW, _FEWEST_VARIANTS = 2, 20_000
 _WEIGHT_OF_VARIANTS = 0.4  # of the whole; they are many, but new rows are more like the real ones
 _JUDGED_ROWS = 10_000
 _LEAVES_RANGE = (4, 64)  # in a booster's tree
+# The answers have little noise, but with no penalty each split may list thousands of categories.
+_CATEGORY_PENALTY = 0.2
 _SHRINKAGE = 1.0  # so that a tree calls no class impossible
 
 
@@ -90,6 +92,7 @@ def _students(
             learning_rate=learning_rate,
             loss="poisson" if teacher.link is Link.EXP else None,
             min_child_weight=0.01,
+            category_penalty=_CATEGORY_PENALTY,
             monotonic_cst=directions or None,
             n_jobs=n_jobs,
         )

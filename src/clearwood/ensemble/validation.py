@@ -31,9 +31,10 @@ def check_ensemble(ensemble: Ensemble) -> None:
     _require(schema.n_outputs <= MAX_CLASSES, "number of classes")
     for column in (*schema.inputs, schema.target):
         _require(column.kind is Kind.CATEGORY or not column.labels, "labels")
-        _require(all(label == label for label in column.labels), "labels")  # not NaN
+        types = set(map(type, column.labels))
+        _require(str not in types or len(types) == 1, "labels")
+        _require(float not in types or all(label == label for label in column.labels), "labels")
         _require(len(set(column.labels)) == len(column.labels), "labels")
-        _require(len({isinstance(label, str) for label in column.labels}) <= 1, "labels")
         seconds = [second for second, _ in column.utc_offsets]
         _require(seconds == sorted(seconds), "time zone")
         _require(

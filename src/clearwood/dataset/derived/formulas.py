@@ -188,7 +188,7 @@ class CategoryTable(_Formula, frozen=True, tag="categories"):
             len(sources) <= 2
             and all(each.kind is Kind.CATEGORY for each in sources)
             and len(self.keys) == len(self.numbers)
-            and bool((np.diff([*self.keys, n_keys]) > 0).all())
+            and bool((np.diff(np.fromiter(self.keys, np.int64), append=n_keys) > 0).all())
         )
 
     @cached_property
