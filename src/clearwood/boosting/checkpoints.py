@@ -102,7 +102,10 @@ class Checkpoints:
         if self._n_runs_begun == len(self._runs):
             self._runs.append(Progress([[] for _ in range(n_boosters)]))
         self._n_runs_begun += 1
-        return self._runs[self._n_runs_begun - 1]
+        run = self._runs[self._n_runs_begun - 1]
+        if len(run.trees) != n_boosters:
+            raise self.mismatch()
+        return run
 
     def mismatch(self) -> ClearwoodError:
         return ClearwoodError(
