@@ -146,8 +146,8 @@ class _Trainer:
         self._cells = dataset.n_rows * self._table.n_dense + _CELLS_PER_ENTRY * n_entries
 
         self._checkpoints = checkpoints or Checkpoints()
-        key = self._checkpoint_key() if checkpoints else ""
-        self._checkpoints.open(self._empty, key)
+        if checkpoints:
+            checkpoints.open(self._empty, self._checkpoint_key())
 
     def _checkpoint_key(self) -> str:
         """What a fit must share with a checkpoint to carry it on, in any process or on any cluster.

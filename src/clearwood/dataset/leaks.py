@@ -9,6 +9,7 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Kind
+from clearwood.table.sparse import n_zeros_implied
 
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 20
@@ -82,6 +83,9 @@ def _suspects(
     """The features that pass a quick screen, as every fit pays for this check: with a few rows in
     the feature's order, neighbours have much the same target."""
     is_classes = dataset.strata is not None
+    # A column with more equal rows than this cannot tell half of the unusual targets from the rest.
+    commonest = np.unique(target, return_counts=True)[1].max() / len(target)
+    most_alike = dataset.n_rows * (1 + commonest) / 2
     few = random.permutation(len(rows))[:_SCREENED_ROWS]
     if is_classes:  # a rare class needs rows too
         others = np.flatnonzero(target != np.bincount(target.astype(np.int64)).argmax())
@@ -98,6 +102,8 @@ def _suspects(
     most = _MOST_UNEVENNESS * unevenness(shuffled)
     suspects = []
     for index, column in enumerate(dataset.schema.inputs):
+        if n_zeros_implied(dataset.features[index]) > most_alike:
+            continue
         values = _values_at(dataset, dataset.features[index], rows)[shuffled]
         has_many = len(column.labels) > _SCREENED_ROWS // 5  # so neighbours seldom share one
         if has_many or unevenness(shuffled[np.argsort(values, kind="stable")]) <= most:

@@ -37,6 +37,11 @@ class SparseColumn:
         return dense
 
 
+def n_zeros_implied(column: Any) -> int:
+    """The zeros that a column does not store."""
+    return column.length - len(column.rows) if isinstance(column, SparseColumn) else 0
+
+
 def taken(column: Any, rows: NDArray[Any]) -> Any:
     """column[rows], which stays sparse if the column is, or in its file."""
     if hasattr(column, "stored") and hasattr(column, "take"):

@@ -209,7 +209,7 @@ def _columns_of(array: Any) -> list[Any]:
     """Those of floats come with their counts of gaps, which are quicker to take row by row."""
     if is_sparse(array):
         columns: Any = sparse_columns(array)
-        counts = np.array([np.isnan(column.stored).sum() for column in columns])
+        counts = np.array([np.count_nonzero(np.isnan(column.stored)) for column in columns])
     elif array.dtype in (np.float32, np.float64):
         columns, counts = array.T, np.zeros(array.shape[1], np.int64)
         for start in range(0, len(array), _ROWS_PER_COUNT):

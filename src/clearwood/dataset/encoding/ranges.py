@@ -14,6 +14,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
 from clearwood.table.column import Column, Kind
+from clearwood.table.sparse import SparseColumn
 from clearwood.table.times import DAY
 
 _STEPS_PER_RANGE = 8
@@ -47,10 +48,13 @@ def exceeds_fractions(cells: Cells, peers: Peers) -> bool:
     """
     if cells.kind is not Kind.NUMBER:
         return False
-    lengths = peers.gather(len(cells))
-    stride = sum(lengths) // _MOST_SAMPLED_ROWS + 1
-    first = -sum(lengths[: peers.rank]) % stride
-    sizes = np.abs(cells.take(np.arange(first, len(cells), stride)).floats())
+    if isinstance(cells.values, SparseColumn):
+        sizes = np.abs(cells.values.stored)
+    else:
+        lengths = peers.gather(len(cells))
+        stride = sum(lengths) // _MOST_SAMPLED_ROWS + 1
+        first = -sum(lengths[: peers.rank]) % stride
+        sizes = np.abs(cells.take(np.arange(first, len(cells), stride)).floats())
     return peers.count(2 * np.count_nonzero(sizes > 1) - np.count_nonzero(sizes > 0)) > 0
 
 

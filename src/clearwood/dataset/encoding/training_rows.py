@@ -50,7 +50,7 @@ def encode_for_training(
 
 def _refuse_merged_integers(name: str, cells: Cells, peers: Peers) -> None:
     integers = np.empty(0, np.int64) if cells.values.dtype.kind == "f" else cells.known()
-    largest = max(-int(integers.min(initial=0)), int(integers.max(initial=0)))
+    largest = max(-int(integers.min()), int(integers.max())) if len(integers) else 0
     if peers.count(largest > _EXACT_INTEGERS):
         distinct = peers.distinct(integers)
         if len(np.unique(distinct.astype(np.float64))) < len(distinct):

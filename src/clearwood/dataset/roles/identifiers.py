@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
+from clearwood.table.sparse import n_zeros_implied
 
 # "Number" says ID after one of these nouns, but not in week_number or atomic_number.
 _NUMBERED_THINGS = (
@@ -66,9 +67,11 @@ def namings_of(names: Sequence[str]) -> dict[str, Naming]:
     is_array = all(numbered)
 
     def naming(at: int, name: str) -> Naming:
+        if is_array:
+            return Naming.NONE
         if at < n_index_levels or _INDEX_NAME.fullmatch(name):
             return Naming.INDEX
-        if blank[at] or is_array:
+        if blank[at]:
             return Naming.NONE
         if _ROW_NAME.fullmatch(name):
             return Naming.ROW
@@ -80,6 +83,8 @@ def namings_of(names: Sequence[str]) -> dict[str, Naming]:
 def identifier_in(cells: Cells, naming: Naming, peers: Peers) -> Identifier | None:
     is_text = cells.kind is Kind.CATEGORY
     if cells.kind.is_time or (naming is Naming.ORDINARY and not is_text):
+        return None
+    if naming is Naming.NONE and n_zeros_implied(cells.values) > 1:
         return None
     # A glance at the first rows spares most columns of an array a full read.
     first_rows = cells.take(np.arange(min(len(cells), 100))).known()
