@@ -12,8 +12,8 @@ G = cw.GradientBoosting
 CASES = {
     "plain": (G(n_estimators=20, subsample=0.6, colsample_bynode=0.5), 3, {}),
     "huber": (G(n_estimators=40, loss="huber", validation_fraction=0.3), 0, {}),
-    "averaged": (G(n_boosters=2, n_jobs=1), 2, {}),
-    "in time": (G(learning_rate=0.2), 0, {"time": np.arange(300)}),
+    "averaged": (G(n_boosters=2, n_jobs=1, combinations=False), 2, {}),
+    "in time": (G(learning_rate=0.2, combinations=False), 0, {"time": np.arange(300)}),
 }
 
 

@@ -179,7 +179,7 @@ def category_case(n_labels):
         }
     )
     formulas = [CategoryTable((3,), "empty", (), ())]
-    for sources in [(0,), (1,), (2, 3), (4, 0), (0, 1)]:
+    for sources in [(0,), (1,), (2, 3), (4, 0), (0, 1), (0, 2, 3), (0, 1, 2, 4)]:
         n_keys = np.prod([len(inputs[at].labels) + 1 for at in sources])
         keys = np.unique([*rng.integers(n_keys, size=3 * n_labels), *range(9), n_keys - 1])
         numbers = rng.normal(size=len(keys)).round(3 if len(sources) == 1 else 20)

@@ -173,7 +173,6 @@ def test_useless_text_does_not_hide_copies(learner):
 
 @by_default
 def test_useless_text_and_dates_cost_under_a_hundredth(learner):
-    """The date is given as a number too, since any column of noise has its cost."""
     rng = np.random.default_rng(7)
     table = pd.DataFrame(rng.normal(size=(4000, 3)), columns=[*"abc"])
     table["y"] = np.sin(2 * table.a) + table.b * table.c + rng.normal(size=4000)
@@ -181,7 +180,7 @@ def test_useless_text_and_dates_cost_under_a_hundredth(learner):
     useless = table.assign(when=when, note=notes(rng, [""] * 4000))
     loss, plain_loss = (
         cw.evaluate(cw.train(each[:1500], "y", learner), each[1500:]).rmse
-        for each in (useless, table.assign(when=when.astype("int64")))
+        for each in (useless, table)
     )
     assert loss < 1.01 * plain_loss
 

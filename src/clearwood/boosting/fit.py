@@ -71,13 +71,13 @@ def fit_boosting(
     tables = [dataset] if validation is None else [dataset, validation]
     trainer = _Trainer(plan, tables, checkpoints)
 
-    run = trainer.boost(plan, trainer.holdouts[: plan.n_leaders])
+    run = trainer.boost(plan, trainer.holdouts)
     n_rounds = len(run.trees[0]) // plan.loss.n_outputs
     again = replace(plan, stops_early=False, max_rounds=n_rounds)
-    followers = trainer.holdouts[plan.n_leaders :]
+    all_rows = Holdout.none(dataset.n_rows)
     # Averaging helps most where the target is noisy, which is also where boosting stops soonest.
-    if followers and 2 * n_rounds <= plan.max_rounds:
-        run.trees.extend(trainer.boost(again, followers, plan.n_leaders).trees)
+    if plan.n_followers and 2 * n_rounds <= plan.max_rounds:
+        run.trees.extend(trainer.boost(again, [all_rows] * plan.n_followers, plan.n_boosters).trees)
     held_out, chosen = {}, {}
     if plan.stops_early:
         held_out = held_out_figures(dataset, trainer.held_out(run))
@@ -85,7 +85,7 @@ def fit_boosting(
     holdout = trainer.holdouts[0]
     if validation is None and plan.is_automatic and dataset.is_timed:
         # The rows held out are the latest, which say the most about the future, so train on all.
-        holdout = Holdout.none(dataset.n_rows)
+        holdout = all_rows
         run = run._replace(trees=trainer.boost(again, [holdout]).trees)
     if trace is not None:
         first = trainer.averaged(run.trees[:1])

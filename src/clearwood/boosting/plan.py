@@ -36,6 +36,9 @@ _COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
 _MIN_ROUNDS, _MAX_ROUNDS = 300, 1000  # for each booster
 _MAX_BOOSTERS = 5
 _N_LEADERS = 2  # unless the table is small, when two folds are too few rows to say when to stop
+_N_FOLLOWERS = 2
+_FEWEST_ROWS_TO_FOLLOW = 200  # With fewer, more boosters would add more time than accuracy.
+_LEAST_RATE = 0.07
 _ROUNDS_TO_HALVE_LAMBDA = 250
 
 
@@ -61,9 +64,8 @@ class Plan:
     is_automatic: bool
     is_second_order: bool
     stops_early: bool
-    n_boosters: int
-    # So many boosters find the number of rounds. The others follow, if the rounds are few enough.
-    n_leaders: int
+    n_boosters: int  # Each holds out rows of its own, and together they find the number of rounds.
+    n_followers: int  # If the rounds are few enough, these then learn from all the rows.
     max_rounds: int
     learning_rate: float
     tree_cycle: tuple[TreeOptions, ...]
@@ -117,14 +119,14 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )
 
-    n_boosters = n_leaders = int(learner.n_boosters or 1)
+    n_boosters, n_followers = int(learner.n_boosters or 1), 0
     n_rounds, rate = 100, 0.1
     subsample = 1.0
     if is_automatic:
         max_boosters = 1 if has_one_split else min(_MAX_BOOSTERS, dataset.n_separable)
-        n_leaders, n_rounds, rate = _automatic_schedule(learner, dataset, loss, max_boosters)
-        has_followers = n_leaders == _N_LEADERS and not learner.n_boosters
-        n_boosters = min(2 * n_leaders, max_boosters) if has_followers else n_leaders
+        n_boosters, n_rounds, rate = _automatic_schedule(learner, dataset, loss, max_boosters)
+        if n_boosters > 1 and not learner.n_boosters and n_rows >= _FEWEST_ROWS_TO_FOLLOW:
+            n_followers = _N_FOLLOWERS
         subsample = 0.6 if n_rows < _SMALL_TABLE_ROWS else 0.8
         # With one row's worth, no class is ever thought much rarer than one in all the rows.
         loss = replace(loss, label_smoothing=1 / n_rows)
@@ -139,7 +141,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         is_second_order=bool(_given(learner.second_order, True)),
         stops_early=is_automatic or learner.stops_early(has_validation),
         n_boosters=n_boosters,
-        n_leaders=n_leaders,
+        n_followers=n_followers,
         max_rounds=int(learner.n_estimators or n_rounds),
         learning_rate=float(learner.learning_rate or rate),
         tree_cycle=tree_cycle,
@@ -170,12 +172,12 @@ def _automatic_schedule(
     n_rows = dataset.n_rows_in_all
     n_bins = sum(len(each.labels) or min(n_rows, DEFAULT_BINS) for each in dataset.schema.features)
     tree_cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
-    affordable = int(_BUDGET / tree_cost) // loss.n_outputs
+    affordable = int(_BUDGET / tree_cost / loss.n_outputs**0.75)
     if n_rows >= _SMALL_TABLE_ROWS:
         max_boosters = min(max_boosters, _N_LEADERS)
     n_boosters = int(learner.n_boosters or np.clip(affordable // _MIN_ROUNDS, 1, max_boosters))
     n_rounds = int(np.clip(affordable // n_boosters, _MIN_ROUNDS, _MAX_ROUNDS))
-    rate = round(max(60 / n_rounds, 0.07) * (loss.learning_rate_factor or 1), 3)
+    rate = round(max(60 / n_rounds, _LEAST_RATE) * (loss.learning_rate_factor or 1), 3)
     # A lower rate of the user's needs more rounds to get as far.
     n_rounds = int(n_rounds * np.clip(rate / (learner.learning_rate or rate), 1, 20))
     return n_boosters, n_rounds, rate

@@ -22,7 +22,7 @@ from clearwood.features.derived.candidates import Candidate
 from clearwood.features.derived.categories import MANY_CATEGORIES, category_candidates
 from clearwood.features.derived.linear import linear_candidates
 from clearwood.features.derived.words import word_candidates
-from clearwood.fitting.probe import Probe
+from clearwood.fitting.probe import Probe, Trial
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.runtime.kernel import Floats, Ints
@@ -31,13 +31,18 @@ from clearwood.runtime.threads import serial_blas
 from clearwood.table.column import Column, Kind
 
 _FEWEST_ROWS = 50
-_FEWEST_ROWS_TO_COMBINE = 1000
+_FEWEST_ROWS_TO_COMBINE = 200
 _MOST_INPUTS_TO_COMBINE = 2000
 _MOST_SAMPLED_ROWS = 200_000
 _MOST_SAMPLED_CELLS = 20_000_000
-_MOST_KEPT = {"calendar": 24, "words": 40, "linear": 18, "categories": 20}
+_MOST_KEPT = {"calendar": 24, "words": 40, "linear": 18, "categories": 26}
+# By how much the probe's loss must fall. Combinations of numbers help about as often as they harm,
+# and store next to nothing, so they need little proof.
+_STANDARD_ERRORS = {"calendar": 1.5, "words": 1.5, "linear": 0.0, "categories": 1.0}
+_STANDARD_ERRORS_TO_STAY = 0.5
+_MOST_DOUBTED = 8
 _LEAST_GAIN = 0.002  # as a share of the gain of all the features
-_MOST_TABLE_ENTRIES = 300_000
+_MOST_TABLE_ENTRIES = 400_000
 
 
 def with_derived_features(learner: Learner, dataset: Dataset) -> Dataset:
@@ -47,27 +52,42 @@ def with_derived_features(learner: Learner, dataset: Dataset) -> Dataset:
         inputs = (_without_rare_texts(dataset, position) for position in range(len(schema.inputs)))
         dataset = dataset.under(replace(schema, inputs=tuple(inputs)))
     sources = _sources(learner, dataset)
-    chosen: list[Candidate] = []
-    if sources:
-        positions = _sampled_positions(dataset, learner.seed)
-        with serial_blas:
-            chosen = _chosen(learner, _gathered(dataset, positions), sources)
+    if not sources:
+        return dataset.under(dataset.schema.using(()))
+    positions = _sampled_positions(dataset, learner.seed)
+    with serial_blas:
+        sample = _gathered(dataset, positions)
+        probe = Probe(sample, learner.seed, learner.n_jobs)
+        baseline = probe.trial()
+        chosen = _chosen(learner, sample, sources, probe, baseline)
+        # Noise costs a large table nothing, and a sample of one could miss a faint signal.
+        is_whole = probe.n_rows == dataset.n_rows_in_all
+        useless = _useless(learner, sources, chosen, probe, baseline) if is_whole else []
 
+    names = {dataset.schema.inputs[position].name for position in useless}
     formulas = tuple(each.formula for each in chosen)
     schema = replace(dataset.schema, formulas=formulas).using(range(len(formulas)))
     dataset = dataset.under(schema)
+    features = list(dataset.features)
+    for position, source in enumerate(schema.inputs):
+        if source.name in names:
+            blank = ComputedColumn(_blank, (features[position],))
+            features[position] = dataset.held_like_inputs(blank)
     if not any(each.is_out_of_fold for each in chosen):
-        return dataset
+        return replace(dataset, features=tuple(features))
     # The other rows are new to the formulas already.
     places = np.full(dataset.n_rows, np.nan, np.float32)
     is_own = (positions >= dataset.first_row) & (positions < dataset.first_row + dataset.n_rows)
     places[positions[is_own] - dataset.first_row] = np.flatnonzero(is_own)
-    features = list(dataset.features)
     for position, each in enumerate(chosen, len(schema.inputs)):
         if each.is_out_of_fold:
             column = ComputedColumn(partial(_patched, each.values), (features[position], places))
             features[position] = dataset.held_like_inputs(column)
     return replace(dataset, features=tuple(features))
+
+
+def _blank(columns: Sequence[Floats]) -> Floats:
+    return np.full(len(columns[0]), np.nan)
 
 
 def _patched(patches: Floats, columns: Sequence[Floats]) -> Floats:
@@ -134,10 +154,10 @@ def _gathered(dataset: Dataset, positions: Ints) -> Dataset:
     return Dataset(dataset.schema, tuple(map(gathered, dataset.features)), rows, ALONE, texts)
 
 
-def _chosen(learner: Learner, rows: Dataset, sources: dict[str, list[int]]) -> list[Candidate]:
+def _chosen(
+    learner: Learner, rows: Dataset, sources: dict[str, list[int]], probe: Probe, baseline: Trial
+) -> list[Candidate]:
     """Each kind is tried by itself, against the inputs alone."""
-    probe = Probe(rows, learner.seed, learner.n_jobs)
-    baseline = probe.trial()
     are_readable = not isinstance(learner, GradientBoosting)
     chosen: list[Candidate] = []
     for kind, positions in sources.items():
@@ -154,10 +174,32 @@ def _chosen(learner: Learner, rows: Dataset, sources: dict[str, list[int]]) -> l
             continue
         trial = probe.trial(candidates)
         option = kind if kind in ("calendar", "words") else "combinations"
-        if getattr(learner, option) or trial.beats(baseline):
+        if getattr(learner, option) or trial.beats(baseline, _STANDARD_ERRORS[kind]):
             gains = trial.gains[len(rows.features) :]
             chosen += _most_useful(candidates, gains, kind)
     return chosen
+
+
+def _useless(
+    learner: Learner,
+    sources: dict[str, list[int]],
+    chosen: list[Candidate],
+    probe: Probe,
+    baseline: Trial,
+) -> list[int]:
+    """The dates and text that gave no feature, and that the probe does as well without. Trees are
+    kept from these, as their many values fit noise well. They go one by one, since two columns
+    that say the same are each needless only while the other remains."""
+    used = {source for each in chosen for source in each.formula.sources}
+    kinds = [kind for kind in ("calendar", "words") if getattr(learner, kind) is None]
+    doubtful = [at for kind in kinds for at in sources.get(kind, ()) if at not in used]
+    useless: list[int] = []
+    for position in doubtful[:_MOST_DOUBTED]:
+        trial = probe.trial(without=[*useless, position])
+        if not baseline.beats(trial, _STANDARD_ERRORS_TO_STAY):
+            useless.append(position)
+            baseline = trial
+    return useless
 
 
 def _most_useful(candidates: list[Candidate], gains: Floats, kind: str) -> Iterator[Candidate]:

@@ -1,6 +1,6 @@
 """Asking held-out rows whether some further features help, with a small and quick booster."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,16 +19,15 @@ _N_FOLDS = 4
 _ENOUGH_HELD_OUT_ROWS = 1500
 _MOST_ROUNDS, _FEWEST_ROUNDS = 50, 8
 _MOST_TREES = 200
-_STANDARD_ERRORS = 1.5  # by which the loss must fall
 
 
 class Trial(NamedTuple):
     losses: Floats  # of each held-out row, weighted
     gains: Floats  # each feature's share of the gain of all the splits
 
-    def beats(self, other: "Trial") -> bool:
+    def beats(self, other: "Trial", standard_errors: float) -> bool:
         savings = other.losses - self.losses
-        return bool(savings.sum() > _STANDARD_ERRORS * savings.std() * np.sqrt(len(savings)))
+        return bool(savings.sum() > standard_errors * savings.std() * np.sqrt(len(savings)))
 
 
 class Probe:
@@ -36,6 +35,7 @@ class Probe:
 
     def __init__(self, rows: Dataset, seed: int, n_jobs: int | None) -> None:
         size = min(rows.n_rows, _MOST_ROWS, max(_MOST_CELLS // len(rows.features), 2000))
+        self.n_rows = size
         self._chosen = np.sort(np.random.default_rng(seed).choice(rows.n_rows, size, replace=False))
         rows = rows.take(self._chosen)
         self._rows = rows.with_rows(weight=rows.weight / rows.mean_weight)
@@ -55,14 +55,17 @@ class Probe:
             n_jobs=n_jobs,
         )
 
-    def trial(self, candidates: Sequence[Candidate] = ()) -> Trial:
+    def trial(self, candidates: Sequence[Candidate] = (), without: Collection[int] = ()) -> Trial:
+        """With some more features, or without some of the inputs."""
         from clearwood.boosting.fit import fit_boosting  # Its kernels take time to load.
 
         rows = self._rows
+        gaps = np.full(rows.n_rows, np.nan)
+        inputs = (gaps if at in without else each for at, each in enumerate(rows.features))
         rows = replace(
             rows,
             schema=replace(rows.schema, formulas=tuple(each.formula for each in candidates)),
-            features=(*rows.features, *(each.values[self._chosen] for each in candidates)),
+            features=(*inputs, *(each.values[self._chosen] for each in candidates)),
         )
         losses = [np.zeros(1)]
         gains = np.zeros(len(rows.features))

@@ -35,6 +35,8 @@ _WEEKDAY_OF_1970 = 3  # The first of January was a Thursday.
 _MINUTES_PER_DAY = 24 * 60
 _DAYS_PER_CYCLE = 146_097  # The calendar repeats every 400 years.
 # This is added to a text's length before it divides the sum of its terms' weights.
+MOST_COMBINED = 4  # columns of categories
+MOST_KEYS = 2**53  # of a combination, so that every engine holds a key exactly
 LENGTH_SMOOTHING = 10
 
 
@@ -169,7 +171,7 @@ class Linear(_Formula, frozen=True, tag="linear"):
 
 
 class CategoryTable(_Formula, frozen=True, tag="categories"):
-    """A number for each category of a column, or each pair from two, and 0 for any not listed.
+    """A number for each category of a column, or combination from several. Any other has 0.
 
     A row's key is `key_of` its categories, where a missing or unseen one has the last position.
     """
@@ -185,7 +187,8 @@ class CategoryTable(_Formula, frozen=True, tag="categories"):
     def fits(self, sources: Sequence[Column]) -> bool:
         n_keys = np.prod([len(each.labels) + 1.0 for each in sources])
         return (
-            len(sources) <= 2
+            len(sources) <= MOST_COMBINED
+            and bool(n_keys < MOST_KEYS)
             and all(each.kind is Kind.CATEGORY for each in sources)
             and len(self.keys) == len(self.numbers)
             and bool((np.diff(np.fromiter(self.keys, np.int64), append=n_keys) > 0).all())

@@ -126,7 +126,7 @@ class _Formulas:
         digits = ""
         for source in sources:
             missing = len(source.column.labels)
-            earlier = f"{digits} * {missing + 1} + " if digits else ""
+            earlier = f"CAST({digits} AS BIGINT) * {missing + 1} + " if digits else ""
             digits = f"{earlier}COALESCE({source.code}, {missing})"
         key = self.stages.define(digits, *(source.code for source in sources))
         number = self.stages.looked_up(key, dict(zip(formula.keys, formula.numbers, strict=True)))

@@ -1,7 +1,7 @@
-"""Keeping useless unique text out of a model that learns from other text.
+"""Keeping useless unique text out of a model.
 
-The words of all the columns are tried together. One feature of a useless column, kept by chance,
-would make every new table need that column.
+One feature of such a column, kept by chance or along with another column's, would make every new
+table need that column.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,15 +19,17 @@ _LEAST_Z_SCORE_OF_A_WORD = 4.5  # which is the luckiest of thousands
 
 
 def without_bystanders(candidates: Iterable[Candidate], rows: Dataset) -> Iterator[Candidate]:
-    """Unique text needs a feature that follows the target by itself, if other text has one."""
+    """Unique text needs a feature that follows the target by itself."""
     candidates = list(candidates)
+    if not candidates:
+        return
     targets = np.array(list(numeric_targets(rows, _MOST_CLASSES).values()))
     telling = {
         each.formula.sources for each in candidates if _is_telling(each, targets, rows.weight)
     }
     for each in candidates:
         is_unique = rows.schema.inputs[each.formula.sources[0]].is_identifier
-        if not (is_unique and telling) or each.formula.sources in telling:
+        if not is_unique or each.formula.sources in telling:
             yield each
 
 
