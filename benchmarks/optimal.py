@@ -92,6 +92,28 @@ def losses_at_equal_size(suite, names, threads):
         print(f"Geometric mean, {title}: {geometric_mean(np.array(ratios)[chosen]):.3f}")
 
 
+def accuracies_at_equal_size(suite, names, threads):
+    """The tree of fewest training errors against a greedy one, both grown to the full depth."""
+    contenders = (
+        contender(cw.OptimalTree, criterion="error", pruning="none"),
+        contender(cw.CART, pruning="none"),
+    )
+
+    def accuracy(fit, problem):
+        X, y, n_classes = problem
+        hits = [
+            fit(X.iloc[kept], y[kept], n_classes, threads)[0](X.iloc[held]).argmax(1) == y[held]
+            for kept, held in splits_of(problem, 3)
+        ]
+        return np.concatenate(hits).mean()
+
+    names = [name for name in names if suite[name].n_classes and suite[name].is_plain]
+    found = np.array([[accuracy(each, suite[name]) for each in contenders] for name in names])
+    rows = [[name, *map("{:.3f}".format, row)] for name, row in zip(names, found, strict=True)]
+    rows.append(["mean", *map("{:.3f}".format, found.mean(axis=0))])
+    print_table(f"Accuracy at depth {DEPTH}", ["", "optimal", "CART"], rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds bench/, raw/ and classic/")
@@ -107,3 +129,4 @@ if __name__ == "__main__":
     if arguments.only != "search":
         noisy = [name for name in suite if name not in NOISE_FREE]
         losses_at_equal_size(suite, arguments.tables or noisy, arguments.threads)
+        accuracies_at_equal_size(suite, arguments.tables or noisy, arguments.threads)

@@ -31,7 +31,7 @@ class NodeDetails:
         self._ensemble = ensemble
         self._tree = tree
         usual = "entropy" if origin.algorithm in ("id3", "c45") else "gini"
-        named = origin.options.get("criterion", "").strip("'")
+        named = origin.options.get("criterion", origin.criterion).strip("'")
         self._impurity, self._criterion = _IMPURITIES.get(named, _IMPURITIES[usual])
         classifies = ensemble.schema.is_classification and not ensemble.is_boosted
         self._shares = own_shares(tree, ensemble.kind) if wanted and classifies else None

@@ -63,7 +63,9 @@ def _splitter(*choices: str) -> Any:
 
 
 def _max_bins() -> Any:
-    return option("The most bins for a column of numbers. [default: 255]", whole_number(2))
+    return option(
+        "The most bins for a column of numbers. [default: 255; optimal trees 11]", whole_number(2)
+    )
 
 
 def _are_directions(value: Any) -> bool:
@@ -117,7 +119,8 @@ class _BoostedLearner(Learner):
     """One whose trees are shallow by default. As elsewhere, a max_depth of None is no limit."""
 
     max_depth: int | Literal["auto"] | None = option(  # type: ignore[assignment]
-        "The most tests on the way to a leaf. [default: no limit in trees and forests; else auto, "
+        "The most tests on the way to a leaf. [default: no limit in trees and forests, but 3 "
+        "in optimal trees; else auto, "
         "which is 6 in plain boosting, and 1 or 3 in AdaBoost]",
         Accepts(
             lambda value: value is None or _DEPTHS.test(value) or one_of("auto").test(value),

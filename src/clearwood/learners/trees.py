@@ -63,7 +63,8 @@ class TreeLearner(ExactLearner):
     default_pruning: ClassVar[Pruning]
 
     pruning: Pruning | None = option(
-        "How to prune. [default: none for ID3, error_based for C4.5, cost_complexity for CART]",
+        "How to prune. [default: none for ID3, error_based for C4.5, cost_complexity for CART "
+        "and optimal trees]",
         one_of(*get_args(Pruning)),
     )
     cp: float | None = option(
@@ -72,7 +73,7 @@ class TreeLearner(ExactLearner):
         number(),
     )
     cv: int | Sequence[tuple[Any, Any]] | None = option(
-        "Cost-complexity: the folds that choose cp. [default: 10]", _FOLDS
+        "Cost-complexity: the folds that choose cp. [default: 10; optimal trees 5]", _FOLDS
     )
     confidence: float | None = option(
         "Error-based: the confidence factor. Less prunes more. [default: 0.25]",

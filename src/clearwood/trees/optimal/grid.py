@@ -12,12 +12,12 @@ from clearwood.trees.optimal.cuts import FeatureCuts
 
 # A cut is reached from the one before it by moving some bins to its low side (+1) or back (-1).
 MOVE = record(bin="i8", sign="f8")
-_MOST_JOINED_BINS = 16
+_MOST_JOINED = 16  # bins, and cuts
 
 
 class Block(NamedTuple):
     """The cuts of one feature, or of a few small ones whose bins are crossed. The search counts
-    rows in every three blocks, so joining three yes/no features makes that 27 times quicker."""
+    rows in every three blocks, so joining yes/no features in threes makes that 27 times quicker."""
 
     bins: Ints  # of each row
     is_low: Flags  # (cuts, bins)
@@ -31,8 +31,8 @@ def blocks_of(features: Sequence[FeatureCuts]) -> Iterator[Block]:
         block = Block(bins, is_low, np.full(len(is_low), feature))
         if last is None:
             last = block
-        elif last.is_low.shape[1] * is_low.shape[1] <= _MOST_JOINED_BINS:
-            last = _joined(last, block)
+        elif joined := _joined(last, block):
+            last = joined
         else:
             yield last
             last = block
@@ -40,12 +40,20 @@ def blocks_of(features: Sequence[FeatureCuts]) -> Iterator[Block]:
         yield last
 
 
-def _joined(first: Block, second: Block) -> Block:
+def _joined(first: Block, second: Block) -> Block | None:
+    """With a bin for each pair that has rows. One-hot columns, for one, have few such pairs."""
     n_first = first.is_low.shape[1]
     n_second = second.is_low.shape[1]
-    is_low = [first.is_low.repeat(n_second, axis=1), np.tile(second.is_low, n_first)]
-    features = np.append(first.features, second.features)
-    return Block(first.bins * n_second + second.bins, np.concatenate(is_low), features)
+    if max(n_first, n_second, len(first.is_low) + len(second.is_low)) > _MOST_JOINED:
+        return None
+    pairs = first.bins.astype(np.int64) * n_second + second.bins
+    has_rows = np.bincount(pairs) > 0
+    if np.count_nonzero(has_rows) > _MOST_JOINED:
+        return None
+    firsts, seconds = np.divmod(np.flatnonzero(has_rows), n_second)
+    is_low = np.concatenate([first.is_low[:, firsts], second.is_low[:, seconds]])
+    bins = (np.cumsum(has_rows) - 1).astype(np.uint8)[pairs]
+    return Block(bins, is_low, np.append(first.features, second.features))
 
 
 class Grid(NamedTuple):
