@@ -3,6 +3,7 @@ import pytest
 from random_tables import random_table
 
 import clearwood as cw
+from clearwood.draw.node_details import own_shares
 
 
 @pytest.mark.parametrize("learner", [cw.CART(), cw.RandomForest(n_estimators=3)], ids=repr)
@@ -45,3 +46,11 @@ def test_smoothed_values_stay_possible(n_classes, smoothing):
         assert tree.values.sum(axis=1) == pytest.approx(1)
     else:
         assert table["y"].min() <= tree.values.min() < tree.values.max() <= table["y"].max()
+
+
+def test_a_picture_can_recover_the_counts_of_a_smoothed_tree():
+    table = random_table(2, 600, n_classes=4)
+    plain, smooth = (
+        cw.train(table, "y", cw.CART(cp=0.005, smoothing=each)).ensemble for each in (0, 8)
+    )
+    assert own_shares(smooth.trees[0], smooth.kind) == pytest.approx(plain.trees[0].values)

@@ -149,7 +149,7 @@ def _one_tree(
             only_if(is_smoothing, "With branches of L and R rows, N = L * R / (L + R)."),
             only_if(
                 is_smoothing and classifies,
-                "No share falls further than it would in a branch without its class.",
+                "It is less where a share could otherwise fall to zero.",
             ),
             f"So a leaf's {'shares differ' if classifies else 'value differs'} from its own rows'.",
         )

@@ -54,26 +54,27 @@ def _shrink_steps(
         if is_smoothing and node.n_children:
             size = nodes[first].weight / node.weight * nodes[first + 1].weight
         factor = size / (size + strength)
+        if is_smoothing and node.n_children and values.shape[1] > 1:
+            factor = _limited(factor, values, parent, first, out[parent])
         for child in range(first, first + node.n_children):
             for output in range(values.shape[1]):
                 step = values[child, output] - values[parent, output]
                 value = out[parent, output] + factor * step
                 # Rounding must not take a share below zero.
                 out[child, output] = max(value, 0.0) if values.shape[1] > 1 else value
-            if is_smoothing and values.shape[1] > 1:
-                _keep_possible(out[child], out[parent], strength / (size + strength))
 
 
 @subkernel
-def _keep_possible(shares: Floats, parents: Floats, least_part: float) -> None:
-    """A step down that is trusted more than the step up before it could end below zero. So each
-    class keeps the part of its parent's share that it would in a branch without it."""
-    total = 0.0
-    for class_id in range(len(shares)):
-        shares[class_id] = max(shares[class_id], least_part * parents[class_id])
-        total += shares[class_id]
-    for class_id in range(len(shares)):
-        shares[class_id] /= total
+def _limited(factor: float, values: Floats, parent: int, first: int, smoothed: Floats) -> float:
+    """A step down that is trusted more than the step up before it could take a share below zero.
+    So no share loses more than `factor` of itself."""
+    limit = factor
+    for child in range(first, first + 2):
+        for class_id in range(len(smoothed)):
+            fall = values[parent, class_id] - values[child, class_id]
+            if fall > smoothed[class_id]:
+                limit = min(limit, factor * smoothed[class_id] / fall)
+    return limit
 
 
 @kernel
