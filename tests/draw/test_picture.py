@@ -98,7 +98,9 @@ def test_counts_are_those_of_the_rows_though_the_shares_are_shrunk(learner, n_cl
         text = "\n".join(node.lines)
         counts = {int(label): int(n) for label, n in re.findall(r"(\d): (\d+)(?![\d%])", text)}
         assert {label: n for label, n in counts.items() if n} == rows.y.value_counts().to_dict()
-        assert f"Gini {1 - (rows.y.value_counts(normalize=True) ** 2).sum():.3f}" in text
+        shares = rows.y.value_counts(normalize=True)
+        entropy = f"entropy {shares @ np.log2(1 / shares):.3f}"
+        assert (entropy if learner.cp is None else f"Gini {1 - shares @ shares:.3f}") in text
 
 
 def test_regression_leaves_are_shaded_by_value_and_noise_is_zero():

@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from dataclasses import replace
+from functools import partial
 from html import unescape
 
 import numpy as np
@@ -133,7 +134,8 @@ def test_regression_figures(report):
 
 
 @pytest.mark.parametrize(
-    ("target", "peer"), [("class", DecisionTreeClassifier), ("y", DecisionTreeRegressor)]
+    ("target", "peer"),
+    [("class", partial(DecisionTreeClassifier, criterion="entropy")), ("y", DecisionTreeRegressor)],
 )
 def test_candidates_equal_scikit_learns_stumps(report, target, peer):
     learner = cw.CART(max_depth=1, min_samples_leaf=100)
