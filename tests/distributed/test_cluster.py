@@ -11,10 +11,14 @@ import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
+import pandas as pd
 import pytest
 from telling_tables import sources_in, telling_table
 
 import clearwood as cw
+from clearwood.dataset.roles.roles import Roles
+from clearwood.distributed.fitting import active_client, run_on_cluster
+from clearwood.fitting.job import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 G = cw.GradientBoosting
@@ -268,3 +272,17 @@ def test_partitions_may_order_their_columns_differently(cluster, awkward_table, 
     table[600:][["y", "word", "w"]].to_csv(tmp_path / "1.csv", index=False)
     frame = dd.read_csv(tmp_path / "*.csv")
     assert_same(*(cw.train(each, "y", LEARNERS["sampled"]) for each in (frame, frame.compute())))
+
+
+def test_a_tree_takes_about_a_round_trip_for_each_level(cluster):
+    with_workers(cluster, 2)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 4)), columns=[*"abcy"])
+
+    def trained(n_trees):
+        job = Job(learner=G(n_estimators=n_trees, max_depth=6), roles=Roles(target="y"))
+        outcome, traffic = run_on_cluster(active_client(), job, spread(table))
+        return outcome.model.n_leaves, traffic["round_trips"]
+
+    (_, few), (n_leaves, more) = trained(10), trained(20)
+    assert n_leaves > 20 * 30
+    assert (more - few) / 10 < 6 + 4
