@@ -18,7 +18,7 @@ STARTS = {
 }
 _SWITCH = (True, False)
 _VALUES = {
-    "alpha": (0.5, 12),
+    "entropy_alpha": (0.5, 12),
     "base_score": (0.2, 0.7),
     "bootstrap": _SWITCH,
     "calendar": _SWITCH,

@@ -172,7 +172,7 @@ def test_predictions(name, data, tmp_path_factory):
 
 # Of two options that each cut a tree back, the stricter may leave the other nothing to do.
 CUTTING = {
-    "alpha",
+    "entropy_alpha",
     "max_depth",
     "max_leaf_nodes",
     "min_samples_leaf",

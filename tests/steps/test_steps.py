@@ -41,7 +41,7 @@ def random_table(seed, n_rows=40, n_classes=3):
 LEARNERS = [
     (cw.ID3(), 3),
     (cw.ID3(pruning="pre", min_samples_leaf=2), 2),
-    (cw.ID3(criterion="gini", alpha=2), 3),
+    (cw.ID3(criterion="gini", entropy_alpha=2), 3),
     (cw.C45(), 2),
     (cw.C45(textbook=True), 3),
     (cw.C45(min_samples_leaf=1, max_leaf_nodes=9, subtree_raising=False), 3),

@@ -134,7 +134,7 @@ def test_pruning_by_entropy_gives_the_subtree_of_least_cost(seed):
     rows = book_rows(seed) if isinstance(seed, str) else random_rows(seed)
     costs = subtree_costs(book_tree(rows, entropy, False), rows)
     for alpha in (0, 1, 2, 2.6, 3.3, 7, 9):
-        model = cw.train(rows, "y", cw.ID3(alpha=alpha))
+        model = cw.train(rows, "y", cw.ID3(entropy_alpha=alpha))
         bits, leaves = min(costs, key=lambda each: (round(each[0] + alpha * each[1], 9), each[1]))
         given = model.predict_proba(rows)[
             range(len(rows)), list(map(model.classes.index, classes(rows)))
@@ -145,7 +145,7 @@ def test_pruning_by_entropy_gives_the_subtree_of_least_cost(seed):
 
 def test_pruning_by_entropy_needs_classes():
     with pytest.raises(cw.ClearwoodError, match="cannot do regression"):
-        cw.train({"x": [1, 2], "y": [0.5, 1]}, "y", cw.CART(alpha=1), task="regression")
+        cw.train({"x": [1, 2], "y": [0.5, 1]}, "y", cw.CART(entropy_alpha=1), task="regression")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -38,7 +38,7 @@ _PRUNING_OPTIONS: dict[str, tuple[Pruning, ...]] = {
     "cv": ("cost_complexity",),
     "confidence": ("error_based",),
     "subtree_raising": ("error_based",),
-    "alpha": ("entropy",),
+    "entropy_alpha": ("entropy",),
     "prune_ties": ("reduced_error",),
     "validation_fraction": ("reduced_error", "pre", "cost_complexity"),
 }
@@ -86,7 +86,7 @@ class TreeLearner(ExactLearner):
         "Reduced-error: also prune where the validation error stays the same. [default: off]",
         SWITCH,
     )
-    alpha: float | None = option(
+    entropy_alpha: float | None = option(
         "Entropy pruning: the bits that each leaf costs. [default: 1]", number()
     )
     validation_fraction: float | None = option(HELD_OUT_HELP, share())

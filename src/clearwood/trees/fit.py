@@ -149,7 +149,9 @@ class _Fitter(NamedTuple):
             trace.error_based(tree, pruned, confidence)
             return pruned
         if method == "entropy":
-            alpha = _DEFAULT_ALPHA if learner.alpha is None else float(learner.alpha)
+            alpha = (
+                _DEFAULT_ALPHA if learner.entropy_alpha is None else float(learner.entropy_alpha)
+            )
             costs = entropy_costs(tree, alpha)
             pruned = cut(tree, costs.to_leaf)
             trace.entropy(tree, pruned, costs, alpha)
