@@ -1,8 +1,10 @@
 """Many trees in one set of arrays, so that a kernel or a NumPy call can take them all."""
 
+import math
+import mmap
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -64,8 +66,7 @@ class TreeViews(Sequence[Tree]):
 
 
 class Joiner:
-    """Joins trees of about the same size as they come. The system hands out memory far more
-    quickly for a few large arrays than for many small ones, and none for room that stays unused."""
+    """Joins trees of about the same size as they come. Room that stays unused takes no memory."""
 
     def __init__(self, n_trees: int, n_outputs: int) -> None:
         self._n_trees = n_trees
@@ -81,7 +82,7 @@ class Joiner:
                 n_joined = len(starts)
                 n_planned = min(self._n_trees, max(4 * n_joined, _FEWEST_PLANNED))
                 length = end + int(_MARGIN * (n_planned - n_joined) * end / n_joined)
-                larger = np.empty((length, *array.shape[1:]), array.dtype)
+                larger = _reserved((length, *array.shape[1:]), array.dtype)
                 _copy(array[:start], larger[:start])
                 self._arrays[field] = array = larger
             _copy(part, array[start:end])
@@ -94,6 +95,12 @@ class Joiner:
         return TreeViews(
             Joined(nodes, values, tests, lookups, node_starts, test_starts, lookup_starts)
         )
+
+
+def _reserved(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Records:
+    """np.empty would ask for huge pages, which some hypervisors are very slow to supply."""
+    memory = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 def _copy(source: Records, target: Records) -> None:

@@ -60,6 +60,9 @@ class _TreeFitter:
         )
         self._shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
         self._per_thread = threading.local()
+        self._seeds = np.random.default_rng(learner.seed).integers(
+            2**53, size=(_n_trees(learner), 3)
+        )
         thins = learner.resamples or learner.bootstrap is None
         self.resampler = Resampler(dataset, learner.resamples, thins)
         wants_score = learner.oob_score is None or bool(learner.oob_score)
@@ -70,8 +73,7 @@ class _TreeFitter:
         if not hasattr(self._per_thread, "grower"):
             self._per_thread.grower = ExactGrower(dataset, codes, self._rules)
         grower = self._per_thread.grower
-        seeds = np.random.default_rng([self._learner.seed, number]).integers(2**53, size=3)
-        draw_seed, seed, sample_seed = seeds.tolist()
+        draw_seed, seed, sample_seed = self._seeds[number].tolist()
         rows, weights, out_of_bag = self.resampler.draw(draw_seed)
         tree = grower.grow(rows, weights, seed)
         if number == 0:
@@ -101,7 +103,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
     dataset, _ = with_class_weights(learner.class_weight, dataset, None)
     schema, peers = dataset.schema, dataset.peers
     n_rows = dataset.n_rows_in_all
-    n_trees = int(learner.n_estimators or _DEFAULT_TREES)
+    n_trees = _n_trees(learner)
     n_threads = thread_count(learner.n_jobs, n_rows * len(dataset.features) * n_trees // 10)
     max_bins = int(learner.max_bins or DEFAULT_BINS)
     codes = binned_leaving_sparse(dataset, max_bins, learner.seed, n_threads)
@@ -174,6 +176,10 @@ def _fit_trees(
     with closing(map_on_threads(fitter.fit, numbers, n_threads)) as own:
         for _ in range(0, n_trees, peers.size):
             yield from filter(None, peers.collect(next(own, None)))
+
+
+def _n_trees(learner: RandomForest) -> int:
+    return int(learner.n_estimators or _DEFAULT_TREES)
 
 
 def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:

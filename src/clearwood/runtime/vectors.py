@@ -4,18 +4,27 @@ Numba vectorises a loop only behind checks that its arrays do not overlap, which
 a tree node's few operations. LLVM splits a vector into as many registers as a processor needs.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from clearwood.runtime.intrinsics import address_of, intrinsic
+from clearwood.runtime.intrinsics import address_of, broadcast, intrinsic
 
 _CACHE_LINE = 64  # bytes
+_ARITHMETIC = {
+    operator.add: "fadd",
+    operator.iadd: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}
+_COMPARISONS = {operator.eq: "==", operator.le: "<=", operator.gt: ">"}
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -33,6 +42,38 @@ class Vector(types.Type):  # type: ignore[misc]
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Vector) -> None:
         super().__init__(manager, kind, kind.layout)
+
+
+def define_arithmetic(kind: Vector) -> None:
+    """For floats: the operators take two vectors, or a vector and a number. A comparison gives
+    1 or 0 in each lane, and 0 where either is NaN."""
+    for operation in _ARITHMETIC | _COMPARISONS:
+        _define(kind, operation)
+
+
+def _define(kind: Vector, operation: Any) -> None:
+    layout = kind.layout
+
+    def signature_for(left: Any, right: Any) -> Any:
+        operands = [
+            types.float64 if isinstance(each, types.Number) else each for each in (left, right)
+        ]
+        return kind(*operands) if kind in operands else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = [
+            each if each.type == layout else broadcast(builder, each, layout.count)
+            for each in arguments
+        ]
+        if operation in _ARITHMETIC:
+            return getattr(builder, _ARITHMETIC[operation])(*vectors)
+        holds = builder.fcmp_ordered(_COMPARISONS[operation], *vectors)
+        return builder.select(holds, layout([1.0] * layout.count), layout(None))
+
+    type_callable(operation)(lambda _: signature_for)
+    own = type(kind)
+    for kinds in ((own, own), (own, types.Float), (types.Float, own)):
+        lower_builtin(operation, *kinds)(emit)
 
 
 def aligned_zeros(count: int, dtype: Any) -> NDArray[Any]:

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from clearwood.runtime.intrinsics import black_box, lowest_set_bit
+from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Ints, inlined, subkernel, unsigned
 from clearwood.trees.growth.candidates import UNDECIDED, split_limits
 from clearwood.trees.growth.workspace import ActiveNode, Workspace
 from clearwood.trees.impurity import ENTROPY, GINI
 from clearwood.trees.splits.criteria import counts_classes
 from clearwood.trees.splits.histograms import (
-    BATCH,
     MOST_CLASSES,
     Histogram,
     Histograms,
     Layout,
+    cell_figures,
     cell_width,
     clear_cells,
     fill_histograms,
@@ -21,19 +21,22 @@ from clearwood.trees.splits.histograms import (
     histogram_of,
     list_codes,
     mean_scale,
+    meets_limits,
     rate_cuts,
-    weight_and_sum,
 )
 from clearwood.trees.splits.random_cuts import (
+    GAIN,
     HAS_MISSING,
     LAST_LOW,
     LOW_BITS,
     LOW_CODE,
+    LOW_ROWS,
+    LOW_WEIGHT,
     PRESENT_BITS,
     VARIES,
-    add_low_sides,
     draw_split,
     gather_codes,
+    rate_splits,
 )
 from clearwood.trees.splits.scans import NO_SPLIT
 from clearwood.trees.splits.sorting import order_by
@@ -77,7 +80,7 @@ def start_batch(work: Workspace, active: ActiveNode, layout: Layout, n_members: 
         info = sorter.features[unsigned(feature)]
         seed = active.seed + 1 + feature
         draw_split(cuts, histograms, member, info.n_codes, info.is_category != 0, seed)
-    add_low_sides(cuts, layout, histograms.class_ids, samples, sorter.entries)
+    rate_splits(cuts, histograms, layout, samples, sorter.entries)
 
 
 @inlined
@@ -145,7 +148,7 @@ def _order_by_mean(
     """Order the categories, unless not even a branch for each would gain more than `to_beat`."""
     explained = 0.0
     for index in range(len(present)):
-        weight, target_sum = weight_and_sum(layout, histogram, black_box(present[index]))
+        weight, target_sum = cell_figures(layout, histogram, present[index])
         subsets.scores[index] = mean = target_sum / weight
         explained += mean * target_sum
     if mean_scale(layout) * explained <= to_beat:
@@ -162,21 +165,17 @@ def rate_random_split(
 ) -> tuple[bool, bool]:
     """`find_split_fast` for a split that has been drawn."""
     rules, _, search, _ = work
-    histograms, subsets = search.histograms, search.subsets
-    _, splits, sums = search.random_cuts
+    subsets = search.subsets
+    _, splits, _, figures = search.random_cuts
     candidate = search.candidates[unsigned(feature)]
     has_missing = splits[HAS_MISSING, unsigned(member)] != 0
     if not splits[VARIES, unsigned(member)]:
         return True, has_missing
 
-    # The low side is rated as a histogram of one cell.
-    low_side = Histogram(sums[member:], histograms.rows, BATCH)
-    histograms.rows[0] = sums[unsigned(layout.width * BATCH + member)]
-    histograms.present[0] = 0
+    gain = figures[GAIN, unsigned(member)]
+    low_weight, low_rows = figures[LOW_WEIGHT, member], figures[LOW_ROWS, member]
     limits = split_limits(rules, rules.min_leaf_weight, active.tolerance)
-    gain = rate_cuts(histograms, low_side, layout, histograms.present[:1], search.scan.logs, limits)
-    histograms.rows[0] = 0
-    if not gain > to_beat:
+    if not (gain > to_beat and meets_limits(layout, limits, low_weight, low_rows)):
         return False, has_missing
 
     candidate.gain = gain

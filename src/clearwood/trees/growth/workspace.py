@@ -14,6 +14,7 @@ from clearwood.trees.growth.code_tests import CodeTable
 from clearwood.trees.growth.rules import GrowthRules, gain_tolerance
 from clearwood.trees.impurity import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI, x_log_x
 from clearwood.trees.splits.criteria import Scan, counts_classes
+from clearwood.trees.splits.eights import EIGHT
 from clearwood.trees.splits.entries import CODE_SHIFT, ENTRY, POSITION, Bins, sort_entries
 from clearwood.trees.splits.histograms import BATCH, Histograms
 from clearwood.trees.splits.random_cuts import MOST_CATEGORIES, RandomCuts
@@ -107,7 +108,7 @@ class Sorter(NamedTuple):
         """Mark the features that can be cut from a histogram, for rows with these weights."""
         is_supported = not rules.multiway
         if rules.criterion == ENTROPY and is_supported:
-            is_supported = bool((weights == np.floor(weights)).all())
+            is_supported = not rules.cuts_at_random and bool((weights == np.floor(weights)).all())
         features = self.features
         is_complete = (features["has_missing"] == 0) | rules.learns_missing
         is_word = rules.cuts_at_random & (features["is_category"] != 0)
@@ -250,6 +251,8 @@ def _number_classes(work: Workspace, index: int) -> tuple[int, int]:
         search.histograms.whole[unsigned(count)] = shares[class_id] * weight
         count += (shares[class_id] > 0) | (not search.drops_absent_classes)
         search.histograms.class_ids[class_id] = max(count - 1, 0)
+    for padding in range(EIGHT):
+        search.histograms.whole[unsigned(count + padding)] = 0.0
     if rules.criterion in (GINI, TWO_CLASS_GINI) and count <= 2 and not rules.multiway:
         return TWO_CLASS_GINI, 1
     return rules.criterion, count

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearwood.ensemble.tree import Tree, copied
-from clearwood.ensemble.winners import likeliest_in_row
+from clearwood.ensemble.winners import TIED_SHARES, likeliest_in_row
 from clearwood.runtime.kernel import Floats, Records, kernel, subkernel
 
 
@@ -82,5 +82,6 @@ def _update_risks(nodes: Records, shares: Floats, shrunken: Floats) -> None:
     """A node's risk is the weight outside the class that it predicts, and that class may change."""
     for index in range(len(nodes)):
         winner = likeliest_in_row(shrunken[index])
-        if winner != likeliest_in_row(shares[index]):
+        has_majority = shares[index, winner] > 0.5 + TIED_SHARES
+        if not has_majority and winner != likeliest_in_row(shares[index]):
             nodes[index].risk = nodes[index].weight * (1 - shares[index, winner])

@@ -1,15 +1,16 @@
-"""Eight running sums as one vector, which stays in a register while a loop adds to it.
+"""Eight floats as one vector: the weights of eight classes, or a sum for each of eight splits.
 
-Adding into an array instead makes each addition wait for the last one to pass through memory.
+It stays in a register while a loop adds to it. Adding into an array instead makes each addition
+wait for the last one to pass through memory.
 """
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import models, register_model
 
-from clearwood.runtime.intrinsics import ArrayArgument, broadcast, instruction
+from clearwood.runtime.intrinsics import ArrayArgument, broadcast, instruction, intrinsic
+from clearwood.runtime.vectors import Vector, define_arithmetic, loader
 
 EIGHT = 8
 _I64 = ir.IntType(64)
@@ -17,17 +18,13 @@ _FLAGS, _BYTES, _WORDS = (ir.VectorType(ir.IntType(bits), EIGHT) for bits in (1,
 _FLOATS = ir.VectorType(ir.DoubleType(), EIGHT)
 
 
-class _EightType(types.Type):  # type: ignore[misc]
-    pass
+class _EightType(Vector):
+    layout = _FLOATS
 
 
-_SUMS = _EightType("Eight")
-
-
-@register_model(_EightType)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+_SUMS = _EightType()
+load_eight = loader(_SUMS)
+define_arithmetic(_SUMS)
 
 
 def _plus_where(builder: Any, sums: Any, flags: Any, amount: Any) -> Any:
@@ -39,16 +36,27 @@ def eight_zeros(builder: Any) -> Any:
     return _FLOATS(None)
 
 
-@instruction(_SUMS)
-def load_eight(builder: Any, array: ArrayArgument, start: Any) -> Any:
-    """array[start:start + 8]"""
-    return builder.load(array.pointer(start, _FLOATS, EIGHT), align=8)
+@intrinsic
+def at_least(_: Any, number: Any, least: Any) -> Any:
+    """max(number, least), of a float or in each lane of a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value, floor = arguments
+        floor = broadcast(builder, floor, EIGHT) if number == _SUMS else floor
+        return builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
+
+    return number(number, types.float64), emit
 
 
-@instruction(types.void)
-def store_eight(builder: Any, array: ArrayArgument, start: Any, sums: Any) -> None:
-    """array[start:start + 8] = sums"""
-    builder.store(sums, array.pointer(start, _FLOATS, EIGHT), align=8)
+@instruction(types.float64)
+def total_of(builder: Any, sums: Any) -> Any:
+    """sum(sums), by halves, so that it is rounded alike on every processor."""
+    for half in (4, 2, 1):
+        places = ir.VectorType(ir.IntType(32), half)
+        low = builder.shuffle_vector(sums, sums, places(list(range(half))))
+        high = builder.shuffle_vector(sums, sums, places(list(range(half, 2 * half))))
+        sums = builder.fadd(low, high)
+    return builder.extract_element(sums, _I64(0))
 
 
 @instruction(types.float64)

@@ -8,7 +8,7 @@ A histogram has a *cell* for each code. It holds each class's weight or, in regr
 and the target sum.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,9 @@ from clearwood.runtime.kernel import (
     subkernel,
     unsigned,
 )
+from clearwood.runtime.vectors import store
 from clearwood.trees.impurity import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI
-from clearwood.trees.splits.eights import EIGHT
+from clearwood.trees.splits.eights import EIGHT, at_least, eight_zeros, load_eight, total_of
 from clearwood.trees.splits.scans import LEAST_SHARE, NO_SPLIT, SplitLimits
 
 BATCH = EIGHT
@@ -49,7 +50,7 @@ class Histograms(NamedTuple):
     gains: Floats  # of the cut after each code of an order
     weights_below: Floats  # and the weight on its low side
     left: Floats  # each class's weight on the low side of a cut
-    whole: Floats  # each class's weight at the node
+    whole: Floats  # each class's weight at the node, padded with zeros
     class_ids: Ints  # each class's number at the node, by which cells and entries know it
 
     @classmethod
@@ -64,8 +65,8 @@ class Histograms(NamedTuple):
             ordered=np.empty(CELLS, np.int64),
             gains=np.empty(CELLS),
             weights_below=np.empty(CELLS),
-            left=np.zeros(n_classes),
-            whole=np.zeros(n_classes),
+            left=np.zeros(n_classes + EIGHT),
+            whole=np.zeros(n_classes + EIGHT),
             class_ids=np.zeros(n_classes, np.int64),
         )
 
@@ -75,7 +76,6 @@ class Histogram(NamedTuple):
 
     cells: Floats
     rows: Ints
-    stride: int  # between a cell's floats
 
 
 class Layout(NamedTuple):
@@ -92,8 +92,8 @@ class Layout(NamedTuple):
 
 @subkernel
 def cell_width(n_classes: int) -> int:
-    """It is even, so that cells can be cleared two floats at a time."""
-    return (n_classes + 1) & ~1
+    """A pair, or whole vectors."""
+    return 2 if n_classes <= 2 else (n_classes + EIGHT - 1) // EIGHT * EIGHT
 
 
 @outlined
@@ -153,15 +153,18 @@ def list_codes(histograms: Histograms, member: int, n_codes: int) -> int:
 @subkernel
 def histogram_of(histograms: Histograms, layout: Layout, member: int) -> Histogram:
     first = member * CELLS
-    return Histogram(histograms.cells[first * layout.width :], histograms.rows[first:], 1)
+    return Histogram(histograms.cells[first * layout.width :], histograms.rows[first:])
 
 
 @subkernel
 def clear_cells(histogram: Histogram, layout: Layout, codes: Ints) -> None:
-    for offset in range(0, layout.width, 2):
+    n_vectors = layout.width // EIGHT
+    for vector in range(n_vectors):
         for index in range(len(codes)):
-            place = black_box(codes[index]) * layout.width + offset
-            histogram.cells[unsigned(place)] = histogram.cells[unsigned(place + 1)] = 0.0
+            store(histogram.cells, codes[index] * n_vectors + vector, eight_zeros())
+    for index in range(0 if n_vectors else len(codes)):
+        place = 2 * black_box(codes[index])
+        histogram.cells[unsigned(place)] = histogram.cells[unsigned(place + 1)] = 0.0
     for index in range(len(codes) if layout.counts_rows else 0):
         histogram.rows[unsigned(black_box(codes[index]))] = 0
 
@@ -191,11 +194,17 @@ def rate_cuts(
     for index in range(len(codes)):
         weight = histograms.weights_below[index]
         rows += histogram.rows[unsigned(black_box(codes[index]))]
-        has_weight = min(weight, layout.weight - weight) >= limits.weight or limits.weight == 0
-        has_rows = min(rows, layout.n_rows - rows) >= limits.rows or not layout.counts_rows
-        histograms.gains[index] = histograms.gains[index] if has_weight & has_rows else NO_SPLIT
+        is_allowed = meets_limits(layout, limits, weight, rows)
+        histograms.gains[index] = histograms.gains[index] if is_allowed else NO_SPLIT
         best = max(best, histograms.gains[index])
     return best
+
+
+@subkernel
+def meets_limits(layout: Layout, limits: SplitLimits, low_weight: float, low_rows: float) -> bool:
+    has_weight = min(low_weight, layout.weight - low_weight) >= limits.weight or limits.weight == 0
+    has_rows = min(low_rows, layout.n_rows - low_rows) >= limits.rows or not layout.counts_rows
+    return has_weight & has_rows
 
 
 @subkernel
@@ -213,62 +222,74 @@ def mean_scale(layout: Layout) -> float:
 
 
 @subkernel
-def weight_and_sum(layout: Layout, histogram: Histogram, code: int) -> tuple[float, float]:
-    """A cell's weight, and its sum of weight * (target - the node's mean). With two classes, the
-    target is 1 for the first."""
-    first, second = (
-        histogram.cells[unsigned(2 * code)],
-        histogram.cells[unsigned(2 * code + histogram.stride)],
-    )
+def weight_and_sum(layout: Layout, first: Any, second: Any) -> tuple[Any, Any]:
+    """From a cell's two floats, its weight and its sum of weight * (target - the node's mean). With
+    two classes, the target is 1 for the first. Like the next, this takes vectors too."""
     if layout.criterion == SQUARED_ERROR:
         return first, second
     return first + second, first * (1 - layout.first_share) - second * layout.first_share
 
 
 @subkernel
+def gain_of_excess(layout: Layout, low_weight: Any, squared_excess: Any) -> Any:
+    """The squared error falls by E^2 W / (W_low W_high), where E is how far the low side's target
+    sum exceeds its weight times the mean. Gini sums that over the classes' shares."""
+    least_weight = LEAST_SHARE * layout.weight
+    high_weight = at_least(layout.weight - low_weight, least_weight)
+    return squared_excess * (mean_scale(layout) * layout.weight / (low_weight * high_weight))
+
+
+@subkernel
 def _gains_by_mean(
     histograms: Histograms, layout: Layout, histogram: Histogram, codes: Ints
 ) -> float:
-    """The target sums total zero, so the squared error falls by S_left^2 W / (W_left W_right)."""
-    scale = mean_scale(layout) * layout.weight
-    least_weight = LEAST_SHARE * layout.weight
     best = NO_SPLIT
     left_weight = left_sum = 0.0
     for index in range(len(codes)):
-        weight, target_sum = weight_and_sum(layout, histogram, black_box(codes[index]))
+        weight, target_sum = cell_figures(layout, histogram, codes[index])
         left_weight += weight
         left_sum += target_sum
-        right_weight = max(layout.weight - left_weight, least_weight)
-        gain = scale * left_sum * left_sum / (left_weight * right_weight)
+        gain = gain_of_excess(layout, left_weight, left_sum * left_sum)
         histograms.gains[index], histograms.weights_below[index] = gain, left_weight
         best = max(best, gain)
     return best
 
 
 @subkernel
+def cell_figures(layout: Layout, histogram: Histogram, code: int) -> tuple[float, float]:
+    place = 2 * black_box(code)
+    cells = histogram.cells
+    return weight_and_sum(layout, cells[unsigned(place)], cells[unsigned(place + 1)])
+
+
+@subkernel
 def _gains_by_gini(
     histograms: Histograms, layout: Layout, histogram: Histogram, codes: Ints
 ) -> float:
-    """The gain is the sum of w^2 / W over both sides' classes, less that over the node's."""
+    """The first eight classes' sums stay in a register."""
     left, whole = histograms.left, histograms.whole
-    least_weight = LEAST_SHARE * layout.weight
-    whole_squares = 0.0
-    for class_id in range(layout.n_classes):
-        whole_squares += whole[class_id] * whole[class_id]
-        left[class_id] = 0.0
-    unsplit = whole_squares / layout.weight
+    n_vectors = layout.width // EIGHT
+    for vector in range(1, n_vectors):
+        store(left, vector, eight_zeros())
+    per_weight = 1 / layout.weight
+    first_shares = load_eight(whole, 0) * per_weight
+    first = eight_zeros()
     best = NO_SPLIT
     for index in range(len(codes)):
-        cell = codes[index] * layout.width
-        left_weight = left_squares = right_squares = 0.0
-        for class_id in range(layout.n_classes):
-            low = left[class_id] + histogram.cells[unsigned(cell + class_id * histogram.stride)]
-            left[class_id] = low
-            left_weight += low
-            left_squares += low * low
-            right_squares += (whole[class_id] - low) * (whole[class_id] - low)
-        right_weight = max(layout.weight - left_weight, least_weight)
-        gain = left_squares / left_weight + right_squares / right_weight - unsplit
+        cell = codes[index] * n_vectors
+        first = weights = first + load_eight(histogram.cells, cell)
+        for vector in range(1, n_vectors):
+            sums = load_eight(left, vector) + load_eight(histogram.cells, cell + vector)
+            store(left, vector, sums)
+            weights += sums
+        left_weight = total_of(weights)
+
+        excess = first - first_shares * left_weight
+        squares = excess * excess
+        for vector in range(1, n_vectors):
+            excess = load_eight(left, vector) - load_eight(whole, vector) * per_weight * left_weight
+            squares += excess * excess
+        gain = gain_of_excess(layout, left_weight, total_of(squares))
         histograms.gains[index], histograms.weights_below[index] = gain, left_weight
         best = max(best, gain)
     return best
@@ -292,7 +313,7 @@ def _gains_by_entropy(
         left_weight = 0
         gain = unsplit
         for class_id in range(layout.n_classes):
-            left[class_id] += histogram.cells[unsigned(cell + class_id * histogram.stride)]
+            left[class_id] += histogram.cells[unsigned(cell + class_id)]
             low = signed(left[class_id])
             left_weight += low
             gain += x_log_x[unsigned(low)] + x_log_x[unsigned(signed(whole[class_id]) - low)]

@@ -4,7 +4,7 @@ A random split needs no histogram. One pass notes which codes each member of the
 node. The splits are then drawn, and a second pass adds up all their low sides at once.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,26 +17,40 @@ from clearwood.runtime.intrinsics import (
     take_flags,
 )
 from clearwood.runtime.kernel import Floats, Ints, Records, outlined, signed, subkernel, unsigned
-from clearwood.trees.impurity import SQUARED_ERROR
-from clearwood.trees.splits.eights import eight_zeros, load_eight, plus_if_low, store_eight
-from clearwood.trees.splits.histograms import BATCH, CELLS, MOST_CLASSES, Histograms, Layout
+from clearwood.runtime.vectors import store
+from clearwood.trees.impurity import GINI, SQUARED_ERROR
+from clearwood.trees.splits.eights import eight_zeros, load_eight, plus_if_low
+from clearwood.trees.splits.histograms import (
+    BATCH,
+    CELLS,
+    MOST_CLASSES,
+    Histograms,
+    Layout,
+    gain_of_excess,
+    weight_and_sum,
+)
 
 _COINS = 53  # in one draw of random bits
 MOST_CATEGORIES = _COINS - 1  # and a missing value
 # The rows of `RandomCuts.splits`. The first three are as `plus_if_low` reads them.
 LAST_LOW, LOW_CODE, LOW_BITS, PRESENT_BITS, HAS_MISSING, VARIES = range(6)
+GAIN, LOW_WEIGHT, LOW_ROWS = range(3)  # of `RandomCuts.figures`
 
 
 class RandomCuts(NamedTuple):
     codes: Bytes  # (samples, BATCH), flattened
     splits: Ints  # (6, BATCH)
-    # (a cell's floats and then its rows, BATCH), flattened
-    sums: Floats
+    sums: Floats  # (classes, BATCH), of the low sides; zeros between uses
+    figures: Floats  # (3, BATCH)
 
     @classmethod
     def empty(cls, n_rows: int) -> "RandomCuts":
-        sums = aligned_zeros((1, (MOST_CLASSES + 1) * BATCH), np.float64)[0]
-        return cls(np.zeros(n_rows * BATCH, np.uint8), aligned_zeros((6, BATCH), np.int64), sums)
+        return cls(
+            codes=np.zeros(n_rows * BATCH, np.uint8),
+            splits=aligned_zeros((6, BATCH), np.int64),
+            sums=aligned_zeros((MOST_CLASSES, BATCH), np.float64),
+            figures=aligned_zeros((3, BATCH), np.float64),
+        )
 
 
 @subkernel
@@ -104,21 +118,13 @@ def draw_split(
 
 
 @outlined
-def add_low_sides(
-    cuts: RandomCuts, layout: Layout, class_ids: Ints, samples: Records, entries: Records
+def rate_splits(
+    cuts: RandomCuts, histograms: Histograms, layout: Layout, samples: Records, entries: Records
 ) -> None:
-    """Only regression reads the entries."""
-    codes, splits, sums = cuts
-    if layout.width > 2:
-        for start in range(0, layout.width * BATCH, BATCH):
-            store_eight(sums, start, eight_zeros())
-        for position in range(len(samples)):
-            sample = samples[position]
-            start = class_ids[sample.class_id] * BATCH
-            own = load_eight(sums, start)
-            store_eight(
-                sums, start, plus_if_low(own, codes, position * BATCH, splits, sample.weight)
-            )
+    """Fill `figures`. Only regression reads the entries."""
+    codes, splits, _, figures = cuts
+    if layout.criterion == GINI:
+        low_weight, squares = _excess_of_classes(cuts, histograms, layout, samples)
     else:
         first = second = eight_zeros()
         for position in range(len(samples)):
@@ -126,14 +132,38 @@ def add_low_sides(
             if layout.criterion == SQUARED_ERROR:
                 to_first, to_second = sample.weight, entries[position].target_sum
             else:
-                to_second = sample.weight * class_ids[sample.class_id]
+                to_second = sample.weight * histograms.class_ids[sample.class_id]
                 to_first = sample.weight - to_second
             first = plus_if_low(first, codes, position * BATCH, splits, to_first)
             second = plus_if_low(second, codes, position * BATCH, splits, to_second)
-        store_eight(sums, 0, first)
-        store_eight(sums, BATCH, second)
+        low_weight, excess = weight_and_sum(layout, first, second)
+        squares = excess * excess
+    store(figures, GAIN, gain_of_excess(layout, low_weight, squares))
+    store(figures, LOW_WEIGHT, low_weight)
 
     rows = eight_zeros()
     for position in range(len(samples) if layout.counts_rows else 0):
         rows = plus_if_low(rows, codes, position * BATCH, splits, 1.0)
-    store_eight(sums, layout.width * BATCH, rows)
+    store(figures, LOW_ROWS, rows)
+
+
+@subkernel
+def _excess_of_classes(
+    cuts: RandomCuts, histograms: Histograms, layout: Layout, samples: Records
+) -> tuple[Any, Any]:
+    """The arguments of `gain_of_excess`."""
+    codes, splits, sums, _ = cuts
+    for position in range(len(samples)):
+        sample = samples[position]
+        class_id = histograms.class_ids[sample.class_id]
+        own = load_eight(sums, class_id)
+        store(sums, class_id, plus_if_low(own, codes, position * BATCH, splits, sample.weight))
+    low_weight = squares = eight_zeros()
+    for class_id in range(layout.n_classes):
+        low_weight += load_eight(sums, class_id)
+    for class_id in range(layout.n_classes):
+        share = histograms.whole[class_id] / layout.weight
+        excess = load_eight(sums, class_id) - low_weight * share
+        squares += excess * excess
+        store(sums, class_id, eight_zeros())
+    return low_weight, squares
