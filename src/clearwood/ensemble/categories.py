@@ -10,7 +10,7 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import LOOKUP, Tree, copied, parents_of
 from clearwood.features.target_encoding import CategoryScores
-from clearwood.runtime.kernel import Floats, Ints
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel
 from clearwood.runtime.ranges import concatenated_ranges, starts_of
 
 _MOST_LOOKUPS = 2_000_000  # in a model that lists every category at every split
@@ -105,46 +105,62 @@ def bounds_at(tree: Tree, chosen: Ints) -> Floats:
     """(2, chosen tests): of each test's feature, the splits above it let through the values above
     the first bound, up to the second."""
     nodes = tree.nodes
-    tests = tree.tests
-    parents = parents_of(tree)
-    node_of = np.empty(len(tests), np.int64)
+    node_of = np.empty(len(tree.tests), np.int64)
     owned = concatenated_ranges(nodes["first_test"], nodes["n_tests"])
     node_of[owned] = np.repeat(np.arange(len(nodes)), nodes["n_tests"])
+    bounds = np.empty((2, len(chosen)))
+    _climb(nodes, tree.tests, parents_of(tree), chosen, node_of, bounds)
+    return bounds
 
-    features = tests["feature"][chosen]
-    below = node_of[chosen]
-    lowest, highest = np.full(len(chosen), -np.inf), np.full(len(chosen), np.inf)
-    while below.any():
-        above = parents[below]
-        splits = nodes["first_test"][above]
-        narrows = (below > 0) & (tests["feature"][splits] == features)
-        is_low = below == nodes["first_child"][above]
-        thresholds = tests["threshold"][splits]
-        highest = np.where(narrows & is_low, np.minimum(highest, thresholds), highest)
-        lowest = np.where(narrows & ~is_low, np.maximum(lowest, thresholds), lowest)
-        below = above
-    return np.array([lowest, highest])
+
+@kernel
+def _climb(
+    nodes: Records, tests: Records, parents: Ints, chosen: Ints, node_of: Ints, bounds: Floats
+) -> None:
+    for index in range(len(chosen)):
+        feature = tests[chosen[index]].feature
+        lowest, highest = -np.inf, np.inf
+        below = node_of[chosen[index]]
+        while below:
+            above = nodes[parents[below]]
+            split = tests[above.first_test]
+            if split.feature == feature and below == above.first_child:
+                highest = min(highest, split.threshold)
+            elif split.feature == feature:
+                lowest = max(lowest, split.threshold)
+            below = parents[below]
+        bounds[0, index], bounds[1, index] = lowest, highest
 
 
 def with_lookups(tree: Tree, owners: Ints, codes: Ints, numbers: Floats | Ints) -> Tree:
     """Each test in `owners` lists the category in `codes`, under the branch that its threshold
     gives the category's number. A pair of test and category may be given more than once."""
+    branches = tree.tests["low_branch"][owners] ^ (numbers > tree.tests["threshold"][owners])
+    keys = np.sort(owners << 32 | codes << 1 | branches)
     tests = copied(tree.tests)
-    keys, firsts = np.unique(owners << 32 | codes, return_index=True)
-    owners = keys >> 32
-    added = np.zeros(len(keys), LOOKUP)
-    added["code"] = codes[firsts]
-    added["branch"] = tests["low_branch"][owners] ^ (numbers[firsts] > tests["threshold"][owners])
+    lookups = np.empty(len(tree.lookups) + len(keys), LOOKUP)
+    count = _merge_lookups(tests, tree.lookups, keys, lookups)
+    return tree._replace(tests=tests, lookups=lookups[:count])
 
-    n_added = np.bincount(owners, minlength=len(tests))
-    is_changed = n_added > 0
-    tests["threshold"][is_changed] = 0.0
-    tests["low_branch"][is_changed] = 0
-    tests["n_lookups"] += n_added
-    tests["first_lookup"] = starts_of(tests["n_lookups"])
 
-    is_added = np.repeat(is_changed, tests["n_lookups"])
-    lookups = np.zeros(len(is_added), LOOKUP)
-    lookups[is_added] = added
-    lookups[~is_added] = tree.lookups
-    return tree._replace(tests=tests, lookups=lookups)
+@kernel
+def _merge_lookups(tests: Records, old: Records, keys: Ints, out: Records) -> int:
+    """A key is a test, a code and a branch. Rewrites the tests, and returns how many lookups."""
+    count = taken = 0
+    for index in range(len(tests)):
+        test = tests[index]
+        first = count
+        for lookup in old[test.first_lookup : test.first_lookup + test.n_lookups]:
+            out[count].code, out[count].branch = lookup.code, lookup.branch
+            count += 1
+        previous = -1
+        while taken < len(keys) and keys[taken] >> 32 == index:
+            key = keys[taken]
+            out[count].code, out[count].branch = (key & 0xFFFFFFFF) >> 1, key & 1
+            count += key != previous
+            previous = key
+            taken += 1
+        if previous >= 0:
+            test.threshold = test.low_branch = 0
+        test.first_lookup, test.n_lookups = first, count - first
+    return count

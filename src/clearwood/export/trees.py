@@ -1,27 +1,11 @@
 """An ensemble in plain Python values, from which every export is written."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
 from clearwood.dataset.schema import Derived
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import SPREAD, Tree
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """An export makes millions of small objects and keeps them. Python's collector of cycles
-    would walk them all again and again, which takes twice as long as the export."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class SplitTest(NamedTuple):

@@ -14,8 +14,8 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import fold_numbers
 from clearwood.dataset.schema import Recoded, Recoding
-from clearwood.runtime.kernel import Floats, Ints
-from clearwood.runtime.ranges import concatenated_ranges
+from clearwood.runtime.kernel import Floats, Ints, kernel
+from clearwood.runtime.ranges import concatenated_ranges, first_above
 from clearwood.table.column import Kind
 
 # A column has many categories above the second number, or above the first if they are small.
@@ -37,32 +37,45 @@ class CategoryScores:
     sizes: Ints  # their rows
 
     @cached_property
-    def _tiers(self) -> list[tuple[Ints, Floats]]:
-        """The commonest categories, then twice as many, up to all: by score, with their scores."""
+    def _tiers(self) -> tuple[Ints, Floats, Ints]:
+        """The commonest categories, then twice as many, up to all, each tier by score. Gives their
+        codes, their scores, and where each tier starts and the last ends."""
         by_size = np.argsort(-self.sizes[:-1], kind="stable")
         count = _FEWEST_LISTED
-        tiers: list[tuple[Ints, Floats]] = []
-        while not tiers or len(tiers[-1][0]) < len(by_size):
-            codes = by_size[:count][np.argsort(self.values[by_size[:count]], kind="stable")]
-            tiers.append((codes, self.values[codes]))
+        tiers: list[Ints] = []
+        while not tiers or len(tiers[-1]) < len(by_size):
+            tiers.append(by_size[:count][np.argsort(self.values[by_size[:count]], kind="stable")])
             count *= 2
-        return tiers
+        codes = np.concatenate(tiers)
+        return codes, self.values[codes], np.cumsum([0, *map(len, tiers)])
 
     def listed(self, bounds: Floats, thresholds: Floats, most: Floats) -> tuple[Ints, Ints]:
         """For some splits, pairs of a split and a category to list there: at `most` so many of the
         commonest whose scores are within its bounds, and the two nearest its threshold."""
-        codes, scores = self._tiers[-1]
-        nearest = scores.searchsorted(thresholds, "right")[:, None] + (-1, 0)
-        splits = [np.repeat(np.arange(len(most)), 2)]
-        found = [codes[nearest.ravel().clip(0, len(codes) - 1)]]
-        pending = np.arange(len(most))
-        for codes, scores in reversed(self._tiers):
-            starts, ends = scores.searchsorted(bounds[:, pending], "right")
-            fits = ends - starts <= np.maximum(most[pending], _FEWEST_LISTED)
-            splits.append(np.repeat(pending[fits], (ends - starts)[fits]))
-            found.append(codes[concatenated_ranges(starts[fits], (ends - starts)[fits])])
-            pending = pending[~fits]
-        return np.concatenate(splits), np.concatenate(found)
+        codes, scores, tier_starts = self._tiers
+        runs = np.empty((2, 2 * len(most)), np.int64)
+        _find_runs(scores, tier_starts, np.ascontiguousarray(bounds), thresholds, most, runs)
+        starts, lengths = runs
+        splits = np.repeat(np.arange(len(lengths)) >> 1, lengths)
+        return splits, codes[concatenated_ranges(starts, lengths)]
+
+
+@kernel
+def _find_runs(
+    scores: Floats, tier_starts: Ints, bounds: Floats, thresholds: Floats, most: Floats, runs: Ints
+) -> None:
+    """For each split, the start and length of its two runs among the tiers."""
+    first, end = tier_starts[-2], tier_starts[-1]
+    for split in range(len(most)):
+        above = first_above(scores, first, end, thresholds[split])
+        runs[0, 2 * split] = max(above - 1, first)
+        runs[1, 2 * split] = min(above + 1, end) - max(above - 1, first)
+        for tier in range(len(tier_starts) - 2, -1, -1):
+            start = first_above(scores, tier_starts[tier], tier_starts[tier + 1], bounds[0, split])
+            length = first_above(scores, start, tier_starts[tier + 1], bounds[1, split]) - start
+            runs[0, 2 * split + 1], runs[1, 2 * split + 1] = start, length
+            if length <= max(most[split], _FEWEST_LISTED):
+                break
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from numba.extending import lower_builtin, type_callable
 
 from clearwood.errors import ClearwoodError
 from clearwood.runtime.atomic import write_atomically
+from clearwood.runtime.collector import collector_paused
 
 ArgumentTypes = tuple[Any, ...]
 
@@ -41,6 +42,7 @@ def cached_kernel(function: Callable[..., Any], key: str) -> Any:
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(function, **options)
     dispatcher._cache = _KernelCache(function.__name__, key)
+    dispatcher.compile = collector_paused()(dispatcher.compile)
     return dispatcher
 
 
@@ -133,6 +135,14 @@ def link_into_callers(
 
 class _UnfinishedLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Holds a function's LLVM code until a kernel links it in and optimises the whole."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only tidy the code, since the whole kernel is optimised in full."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager(opt=1)
+                passes.run(function, builder)
 
     def _optimize_final_module(self) -> None:
         """Only make its callees private, so that LLVM may drop the arguments that they ignore."""

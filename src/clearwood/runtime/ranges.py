@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from clearwood.runtime.kernel import Ints
+from clearwood.runtime.intrinsics import black_box
+from clearwood.runtime.kernel import Floats, Ints, subkernel, unsigned
 
 
 def starts_of(lengths: Ints) -> Ints:
@@ -13,3 +14,14 @@ def starts_of(lengths: Ints) -> Ints:
 def concatenated_ranges(starts: Ints, lengths: Ints) -> Ints:
     """range(start, start + length) for each pair, one after another."""
     return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+
+
+@subkernel
+def first_above(values: Floats, start: int, end: int, bound: float) -> int:
+    """start + values[start:end].searchsorted(bound, "right"), with no jump on a comparison."""
+    remaining = end - start
+    while remaining > 1:
+        half = remaining >> 1
+        start += half & -black_box(values[unsigned(start + half - 1)] <= bound)
+        remaining -= half
+    return start + (remaining > 0 and values[unsigned(start)] <= bound)

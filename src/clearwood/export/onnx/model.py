@@ -13,7 +13,8 @@ from clearwood.export.categories import needs_text
 from clearwood.export.onnx.features import feature_matrix
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
-from clearwood.export.trees import ExportEnsemble, collector_paused
+from clearwood.export.trees import ExportEnsemble
+from clearwood.runtime.collector import collector_paused
 from clearwood.table.column import Column, Kind
 
 _OPSETS = {"": 21, "ai.onnx.ml": 5}

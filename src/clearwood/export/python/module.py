@@ -13,8 +13,9 @@ from clearwood.export.flat_tables import FlatTables
 from clearwood.export.python import helpers
 from clearwood.export.python.branches import Branches, literal
 from clearwood.export.python.features import Features
-from clearwood.export.trees import ExportEnsemble, collector_paused
+from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
+from clearwood.runtime.collector import collector_paused
 from clearwood.table.float32 import NEARLY_HALF
 
 # Python allows 100 levels of indentation, and a reader far fewer.

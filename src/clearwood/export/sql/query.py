@@ -13,7 +13,8 @@ from clearwood.export.sql.features import features_of
 from clearwood.export.sql.stages import Stages
 from clearwood.export.sql.tables import Cte
 from clearwood.export.sql.walks import WALKS, JoinedWalk
-from clearwood.export.trees import ExportEnsemble, collector_paused
+from clearwood.export.trees import ExportEnsemble
+from clearwood.runtime.collector import collector_paused
 
 # The query names its common table expressions cw_inputs, cw_roots and so on.
 _CTE_NAMES = (

@@ -7,7 +7,8 @@ import numpy as np
 from clearwood.ensemble.tree import Tree
 from clearwood.features.codes import Codes
 from clearwood.runtime.intrinsics import black_box
-from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel, unsigned
+from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, unsigned
+from clearwood.runtime.ranges import first_above
 from clearwood.trees.growth.code_tests import CodeTable, branch_by, close_test, column_of, open_test
 
 _ITEM = record(row="u4", position="u4")
@@ -61,8 +62,11 @@ def _descend(
             split = tree.tests[unsigned(node.first_test)]
             feature = unsigned(split.feature)
             missing = features.n_codes[feature]
-            values = features.values[features.first_values[feature] :][:missing]
-            last_low = 0 if split.n_lookups else _last_at_most(values, split.threshold)
+            last_low = 0
+            if split.n_lookups == 0:
+                # A code stands for its value, or for its bin's upper edge, which routes alike.
+                values = features.values[features.first_values[feature] :]
+                last_low = first_above(values, 0, missing, split.threshold) - 1
             column = column_of(table, feature, features.places[feature], own)
             test = open_test(
                 split, tree.lookups, column, missing, last_low, node.fallback, table.offsets
@@ -78,14 +82,3 @@ def _descend(
         first, second = spans[unsigned(node.first_child)], spans[unsigned(node.first_child + 1)]
         first.start, first.count = start, n_first
         second.start, second.count = start + n_first, count - n_first
-
-
-@subkernel
-def _last_at_most(values: Floats, threshold: float) -> int:
-    """A code stands for its value, or for its bin's upper edge, which routes alike."""
-    first, remaining = 0, len(values)
-    while remaining > 1:
-        half = remaining >> 1
-        first += half & -black_box(values[unsigned(first + half)] <= threshold)
-        remaining -= half
-    return first

@@ -9,7 +9,7 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.tree import Tree
 from clearwood.features.codes import Codes
 from clearwood.predict.routing import NO_ANSWER
-from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
+from clearwood.runtime.kernel import Floats, Ints, Records, inlined, kernel, subkernel, unsigned
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.trees.growth.buffers import (
     has_room_for_split,
@@ -108,11 +108,6 @@ class ExactGrower:
 
 @kernel
 def _grow_some(work: Workspace, partition: Partition, seed: int, most_cells: int) -> None:
-    _grow_nodes(work, partition, seed, most_cells)
-
-
-@subkernel
-def _grow_nodes(work: Workspace, partition: Partition, seed: int, most_cells: int) -> None:
     """Grow until the tree is done, an array is full or `most_cells` have been searched."""
     rules, sorter, _, buffers = work
     tree = buffers.tree
@@ -157,7 +152,7 @@ def _grow_nodes(work: Workspace, partition: Partition, seed: int, most_cells: in
         _send_down(work, partition, active)
 
 
-@subkernel
+@inlined
 def _send_down(work: Workspace, partition: Partition, active: ActiveNode) -> None:
     rules, sorter, _, buffers = work
     node, samples = node_of(work, active), active.samples
