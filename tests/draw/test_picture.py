@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,8 @@ from shared_data import EXAMPLES, ROOT
 import clearwood as cw
 from clearwood.charts.palette import BLUE, INK, ORANGE, OTHER
 from clearwood.draw.formats import fonts
+from clearwood.ensemble.model_file import from_bytes, to_bytes
+from clearwood.ensemble.view import walk
 
 AWKWARD = ["<script>", 'R&D "x"', "O'Brien", "a\\nb\\N", "&amp;", "]]>", "年龄"]
 SVG = "{http://www.w3.org/2000/svg}"
@@ -101,6 +104,51 @@ def test_counts_are_those_of_the_rows_though_the_shares_are_shrunk(learner, n_cl
         shares = rows.y.value_counts(normalize=True)
         entropy = f"entropy {shares @ np.log2(1 / shares):.3f}"
         assert (entropy if learner.cp is None else f"Gini {1 - shares @ shares:.3f}") in text
+
+
+def many_towns(n_classes):
+    rng = np.random.default_rng(0)
+    towns = rng.integers(60, size=600)
+    level = rng.random(60)[towns] + rng.random(600) / 2
+    y = (level * n_classes // 1.5).astype(int) if n_classes else level
+    return pd.DataFrame({"town": [f"t{each}" for each in towns], "y": y})
+
+
+def details_and_rows(model, table):
+    """The text of each node of the picture, with the rows that meet the tree's conditions."""
+    path = []
+    rows_at = {}
+    for node in walk(model.ensemble.trees[0], model.schema):
+        del path[node.depth :]
+        path.append(path[-1][path[-1].town.isin(node.condition.labels)] if path else table)
+        rows_at[node.index] = path[-1]
+    nodes = model.draw(details=True).diagram.nodes
+    assert len(nodes) > 2
+    return [("\n".join(node.lines), rows_at[node.node]) for node in nodes]
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("learner", [cw.CART(), cw.OptimalTree()], ids=repr)
+def test_counts_are_those_of_the_rows_though_categories_were_scored(learner, n_classes, tmp_path):
+    table = many_towns(n_classes)
+    cw.train(table, "y", learner).save(tmp_path / "towns.cw")
+    for text, rows in details_and_rows(cw.load(tmp_path / "towns.cw"), table):
+        counts = {int(label): int(n) for label, n in re.findall(r"(\d): (\d+)(?![\d%.])", text)}
+        assert {label: n for label, n in counts.items() if n} == rows.y.value_counts().to_dict()
+
+
+def test_variances_are_those_of_the_rows_though_categories_were_scored():
+    table = many_towns(0)
+    for text, rows in details_and_rows(cw.train(table, "y"), table):
+        shown = float(re.search(r"variance (\S+)", text)[1])
+        assert shown == pytest.approx(rows.y.var(ddof=0), rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [(999, 0, 1.0), (0, -1, 1.0), (1, 0, float("nan"))])
+def test_a_file_whose_counts_do_not_fit_is_refused(melon, count):
+    content = to_bytes(melon.ensemble, replace(melon.origin, leaf_counts=[count]))
+    with pytest.raises(cw.ClearwoodError, match="class counts do not fit"):
+        from_bytes(content)
 
 
 def test_regression_leaves_are_shaded_by_value_and_noise_is_zero():

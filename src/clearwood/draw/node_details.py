@@ -7,8 +7,8 @@ import numpy as np
 
 from clearwood.charts.text_metrics import text_width
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
-from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.tree import Tree
+from clearwood.ensemble.origin import LeafCount, Origin
+from clearwood.ensemble.tree import Tree, parents_of
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, listing
 from clearwood.formatting import count_text, number_text, printable
@@ -34,14 +34,16 @@ class NodeDetails:
         named = origin.options.get("criterion", origin.criterion).strip("'")
         self._impurity, self._criterion = _IMPURITIES.get(named, _IMPURITIES[usual])
         classifies = ensemble.schema.is_classification and not ensemble.is_boosted
-        self._shares = own_shares(tree, ensemble.kind) if wanted and classifies else None
+        self._shares = None
+        if wanted and classifies:
+            counts = origin.leaf_counts
+            self._shares = _summed(tree, counts) if counts else own_shares(tree, ensemble.kind)
         possible = {
             "counts": self._shares is not None,
             "impurity": self._shares is not None or not (classifies or ensemble.is_boosted),
             "gain": True,
         }
         self._wanted = _checked(wanted, [name for name in possible if possible[name]])
-        self._about = "" if self._shares is None or _add_up(tree, self._shares) else "about "
 
     def lines(self, index: int) -> list[str]:
         node = self._tree.nodes[index]
@@ -62,7 +64,7 @@ class NodeDetails:
         labels = self._ensemble.schema.target.labels
         largest = np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
         shown = [at for at in np.sort(largest) if counts[at] or len(counts) <= 3]
-        texts = [f"{printable(labels[at])}: {self._about}{count_text(counts[at])}" for at in shown]
+        texts = [f"{printable(labels[at])}: {count_text(counts[at])}" for at in shown]
         if np.count_nonzero(counts) > _MOST_CLASSES:
             texts.append(f"others: {count_text(counts.sum() - counts[shown].sum())}")
         return [line] if text_width(line := ", ".join(texts), 1) <= _WIDEST_COUNTS else texts
@@ -127,8 +129,13 @@ def _unshrunk(tree: Tree, winners: Ints, right: Floats) -> Floats:
     return shares
 
 
-def _add_up(tree: Tree, shares: Floats) -> bool:
-    """They may not where many categories were learned from scores, and the rows counted later."""
-    weights = tree.nodes["weight"]
-    in_leaves = (weights * (tree.nodes["n_children"] == 0)) @ shares
-    return bool(np.allclose(in_leaves, weights[0] * shares[0], rtol=_ROUNDING))
+def _summed(tree: Tree, leaf_counts: list[LeafCount]) -> Floats:
+    """The class shares of each node, from the counts in the leaves."""
+    counts = np.zeros_like(tree.values)
+    for leaf, class_id, weight in leaf_counts:
+        counts[leaf, class_id] = weight
+    parents = parents_of(tree)
+    for index in range(len(counts) - 1, 0, -1):
+        counts[parents[index]] += counts[index]
+    totals = counts.sum(axis=1, keepdims=True)
+    return np.asarray(counts / np.where(totals > 0, totals, 1))

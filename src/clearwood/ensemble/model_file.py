@@ -7,6 +7,7 @@ it, and an earlier release refuses that file. Any other change needs a new versi
 """
 
 import hashlib
+import math
 import os
 import struct
 import zlib
@@ -89,7 +90,19 @@ def _after_header(content: memoryview, version: int) -> tuple[Ensemble, Origin]:
         raise ValueError("it was cut short or changed after it was saved")
     ensemble, origin = from_format_1(body) if version == 1 else _from_format_2(body)
     check_ensemble(ensemble)
+    _check_leaf_counts(ensemble, origin)
     return ensemble, origin
+
+
+def _check_leaf_counts(ensemble: Ensemble, origin: Origin) -> None:
+    if not origin.leaf_counts:
+        return
+    if len(ensemble.trees) != 1:
+        raise ValueError("it has class counts for several trees")
+    n_nodes, n_classes = ensemble.trees[0].values.shape
+    for leaf, class_id, weight in origin.leaf_counts:
+        if not (0 <= leaf < n_nodes and 0 <= class_id < n_classes and 0 < weight < math.inf):
+            raise ValueError("its class counts do not fit its tree")
 
 
 def _from_format_2(body: memoryview) -> tuple[Ensemble, Origin]:

@@ -10,6 +10,8 @@ from clearwood.ensemble.ensemble import Ensemble
 
 # Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
 PRUNING_CURVES = ("cp", "held_out_loss")
+# A leaf, a class, and the weight of the training rows of that class that reach the leaf.
+LeafCount = tuple[int, int, float]
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Fit:
     held_out: dict[str, float] = field(default_factory=dict)  # see `held_out_figures`
     is_pruned_to_root: bool = False
     criterion: str = ""
+    leaf_counts: list[LeafCount] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Origin:
     algorithm: str = ""  # `Learner.algorithm`
     compaction: dict[str, float] = field(default_factory=dict)  # what `Model.compact` lost
     criterion: str = ""  # if it was unset: what a tree used, unless that is its textbook's
+    # Only of a single tree whose shares and risks do not tell them.
+    leaf_counts: list[LeafCount] = field(default_factory=list)
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:

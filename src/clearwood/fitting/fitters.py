@@ -19,7 +19,7 @@ from clearwood.fitting.derivation import with_derived_features, without_unused_f
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import CART, OptimalTree, TreeLearner
-from clearwood.trees.pruning.validation import recounted
+from clearwood.trees.pruning.validation import leaf_counts, recounted
 from clearwood.trees.trace import Trace
 
 
@@ -108,15 +108,24 @@ def _fit_on_scores(learner: Learner, dataset: Dataset, context: FitContext) -> F
     validation = context.validation and encoding.applied(context.validation)
     fitted = run_fitter(learner, encoding.training, replace(context, validation=validation))
     ensemble = on_categories(fitted.ensemble, dataset.schema, encoding.scores)
+    fitted = replace(fitted, ensemble=ensemble)
     if encoding.scores and isinstance(learner, CART | OptimalTree):
-        # A printed tree must count the rows that meet its conditions.
-        weighted = with_class_weights(learner.class_weight, dataset, None)[0]
-        least = max(
-            (learner.min_samples_leaf or 0) * weighted.weight.min(),
-            (getattr(learner, "min_weight_fraction_leaf", None) or 0) * weighted.weight.sum(),
-        )
-        ensemble = replace(ensemble, trees=(recounted(ensemble.trees[0], weighted, least),))
-    return replace(fitted, ensemble=ensemble)
+        return _with_rows_recounted(fitted, learner, dataset)
+    return fitted
+
+
+def _with_rows_recounted(fitted: Fit, learner: CART | OptimalTree, dataset: Dataset) -> Fit:
+    """A printed tree must count the rows that meet its conditions, but it grew on scores from other
+    folds. Its values stay, as they are what new rows will find."""
+    weighted = with_class_weights(learner.class_weight, dataset, None)[0]
+    least = max(
+        (learner.min_samples_leaf or 0) * weighted.weight.min(),
+        (getattr(learner, "min_weight_fraction_leaf", None) or 0) * weighted.weight.sum(),
+    )
+    tree = recounted(fitted.ensemble.trees[0], weighted, least)
+    # Of two classes, a node's weight and risk tell the counts.
+    counts = leaf_counts(tree, weighted) if dataset.schema.n_outputs > 2 else []
+    return replace(fitted, ensemble=replace(fitted.ensemble, trees=(tree,)), leaf_counts=counts)
 
 
 def _without_outliers(

@@ -103,6 +103,7 @@ def fit_model(
         fingerprint=fingerprint_of(dataset),
         held_out=fitted.held_out,
         criterion=fitted.criterion,
+        leaf_counts=fitted.leaf_counts,
     )
     model = Model(fitted.ensemble, origin, learner.n_jobs)
     if trace is not None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
+from clearwood.ensemble.origin import LeafCount
 from clearwood.ensemble.tree import Tree, copied, cut, on_used_features, parents_of
 from clearwood.ensemble.winners import likeliest
 from clearwood.predict.routing import ROWS_PER_CALL, Visits, new_visits, visit
@@ -58,23 +59,38 @@ def squared_errors(tree: Tree, sums: Floats, values: Floats) -> Floats:
 def leaf_losses(tree: Tree, held_out: Dataset, rows: Ints) -> Floats:
     """For each node, the errors or squared error of the rows that reach it, were it a leaf."""
     sums = held_out_sums(tree, held_out, rows)
-    if not held_out.schema.is_classification:
-        return sums[:, 2]
-    sums[np.arange(len(sums)), likeliest(tree.values)] = 0
-    return np.asarray(sums.sum(axis=1))
+    return _misclassified(tree, sums) if held_out.schema.is_classification else sums[:, 2]
+
+
+def _misclassified(tree: Tree, sums: Floats) -> Floats:
+    is_wrong = np.arange(sums.shape[1]) != likeliest(tree.values)[:, None]
+    return np.asarray((sums * is_wrong).sum(axis=1))
 
 
 def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
-    """With the weights of the rows that reach each node. A split that leaves a branch lighter than
-    `least_weight` is removed. An empty leaf may stay, for the categories that training lacked."""
+    """With the weight and risk of the rows that reach each node. A split that leaves a branch
+    lighter than `least_weight` is removed. An empty leaf may stay, for the categories that training
+    lacked."""
     sums = held_out_sums(tree, dataset, np.arange(dataset.n_rows))
-    weights = sums.sum(axis=1) if dataset.schema.is_classification else sums[:, 0]
     nodes = copied(tree.nodes)
-    nodes["risk"] *= weights / nodes["weight"]
+    if dataset.schema.is_classification:
+        weights = sums.sum(axis=1)
+        nodes["risk"] = _misclassified(tree, sums)
+    else:
+        weights, errors, squares = sums.T
+        mean_errors = errors / np.where(weights > 0, weights, 1)
+        nodes["risk"] = (squares - mean_errors * errors).clip(0)
     nodes["weight"] = weights
     is_light = weights < least_weight * (1 - TIE_TOLERANCE)
     has_light_branch = sums_over_children(tree, is_light.astype(np.float64)) > 0
     return cut(tree._replace(nodes=nodes), has_light_branch | (weights == 0))
+
+
+def leaf_counts(tree: Tree, dataset: Dataset) -> list[LeafCount]:
+    """The weight of each class that each leaf has."""
+    sums = held_out_sums(tree, dataset, np.arange(dataset.n_rows))
+    sums[tree.nodes["n_children"] > 0] = 0
+    return [(leaf, at, float(sums[leaf, at])) for leaf, at in np.argwhere(sums).tolist()]
 
 
 def pre_pruning_cuts(tree: Tree, losses: Floats) -> Flags:
