@@ -57,6 +57,7 @@ VALUES = [
     *(None, np.nan, pd.NA, pd.NaT, np.float32("nan"), np.inf, -np.inf, 10**400, 2**60 + 1),
     *(0, 1, 1.0, -0.1, 12, True, np.False_, np.int64(1), np.float32(0.1), Decimal("0.5")),
     *("", "a", np.str_("a"), "A b,\nb", "1", "01", "true", "nan", "\ud800", "b \ud800", b"a"),
+    *(" a b ", " ", "b\n", "\u3000a"),
     *("2024-02-29", "2024-02-29 13:05", "2024-02-29T23:30Z", "1901-12-31", dt.date(2023, 1, 1)),
     *(dt.datetime(1969, 12, 31, 23, 59, 59, 5), dt.datetime.fromtimestamp(1_700_000_000, dt.UTC)),
     *(pd.Timestamp("2022-12-31 23:30:00.000000001", tz="UTC"), np.datetime64("2024-03-01T05")),

@@ -34,9 +34,9 @@ MONTHS = (
 _WEEKDAY_OF_1970 = 3  # The first of January was a Thursday.
 _MINUTES_PER_DAY = 24 * 60
 _DAYS_PER_CYCLE = 146_097  # The calendar repeats every 400 years.
-# This is added to a text's length before it divides the sum of its terms' weights.
 MOST_COMBINED = 4  # columns of categories
 MOST_KEYS = 2**53  # of a combination, so that every engine holds a key exactly
+# This is added to a text's length before it divides the sum of its terms' weights.
 LENGTH_SMOOTHING = 10
 
 
@@ -228,7 +228,11 @@ class Texts:
     def __init__(self, texts: Sequence[str], vocabulary: Sequence[str]) -> None:
         self.positions = {term: place for place, term in enumerate(dict.fromkeys(vocabulary))}
         self.incidence = Incidence.of(texts, self.positions)
-        self.lengths = np.array([len(text.strip(BLANKS)) for text in texts], np.float64)
+        self.lengths = np.array(list(map(_length_of, texts)), np.float64)
+
+
+def _length_of(text: str) -> int:
+    return len(text.strip(BLANKS))
 
 
 class TextFormula(_Formula, frozen=True):
@@ -281,7 +285,7 @@ class Length(TextFormula, frozen=True, tag="length"):
         return texts.lengths
 
     def of_text(self, text: str, terms: set[str]) -> float:
-        return len(text)
+        return _length_of(text)
 
 
 class WordScore(TextFormula, frozen=True, tag="words"):
@@ -301,7 +305,7 @@ class WordScore(TextFormula, frozen=True, tag="words"):
 
     def of_text(self, text: str, terms: set[str]) -> float:
         total = sum(map(self._weight_of.__getitem__, self._weight_of.keys() & terms))
-        return total / math.sqrt(len(text) + LENGTH_SMOOTHING)
+        return total / math.sqrt(_length_of(text) + LENGTH_SMOOTHING)
 
     @cached_property
     def _weight_of(self) -> dict[str, int]:
