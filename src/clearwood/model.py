@@ -32,9 +32,9 @@ from clearwood.metrics.scores import Scores
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.extras import require
+from clearwood.table.cells import exact_array
 from clearwood.table.column import Label
 from clearwood.table.frames import library_of
-from clearwood.table.labels import exact_array
 from clearwood.table.table import ColumnLike, TableLike
 
 if TYPE_CHECKING:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from clearwood.errors import notice
 from clearwood.table.column import Kind, Label
-from clearwood.table.labels import exact_array
 from clearwood.table.sparse import taken
 from clearwood.table.times import DAY, microseconds, time_text
 
@@ -104,6 +103,15 @@ class Cells:
 def _time_label(value: int, kind: Kind) -> str:
     """The same for a value whatever the rest of its column holds."""
     return time_text(value, Kind.DATE if kind is Kind.DATETIME and value % DAY == 0 else kind)
+
+
+def exact_array(values: Sequence[Label]) -> NDArray[Any]:
+    """NumPy alone would trim text, and round integers that no one type of its own can hold."""
+    if isinstance(values[0], str):
+        return np.array(values, object)
+    array = np.array(values)
+    is_rounded = array.dtype.kind == "f" and float not in map(type, values)
+    return np.array(values, object) if is_rounded else array
 
 
 def categories(codes: NDArray[Any], labels: Sequence[Label], is_declared: bool = False) -> Cells:

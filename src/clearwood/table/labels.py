@@ -3,10 +3,6 @@
 import contextlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 Label = str | bool | int | float
 
@@ -21,15 +17,6 @@ def value_of(text: str) -> Label:
         with contextlib.suppress(ValueError):
             return parse(text)
     return text
-
-
-def exact_array(values: Sequence[Label]) -> NDArray[Any]:
-    """NumPy alone would trim text, and round integers that no one type of its own can hold."""
-    if isinstance(values[0], str):
-        return np.array(values, object)
-    array = np.array(values)
-    is_rounded = array.dtype.kind == "f" and float not in map(type, values)
-    return np.array(values, object) if is_rounded else array
 
 
 class LabelIndex:
