@@ -69,7 +69,8 @@ def test_other_learners_read_a_folder_whole(awkward_table, tmp_path, command):
     [
         ({}, "no Parquet or CSV files"),
         ({"a.csv": "x,y\n1,2\n", "b.csv": "z,y\n1,2\n"}, "other columns"),
-        ({"a.parquet": "PAR1 damaged"}, "Cannot read the table"),
+        ({"a.parquet": "PAR1\x15damaged"}, "Cannot read the table"),
+        ({"a.parquet": "PAR1"}, "Cannot read the table"),
     ],
 )
 def test_a_folder_of_the_wrong_things(files, message, tmp_path):

@@ -20,8 +20,13 @@ from clearwood.table.partitions import shared_order
 File = Path | IO[bytes]
 
 _PARQUET, _FEATHER, _STREAM = "Parquet", "Feather", "an Arrow stream"
-# In Parquet a binary header follows, unlike in a text whose first column is PAR1.
-_STARTS = {_PARQUET: rb"PAR1[\0-\x08\x10-\x1f&(]", _FEATHER: rb"ARROW1\0", _STREAM: rb"\xff{4}"}
+# In Parquet a binary header follows, unlike in a text whose first column is PAR1. Nothing follows
+# if the writer stopped early.
+_STARTS = {
+    _PARQUET: rb"PAR1(?:[\0-\x08\x10-\x1f&(]|\Z)",
+    _FEATHER: rb"ARROW1\0",
+    _STREAM: rb"\xff{4}",
+}
 
 
 def columnar_format(file: File) -> str | None:
