@@ -282,7 +282,8 @@ def test_times_in_any_zone_are_compared_as_instants():
 )
 def test_identifiers_are_left_out_unless_asked_for(name, values):
     table = random_table(0, gaps=0).with_columns(pl.Series(name, values))
-    with pytest.warns(cw.ClearwoodWarning, match=f"IDs: '{name}'|'{name}' repeats"):
+    reasons = f"(IDs|words do not help): '{name}'|'{name}' repeats"
+    with pytest.warns(cw.ClearwoodWarning, match=reasons):
         assert name not in cw.train(table, "y").features
     assert cw.train(table, "y", cw.C45(), features=["x0", name]).features == ["x0", name]
     assert name in cw.gains(table, "y").table["feature"]
