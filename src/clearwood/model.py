@@ -552,7 +552,8 @@ class Model:
         table = self._encoder.opened(source)
         encoded = self.predictor.snap_to_thresholds(self._encoder.from_table(table))
         rows = choose_rows(count_rows(encoded))
-        matrix, texts = matrix_of(encoded, rows), texts_in(table, self.schema, rows)
+        matrix = matrix_of(encoded, rows)
+        texts = texts_in(table, self.schema, rows, matrix)
         return Explanation(self.predictor, self._shapley, rows, matrix, texts, self.n_jobs)
 
     def _encoded(self, source: TableLike) -> Encoded:

@@ -217,3 +217,16 @@ def test_paths_end_at_the_prediction(seed):
         )
         assert all(decision.value == table[decision.feature][row] for decision in path.decisions)
         assert all(decision.condition in str(path) for decision in path.decisions)
+
+
+@pytest.mark.parametrize("labels", [("red", "blue", "green"), (1, 2, 3)])
+def test_an_unseen_category_is_shown_as_it_was_given(labels):
+    first, second, unseen = labels
+    table = {"x": [first, second, first, None], "y": list("abab")}
+    model = cw.train(table, "y", cw.ID3(), categorical=["x"])
+    with pytest.warns(cw.ClearwoodWarning, match="not seen in training"):
+        explanation = model.explain({"x": [first, second, None, unseen]}, [3, 2, 1])
+    for row, value in enumerate([unseen, None, second]):
+        assert explanation.to_dict(row)["values"] == {"x": value}
+        assert explanation.path(row).decisions[0].value == value
+    assert f"it is {unseen}" in str(explanation.path(0))

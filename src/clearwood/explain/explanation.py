@@ -194,7 +194,7 @@ class Explanation(Displayed):
     def _decoded(self, rows: Any) -> list[list[Any]]:
         return [
             decoded_texts(self._texts[column.name], rows)
-            if column.is_text
+            if column.name in self._texts
             else decoded(column, values)
             for column, values in zip(self._schema.inputs, self._matrix[rows].T, strict=False)
         ]

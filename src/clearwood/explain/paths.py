@@ -23,7 +23,7 @@ from clearwood.table.column import Label
 _MOST_LABELS = 12
 _MOST_INDENTS = 30
 
-Texts = Mapping[str, Label | None]  # the row's own, by the input's name
+Texts = Mapping[str, Label | None]  # the row's own texts and categories, by the input's name
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,8 @@ def _next_decisions(
     branch, by, surrogate = _decide(tree, ensemble.schema, node, row)
     if isinstance(column, Derived) and isinstance(column.formula, Contains):
         (column,) = column.sources  # The text says more than a 0 or 1 would.
-    value = texts[column.name] if column.is_text else decoded(column, row[[split.feature]])[0]
+    has_text = column.name in texts and not isinstance(column, Derived)
+    value = texts[column.name] if has_text else decoded(column, row[[split.feature]])[0]
     conditions = _wordings(tree, ensemble.schema, node, split)
     weights = tree.nodes["weight"][node.first_child :][: node.n_children].tolist()
     return [

@@ -9,7 +9,7 @@ import polars as pl
 
 from clearwood.dataset.encoding.derived import TextColumn
 from clearwood.dataset.encoding.matrices import Encoded
-from clearwood.dataset.encoding.new_rows import texts_of
+from clearwood.dataset.encoding.new_rows import as_texts
 from clearwood.dataset.schema import Schema
 from clearwood.dataset.where import Where, rows_where
 from clearwood.ensemble.joined import TreeViews
@@ -56,11 +56,14 @@ def rows_meeting(table: Table, where: Where) -> list[int]:
     return list(rows)
 
 
-def texts_in(table: Table, schema: Schema, rows: Ints) -> dict[str, TextColumn]:
-    """Some rows' own texts, by the input's name. Encoded, an unseen text looks missing."""
-    inputs = tuple(column for column in schema.inputs if column.is_text)
-    cells = [table.cells(column.name).take(rows) for column in inputs]
-    return texts_of(cells, Schema(inputs, schema.target))
+def texts_in(table: Table, schema: Schema, rows: Ints, matrix: Floats) -> dict[str, TextColumn]:
+    """Some rows' own texts and categories, by the input's name, in each column where `matrix` may
+    hide one. Encoded, a value that training did not have looks missing."""
+    return {
+        column.name: as_texts(table.cells(column.name).take(rows))
+        for column, codes in zip(schema.inputs, matrix.T, strict=False)
+        if column.is_text or (column.kind is Kind.CATEGORY and np.isnan(codes).any())
+    }
 
 
 def sampled_rows(n_rows: int, max_rows: int | None, random_state: int) -> Ints:

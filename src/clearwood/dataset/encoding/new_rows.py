@@ -88,12 +88,13 @@ def encode_inputs(
 
 
 def texts_of(cells: Sequence[Cells], schema: Schema) -> dict[str, TextColumn]:
-    texts = {}
-    for own, column in zip(cells, schema.inputs, strict=True):
-        if column.is_text:
-            own = own if own.kind is Kind.CATEGORY else own.as_categories()
-            texts[column.name] = TextColumn(own.labels, own.floats())
-    return texts
+    pairs = zip(cells, schema.inputs, strict=True)
+    return {column.name: as_texts(own) for own, column in pairs if column.is_text}
+
+
+def as_texts(cells: Cells) -> TextColumn:
+    cells = cells if cells.kind is Kind.CATEGORY else cells.as_categories()
+    return TextColumn(cells.labels, cells.floats())
 
 
 def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
