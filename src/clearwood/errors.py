@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
@@ -46,6 +46,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     """The first few values, quoted, for a message."""
     shown = [repr(value) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def in_prose(texts: Sequence[str]) -> str:
+    """'a, b and c'."""
+    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

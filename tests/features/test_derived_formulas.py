@@ -144,3 +144,9 @@ def test_a_table_of_pairs_takes_an_unseen_category_as_missing():
     pairs = [(a, b) for a in ("p", "q", None, "new") for b in (1, 2, 3, None, 9)]
     wanted = [table.get((a if a != "new" else None, b if b != 9 else None), 0) for a, b in pairs]
     assert computed(columns, formula, *map(list, zip(*pairs, strict=True))).tolist() == wanted
+
+
+def test_a_combination_of_several_columns_is_named_as_a_list():
+    sources = [Column(name, Kind.CATEGORY, ("x", "y")) for name in "abcd"]
+    formula = CategoryTable((0, 1, 2, 3), "score", (), ())
+    assert formula.column(sources).name == "score of a, b, c and d"

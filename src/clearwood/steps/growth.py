@@ -1,11 +1,11 @@
 """The wording of a tree's growth."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from clearwood.document import Block, Heading, Lines, Table, lines
 from clearwood.ensemble.view import subject_of
 from clearwood.ensemble.winners import ties_with
-from clearwood.errors import counted
+from clearwood.errors import counted, in_prose
 from clearwood.formatting import count_text
 from clearwood.steps.figures import decimal, listed, not_shown, only_if, place, significant
 from clearwood.trees.growth.trace import Growth, NodeStep
@@ -242,9 +242,9 @@ class GrowthWording:
             score = f"gain ratio {decimal(best.gain_ratio)}"
         if node.ties:
             first = "was drawn first" if self.draws else "is the earliest column"
-            yield f"Tie at {score}: {joined([node.winner, *node.ties])}. {node.winner} {first}."
+            yield f"Tie at {score}: {in_prose([node.winner, *node.ties])}. {node.winner} {first}."
         if node.tied_thresholds:
-            yield f"Tie between thresholds: {joined(node.tied_thresholds)} would gain as much."
+            yield f"Tie between thresholds: {in_prose(node.tied_thresholds)} would gain as much."
         is_binary = best.n_branches == 2 and not best.branches[0].condition.startswith("= ")
         column = next(each for each in self.schema.features if each.name == node.winner)
         split = f"{subject_of(column)} {best.branches[0].condition}" if is_binary else node.winner
@@ -300,8 +300,3 @@ class GrowthWording:
 
 def fraction(part: float, whole: float) -> str:
     return f"{count_text(part)}/{count_text(whole)}".replace(",", "")
-
-
-def joined(texts: Sequence[str]) -> str:
-    """'a, b and c'."""
-    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))

@@ -16,6 +16,7 @@ from clearwood.dataset.derived.formulas import (
     Part,
     WordScore,
 )
+from clearwood.errors import in_prose
 from clearwood.table.column import Column, Kind
 
 
@@ -41,7 +42,7 @@ def definition(formula: Formula, sources: Sequence[Column], most: int | None = N
             )
         case CategoryTable():
             numbers = _listed(lambda at: _labels(formula.keys[at], sources), formula.numbers, most)
-            names = " and ".join(each.name for each in sources)
+            names = in_prose([each.name for each in sources])
             return f"a number looked up by {names}, or 0 if there is none{numbers}"
         case _:
             assert_never(formula)

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.derived.terms import BLANKS, Incidence, is_term
+from clearwood.errors import in_prose
 from clearwood.table.column import Column, Kind
 from clearwood.table.times import SECOND
 
@@ -181,7 +182,7 @@ class CategoryTable(_Formula, frozen=True, tag="categories"):
     numbers: tuple[_Number, ...]
 
     def column(self, sources: Sequence[Column]) -> Column:
-        names = " and ".join(each.name for each in sources)
+        names = in_prose([each.name for each in sources])
         return Column(f"{self.measure} of {names}", Kind.NUMBER)
 
     def fits(self, sources: Sequence[Column]) -> bool:
