@@ -6,6 +6,7 @@ from scipy import sparse
 
 import clearwood as cw
 from clearwood.boosting import plan
+from clearwood.boosting.histograms import grower
 from clearwood.boosting.histograms import table as binned_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
@@ -84,3 +85,16 @@ def test_random_cuts_from_the_rows_are_those_from_histograms(seed, n_jobs, monke
     almost_random = (plan.TreeOptions(9, 1.0, np.nextafter(1, 0)),)
     monkeypatch.setattr(plan, "_tree_cycle", lambda *_: almost_random)
     assert_same_trees(direct, cw.train(table, y, learner))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tree_of_any_depth_needs_few_histograms(sign, monkeypatch):
+    """Each split takes off the last two rows, so a long chain has a twig at every node."""
+    x = np.arange(120)
+    table = {"x": sign * x, "y": (-1) ** (x // 2) * (1 + x / 50)}
+    options = {"n_estimators": 1, "max_depth": None, "loss": "squared_error", "reg_lambda": 0}
+    best_first = cw.train(table, "y", cw.GradientBoosting(**options, max_leaf_nodes=120))
+    monkeypatch.setattr(grower, "MAX_HISTOGRAM_BYTES", 10 * 16 * 2 * binned_table.NARROW_CELLS)
+    model = cw.train(table, "y", cw.GradientBoosting(**options))
+    assert len(model.explain(table, [0]).path().decisions) > 50
+    assert_same_trees(model, best_first)

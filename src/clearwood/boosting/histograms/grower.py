@@ -60,7 +60,10 @@ class HistogramGrower:
 
         (blocks,) = groups_by_thread(table, 1)
         min_rows_by_shard, all_reduce, n_pairs = _ROWS_BY_SHARD, 0, 1
+        # Depth first, a node waits only beside a smaller sibling, so each halves the rows left.
+        n_waiting = min(depth, n_rows.bit_length())
         if dataset.peers.size > 1:
+            n_waiting = depth  # There, siblings are compared by their hessians.
             self._callback = _CALLBACK(self._all_reduce)  # The address lives as long as this does.
             all_reduce = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
             min_rows_by_shard = 0
@@ -69,9 +72,8 @@ class HistogramGrower:
         elif team.size == 1 or len(blocks) >= 4 * team.size:
             # With a few blocks for each thread, sharing out the features wastes nothing.
             min_rows_by_shard = n_rows + 1
-        n_histograms = (
-            min(n_leaves if growth.is_best_first else (depth + 1) * n_pairs, n_leaves) + 1
-        )
+        most_open = n_leaves if growth.is_best_first else (n_waiting + 1) * n_pairs
+        n_histograms = min(most_open, n_leaves) + 1
         if 16 * n_cells * n_histograms > MAX_HISTOGRAM_BYTES:
             raise ClearwoodError(
                 f"The histograms would pass the limit of {MAX_HISTOGRAM_BYTES >> 30} GiB. Lower "

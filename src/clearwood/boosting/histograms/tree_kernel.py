@@ -54,11 +54,15 @@ def grow_tree(task: Task, shared: Shared, worker: Worker) -> tuple[int, int]:
         if not search(task, shared, worker, n_pairs):
             return 0, 0
         for pair in range(n_pairs):
-            first = min(siblings[pair, 0], siblings[pair, 1])
-            for node in range(max(first, 0), first + 2):
-                if _take_best_candidate(
-                    shared, worker, node, 2 * pair + (node == siblings[pair, 1])
-                ):
+            # Best first, the left sibling is opened first, to win a tie. Depth first, the larger
+            # is, so that it waits while the smaller is split, and few nodes wait at once.
+            is_smaller_first = growth.is_best_first and siblings[pair, 0] < siblings[pair, 1]
+            for turn in range(2):
+                sibling = turn if is_smaller_first else 1 - turn
+                node = siblings[pair, sibling]
+                if node < 0:
+                    continue
+                if _take_best_candidate(shared, worker, node, 2 * pair + sibling):
                     worker.open_nodes[n_open] = node
                     n_open += 1
                 else:
