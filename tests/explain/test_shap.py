@@ -12,6 +12,7 @@ from random_trees import random_model, random_rows
 import clearwood as cw
 from clearwood.ensemble.ensemble import Link
 from clearwood.ensemble.tree import SPREAD
+from clearwood.explain.credit import credit_by_input
 from clearwood.explain.shap import shapley
 from clearwood.model import Model
 
@@ -80,11 +81,12 @@ def test_every_learner_adds_up_and_equals_brute_force(trained):
     rows = np.transpose(model._encoded(table))
     index = np.isnan(rows).sum(axis=1).argmax()
     weights = ensemble.weights / (ensemble.weights.sum() if ensemble.link is Link.MEDIAN else 1)
-    expected = np.zeros((len(model.features), len(ensemble.base)))
+    expected = np.zeros((rows.shape[1], len(ensemble.base)))
     for number, (tree, weight) in enumerate(zip(ensemble.trees, weights, strict=True)):
         values = weight * brute_force(tree, rows[index])[0]
         expected[:, number * values.shape[1] % len(ensemble.base) :][:, : values.shape[1]] += values
-    np.testing.assert_allclose(explanation.values[index], expected.squeeze(), 0, 1e-12)
+    by_input = credit_by_input(model.schema, expected[None], rows[[index]])
+    np.testing.assert_allclose(explanation.values[index], by_input.squeeze(), 0, 1e-12)
     assert np.shape(explanation.base) == (
         (len(table),) if ensemble.link is Link.MEDIAN else explanation.values.shape[2:]
     )
