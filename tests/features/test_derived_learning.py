@@ -80,6 +80,17 @@ def test_the_booster_learns_a_slanted_boundary():
     assert loss < 0.7 * plain_loss
 
 
+def test_a_strong_combination_does_not_hide_a_weekday():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, (70, 2, 2, 2), (4000, 4))
+    table = pd.DataFrame(np.char.add("k", codes.astype(str)), columns=list("abcd"))
+    table["when"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 10**8, 4000), "s")
+    is_weekend = table["when"].dt.day_of_week > 4
+    table["y"] = rng.normal(0, 2, (70, 2, 2, 2))[tuple(codes.T)] + is_weekend
+    model = cw.train(table, "y", cw.GradientBoosting(n_boosters=1, learning_rate=0.8))
+    assert {"weekday of when", "score of a, b, c and d"} <= set(model.derived_features)
+
+
 def test_the_booster_learns_a_pair_of_categories():
     rng = np.random.default_rng(3)
     shop, item = rng.integers(70, size=3000), rng.integers(4, size=3000)

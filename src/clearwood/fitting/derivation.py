@@ -40,6 +40,7 @@ _MOST_KEPT = {"calendar": 24, "words": 40, "linear": 18, "categories": 26}
 # and store next to nothing, so they need little proof.
 _STANDARD_ERRORS = {"calendar": 1.5, "words": 1.5, "linear": 0.0, "categories": 1.0}
 _STANDARD_ERRORS_TO_STAY = 0.5
+_STANDARD_ERRORS_TO_RETRY = 3.0  # by the best kind, and then by a kind that is tried beside it
 _MOST_DOUBTED = 8
 _LEAST_GAIN = 0.002  # as a share of the gain of all the features
 _MOST_TABLE_ENTRIES = 400_000
@@ -157,9 +158,13 @@ def _gathered(dataset: Dataset, positions: Ints) -> Dataset:
 def _chosen(
     learner: Learner, rows: Dataset, sources: dict[str, list[int]], probe: Probe, baseline: Trial
 ) -> list[Candidate]:
-    """Each kind is tried by itself, against the inputs alone."""
+    """Each kind is tried by itself, against the inputs alone. While a strong signal is unexplained,
+    further features may only distract the probe. So dates and words get a second try, beside it."""
     are_readable = not isinstance(learner, GradientBoosting)
-    chosen: list[Candidate] = []
+    chosen: dict[str, list[Candidate]] = {kind: [] for kind in sources}
+    failed: dict[str, list[Candidate]] = {}
+    best: list[Candidate] = []
+    best_trial = baseline
     for kind, positions in sources.items():
         by_use = sorted(positions, key=lambda at: -baseline.gains[at])
         proposed = {
@@ -176,8 +181,17 @@ def _chosen(
         option = kind if kind in ("calendar", "words") else "combinations"
         if getattr(learner, option) or trial.beats(baseline, _STANDARD_ERRORS[kind]):
             gains = trial.gains[len(rows.features) :]
-            chosen += _most_useful(candidates, gains, kind)
-    return chosen
+            chosen[kind] += _most_useful(candidates, gains, kind)
+            if trial.losses.sum() < best_trial.losses.sum():
+                best, best_trial = candidates, trial
+        elif option != "combinations":
+            failed[kind] = candidates
+    if best_trial.beats(baseline, _STANDARD_ERRORS_TO_RETRY):
+        for kind, candidates in failed.items():
+            trial = probe.trial([*best, *candidates])
+            if trial.beats(best_trial, _STANDARD_ERRORS_TO_RETRY):
+                chosen[kind] += _most_useful(candidates, trial.gains[-len(candidates) :], kind)
+    return [each for own in chosen.values() for each in own]
 
 
 def _useless(
