@@ -73,3 +73,13 @@ def test_only_regression_forests_give_quantiles():
     table = random_table(0)
     with pytest.raises(cw.ClearwoodError, match="Only a random forest for regression"):
         cw.train(table, "y", cw.RandomForest(n_estimators=2)).predict_quantiles(table, [0.5])
+
+
+@pytest.mark.parametrize(("splitter", "share"), [("best", 1 / 3), ("random", 1.0)])
+def test_the_share_of_features_drawn_in_regression(splitter, share):
+    table = random_table(2, n_classes=0)
+    usual, told = (
+        cw.train(table, "y", cw.RandomForest(n_estimators=2, splitter=splitter, **options))
+        for options in ({}, {"max_features": share})
+    )
+    assert usual.predict(table).tolist() == told.predict(table).tolist()

@@ -19,7 +19,6 @@ from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import thread_count
-from clearwood.trees.growth.descent import leaves_by_codes
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.presets import rules_for
 from clearwood.trees.pruning.size import limit_leaves
@@ -87,7 +86,7 @@ def _boost(
             weights = shares * total_weight
             grown = grower.grow(rows, weights)
             tree = limit_leaves(grown, learner.max_leaf_nodes)
-            leaves = leaves_by_codes(tree, codes, rows)
+            leaves = grower.leaves_of(tree, rows)
             tree, losses = _as_voter(tree, leaves, dataset, learner.loss)
             error = float((shares * losses).sum())
             odds = max(1 - error, _LEAST_ERROR) / max(error, _LEAST_ERROR)

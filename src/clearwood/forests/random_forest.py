@@ -75,21 +75,18 @@ class _TreeFitter:
         grower = self._per_thread.grower
         draw_seed, seed, sample_seed = self._seeds[number].tolist()
         rows, weights, out_of_bag = self.resampler.draw(draw_seed)
-        tree = grower.grow(rows, weights, seed)
+        grown = grower.grow(rows, weights, seed)
+        tree = limit_leaves(grown, self._learner.max_leaf_nodes)
+        samples = np.zeros(0)
+        if not dataset.schema.is_classification:
+            leaves, target = grower.leaves_of(tree, rows), dataset.target.take(rows)
+            samples = draw_samples(len(tree.nodes), leaves, target, weights, sample_seed)
         if number == 0:
-            self._trace.growth(grower, tree, rows, weights, seed)
-        tree = limit_leaves(tree, self._learner.max_leaf_nodes)
+            self._trace.growth(grower, grown, rows, weights, seed)
 
         if not self.scores_out_of_bag:
             out_of_bag = out_of_bag[:0]
-        samples = np.zeros(0)
-        if dataset.schema.is_classification:
-            leaves = leaves_by_codes(tree, codes, out_of_bag)
-        else:
-            leaves = leaves_by_codes(tree, codes, np.concatenate([rows, out_of_bag]))
-            in_bag, leaves = leaves[: len(rows)], leaves[len(rows) :]
-            target = dataset.target.take(rows)
-            samples = draw_samples(len(tree.nodes), in_bag, target, weights, sample_seed)
+        leaves = leaves_by_codes(tree, codes, out_of_bag)
         return _FittedTree(shrunk(tree, self._shrinkage), samples, out_of_bag, leaves)
 
 
@@ -186,7 +183,9 @@ def _features_per_node(learner: RandomForest, dataset: Dataset) -> int:
     wanted: Any = learner.max_features
     n_features = len(dataset.features)
     if wanted == "auto":
-        wanted = "sqrt" if dataset.schema.is_classification else 1 / 3
+        # Random cuts make the trees differ enough, and a third of them are often all poor.
+        share = 1.0 if learner.splitter == "random" else 1 / 3
+        wanted = "sqrt" if dataset.schema.is_classification else share
     if isinstance(wanted, Integral):
         # The user counts the table's columns, of which one may be learned as several scores.
         n_given = len(dataset.schema.inputs)

@@ -18,6 +18,7 @@ from clearwood.trees.growth.buffers import (
 )
 from clearwood.trees.growth.candidates import UNDECIDED
 from clearwood.trees.growth.code_tests import CodeTest, branch_by, close_test, column_of, open_test
+from clearwood.trees.growth.descent import leaves_by_codes
 from clearwood.trees.growth.partition import END, Partition, gather, split_in_two, split_samples
 from clearwood.trees.growth.rules import GrowthRules, Stop, stop_before_search
 from clearwood.trees.growth.splitter import choose_split, choose_surrogates
@@ -51,6 +52,12 @@ class ExactGrower:
         self._grow_to_end(seed)
         snaps_to_data = self.rules.follows_j48
         return self._work.buffers.finished(self.dataset.schema, self.codes, snaps_to_data)
+
+    def leaves_of(self, tree: Tree, rows: Ints) -> Ints:
+        """The leaves of the rows that the last binary tree was grown on. It may have been cut."""
+        if len(tree.nodes) < self._progress["n_nodes"]:
+            return leaves_by_codes(tree, self.codes, rows)
+        return self._partition.leaves(tree.nodes).take(rows)
 
     def replay(self, rows: Ints, weights: Floats, seed: int, nodes: set[int]) -> Iterator[int]:
         """Grow the same tree again, pausing before each of `nodes`, which include their parents."""

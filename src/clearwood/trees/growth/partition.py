@@ -15,7 +15,16 @@ import numpy as np
 
 from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.intrinsics import black_box
-from clearwood.runtime.kernel import Floats, Ints, Records, outlined, record, subkernel, unsigned
+from clearwood.runtime.kernel import (
+    Floats,
+    Ints,
+    Records,
+    kernel,
+    outlined,
+    record,
+    subkernel,
+    unsigned,
+)
 from clearwood.trees.growth.code_tests import CodeTest, branch_by
 
 SAMPLE = record(row="u4", class_id="u4", weight="f8")
@@ -61,9 +70,23 @@ class Partition(NamedTuple):
         self.samples["class_id"][:n] = 0 if classes is None else classes[rows]
         self.spans[0] = (0, n, 0, 0, 0.0, n, 0, END, END)
 
+    def leaves(self, nodes: Records) -> Ints:
+        """Once a binary tree is grown, the leaf of each of its rows. Others get any value."""
+        leaves = np.empty(len(self.branches), np.int64)
+        _mark_leaves(nodes, self.spans, self.samples, leaves)
+        return leaves
+
     def with_room(self, n_nodes: int, n_samples: int) -> "Partition":
         samples = enlarged(self.samples, n_samples)
         return self._replace(spans=enlarged(self.spans, n_nodes), samples=samples)
+
+
+@kernel
+def _mark_leaves(nodes: Records, spans: Records, samples: Records, leaves: Ints) -> None:
+    for index in range(len(nodes)):
+        if nodes[index].n_children == 0:
+            for position in range(spans[index].start, spans[index].end):
+                leaves[samples[unsigned(position)].row] = index
 
 
 def enlarged(array: Records, length: int) -> Records:
