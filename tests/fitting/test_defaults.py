@@ -189,11 +189,14 @@ def test_time_stays_a_feature_and_goes_with_group(learner):
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("by_class", [True, False])
 def test_a_forest_follows_weights(splitter, by_class):
+    """On several tables, since the best cuts give about 0.963, and one table strays by 0.003."""
     random = np.random.default_rng(8)
-    X, y = random.normal(size=(2000, 5)), random.integers(2, size=2000)
     learner = cw.RandomForest(splitter=splitter, class_weight={1: 50} if by_class else None)
-    model = cw.train(X, y, learner, weight=None if by_class else 1 + 49 * y)
-    shares = model.predict_proba(random.normal(size=(500, 5)))[:, 1]
+    shares = np.empty((6, 500))
+    for own in shares:
+        X, y = random.normal(size=(2000, 5)), random.integers(2, size=2000)
+        model = cw.train(X, y, learner, weight=None if by_class else 1 + 49 * y)
+        own[:] = model.predict_proba(random.normal(size=(500, 5)))[:, 1]
     assert shares.mean() == pytest.approx(0.98, abs=0.02)
 
 

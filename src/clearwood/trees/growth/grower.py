@@ -93,11 +93,10 @@ class ExactGrower:
         return self._partition.samples[span.start : span.end], work, Stop(self._progress.stop)
 
     def _start(self, rows: Ints, weights: Floats) -> None:
-        rules, sorter, search, buffers = self._work
+        rules, sorter, _, buffers = self._work
         sorter.start_tree(rules, weights)
         sorter.presort(rows)
         self._partition.fill_root(rows, weights, self.dataset.strata)
-        search.feature_order.sort()
         buffers.progress[0] = (0, 1, 0, 0, Stop.NONE)
 
     def _grow_to_end(self, seed: int) -> None:

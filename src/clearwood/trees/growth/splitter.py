@@ -6,7 +6,7 @@ from typing import Any
 from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.arithmetic import random_below
 from clearwood.runtime.intrinsics import black_box
-from clearwood.runtime.kernel import Records, inlined, outlined, signed, subkernel, unsigned
+from clearwood.runtime.kernel import Ints, Records, inlined, outlined, signed, subkernel, unsigned
 from clearwood.trees.growth.buffers import add_test, add_threshold_test
 from clearwood.trees.growth.candidates import UNDECIDED, find_split, try_is_missing
 from clearwood.trees.growth.histogram_candidates import (
@@ -90,6 +90,8 @@ def choose_split(work: Workspace, active: ActiveNode) -> Stop:
                 if candidate.is_category and not (rules.multiway or rules.is_dry_run):
                     _write_sides(work, candidate)
         n_tried += size
+    if rules.max_features < len(order):
+        _put_back(order, n_tried)
 
     if rules.by_gain_ratio:
         best = best_by_ratio(candidates, node.weight, rules.follows_j48)
@@ -135,6 +137,15 @@ def _draw_batch(
         n_varying += may_vary
         n_members += may_vary & takes_histogram(work, layout, info)
     return n_varying, n_members
+
+
+@subkernel
+def _put_back(order: Ints, n_drawn: int) -> None:
+    """Undo the draws, so that how many a node needed has no effect on those of the next."""
+    for turn in range(n_drawn):
+        place = order[turn] if order[turn] >= n_drawn else turn
+        order[unsigned(black_box(place))] = place
+        order[turn] = turn
 
 
 @subkernel
