@@ -35,9 +35,13 @@ def test_a_small_table_is_split_by_gini_as_in_the_books(n_rows, criterion):
     assert model.ensemble.trees[0].nodes["gain"][0] == pytest.approx(n_rows * impurity)
 
 
-def test_noise_seldom_gets_a_split():
+@pytest.mark.parametrize("classifies", [True, False])
+def test_noise_seldom_gets_a_split(classifies):
     rng = np.random.default_rng(0)
-    sizes = [cw.train(rng.normal(size=(200, 5)), rng.random(200) < 0.4).n_leaves for _ in range(40)]
+    sizes = []
+    for _ in range(40):
+        X, noise = rng.normal(size=(200, 5)), rng.random(200)
+        sizes.append(cw.train(X, noise < 0.4 if classifies else noise).n_leaves)
     assert sizes.count(1) >= 30
 
 
@@ -45,6 +49,21 @@ def test_a_faint_signal_in_many_rows_keeps_its_split():
     rng = np.random.default_rng(0)
     x = rng.integers(10, size=(40_000, 1))
     assert cw.train(x, (x[:, 0] > 4) * 0.1 + rng.normal(size=40_000)).n_leaves == 2
+
+
+def test_a_small_regression_table_is_cross_validated_three_times():
+    rng = np.random.default_rng(0)
+    X = rng.random((120, 3))
+    y = X[:, 0] + rng.normal(size=120) / 4
+    curves = [
+        cw.train(X, y, cw.CART(cv=10, smoothing=1, random_state=seed)).origin.curves
+        for seed in range(3)
+    ]
+    model = cw.train(X, y, cw.CART(smoothing=1), steps=True)
+    mean = np.mean([each["held_out_loss"] for each in curves], axis=0)
+    assert model.origin.curves["held_out_loss"] == pytest.approx(mean)
+    assert model.held_out["rows"] == 120
+    assert "done 3 times" in model.steps().to_text()
 
 
 def test_noisier_targets_are_smoothed_more():

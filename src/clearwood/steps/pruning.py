@@ -18,6 +18,7 @@ def cp_choice_blocks(choice: CpChoice, classifies: bool) -> Iterator[Block]:
     trees = f"In each of {choice.n_folds} folds, a tree" if choice.n_folds > 1 else "A tree"
     yield lines(
         f"{trees} is pruned at each of {len(losses)} values of cp and scored on held-out rows.",
+        only_if(choice.n_deals > 1, f"That is done {choice.n_deals} times, with other folds."),
         f"The loss is the mean squared error{only_if(classifies, ' of the class probabilities')}"
         f"{only_if(choice.smoothing is not None, ', with the smoothing that does best')}.",
         f"The cost adds {choice.charges[0]:.1%} to it each time the leaves double, and "

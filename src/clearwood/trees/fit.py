@@ -33,6 +33,8 @@ from clearwood.trees.pruning.validation import leaf_losses, pre_pruning_cuts, re
 from clearwood.trees.trace import Trace
 
 _DEFAULT_FOLDS = 10
+_DEALS_OF_A_SMALL_TABLE = 3
+_ROWS_FOR_ONE_DEAL = 500
 _DEFAULT_HELD_OUT_SHARE = 1 / 3
 _DEFAULT_CONFIDENCE = 0.25
 _DEFAULT_ALPHA = 1.0
@@ -172,10 +174,15 @@ class _Fitter(NamedTuple):
     def choose_cp(
         self, rules: GrowthRules, shrinkages: list[Shrinkage], n_threads: int
     ) -> tuple[CpChoice | None, list[_Fold]]:
-        """Grow a tree for each fold, and score it on the fold's held-out rows at every cp."""
+        """Grow a tree for each fold, and score it on the fold's held-out rows at every cp. The
+        folds that are returned hold each row out once."""
         learner, dataset, validation, _ = self
         held_out = validation or dataset
-        splits = pruning_splits(dataset, validation, learner.cv, _DEFAULT_FOLDS, learner.seed)
+        deals = [
+            pruning_splits(dataset, validation, learner.cv, _DEFAULT_FOLDS, learner.seed + deal)
+            for deal in range(self._n_deals())
+        ]
+        splits = [split for deal in deals for split in deal]
         if not splits:
             return None, []
 
@@ -197,7 +204,17 @@ class _Fitter(NamedTuple):
         fitted = list(map_on_threads(fit_fold, splits, n_threads))
         losses = np.array([fold.losses for fold in fitted])
         weights = np.array([held_out.weight[held].sum() for _, held in splits])
-        return choose_cp(losses, weights, leaves[: len(cps)], shrinkages, dataset), fitted
+        choice = choose_cp(losses, weights, leaves[: len(cps)], shrinkages, dataset, len(deals))
+        return choice, fitted[: len(deals[0])]
+
+    def _n_deals(self) -> int:
+        """How often the rows are dealt into folds. A few rows make most of a small table's squared
+        error, so one deal's luck would decide the tree."""
+        learner, dataset, validation, _ = self
+        are_folds_ours = learner.cv is None and validation is None and dataset.rows.times is None
+        is_small = FEW_ROWS <= dataset.n_rows < _ROWS_FOR_ONE_DEAL
+        is_regression = not dataset.schema.is_classification
+        return _DEALS_OF_A_SMALL_TABLE if are_folds_ours and is_small and is_regression else 1
 
 
 def _training_and_validation(

@@ -34,7 +34,8 @@ class CpChoice(NamedTuple):
     charges: tuple[float, float]
     margin: float  # the standard error of the least loss's lead over one leaf's
     holds_up: bool  # whether the lead is more than that
-    n_folds: int
+    n_folds: int  # in each deal of the rows
+    n_deals: int
     smoothing: float | None  # in rows, if there was a choice
 
     @property
@@ -76,12 +77,18 @@ def fold_losses(
 
 
 def choose_cp(
-    losses: Floats, weights: Floats, leaves: Ints, shrinkages: Sequence[Shrinkage], dataset: Dataset
+    losses: Floats,
+    weights: Floats,
+    leaves: Ints,
+    shrinkages: Sequence[Shrinkage],
+    dataset: Dataset,
+    n_deals: int = 1,
 ) -> CpChoice:
     """The tree of least loss, after the charge for its leaves. But it is one leaf if no tree beats
     that by a standard error, unless the table has few rows.
 
-    `losses` is (folds, cps, shrinkages), and `weights` holds each fold's held-out weight.
+    `losses` is (folds, cps, shrinkages), and `weights` holds each fold's held-out weight. The
+    folds may be those of several deals of the same rows.
     """
     by_shrinkage = losses.sum(axis=0)
     best_shrinkages = [_first_least(each) for each in by_shrinkage]
@@ -92,7 +99,9 @@ def choose_cp(
     leads = (losses[:, 0] - losses[:, _first_least(means)]) / weights
     lead = np.average(leads, weights=weights)
     variance = np.average((leads - lead) ** 2, weights=weights)
-    margin = float(np.sqrt(variance / max(len(weights) - 1, 1)))
+    # Another deal brings no new rows, so it does not narrow the margin.
+    n_folds = len(weights) // n_deals
+    margin = float(np.sqrt(variance / max(n_folds - 1, 1)))
     holds_up = bool(lead > margin * (1 + 1e-9))
 
     charges = _CHARGES_FOR_CLASSES if dataset.schema.is_classification else _CHARGES_FOR_NUMBERS
@@ -105,7 +114,7 @@ def choose_cp(
     best = [shrinkages[each] for each in best_shrinkages]
     smoothing = best[index].strength / dataset.one_row if len(shrinkages) > 1 and index else None
     return CpChoice(
-        index, leaves, best, means, costs, charges, margin, holds_up, len(weights), smoothing
+        index, leaves, best, means, costs, charges, margin, holds_up, n_folds, n_deals, smoothing
     )
 
 
