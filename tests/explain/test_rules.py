@@ -240,3 +240,17 @@ def test_names_stay_text():
 def test_a_tree_that_is_not_there(tree):
     with pytest.raises(cw.ClearwoodError, match="tree must be from 0 to 0"):
         random_model(0).rules(tree)
+
+
+@pytest.mark.parametrize("learner", [cw.CART(max_depth=2), cw.CART(max_depth=2, cp=0)], ids=repr)
+def test_a_new_category_is_said_to_go_with_most_rows_only_if_it_does(learner):
+    """Most towns are alike, and a new one is scored as the average, which lies above them."""
+    towns = np.arange(800) % 40
+    table = {
+        "town": [f"t{each}" for each in towns],
+        "y": (towns >= 24) * 1.5 + (towns >= 32) * 8.0,
+    }
+    model = cw.train(table, "y", learner)
+    goes_with_most = model.predict({"town": ["new"]})[0] == model.predict({"town": ["t0"]})[0]
+    assert goes_with_most == (learner.cp == 0)
+    assert ("the way that most did" in str(model.rules())) == goes_with_most

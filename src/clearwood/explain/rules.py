@@ -28,6 +28,7 @@ from clearwood.formatting import count_text, number_text, printable, share_text
 from clearwood.table.column import Label
 
 _MOST_IN_NOTEBOOK = 200
+_ROUNDING = 1e-9
 _ON_SHARES = (
     "A row with a missing value can meet several rules in part. Multiply the percentages in\n"
     "each rule, and average the rules' results with those weights."
@@ -38,10 +39,10 @@ _ON_SPLITS = (
 )
 _ON_GAPS = "If a value is missing, or is a category that no rule covers, "
 _SPREAD = "the row is shared among the rules\nthat it could meet, in proportion to their rows."
-_BY_SURROGATES = (
-    "the columns that best imitate\nthat column decide, or else the row goes the way that most did."
-)
-_BY_FALLBACK = 'the row goes the way that most did,\nunless a rule says "missing".'
+_BY_SURROGATES = "the columns that best imitate\nthat column decide, or else "
+_WITH_MOST = "the row goes the way that most did"
+_AS_LEARNED = "the row goes a way set in training"
+_UNLESS_SAID = ',\nunless a rule says "missing"'
 _ON_EXACT = "For every case and every category, ask for the exact rules: exact=True, or --exact."
 _ON_TEXTS = "A text contains whole words, in any case. A missing text counts as an empty one."
 _ON_TIMES = "A time of day is in whole minutes: its seconds are dropped."
@@ -130,9 +131,27 @@ class Rules(Sequence[Rule]):
         """What plain rules leave unsaid."""
         if self._is_exact or len(self) == 1:
             return []
-        has_surrogates = (self._tree.nodes["n_tests"] > 1).any()
-        way = _SPREAD if self._spreads else _BY_SURROGATES if has_surrogates else _BY_FALLBACK
-        return [_ON_GAPS + way, _ON_EXACT]
+        if self._spreads:
+            return [_ON_GAPS + _SPREAD, _ON_EXACT]
+        way = _WITH_MOST if self._goes_with_most() else _AS_LEARNED
+        if (self._tree.nodes["n_tests"] > 1).any():
+            way = _BY_SURROGATES + way
+        elif way == _WITH_MOST:
+            way += _UNLESS_SAID
+        return [f"{_ON_GAPS}{way}.", _ON_EXACT]
+
+    def _goes_with_most(self) -> bool:
+        """Whether each split's fallback is its heaviest branch, or is named in the rules. A split
+        of scored categories, for one, sends a new category the way of an average one."""
+        nodes, tests = self._tree.nodes, self._tree.tests
+        for node in nodes[nodes["n_children"] > 0]:
+            column = self._schema.features[tests["feature"][node["first_test"]]]
+            is_named = column.had_missing and node["n_tests"] == 1
+            weights = nodes["weight"][node["first_child"] :][: node["n_children"]]
+            is_lighter = weights[node["fallback"]] < weights.max() * (1 - _ROUNDING)
+            if is_lighter and can_be_missing(column) and not is_named:
+                return False
+        return True
 
     def _repr_html_(self) -> str | None:
         """Exact rules are left as text, since they need their splits."""
