@@ -12,7 +12,7 @@ import clearwood as cw
 from clearwood.charts.chart import tick_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
-ODD = "<b>$a$ &amp;"
+ODD = "<b>$a$ &amp;%{meta}"
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +93,7 @@ def test_every_chart_is_valid_and_keeps_text_as_text(table, booster, tmp_path):
             trace.pop("meta", None)  # which is never drawn
         assert "&lt;b&gt;&#36;a" in repr(figure)
         assert "<b>" not in repr(figure)
+        assert "%{meta}" not in repr(figure)  # Plotly would put the raw name there.
     charts[1].save(tmp_path / "chart.html")
     assert "Gain importance" in (tmp_path / "chart.html").read_text("utf-8")
     with pytest.raises(cw.ClearwoodError, match=r"must end in \.html"):

@@ -84,12 +84,12 @@ class Chart:
 
 
 def name_text(value: object) -> str:
-    """A user's text for Plotly, which would read tags, entities and TeX in it."""
+    """A user's text for Plotly, which would read tags, entities, TeX and %{templates} in it."""
     return _escaped(printable(value))
 
 
 def _escaped(text: str) -> str:
-    return html.escape(text, quote=False).replace("$", "&#36;")
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
 
 
 def tick_texts(names: Sequence[object]) -> list[str]:
