@@ -67,6 +67,14 @@ def test_an_estimator_holds_the_model_that_train_gives():
         np.testing.assert_array_equal(fitted.predict_proba(form), model.predict_proba(table))
 
 
+def test_every_column_may_be_declared_categorical():
+    X, y = [[0, 5], [1, 5], [2, 5], [0, 6], [1, 6], [2, 6]], list("abaccc")
+    tree = ID3Classifier(categorical="all").fit(X, y).model_.to_dict()
+    assert tree == {"x1": {5: {"x0": {0: "a", 1: "b", 2: "a"}}, 6: "c"}}
+    with pytest.raises(cw.ClearwoodError, match="a mask, or 'all'"):
+        ID3Classifier(categorical="x0").fit(X, y)
+
+
 def test_classes_are_sorted_whatever_order_was_declared():
     X, y = np.array([[0], [1]] * 2), pd.Series(pd.Categorical(list("baba"), list("zba")))
     fitted = ID3Classifier(categorical=[0]).fit(X, y)

@@ -44,13 +44,17 @@ _COLUMNS = Accepts(
     lambda value: isinstance(value, list | tuple | np.ndarray),
     "a list of names or positions, or a mask",
 )
+_COLUMNS_OR_ALL = Accepts(
+    lambda value: value == "all" if isinstance(value, str) else _COLUMNS.test(value),
+    "a list of names or positions, a mask, or 'all'",
+)
 
 
 @with_options
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     """Every column of X is a feature. After `fit`, `model_` is the trained Model."""
 
-    categorical: Any = option("Columns of numbers to treat as categories.", _COLUMNS)
+    categorical: Any = option("Columns of numbers to treat as categories.", _COLUMNS_OR_ALL)
     text: Any = option("Columns whose words to learn from. As a rule they are found.", _COLUMNS)
 
     def __sklearn_tags__(self) -> Any:
@@ -188,7 +192,9 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 def _names_in(table: Table, columns: Any) -> list[str]:
-    """From names, positions or a mask."""
+    """From names, positions, a mask or "all"."""
+    if isinstance(columns, str):
+        return list(table.names)
     given = [] if columns is None else list(columns)
     if given and np.asarray(given).dtype == bool and len(given) == len(table.names):
         given = np.flatnonzero(given).tolist()
