@@ -103,6 +103,13 @@ def test_absurd_options_are_refused(learner, message):
         cw.train(labelled(200, 20), "y", learner)
 
 
+def test_a_search_too_large_to_hold_is_refused():
+    X = np.random.default_rng(0).random((1000, 3))
+    learner = cw.OptimalTree(max_bins=128, pruning="none")
+    with pytest.raises(cw.ClearwoodError, match=r"The search would take .* Lower max_bins"):
+        cw.train(X, np.arange(1000) % 250, learner, task="classification")
+
+
 def test_absurd_folds_and_repeats_are_refused():
     table = labelled(20_000, 2)
     with pytest.raises(cw.ClearwoodError, match="20,000 folds; the limit is 10,000"):

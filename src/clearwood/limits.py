@@ -29,6 +29,7 @@ MAX_TREES = 10_000_000
 MAX_TREE_BYTES = 1 << 30
 MAX_MODEL_BYTES = 16 << 30
 MAX_HISTOGRAM_BYTES = 8 << 30
+MAX_SEARCH_BYTES = 2 << 30  # for an optimal tree, on each thread
 # Loading a model's trees may take this many times its file's size, and so many bytes besides.
 MAX_INFLATION = 250
 FREE_INFLATION_BYTES = 16 << 20

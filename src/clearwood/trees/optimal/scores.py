@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearwood.limits import MAX_SEARCH_BYTES, require_at_most
 from clearwood.runtime.arithmetic import log
 from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel, unsigned
@@ -38,6 +39,9 @@ class _Scratch(NamedTuple):
         width = int(grid.first_cuts[-1]) + 1
         sides = 2 * max(n_cells, most_bins * n_sums * width if depth > 1 else 0)
         sizes = n_cells * grid.first_bins[-1], n_cells * width, sides, 4 * n_sums * width, 8 * width
+        advice = "Lower max_bins (--max-bins), or set max_depth to 2."
+        needed = 8 * int(sum(sizes))
+        require_at_most(MAX_SEARCH_BYTES, needed, "The search would take", "bytes", advice)
         return cls(*(np.empty(size) for size in sizes))
 
 
