@@ -14,6 +14,7 @@ import clearwood as cw
 
 DEPTH = 3
 N_CUTS = 10
+LEAST_SECONDS = 0.2
 RACED = ["diabetes", "credit-g", "vote", "segment", "splice", "wine-quality", "satellite"]
 RACED += ["mushroom", "magic", "online-shoppers", "letter", "adult"]
 
@@ -30,9 +31,13 @@ def binned(X):
 
 
 def cpu_seconds(job):
-    start = time.process_time()
-    result = job()
-    return time.process_time() - start, result
+    """The least of several runs, if they are short."""
+    times = []
+    while sum(times) < LEAST_SECONDS:
+        start = time.process_time()
+        result = job()
+        times.append(time.process_time() - start)
+    return min(times), result
 
 
 def race(problem):
@@ -44,8 +49,13 @@ def race(problem):
     sides = sides.astype(np.int32)
     learner = cw.OptimalTree(max_depth=DEPTH, criterion="error", pruning="none", n_jobs=1)
     our_seconds, ours = cpu_seconds(lambda: cw.train(bins, y, learner, task="classification"))
-    peer = STreeDClassifier(max_depth=DEPTH, cost_complexity=0)
-    their_seconds, _ = cpu_seconds(lambda: peer.fit(sides, y))
+
+    def fit_peer():
+        peer = STreeDClassifier(max_depth=DEPTH, cost_complexity=0)  # A used one has a cache.
+        peer.fit(sides, y)
+        return peer
+
+    their_seconds, peer = cpu_seconds(fit_peer)
     errors = [int((each != y).sum()) for each in (ours.predict(bins), peer.predict(sides))]
     return sides.shape[1], *errors, our_seconds, their_seconds
 
