@@ -106,6 +106,15 @@ def test_counts_are_those_of_the_rows_though_the_shares_are_shrunk(learner, n_cl
         assert (entropy if learner.cp is None else f"Gini {1 - shares @ shares:.3f}") in text
 
 
+@pytest.mark.parametrize(
+    "learner", [cw.CART(), cw.OptimalTree(), cw.CART(pruning="none", shrinkage=9)]
+)
+def test_counts_are_right_where_a_split_leaves_the_likeliest_class_as_it_was(learner):
+    table = {"x": [0] * 40 + [1] * 40, "y": list("aabb" * 10 + "aacc" * 10)}
+    nodes = cw.train(table, "y", learner).draw(details=["counts"]).diagram.nodes
+    assert [node.lines[-1] for node in nodes[1:]] == ["a: 20, b: 20, c: 0", "a: 20, b: 0, c: 20"]
+
+
 def many_towns(n_classes):
     rng = np.random.default_rng(0)
     towns = rng.integers(60, size=600)

@@ -4,14 +4,24 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
 from clearwood.dataset.fingerprint import Fingerprint
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.tree import Tree
+from clearwood.runtime.kernel import Floats
 
 # Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
 PRUNING_CURVES = ("cp", "held_out_loss")
 # A leaf, a class, and the weight of the training rows of that class that reach the leaf.
 LeafCount = tuple[int, int, float]
+
+
+def leaf_counts(tree: Tree, counts: Floats) -> list[LeafCount]:
+    """Those that are not zero, of an array of (nodes, classes)."""
+    is_leaf = tree.nodes["n_children"] == 0
+    places = np.argwhere((counts > 0) & is_leaf[:, None]).tolist()
+    return [(leaf, class_id, float(counts[leaf, class_id])) for leaf, class_id in places]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.outliers import find_outliers
 from clearwood.ensemble.categories import as_categories, on_categories
-from clearwood.ensemble.origin import Fit
+from clearwood.ensemble.origin import Fit, leaf_counts
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.features.ordered import as_ranks
 from clearwood.features.target_encoding import target_encoding
@@ -19,7 +19,7 @@ from clearwood.fitting.derivation import with_derived_features, without_unused_f
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import CART, OptimalTree, TreeLearner
-from clearwood.trees.pruning.validation import leaf_counts, recounted
+from clearwood.trees.pruning.validation import held_out_sums, recounted
 from clearwood.trees.trace import Trace
 
 
@@ -123,8 +123,9 @@ def _with_rows_recounted(fitted: Fit, learner: CART | OptimalTree, dataset: Data
         (getattr(learner, "min_weight_fraction_leaf", None) or 0) * weighted.weight.sum(),
     )
     tree = recounted(fitted.ensemble.trees[0], weighted, least)
-    # Of two classes, a node's weight and risk tell the counts.
-    counts = leaf_counts(tree, weighted) if dataset.schema.n_outputs > 2 else []
+    counts = []
+    if dataset.schema.n_outputs > 2:  # Of two classes, a node's weight and risk tell the counts.
+        counts = leaf_counts(tree, held_out_sums(tree, weighted, np.arange(weighted.n_rows)))
     return replace(fitted, ensemble=replace(fitted.ensemble, trees=(tree,)), leaf_counts=counts)
 
 

@@ -79,20 +79,20 @@ def fit_tree(
     trace.cp_choice = choice
     shrinkage = trace.shrinkage = choice.shrinkage if choice else shrinkages[0]
 
-    def finish(tree: Tree, trace: Trace) -> Ensemble:
-        pruned = fitter.prune(tree, rules, trace.pruning)
+    def finish(pruned: Tree) -> Ensemble:
         return Ensemble.of_one(dataset.schema, shrinkage.applied(pruned))
 
     grown = fitter.grow(rules, np.arange(dataset.n_rows), trace)
-    ensemble = finish(grown, trace)
+    pruned = fitter.prune(grown, rules, trace.pruning)
+    ensemble = finish(pruned)
     trace.score_sequence((fold[:2] for fold in cp_folds), validation or dataset)
 
     # Without a validation table, the held-out scores are those of the folds' trees.
     if validation is None:
-        no_trace = Trace(dataset.schema)
+        no_trace = Trace(dataset.schema).pruning
         held_out = [
-            HeldOut.of(finish(fold.tree, no_trace), dataset, fold.held_out_rows, learner.n_jobs)
-            for fold in cp_folds
+            HeldOut.of(finish(fitter.prune(tree, rules, no_trace)), dataset, rows, learner.n_jobs)
+            for tree, rows, _ in cp_folds
         ]
     else:
         held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
@@ -103,6 +103,7 @@ def fit_tree(
         [*notices, *(choice.notices if choice else ())],
         curves=choice.curves if choice else {},
         criterion=criterion,
+        leaf_counts=shrinkage.hidden_counts(pruned),
         held_out=held_out_figures(dataset, held_out),
         is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
     )

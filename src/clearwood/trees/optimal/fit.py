@@ -153,5 +153,6 @@ def fit_optimal_tree(
         curves=choice.curves if choice else {},
         held_out=held_out_figures(dataset, parts),
         criterion="" if learner.criterion else _usual_criterion(dataset),
+        leaf_counts=shrinkage.hidden_counts(best.with_splits(best.n_splits_at(cp))),
         is_pruned_to_root=n_leaves == 1 and best.losses[-1] < 1 - TIE_TOLERANCE,
     )

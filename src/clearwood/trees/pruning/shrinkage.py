@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.ensemble.tree import Tree, copied
-from clearwood.ensemble.winners import TIED_SHARES, likeliest_in_row
+from clearwood.ensemble.origin import LeafCount, leaf_counts
+from clearwood.ensemble.tree import Tree, copied, parents_of
+from clearwood.ensemble.winners import TIED_SHARES, likeliest, likeliest_in_row
 from clearwood.runtime.kernel import Floats, Records, kernel, subkernel
+
+_LEAST_TELLING_STEP = 1e-5
 
 
 class Shrinkage(NamedTuple):
@@ -37,6 +40,19 @@ class Shrinkage(NamedTuple):
         nodes = copied(tree.nodes)
         _update_risks(nodes, tree.values, values)
         return tree._replace(nodes=nodes, values=values)
+
+    def hidden_counts(self, tree: Tree) -> list[LeafCount]:
+        """The tree's class counts, if they could not be worked out once this is applied. A split
+        tells its factor only if it moves the share of a class that one of its branches predicts."""
+        if self.strength == 0 or tree.values.shape[1] <= 2:
+            return []
+        values = self.values(tree)
+        parents = parents_of(tree)
+        steps = np.take_along_axis(values - values[parents], likeliest(values)[:, None], axis=1)
+        telling = parents[np.abs(steps[:, 0]) > _LEAST_TELLING_STEP]
+        if np.isin(np.flatnonzero(tree.nodes["n_children"]), telling).all():
+            return []
+        return leaf_counts(tree, tree.values * tree.nodes["weight"][:, None])
 
 
 def shrunk(tree: Tree, strength: float) -> Tree:

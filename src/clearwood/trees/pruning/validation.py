@@ -3,7 +3,6 @@
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.origin import LeafCount
 from clearwood.ensemble.tree import Tree, copied, cut, on_used_features, parents_of
 from clearwood.ensemble.winners import likeliest
 from clearwood.predict.routing import ROWS_PER_CALL, Visits, new_visits, visit
@@ -84,13 +83,6 @@ def recounted(tree: Tree, dataset: Dataset, least_weight: float) -> Tree:
     is_light = weights < least_weight * (1 - TIE_TOLERANCE)
     has_light_branch = sums_over_children(tree, is_light.astype(np.float64)) > 0
     return cut(tree._replace(nodes=nodes), has_light_branch | (weights == 0))
-
-
-def leaf_counts(tree: Tree, dataset: Dataset) -> list[LeafCount]:
-    """The weight of each class that each leaf has."""
-    sums = held_out_sums(tree, dataset, np.arange(dataset.n_rows))
-    sums[tree.nodes["n_children"] > 0] = 0
-    return [(leaf, at, float(sums[leaf, at])) for leaf, at in np.argwhere(sums).tolist()]
 
 
 def pre_pruning_cuts(tree: Tree, losses: Floats) -> Flags:
