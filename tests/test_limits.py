@@ -45,12 +45,15 @@ def run_capped(*arguments):
 
 def test_the_manual_states_every_limit():
     page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
-    stated = re.findall(r"^\|.*?\| (\d[\d,]*(?: GiB)?) \|", page, re.MULTILINE)
+    stated = re.findall(r"^\|.*?\| (\d[\d,]*(?: GiB)?)[ |]", page, re.MULTILINE)
+    stated.append(re.search(r"claims more than (\d+)", page)[1])
     assert stated == [
         f"{value >> 30} GiB" if name.endswith("BYTES") else f"{value:,}"
         for name, value in vars(limits).items()
         if name.startswith("MAX_")
     ]
+    for allowance in (limits.FREE_UNPACKED_BYTES, limits.FREE_INFLATION_BYTES):
+        assert f"{allowance >> 20} MiB" in page
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -232,11 +235,13 @@ def test_a_model_of_many_classes_is_not_copied_over_and_over(tmp_path):
     model = cw.train(table, "y", cw.RandomForest(n_estimators=10))
     cw.train(table, "y", cw.RandomForest(n_estimators=2)).predict(table)  # loads the kernels
 
+    n_bytes = sum(array.nbytes for tree in model.ensemble.trees for array in tree)
+
     def peak_of(job):
         tracemalloc.start()
         try:
             job()
-            return tracemalloc.get_traced_memory()[1] / path.stat().st_size
+            return tracemalloc.get_traced_memory()[1] / n_bytes
         finally:
             tracemalloc.stop()
 

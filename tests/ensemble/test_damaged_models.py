@@ -58,7 +58,7 @@ def test_it_is_refused(changed, name, place, value, reason):
         ("formulas.2.weights.0", math.nan),
         ("formulas.2.lows.0", 5.0),
         ("formulas.2.highs.0", math.inf),
-        ("formulas.3.sources", [2, 3, 3]),
+        ("formulas.3.sources", [2, 3, 3, 3, 3]),
         ("formulas.3.sources", [2, 0]),
         *(("formulas.3.keys", each) for each in ([4, 0, 10], [0, 0, 10], [0, 4, 15], [0])),
         *(("formulas.4.terms", each) for each in ([], [""], ["a", "b"], ["A"], ["a b"], ["'"])),

@@ -40,7 +40,7 @@ def test_each_learners_scores_are_its_cross_validation():
 
 def test_twins_are_too_close_to_call_and_the_baseline_is_not():
     twins = [cw.RandomForest(n_estimators=60, random_state=seed) for seed in (1, 2)]
-    found = cw.compare(random_table(0, 900), "y", twins)
+    found = cw.compare(random_table(0, 2000), "y", twins)
     assert found.table["too_close_to_best"].to_list() == [False, True, False]
     assert "too close to call" in str(found)
 

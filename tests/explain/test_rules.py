@@ -134,7 +134,10 @@ def test_any_sound_tree(seed):
 @pytest.mark.filterwarnings("ignore::clearwood.ClearwoodWarning")
 def test_a_tree_of_every_learner(trained):
     model, table = trained
-    index, table = model.n_trees - 1, table[300:]
+    # The last tree that tests only the table's own columns, which the follower can look up.
+    tested = [tree.tests["feature"].max(initial=0) for tree in model.ensemble.trees]
+    index = np.flatnonzero(np.array(tested) < len(model.features))[-1]
+    table = table[300:]
     rules, tree = model.rules(tree=index, exact=True), model.ensemble.trees[index]
     alone = replace(Ensemble.of_one(model.schema, tree), base=np.zeros(tree.values.shape[1]))
     follower, weights = check_following(rules, Model(alone, model.origin), table)

@@ -125,9 +125,12 @@ def raw_by_routing(model, rows):
         rows[each.name].replace_strict(each.labels, range(len(each.labels)), default=None)
         if rows[each.name].dtype == pl.String
         else rows[each.name]
-        for each in model.schema.features
+        for each in model.schema.inputs
     ]
     columns = [column.cast(pl.Float64).to_numpy() for column in columns]
+    for formula in model.schema.formulas:
+        sources = [columns[at] for at in formula.sources]
+        columns.append(formula.values(model.schema.sources_of(formula), sources))
     ensemble = model.ensemble
     values = [routed(tree, columns) for tree in ensemble.trees]
     if ensemble.link is Link.MEDIAN:

@@ -11,7 +11,7 @@ from clearwood.runtime.intrinsics import bits_of_float
 from clearwood.runtime.kernel import Floats, Ints, kernel, signed
 
 _MEAN_PER_GEOMETRIC_MEAN = 3.56  # for the squares of normal errors
-_LIGHTEST = 2.0**-20  # A lighter row, against the heaviest, may have its term cut short.
+_LIGHTEST = 2.0**-20  # of the heaviest weight; a lighter row counts for even less than it should
 # A float's upper 32 bits are 2^20 * (its logarithm to base 2, plus about this).
 _LOG_OFFSET = 1023 - 0.0573
 
@@ -24,9 +24,9 @@ class NoiseGauge:
         self._positions = positions
         self._n_rows = dataset.peers.count(len(positions))
         self._is_robust = is_robust
-        self._inverse_weights = 1 / dataset.weight[positions]
-        largest = float(dataset.peers.max(self._inverse_weights.max(initial=0)))
-        self._largest_inverse = min(largest, 1 / (_LIGHTEST * dataset.heaviest))
+        lightest = _LIGHTEST * dataset.heaviest
+        self._inverse_weights = 1 / np.maximum(dataset.weight[positions], lightest)
+        self._largest_inverse = float(dataset.peers.max(self._inverse_weights.max(initial=0)))
         self._sums = np.empty((n_outputs, 4), np.int64)
 
     def gains(self, pairs: Floats, max_abs: list[list[float]]) -> list[float]:
@@ -39,7 +39,7 @@ class NoiseGauge:
                 unit_for(hessian, self._n_rows),
             )
             rows = self._positions, self._inverse_weights
-            _sum_terms(pairs, output, *rows, bound, 1 / square_unit, 1 / hessian_unit, self._sums)
+            _sum_terms(pairs, output, *rows, 1 / square_unit, 1 / hessian_unit, self._sums)
             units.append((square_unit, hessian_unit))
         gains = []
         for (square_unit, hessian_unit), sums in zip(
@@ -61,7 +61,6 @@ def _sum_terms(
     output: int,
     positions: Ints,
     inverse_weights: Floats,
-    bound: float,
     square_scale: float,
     hessian_scale: float,
     out: Ints,
@@ -73,7 +72,7 @@ def _sum_terms(
             pairs[output, 2 * positions[index]],
             pairs[output, 2 * positions[index] + 1],
         )
-        square = min(gradient * inverse_weights[index] * gradient, bound)
+        square = gradient * inverse_weights[index] * gradient
         squares += signed(square * square_scale)
         hessians += signed(hessian * hessian_scale)
         logs += bits_of_float(square) >> 32

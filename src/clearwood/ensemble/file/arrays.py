@@ -124,7 +124,7 @@ def _coded(kept: Bytes, coding: Coding) -> bytes:
     compressor = zstandard.ZstdCompressor(_LEVEL).compressobj(kept.size)
     parts = []
     for run in kept.T if coding is Coding.SHUFFLED else [rows]:
-        parts.append(compressor.compress(run.copy().tobytes()))
+        parts.append(compressor.compress(np.ascontiguousarray(run).view(np.uint8).data))
         # A block of its own gives each run its own Huffman code.
         parts.append(compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
     return b"".join([*parts, compressor.flush()])

@@ -13,6 +13,7 @@ from clearwood.ensemble.joined import Joined, bounds_of, with_room
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records
 
+_FIGURES_PER_BLOCK = 1 << 14
 _TEST_FIELDS = ("threshold", "feature", "low_branch", "n_lookups")
 
 
@@ -105,8 +106,17 @@ class StoredTrees(msgspec.Struct, forbid_unknown_fields=True):
 
 def stored_apart(figures: Floats, flags: Flags) -> tuple[StoredArray, StoredArray]:
     """The rows of (nodes, outputs) that are not flagged, and those that are."""
-    rest, flagged = (StoredArray.of(figures.compress(each, axis=0).T) for each in (~flags, flags))
-    return rest, flagged
+    return StoredArray.of(_by_output(figures, ~flags)), StoredArray.of(_by_output(figures, flags))
+
+
+def _by_output(figures: Floats, chosen: Flags) -> Floats:
+    """figures[chosen].T, made a block at a time so that no second copy is needed."""
+    nodes = np.flatnonzero(chosen)
+    out = np.empty((figures.shape[1], len(nodes)))
+    step = _FIGURES_PER_BLOCK // figures.shape[1] + 1
+    for start in range(0, len(nodes), step):
+        out[:, start : start + step] = figures[nodes[start : start + step]].T
+    return out
 
 
 def load_apart(arrays: Sequence[StoredArray], flags: Flags, figures: Floats) -> None:
