@@ -7,8 +7,8 @@ import sys
 PROGRAM = """
 import numba, numpy as np
 from clearwood.explain.shap.lanes import LANES, lanes_of
-from clearwood.runtime.vectors import store
-from clearwood.runtime.intrinsics import add_pair
+from clearwood.runtime.llvm.vectors import store
+from clearwood.runtime.llvm.intrinsics import add_pair
 from clearwood.runtime.kernel import subkernel
 
 @subkernel

@@ -7,8 +7,8 @@ import numpy as np
 
 from clearwood.boosting.histograms.grower import unit_for
 from clearwood.dataset.dataset import Dataset
-from clearwood.runtime.intrinsics import bits_of_float
 from clearwood.runtime.kernel import Floats, Ints, kernel, signed
+from clearwood.runtime.llvm.intrinsics import bits_of_float
 
 _MEAN_PER_GEOMETRIC_MEAN = 3.56  # for the squares of normal errors
 _LIGHTEST = 2.0**-20  # of the heaviest weight; a lighter row counts for even less than it should

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from clearwood.dataset.dataset import Dataset
 from clearwood.features.bin_edges import BinSample, bin_edges
 from clearwood.features.codes import BYTE_CODES, Codes
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, kernel, signed, unsigned
+from clearwood.runtime.llvm.intrinsics import black_box
 from clearwood.runtime.threads import map_on_threads
 from clearwood.table.column import Kind
 

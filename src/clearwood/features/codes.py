@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel
+from clearwood.runtime.llvm.vectors import aligned_zeros
 from clearwood.runtime.threads import map_on_threads
 from clearwood.table.column import Kind
 
@@ -108,13 +109,6 @@ class Codes:
     @property
     def most_categories(self) -> int:
         return int(self.n_codes[self.is_category].max(initial=2))
-
-
-def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[Any]:
-    """Starting on a cache line, so that no row's codes or cell straddles two."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    padded = np.zeros(size + 64, np.uint8)
-    return padded[-padded.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def new_blocks(n_narrow: int, n_rows: int) -> Bytes:

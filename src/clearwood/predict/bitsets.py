@@ -22,7 +22,6 @@ from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.predict.routing import Summands
 from clearwood.predict.row_sets import BLOCK, N_WORDS, RowSets, load
 from clearwood.runtime.arithmetic import uniform
-from clearwood.runtime.intrinsics import COUNTED, append_bits, bits_of_float, black_box, count_below
 from clearwood.runtime.kernel import (
     Floats,
     Ints,
@@ -33,7 +32,14 @@ from clearwood.runtime.kernel import (
     subkernel,
     unsigned,
 )
-from clearwood.runtime.vectors import aligned_zeros, store
+from clearwood.runtime.llvm.intrinsics import (
+    COUNTED,
+    append_bits,
+    bits_of_float,
+    black_box,
+    count_below,
+)
+from clearwood.runtime.llvm.vectors import aligned_zeros, store
 
 MOST_LEAVES = 1 << 15  # in a tree, so that a leaf's number and its set's position fit 16 bits
 # The first sets, by position. Those of beyond[k] follow at _BEYOND + k, where beyond[0] is all
@@ -66,11 +72,11 @@ class Bitsets(NamedTuple):
 
     def add_trees(self, first: int, last: int, columns: Floats, sums: Floats) -> None:
         """`first` and `last` count in the order of `trees`."""
-        sets = aligned_zeros(self.n_sets * N_WORDS, np.uint64).reshape(-1, N_WORDS)
+        sets = aligned_zeros((self.n_sets, N_WORDS), np.uint64)
         sets[_BEYOND] = ~np.uint64(0)
         bins = np.empty(BLOCK, np.uint32)
-        pivots = aligned_zeros(len(self.cuts) + COUNTED, np.float64)
-        leaves = aligned_zeros(_GROUP * BLOCK, np.uint16).reshape(_GROUP, BLOCK)
+        pivots = aligned_zeros((len(self.cuts) + COUNTED,), np.float64)
+        leaves = aligned_zeros((_GROUP, BLOCK), np.uint16)
         scratch = sets, bins, pivots, leaves
         by_output = np.zeros((sums.shape[1], -(-len(sums) // BLOCK) * BLOCK))
         by_output[:, : len(sums)] = sums.T

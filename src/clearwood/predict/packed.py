@@ -24,7 +24,6 @@ from numpy.typing import NDArray
 from clearwood.ensemble.joined import tree_at
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.predict.routing import Summands, Visits, add_visited, branch_of
-from clearwood.runtime.intrinsics import bits_of_float, black_box, float_from_bits
 from clearwood.runtime.kernel import (
     Floats,
     Ints,
@@ -35,6 +34,7 @@ from clearwood.runtime.kernel import (
     subkernel,
     unsigned,
 )
+from clearwood.runtime.llvm.intrinsics import bits_of_float, black_box, float_from_bits
 
 _N_WALKERS = 256
 _STEPS_PER_CHECK = 3  # for walkers that have arrived

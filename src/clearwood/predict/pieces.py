@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.matrices import Encoded, MatrixColumns
-from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, unsigned
+from clearwood.runtime.llvm.intrinsics import bits_of_float, float_from_bits
 from clearwood.table.float32 import NEARLY_HALF, singles_of
 from clearwood.table.sparse import SparseColumn
 

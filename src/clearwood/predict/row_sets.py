@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
-from clearwood.runtime.vectors import Vector, loader
+from clearwood.runtime.llvm.vectors import Vector, loader
 
 N_WORDS = 16
 BLOCK = 64 * N_WORDS  # rows

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import signed, subkernel
+from clearwood.runtime.llvm.intrinsics import bits_of_float, float_from_bits
 
 _GOLDEN, _MIX_1, _MIX_2 = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)

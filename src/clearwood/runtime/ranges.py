@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, Ints, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import black_box
 
 
 def starts_of(lengths: Ints) -> Ints:

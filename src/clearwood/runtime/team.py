@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from clearwood.runtime.intrinsics import atomic_increment, atomic_read, yield_processor
 from clearwood.runtime.kernel import Ints, subkernel
+from clearwood.runtime.llvm.intrinsics import atomic_increment, atomic_read, yield_processor
 
 # Positions in the barrier. Every thread writes the first, so it has a cache line to itself.
 _ARRIVALS, _SIZE, _ABANDONED = 0, 16, 17

@@ -17,10 +17,11 @@ from clearwood.boosting.leaf_values import average_and_bound
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
 from clearwood.errors import ClearwoodError
-from clearwood.features.codes import BYTE_CODES, aligned_zeros
+from clearwood.features.codes import BYTE_CODES
 from clearwood.limits import MAX_HISTOGRAM_BYTES
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel, signed
-from clearwood.runtime.row_lanes import LANES
+from clearwood.runtime.llvm.row_lanes import LANES
+from clearwood.runtime.llvm.vectors import aligned_zeros
 from clearwood.runtime.team import Team
 
 _ROWS_BY_SHARD = 10_000  # From this size on, a node is summed by rows rather than by features.

@@ -9,14 +9,14 @@ from clearwood.boosting.histograms.shards import AHEAD, RowNumbers
 from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.histograms.table import NARROW_CELLS, BinnedRows
 from clearwood.features.codes import BLOCK, Bytes
-from clearwood.runtime.intrinsics import (
+from clearwood.runtime.kernel import Ints, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import (
     add_pair,
     copy_eight_doubled,
     float_from_bits,
     prefetch,
     prefetch_far,
 )
-from clearwood.runtime.kernel import Ints, signed, subkernel, unsigned
 
 _CHUNK = 2048  # rows gathered at a time
 

@@ -13,7 +13,7 @@ from clearwood.boosting.histograms.state import Shared, Task, Worker
 from clearwood.boosting.histograms.trials import cut_draw, is_sampled, trial_of
 from clearwood.features.codes import BLOCK, BLOCK_BITS, Bytes
 from clearwood.runtime.kernel import Ints, subkernel
-from clearwood.runtime.row_lanes import LANES, add_where_at_most, widen_ranges
+from clearwood.runtime.llvm.row_lanes import LANES, add_where_at_most, widen_ranges
 
 # Where each array starts in `Worker.lanes`. The first three are those of `widen_ranges`.
 _LOWEST, _HIGHEST, _HAS_MISSING, _CUTS = range(0, 4 * LANES, LANES)

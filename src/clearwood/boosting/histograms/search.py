@@ -14,8 +14,8 @@ from clearwood.boosting.histograms.sparse import search_sparse
 from clearwood.boosting.histograms.splitting import may_split
 from clearwood.boosting.histograms.state import Shared, Task, Worker
 from clearwood.boosting.histograms.trials import is_sampled, try_histogram
-from clearwood.runtime.intrinsics import call_address
 from clearwood.runtime.kernel import Ints, subkernel
+from clearwood.runtime.llvm.intrinsics import call_address
 from clearwood.runtime.team import wait_for_team
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.runtime.arithmetic import uniform
-from clearwood.runtime.intrinsics import prefetch
 from clearwood.runtime.kernel import Flags, Ints, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import prefetch
 
 RowNumbers = NDArray[np.uint32]
 

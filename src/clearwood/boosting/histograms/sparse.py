@@ -18,8 +18,8 @@ from clearwood.boosting.histograms.state import Shared, SparseSums, Task, Worker
 from clearwood.boosting.histograms.table import BinnedRows, equal_runs
 from clearwood.boosting.histograms.trials import is_sampled, try_histogram
 from clearwood.features.codes import BYTE_CODES
-from clearwood.runtime.intrinsics import add_pair, prefetch
 from clearwood.runtime.kernel import Ints, Records, kernel, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import add_pair, prefetch
 from clearwood.runtime.ranges import starts_of
 
 _BELOW, _ABOVE, _MISSING = range(3)

@@ -9,8 +9,8 @@ A histogram is cumulative: bin b holds the sums of bins 0 to b.
 
 from typing import Any, NamedTuple
 
-from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, record, subkernel
+from clearwood.runtime.llvm.intrinsics import lowest_set_bit
 from clearwood.trees.splits.sorting import order_by, order_roughly
 
 _MAX_SORTED_EXACTLY = 128

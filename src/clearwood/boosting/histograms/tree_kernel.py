@@ -26,8 +26,8 @@ from clearwood.boosting.histograms.table import BinnedRows
 from clearwood.boosting.histograms.trials import shuffle_features
 from clearwood.features.codes import BLOCK, BLOCK_BITS, BYTE_CODES, Bytes
 from clearwood.runtime.arithmetic import random_bits, uniform
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import kernel, subkernel
+from clearwood.runtime.llvm.intrinsics import black_box
 from clearwood.runtime.team import wait_for_team
 
 # Places in a node's stream of random numbers. Those from 0 up belong to the features.

@@ -16,8 +16,8 @@ from clearwood.dataset.row_data import RowData
 from clearwood.ensemble.ensemble import Link
 from clearwood.errors import ClearwoodError
 from clearwood.learners.ensembles import GradientBoosting
-from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, subkernel
+from clearwood.runtime.llvm.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.team import Team
 
 Rows = RowData[Floats]

@@ -10,8 +10,8 @@ import numpy as np
 
 from clearwood.ensemble.joined import Joined, tree_at
 from clearwood.ensemble.tree import Tree
-from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Flags, Floats, kernel, subkernel
+from clearwood.runtime.llvm.intrinsics import bits_of_float, float_from_bits
 
 
 def less_guesses(joined: Joined, has_shares: bool) -> tuple[Floats, Floats]:

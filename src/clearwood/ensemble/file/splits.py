@@ -11,8 +11,8 @@ import numpy as np
 from clearwood.ensemble.file.arrays import Bytes, read
 from clearwood.ensemble.joined import Joined, tree_at
 from clearwood.ensemble.tree import SPREAD, Tree
-from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.ranges import concatenated_ranges, starts_of
 
 

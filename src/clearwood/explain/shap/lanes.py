@@ -5,8 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from clearwood.runtime.intrinsics import broadcast, intrinsic
-from clearwood.runtime.vectors import Vector, define_arithmetic, loader
+from clearwood.runtime.llvm.intrinsics import broadcast, intrinsic
+from clearwood.runtime.llvm.vectors import Vector, define_arithmetic, loader
 
 LANES = 16
 Lanes = Any

@@ -27,7 +27,7 @@ from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.explain.shap.lanes import LANES, Lanes, lanes_of, load
 from clearwood.predict.routing import branch_of
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, subkernel
-from clearwood.runtime.vectors import store
+from clearwood.runtime.llvm.vectors import store
 
 # A tree's splits are listed in preorder.
 SPLIT = record(

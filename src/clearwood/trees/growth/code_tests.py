@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.features.codes import BYTE_CODES, Bytes, Codes, StoredCodes
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Ints, Records, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import black_box
 
 
 class CodeColumn(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from clearwood.ensemble.tree import Tree
 from clearwood.features.codes import Codes
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, unsigned
+from clearwood.runtime.llvm.intrinsics import black_box
 from clearwood.runtime.ranges import first_above
 from clearwood.trees.growth.code_tests import CodeTable, branch_by, close_test, column_of, open_test
 

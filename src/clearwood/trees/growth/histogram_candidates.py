@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Ints, inlined, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import lowest_set_bit
 from clearwood.trees.growth.candidates import UNDECIDED, split_limits
 from clearwood.trees.growth.workspace import ActiveNode, Workspace
 from clearwood.trees.impurity import ENTROPY, GINI

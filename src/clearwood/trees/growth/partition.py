@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood.ensemble.tree import SPREAD
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import (
     Floats,
     Ints,
@@ -25,6 +24,7 @@ from clearwood.runtime.kernel import (
     subkernel,
     unsigned,
 )
+from clearwood.runtime.llvm.intrinsics import black_box
 from clearwood.trees.growth.code_tests import CodeTest, branch_by
 
 SAMPLE = record(row="u4", class_id="u4", weight="f8")

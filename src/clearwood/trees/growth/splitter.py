@@ -5,8 +5,8 @@ from typing import Any
 
 from clearwood.ensemble.tree import SPREAD
 from clearwood.runtime.arithmetic import random_below
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Ints, Records, inlined, outlined, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import black_box
 from clearwood.trees.growth.buffers import add_test, add_threshold_test
 from clearwood.trees.growth.candidates import UNDECIDED, find_split, try_is_missing
 from clearwood.trees.growth.histogram_candidates import (

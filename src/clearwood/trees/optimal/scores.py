@@ -11,8 +11,8 @@ import numpy as np
 
 from clearwood.limits import MAX_SEARCH_BYTES, require_at_most
 from clearwood.runtime.arithmetic import log
-from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.kernel import Floats, Ints, kernel, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import bits_of_float, float_from_bits
 from clearwood.runtime.threads import stop_if_abandoned
 from clearwood.trees.impurity import ENTROPY, ERROR
 from clearwood.trees.optimal.grid import Grid, Tally

@@ -9,8 +9,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from clearwood.runtime.intrinsics import ArrayArgument, broadcast, instruction, intrinsic
-from clearwood.runtime.vectors import Vector, define_arithmetic, loader
+from clearwood.runtime.llvm.intrinsics import ArrayArgument, broadcast, instruction, intrinsic
+from clearwood.runtime.llvm.vectors import Vector, define_arithmetic, loader
 
 EIGHT = 8
 _I64 = ir.IntType(64)

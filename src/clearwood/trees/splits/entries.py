@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearwood.runtime.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
 from clearwood.runtime.kernel import Flags, Ints, Records, record, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
 
 ENTRY = record(
     weight="f8",

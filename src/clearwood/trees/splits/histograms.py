@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.features.codes import BYTE_CODES, aligned_zeros
-from clearwood.runtime.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
+from clearwood.features.codes import BYTE_CODES
 from clearwood.runtime.kernel import (
     Flags,
     Floats,
@@ -25,7 +24,8 @@ from clearwood.runtime.kernel import (
     subkernel,
     unsigned,
 )
-from clearwood.runtime.vectors import store
+from clearwood.runtime.llvm.intrinsics import add_pair, black_box, lowest_set_bit, take_flags
+from clearwood.runtime.llvm.vectors import aligned_zeros, store
 from clearwood.trees.impurity import ENTROPY, GINI, SQUARED_ERROR, TWO_CLASS_GINI
 from clearwood.trees.splits.eights import EIGHT, at_least, eight_zeros, load_eight, total_of
 from clearwood.trees.splits.scans import LEAST_SHARE, NO_SPLIT, SplitLimits

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.features.codes import BYTE_CODES, Bytes, aligned_zeros
+from clearwood.features.codes import BYTE_CODES, Bytes
 from clearwood.runtime.arithmetic import random_below, random_bits
-from clearwood.runtime.intrinsics import (
+from clearwood.runtime.kernel import Floats, Ints, Records, outlined, signed, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import (
     black_box,
     highest_set_bit,
     lowest_set_bit,
     take_flags,
 )
-from clearwood.runtime.kernel import Floats, Ints, Records, outlined, signed, subkernel, unsigned
-from clearwood.runtime.vectors import store
+from clearwood.runtime.llvm.vectors import aligned_zeros, store
 from clearwood.trees.impurity import GINI, SQUARED_ERROR
 from clearwood.trees.splits.eights import eight_zeros, load_eight, plus_if_low
 from clearwood.trees.splits.histograms import (

@@ -1,7 +1,7 @@
 """Sorting categories by a score, inside a kernel."""
 
-from clearwood.runtime.intrinsics import black_box
 from clearwood.runtime.kernel import Floats, Ints, subkernel, unsigned
+from clearwood.runtime.llvm.intrinsics import black_box
 
 _MOST_COUNTED = 24
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from clearwood.runtime.intrinsics import lowest_set_bit
 from clearwood.runtime.kernel import Floats, Ints, subkernel
+from clearwood.runtime.llvm.intrinsics import lowest_set_bit
 from clearwood.trees.splits.criteria import Scan, class_term, counts_classes, impurity, with_term
 from clearwood.trees.splits.entries import CODE_SHIFT, POSITION, run_end, totals
 from clearwood.trees.splits.random_cuts import is_drawn_low, random_cut

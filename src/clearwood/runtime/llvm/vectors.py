@@ -4,6 +4,7 @@ Numba vectorises a loop only behind checks that its arrays do not overlap, which
 a tree node's few operations. LLVM splits a vector into as many registers as a processor needs.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from clearwood.runtime.intrinsics import address_of, broadcast, intrinsic
+from clearwood.runtime.llvm.intrinsics import address_of, broadcast, intrinsic
 
 _CACHE_LINE = 64  # bytes
 _ARITHMETIC = {
@@ -76,11 +77,12 @@ def _define(kind: Vector, operation: Any) -> None:
         lower_builtin(operation, *kinds)(emit)
 
 
-def aligned_zeros(count: int, dtype: Any) -> NDArray[Any]:
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """An array that starts on a cache line. A vector that straddles two is slower to move."""
+    count = math.prod(shape)
     room = np.zeros(count * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     first = -room.ctypes.data % _CACHE_LINE
-    return np.frombuffer(room, dtype, count, first)
+    return np.frombuffer(room, dtype, count, first).reshape(shape)
 
 
 def _row_address(context: Any, builder: Any, signature: Any, arguments: Any, layout: Any) -> Any:

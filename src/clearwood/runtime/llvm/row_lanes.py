@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from clearwood.runtime.intrinsics import ArrayArgument, broadcast, instruction
+from clearwood.runtime.llvm.intrinsics import ArrayArgument, broadcast, instruction
 
 LANES = 16
 _I32, _I64 = ir.IntType(32), ir.IntType(64)

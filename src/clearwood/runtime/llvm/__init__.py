@@ -1,0 +1,1 @@
+"""What Numba cannot express, written as LLVM code that runs on any processor."""
