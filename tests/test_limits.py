@@ -232,8 +232,9 @@ def test_importance_in_a_wide_table_asks_only_the_trees_that_matter(kind, n_clas
 
 def test_a_model_of_many_classes_is_not_copied_over_and_over(tmp_path):
     table, path = labelled(1000, 100), tmp_path / "model.cw"
-    model = cw.train(table, "y", cw.RandomForest(n_estimators=10))
-    cw.train(table, "y", cw.RandomForest(n_estimators=2)).predict(table)  # loads the kernels
+    model = cw.train(table, "y", cw.RandomForest(n_estimators=30))
+    cw.train(table, "y", cw.RandomForest(n_estimators=2)).save(path)  # loads the kernels
+    cw.load(path).predict(table)
 
     n_bytes = sum(array.nbytes for tree in model.ensemble.trees for array in tree)
 
