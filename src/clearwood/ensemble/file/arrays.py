@@ -16,6 +16,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 
 WORD = 8  # bytes
 _LEVEL = 3
+_PIECE = 1 << 16  # numbers compressed at a time, so that no large copy is made
 _SAMPLES, _SAMPLE_SIZE = 4, 1 << 13  # the runs of numbers on which the codings are tried
 # Each coding is slower to load than the one before, so it must cut the size to this share.
 FOR_SIZE, FOR_SPEED = 0.9, 0.6
@@ -114,7 +115,7 @@ def _best_coding(kept: Bytes, worthwhile: float) -> Coding:
     return best
 
 
-def _coded(kept: Bytes, coding: Coding) -> bytes:
+def _coded(kept: Bytes, coding: Coding) -> bytes | bytearray:
     """`kept` has a row of bytes for each number."""
     if not kept.size:
         return b""
@@ -122,12 +123,15 @@ def _coded(kept: Bytes, coding: Coding) -> bytes:
     if coding is Coding.PLAIN:
         return rows.tobytes()
     compressor = zstandard.ZstdCompressor(_LEVEL).compressobj(kept.size)
-    parts = []
+    content = bytearray()
     for run in kept.T if coding is Coding.SHUFFLED else [rows]:
-        parts.append(compressor.compress(np.ascontiguousarray(run).view(np.uint8).data))
+        for start in range(0, len(run), _PIECE):
+            piece = np.ascontiguousarray(run[start : start + _PIECE])
+            content += compressor.compress(piece.view(np.uint8).data)
         # A block of its own gives each run its own Huffman code.
-        parts.append(compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
-    return b"".join([*parts, compressor.flush()])
+        content += compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    content += compressor.flush()
+    return content
 
 
 def _decode(array: StoredArray, kept: Bytes, decompressor: zstandard.ZstdDecompressor) -> None:
