@@ -16,6 +16,7 @@ STARTS = {
     "boost": partial(cw.GradientBoosting, n_estimators=6, learning_rate=0.8),
     "automatic": partial(cw.GradientBoosting, learning_rate=0.8),
 }
+_TESTED_APART = ("link", "metric")
 _SWITCH = (True, False)
 _VALUES = {
     "alpha": (0.5, 12),
@@ -84,7 +85,7 @@ _LOSSES = {
 
 def values_of(learner):
     """By option. One that has no values here yet is a KeyError.
-    `link` acts only beside a loss function, so it is tested with those."""
+    Those in `_TESTED_APART` act only beside another option or on some targets."""
     values = _VALUES | {"loss": _LOSSES.get(learner)}
     if learner is cw.OptimalTree:
         values |= {
@@ -93,4 +94,8 @@ def values_of(learner):
             "max_leaf_nodes": (3, 7),
             "pruning": ("cost_complexity", "none"),
         }
-    return {each.name: values[each.name] for each in options_of(learner) if each.name != "link"}
+    return {
+        each.name: values[each.name]
+        for each in options_of(learner)
+        if each.name not in _TESTED_APART
+    }

@@ -29,6 +29,7 @@ from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
 from clearwood.learners.options import THREADS, whole_number
 from clearwood.metrics.scores import Scores
+from clearwood.metrics.table import MetricLike, model_metric
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.atomic import write_atomically
 from clearwood.runtime.extras import require
@@ -156,6 +157,11 @@ class Model:
         return dict(self.origin.chosen)
 
     @property
+    def metric(self) -> str:
+        """The name of the score that judges the model, unless another is asked for."""
+        return model_metric(self.origin, self.schema.target).name
+
+    @property
     def out_of_bag(self) -> Scores:
         """A forest's accuracy, or rmse and r2, with the numbers of rows scored and left out."""
         return Scores(self.origin.out_of_bag)
@@ -258,7 +264,7 @@ class Model:
         table: TableLike | None = None,
         method: Literal["permutation", "shap", "gain"] = "permutation",
         *,
-        metric: Literal["log_loss", "accuracy", "rmse", "mae"] | None = None,
+        metric: MetricLike | None = None,
         weight: ColumnLike | None = None,
         n_repeats: int | None = None,
         max_rows: int | Literal["auto"] | None = "auto",
@@ -271,8 +277,7 @@ class Model:
             method: "permutation" shuffles a feature and scores again, so it needs the target.
                 "shap" is the mean size of a feature's contributions. "gain" is its share of the
                 splits' gains in training, which favours features with many values.
-            metric: For permutation: "log_loss" (the default) or "accuracy"; for a number,
-                "rmse" (the default) or "mae".
+            metric: For permutation: a name such as "auc", or a function. By default `metric`.
             weight: For permutation: a column's name, or a weight for each row.
             n_repeats: For permutation: the shuffles of each feature. By default 5, and as few
                 as 2 for a large ensemble.
@@ -299,7 +304,7 @@ class Model:
         return permutation_importance(
             self.predictor,
             rows_to_score(table, weight, self.schema, self.origin),
-            metric=metric,
+            model_metric(self.origin, self.schema.target, metric),
             n_repeats=n_repeats,
             max_rows=max_rows,
             random_state=random_state,
@@ -424,6 +429,7 @@ class Model:
         path: str | os.PathLike[str],
         *,
         weight: ColumnLike | None = None,
+        metric: MetricLike | None = None,
         tree: int = 0,
         table_name: str | None = None,
     ) -> None:
@@ -436,6 +442,7 @@ class Model:
                 those, use `train_and_report`.
             path: The .html file to write.
             weight: A column's name, or a weight for each row.
+            metric: A name or a function, for the scores and importance. By default `metric`.
             tree: Which of an ensemble's trees to show, counting from 0.
             table_name: What the page calls the table. By default its file's name, if any.
         """
@@ -446,7 +453,10 @@ class Model:
         examples = scored_examples(table, self.schema, weight)
         if table_name is None and isinstance(table, str | os.PathLike):
             table_name = Path(table).name
-        page = report_page(self.predictor, self.origin, index, examples, table_name, self.n_jobs)
+        wanted = model_metric(self.origin, self.schema.target, metric)
+        page = report_page(
+            self.predictor, self.origin, wanted, index, examples, table_name, self.n_jobs
+        )
         write_atomically(path, page.encode())
 
     # Saving and exporting

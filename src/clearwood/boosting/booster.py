@@ -14,9 +14,11 @@ from clearwood.boosting.losses.loss import Derivatives, Loss, RefittingLoss, Row
 from clearwood.boosting.noise import NoiseGauge
 from clearwood.boosting.plan import Holdout, Plan
 from clearwood.dataset.dataset import Dataset
-from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
+from clearwood.metrics.table import Metric
+from clearwood.predict.links import linker
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import stop_if_abandoned
@@ -34,13 +36,15 @@ class Booster:
         self,
         plan: Plan,
         number: int,
-        base: Floats,
+        empty: Ensemble,
         dataset: Dataset,
         table: BinnedRows,
         sparse: Sequence[SparseRows],
         holdout: Holdout,
         team: Team,
     ) -> None:
+        """`empty` is the ensemble before its first tree."""
+        base = empty.base
         self.trees: list[Tree] = []
         self.raw = np.repeat(base[:, None], dataset.n_rows, axis=1)
         self._plan = plan
@@ -64,7 +68,12 @@ class Booster:
         parts = {"training": sample, "validation": holdout.scored}
         scored = {name: _ScoredRows(dataset, rows, len(base)) for name, rows in parts.items()}
         self.validation_weight = scored["validation"].total_weight
-        self._scored = {name: part for name, part in scored.items() if part.total_weight}
+        self._scored: dict[str, _ScoredRows | _MeasuredRows] = {
+            name: part for name, part in scored.items() if part.total_weight
+        }
+        if plan.stops_on_metric:
+            measured = _MeasuredRows(dataset, holdout.scored, plan.metric, empty)
+            self._scored[plan.metric.name] = measured
 
     def run(self, n_rounds: int) -> dict[str, list[float]]:
         """Add some rounds to `trees`. Returns the losses after each."""
@@ -191,3 +200,25 @@ class _ScoredRows:
             dataset.peers.totals(weighted, dataset.n_rows_in_all) / self.total_weight
         ).tolist()
         self._noted = []
+
+
+class _MeasuredRows:
+    """Rows whose metric is wanted after each round. A metric need not be a sum over the rows, so
+    each worker of a cluster scores them all."""
+
+    def __init__(self, dataset: Dataset, positions: Ints, metric: Metric, empty: Ensemble) -> None:
+        self._peers = dataset.peers
+        self._positions = positions
+        self._rows = dataset.rows.take(positions).gathered(dataset.peers)
+        self._metric = metric
+        self._linked = linker(empty)
+        self._figures: list[float] = []
+
+    def note(self, _: Loss, raw: Floats) -> None:
+        scores = np.concatenate(self._peers.gather(raw[:, self._positions].T))
+        outputs = self._linked(np.ascontiguousarray(scores))
+        self._figures.append(self._metric.defined_score(outputs, self._rows))
+
+    def take_losses(self, _: Loss) -> list[float]:
+        figures, self._figures = self._figures, []
+        return figures

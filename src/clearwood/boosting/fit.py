@@ -37,7 +37,7 @@ from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.trace import FirstBooster, Trace
 
-Curves = dict[str, list[float]]  # the training and validation losses, by round
+Curves = dict[str, list[float]]  # the training and validation losses, and any metric, by round
 
 _DEFAULT_PATIENCE = 10
 _AUTOMATIC_PATIENCE = 20  # rounds, or a fifth of those so far
@@ -80,7 +80,7 @@ def fit_boosting(
         run.trees.extend(trainer.boost(again, [all_rows] * plan.n_followers, plan.n_boosters).trees)
     held_out, chosen = {}, {}
     if plan.stops_early:
-        held_out = held_out_figures(dataset, trainer.held_out(run))
+        held_out = held_out_figures(dataset, trainer.held_out(run), plan.metric)
         chosen["rounds"] = float(n_rounds)
     holdout = trainer.holdouts[0]
     if validation is None and plan.is_automatic and dataset.is_timed:
@@ -99,7 +99,15 @@ def fit_boosting(
     ensemble = trainer.averaged(run.trees)
     if plan.is_automatic:
         round_figures(ensemble)
-    return Fit(ensemble, chosen, curves=run.curves, held_out=held_out)
+    return Fit(
+        ensemble,
+        chosen,
+        curves=run.curves,
+        held_out=held_out,
+        # A function cannot be saved with the model.
+        metric=learner.metric if isinstance(learner.metric, str) else plan.loss.metric,
+        metric_parameters=plan.loss.metric_parameters,
+    )
 
 
 def _check_for_cluster(plan: Plan) -> None:
@@ -181,7 +189,7 @@ class _Trainer:
             for number, (holdout, trees) in enumerate(pairs, first_number):
                 team = stack.enter_context(Team(team_size, is_slow))
                 boosters.append(
-                    Booster(plan, number, base, rows, self._table, sparse, holdout, team)
+                    Booster(plan, number, self._empty, rows, self._table, sparse, holdout, team)
                 )
                 boosters[-1].trees = trees
             if state.n_rounds:
@@ -260,10 +268,17 @@ def _pooled(boosters: list[Booster], curves: Sequence[Curves]) -> Curves:
     }
 
 
+def _watched(plan: Plan, state: Progress) -> list[float]:
+    """What early stopping minimises, by round."""
+    if plan.stops_on_metric:
+        return list(map(plan.metric.as_loss, state.curves[plan.metric.name]))
+    return state.curves["validation"]
+
+
 def _rounds_to_keep(plan: Plan, state: Progress) -> int:
     if not plan.stops_early:
         return state.n_rounds
-    best = int(np.argmin(state.curves["validation"])) + 1
+    best = int(np.argmin(_watched(plan, state))) + 1
     if plan.is_automatic and plan.n_boosters > 1 and not plan.learner.n_iter_no_change:
         # The curve is that of single boosters. Their average overfits about a quarter later.
         return min(best + best // 4, state.n_rounds)
@@ -278,6 +293,6 @@ def _has_stalled(plan: Plan, state: Progress) -> bool:
         min_improvement = _MIN_IMPROVEMENT
     if not plan.stops_early or state.n_rounds <= patience:
         return False
-    curve = state.curves["validation"]
+    curve = _watched(plan, state)
     before = min(curve[:-patience])
     return min(curve[-patience:]) >= before - min_improvement * abs(before)

@@ -21,6 +21,7 @@ from clearwood.errors import ClearwoodError
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.limits import UNLIMITED
+from clearwood.metrics.table import Metric, metric_for
 from clearwood.runtime.kernel import Flags, Ints
 
 _MIN_AUTOMATIC_ROWS = 50  # Fewer cannot say when to stop.
@@ -61,6 +62,7 @@ _MIXED_IF_SMALL = ((6, 1.0, 1.0), (2, 0.4, 1.0), (9, 0.4, 1.0), (4, 0.5, 0.5))
 class Plan:
     learner: GradientBoosting
     loss: Loss
+    metric: Metric
     is_automatic: bool
     is_second_order: bool
     stops_early: bool
@@ -74,6 +76,11 @@ class Plan:
     objective: Objective
     gain_noise: float
     one_row: float  # the weight that counts as a row
+
+    @property
+    def stops_on_metric(self) -> bool:
+        """Otherwise it is the loss that is watched."""
+        return self.stops_early and self.learner.metric is not None
 
     def round_seed(self, booster: int, rounds_done: int) -> int:
         """Of the round's sample of rows, and of all that is random in its trees."""
@@ -134,9 +141,11 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
     tree_cycle = _tree_cycle(learner, splitter, n_rows)
     max_depth = max(options.max_depth for options in tree_cycle)
     one_row = dataset.mean_weight if is_automatic else dataset.one_row
+    wanted = _given(learner.metric, loss.metric or None)
     return Plan(
         learner=learner,
         loss=loss,
+        metric=metric_for(wanted, dataset.schema.target, loss.metric_parameters),
         is_automatic=is_automatic,
         is_second_order=bool(_given(learner.second_order, True)),
         stops_early=is_automatic or learner.stops_early(has_validation),

@@ -6,6 +6,7 @@ from itertools import cycle
 from clearwood.charts.chart import Chart, Spec, axis, figure, line
 from clearwood.charts.palette import LINE, SERIES
 from clearwood.ensemble.origin import PRUNING_CURVES, Origin
+from clearwood.metrics.table import METRICS
 
 # AdaBoost's curves are not losses, so each has a chart of its own.
 _OWN_SCALE = {
@@ -26,6 +27,12 @@ def training_charts(origin: Origin, is_classification: bool) -> Iterator[Chart]:
     for name in (name for name in _OWN_SCALE if name in curves):
         trace = _by_round(curves.pop(name), SERIES[0], "")
         yield Chart(*_OWN_SCALE[name], figure([trace], axis("round"), axis(name)))
+    for metric in (each for each in METRICS.values() if each.name in curves):
+        trace = _by_round(curves.pop(metric.name), SERIES[0], "")
+        marks = _marks(origin.chosen.get("rounds"))
+        drawn = figure([trace], axis("round"), axis(metric.title), shapes=marks)
+        caption = "On the held-out rows. The dotted line is the last round kept."
+        yield Chart("Early stopping", caption, drawn)
     if curves:
         traces = list(map(_by_round, curves.values(), cycle(SERIES), curves))
         marks = _marks(origin.chosen.get("rounds"))

@@ -28,6 +28,7 @@ _FLAG_TYPES: dict[str, Any] = {
     "loss": str,
     "max_depth": int | Literal["auto", "none"],
     "max_features": str,
+    "metric": str,
     "monotonic_cst": list[str],
 }
 
@@ -70,6 +71,12 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 ListFlag = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 WhereFlag = Annotated[list[str] | None, Parameter(negative=())]
 SavedModel = Annotated[Path, Parameter(help="A model saved by train.")]
+MetricFlag = Annotated[
+    str | None,
+    Parameter(
+        help="A score such as auc, average_precision, f1 or mae. [default: that of the loss]"
+    ),
+]
 Threads = Annotated[int | None, Parameter(help="The most threads to use. [default: every CPU]")]
 
 

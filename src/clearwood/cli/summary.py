@@ -14,7 +14,8 @@ from clearwood.evaluation.cross_validation import OutOfFold, scores_for_new_rows
 from clearwood.fitting.datasets import TrainingData
 from clearwood.fitting.job import Job
 from clearwood.learners.base import Learner
-from clearwood.metrics.scores import headline
+from clearwood.metrics.scores import HeldOut, headline
+from clearwood.metrics.table import METRICS
 from clearwood.model import Model
 from clearwood.table.column import Column, Kind
 from clearwood.table.table import Table
@@ -114,9 +115,7 @@ def model_figures(model: Model, training: Dataset | None, validation: Dataset | 
     for name, rows in (("training", training), ("validation", validation)):
         if rows is not None:
             outputs = model.predictor.outputs(rows.under(model.schema).features, model.n_jobs)
-            figures[name] = headline(
-                outputs, rows.target, rows.weight, model.schema.is_classification
-            )
+            figures[name] = headline(HeldOut(outputs, rows.rows), model.schema.target)
     return figures
 
 
@@ -144,16 +143,18 @@ def held_out_line(figures: dict[str, float]) -> str:
     """`figures` are those of `held_out_figures`."""
     if not figures:
         return "No rows could be held out, so there is no score for new rows."
-    if "rmse" in figures:
-        loss, scores = "rmse", "RMSE {rmse:.4g}"
-        guess = "the mean"
-    else:
-        loss, scores = "log_loss", "accuracy {accuracy:.4g}, log loss {log_loss:.4g}"
-        guess = "the classes' shares"
-    baseline = {name: figures.get(f"baseline_{name}", 0) for name in (loss, "accuracy")}
-    is_better = figures[loss] < baseline[loss] or figures.get("accuracy", 0) > baseline["accuracy"]
+    metrics = [each for each in METRICS.values() if each.name in figures]
+
+    def scores(prefix: str) -> str:
+        return ", ".join(f"{each.title} {figures[prefix + each.name]:.4g}" for each in metrics)
+
+    guess = "the mean" if "rmse" in figures else "the classes' shares"
+    is_better = any(
+        each.as_loss(figures[each.name]) < each.as_loss(figures[f"baseline_{each.name}"])
+        for each in metrics
+    )
     line = (
-        f"On {counted(int(figures['rows']), 'held-out row')}: {scores.format(**figures)}. "
-        f"A baseline that predicts {guess}: {scores.format(**baseline)}."
+        f"On {counted(int(figures['rows']), 'held-out row')}: {scores('')}. "
+        f"A baseline that predicts {guess}: {scores('baseline_')}."
     )
     return line if is_better else f"{line} The model is no better."

@@ -18,7 +18,7 @@ from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.explain.rows import require_count
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.trees import CART
-from clearwood.metrics.scores import TITLES, figure_text, headline, log_loss
+from clearwood.metrics.scores import TITLES, HeldOut, brief_scores, figure_text
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.sparse import taken
@@ -74,7 +74,12 @@ def compact(
         if overlaps_training_table(labelled, origin.fingerprint, origin.rows):
             caveat = _caveat(origin.held_out)
     notice(_summary(figures) + caveat)
-    return small.ensemble, replace(small_origin, compaction=figures)
+    return small.ensemble, replace(
+        small_origin,
+        compaction=figures,
+        metric=origin.metric,
+        metric_parameters=origin.metric_parameters,
+    )
 
 
 def _on_inputs(student: Ensemble, features: Ints, schema: Schema) -> tuple[Ensemble, list[int]]:
@@ -126,13 +131,10 @@ def _scores(labelled: Dataset, held: Ints, outputs: Floats, answers: Floats) -> 
     )
     if not len(among_held):
         return {}
-    target, weight = labelled.target[among_labelled], np.ones(len(among_held))
-    classifies = labelled.schema.is_classification
+    rows = replace(labelled.rows.take(among_labelled), weight=np.ones(len(among_held)))
     figures: dict[str, float] = {}
     for prefix, predicted in (("", outputs[among_held]), ("original_", answers[among_held])):
-        scores = headline(predicted, target, weight, classifies)
-        if classifies:
-            scores["log_loss"] = log_loss(predicted, target, weight)
+        scores = brief_scores(HeldOut(predicted, rows), labelled.schema.target)
         figures |= {prefix + name: score for name, score in scores.items()}
     return figures
 

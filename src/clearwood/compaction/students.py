@@ -16,7 +16,7 @@ from clearwood.features.codes import rank
 from clearwood.features.ordered import as_ranks
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.trees import CART
-from clearwood.metrics.scores import LEAST_PROBABILITY
+from clearwood.metrics.functions import LEAST_PROBABILITY
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.threads import thread_count

@@ -20,7 +20,7 @@ from clearwood.dataset.row_data import RowData, Target
 from clearwood.dataset.schema import Schema
 from clearwood.runtime.peers import ALONE, Peers, cached
 from clearwood.table.cells import Cells
-from clearwood.table.column import Kind
+from clearwood.table.column import Column, Kind
 from clearwood.table.labels import positions_in
 from clearwood.table.sparse import SparseColumn, taken
 
@@ -168,6 +168,15 @@ class Examples(_LabelledRows[Cells]):
     @property
     def strata(self) -> NDArray[Any] | None:
         return self.target.values if self.target.kind is Kind.CATEGORY else None
+
+    @property
+    def target_column(self) -> Column:
+        return encode_for_training(self.target_name, self.target, self.peers)[0]
+
+    def encoded_rows(self, rows: NDArray[Any]) -> RowData[NDArray[np.float64]]:
+        """What is known of some rows of a training table, with each class as its position."""
+        some: RowData[Any] = self.rows.take(rows)
+        return replace(some, target=some.target.values.astype(np.float64))
 
     def take(self, rows: NDArray[Any]) -> "Examples":
         inputs = {name: cells.take(rows) for name, cells in self.inputs.items()}

@@ -37,9 +37,14 @@ class RowData(Generic[Target]):
         )
 
     def gathered(self, peers: Peers) -> Self:
-        """Those of all the peers' rows."""
-        placed = replace(self, source_rows=self.positions)
-        return placed._mapped(lambda _, each: peers.concatenated(each))
+        """Those of all the peers' rows. Only what they all know is kept."""
+        parts = peers.gather(replace(self, source_rows=self.positions))
+
+        def joined(name: str, _: Any) -> Any:
+            values = [getattr(part, name) for part in parts]
+            return None if any(each is None for each in values) else np.concatenate(values)
+
+        return parts[0]._mapped(joined)
 
     def followed_by(self, other: Self) -> Self:
         """Only what both know is kept."""

@@ -22,6 +22,8 @@ class Fit:
     held_out: dict[str, float] = field(default_factory=dict)  # see `held_out_figures`
     is_pruned_to_root: bool = False
     criterion: str = ""
+    metric: str = ""  # These two are as in `Origin`.
+    metric_parameters: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Origin:
     algorithm: str = ""  # `Learner.algorithm`
     compaction: dict[str, float] = field(default_factory=dict)  # what `Model.compact` lost
     criterion: str = ""  # if it was unset: what a tree used, unless that is its textbook's
+    metric: str = ""  # by which the model is judged, unless that is the task's usual one
+    metric_parameters: dict[str, float] = field(default_factory=dict)  # that its loss set, by name
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:

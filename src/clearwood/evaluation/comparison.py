@@ -17,13 +17,20 @@ from clearwood.dataset.leaks import leak_notice, likely_leaks
 from clearwood.dataset.roles.examples import training_examples
 from clearwood.dataset.roles.roles import Roles, TableKeywords, open_with_roles
 from clearwood.errors import ClearwoodError, counted, listing, notice
-from clearwood.evaluation.cross_validation import Fold, pooled_scores, run_fold, splits_of
+from clearwood.evaluation.cross_validation import (
+    Fold,
+    common_metric,
+    pooled_scores,
+    run_fold,
+    splits_of,
+)
 from clearwood.formatting import printable
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import LEARNERS
 from clearwood.learners.options import options_set
 from clearwood.learners.trees import CART, checked
 from clearwood.metrics.scores import TITLES, Scores, figure_text
+from clearwood.metrics.table import METRICS, MetricLike, metric_for
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
 from clearwood.table.frames import library_of
@@ -37,36 +44,50 @@ Learners = Sequence[Learner] | Mapping[str, Learner] | None
 
 
 class TTest(NamedTuple):
-    t: float  # above zero if the first model has the greater loss
+    t: float  # above zero if the first model is the worse
     p: float  # two-sided
     degrees_of_freedom: int
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(document.Displayed):
-    metric: str  # by which the models are ranked: log_loss or rmse
+    metric: str  # by which the models are ranked
     scores: dict[str, Scores]  # by model, best first
     sizes: dict[str, dict[str, float]]  # each model's mean trees, leaves and seconds of training
     folding: str  # stratified, shuffled, by group or in time order
     leaks: dict[str, float]  # the share of the target that each suspect column explains alone
     held_out_ratio: float  # of a fold's held-out rows to its training rows
+    higher_is_better: bool = False
 
     @classmethod
     def of(
-        cls, folds: dict[str, list[Fold]], examples: Examples, splits: list[Split]
+        cls,
+        folds: dict[str, list[Fold]],
+        examples: Examples,
+        splits: list[Split],
+        given: MetricLike | None,
     ) -> "Comparison":
-        metric = "rmse" if examples.strata is None else "log_loss"
+        every = [fold for each in folds.values() for fold in each]
+        metric = common_metric(every, examples.target_column, given)
         folding = "shuffled" if examples.strata is None else "stratified"
         ways = (("by group", examples.rows.groups), ("in time order", examples.rows.times))
         folding = " and ".join(way for way, given in ways if given is not None) or folding
-        found = {name: pooled_scores(examples, splits, each) for name, each in folds.items()}
-        scores = dict(sorted(found.items(), key=lambda pair: _by_fold(pair[1], metric).mean()))
+        found = {
+            name: pooled_scores(examples, splits, each, metric) for name, each in folds.items()
+        }
+        losses = {name: metric.as_loss(_by_fold(each, metric.name)) for name, each in found.items()}
+        if min(map(len, losses.values())) < 2:
+            raise metric.undefined()
+        scores = dict(sorted(found.items(), key=lambda pair: losses[pair[0]].mean()))
         sizes = {}
         for name in scores:
-            means = np.mean([fold[1:] for fold in folds[name]], axis=0).tolist()
+            means = np.mean(
+                [(fold.n_trees, fold.n_leaves, fold.seconds) for fold in folds[name]], axis=0
+            ).tolist()
             sizes[name] = dict(zip(("trees", "leaves", "seconds"), means, strict=True))
         ratio = sum(len(held) for _, held in splits) / sum(len(kept) for kept, _ in splits)
-        return cls(metric, scores, sizes, folding, likely_leaks(examples.for_training()), ratio)
+        leaks = likely_leaks(examples.for_training())
+        return cls(metric.name, scores, sizes, folding, leaks, ratio, metric.higher_is_better)
 
     @property
     def best(self) -> str:
@@ -84,7 +105,7 @@ class Comparison(document.Displayed):
         if unknown := [name for name in (first, second) if name not in self.scores]:
             raise ClearwoodError(f"{unknown[0]!r} is not among {listing(self.scores)}.")
         losses = [_by_fold(self.scores[name], self.metric) for name in (first, second)]
-        gaps = losses[0] - losses[1]
+        gaps = losses[1] - losses[0] if self.higher_is_better else losses[0] - losses[1]
         error = gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + self.held_out_ratio)
         with np.errstate(divide="ignore"):  # The same gap in every fold gives an infinite t.
             t = float(gaps.mean() / error) if gaps.mean() else 0.0
@@ -132,7 +153,8 @@ class Comparison(document.Displayed):
             test = ["", ""] if row["t"] is None else [f"{row['t']:.2f}", f"{row['p']:.2g}"]
             lines.append([row["model"], *figures, *test])
         close = ", ".join(row["model"] for row in rows if row["too_close_to_best"])
-        verdict = f"{self.best} has the least {TITLES[self.metric]}"
+        end = "highest" if self.higher_is_better else "least"
+        verdict = f"{self.best} has the {end} {TITLES[self.metric]}"
         verdict += f", but it is too close to call with: {close}." if close else ", clearly."
         warnings = [leak_notice(name, share) for name, share in self.leaks.items()]
         title = f"{counted(self._n_folds, 'fold')}, {self.folding}: mean ± standard deviation"
@@ -154,7 +176,7 @@ def _by_fold(scores: Scores, metric: str) -> np.ndarray:
 def _mean_text(metric: str, mean: float | None, deviation: float | None) -> str:
     if deviation is None:
         return figure_text(metric, mean)
-    spread = f"{float(f'{deviation:.3g}'):g}" if metric in ("rmse", "mae") else f"{deviation:.4f}"
+    spread = f"{float(f'{deviation:.3g}'):g}" if METRICS[metric].has_units else f"{deviation:.4f}"
     return f"{figure_text(metric, mean)} ± {spread}"
 
 
@@ -164,6 +186,7 @@ def compare(
     learners: Learners = None,
     *,
     folds: int = 5,
+    metric: MetricLike | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     **keywords: Unpack[TableKeywords],
@@ -176,10 +199,11 @@ def compare(
         target: The name of the column to predict, or a value for each row.
         learners: A list, or a dict by name. By default, each that suits the task, at its defaults.
         folds: How many. They are stratified, unless there is a group or time.
+        metric: What ranks them, a name or a function. By default that of the boosters' loss, or
+            else log loss or RMSE.
         random_state: The seed of the folds, and of learners that have none.
         n_jobs: The most threads, for learners that do not say.
-        keywords: `train`'s features, exclude, categorical, text, weight, task, classes, group and
-            time, and the options for reading a file.
+        keywords: Those of `train` that say what the columns are for, and how to read a file.
     """
     client = None
     if library_of(table) == "dask":
@@ -189,7 +213,13 @@ def compare(
         client = active_client()
         table = cast(Any, table).compute()
     return compare_on(
-        *open_with_roles(table, target, keywords), learners, folds, random_state, n_jobs, client
+        *open_with_roles(table, target, keywords),
+        learners,
+        folds,
+        random_state,
+        n_jobs,
+        client,
+        metric,
     )
 
 
@@ -201,6 +231,7 @@ def compare_on(
     seed: int,
     n_jobs: int | None,
     client: Any = None,
+    metric: MetricLike | None = None,
 ) -> Comparison:
     common = checked(CART(random_state=seed, n_jobs=n_jobs))
     named = _named(learners)
@@ -213,6 +244,7 @@ def compare_on(
         if unfit and learners is not None:
             raise ClearwoodError(f"This is regression, and {listing(unfit)} predicts classes only.")
         named = {name: each for name, each in named.items() if name not in unfit}
+    metric_for(metric, examples.target_column)  # A wrong one is refused before any work is done.
     splits = splits_of(examples, n_folds, common.seed)
 
     results = {_BASELINE: [_baseline(examples, split) for split in splits]}
@@ -229,7 +261,7 @@ def compare_on(
                 if learners is not None:
                     raise ClearwoodError(f"{name}: {error}") from None
                 notice(f"Left out {name}: {error}")
-    return Comparison.of(results, examples, splits)
+    return Comparison.of(results, examples, splits, metric)
 
 
 def _started(

@@ -20,10 +20,11 @@ from clearwood.learners.options import whole_number
 from clearwood.learners.trees import checked
 from clearwood.limits import MAX_FOLDS, require_at_most
 from clearwood.metrics.scores import HeldOut, Scores, held_out_figures, scores_of
+from clearwood.metrics.table import Metric, MetricLike, metric_for, model_metric
 from clearwood.model import Model
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.table.column import Kind
+from clearwood.table.column import Column
 from clearwood.table.table import ColumnLike, TableLike
 
 _FOLDS = 5
@@ -41,6 +42,8 @@ class Fold(NamedTuple):
     n_trees: int
     n_leaves: int
     seconds: float  # of training
+    metric: str = ""  # These two are those of the fit.
+    metric_parameters: dict[str, float] | None = None
 
 
 class OutOfFold(NamedTuple):
@@ -57,16 +60,17 @@ class OutOfFold(NamedTuple):
         examples: Examples,
         n_folds: int | None,
         validation: Examples | None = None,
+        metric: MetricLike | None = None,
     ) -> "OutOfFold":
+        target = examples.target_column
+        metric_for(metric, target)  # A wrong one is refused before any work is done.
         n_folds = min(_FOLDS, examples.n_rows) if n_folds is None else n_folds
         splits = splits_of(examples, n_folds, learner.seed)
         folds = [run_fold(learner, examples, split, validation) for split in splits]
         held = np.concatenate([rows for _, rows in splits])
         outputs = np.concatenate([fold.outputs for fold in folds])
-        rows = HeldOut(
-            outputs, examples.target.values[held].astype(np.float64), examples.weight[held]
-        )
-        return cls(examples, pooled_scores(examples, splits, folds), rows)
+        scores = pooled_scores(examples, splits, folds, common_metric(folds, target, metric))
+        return cls(examples, scores, HeldOut(outputs, examples.encoded_rows(held)))
 
 
 def cross_validate(
@@ -75,17 +79,18 @@ def cross_validate(
     learner: Learner | None = None,
     *,
     folds: int = 5,
+    metric: MetricLike | None = None,
     **keywords: Unpack[TableKeywords],
 ) -> Scores:
     """The scores of `evaluate`, with each row predicted by a model trained on the other folds.
 
     `.folds` has each fold's own figures. Folds follow the learner's seed, and are stratified unless
-    there is a group or time. The other arguments are `train`'s: features, exclude, categorical,
-    text, weight, task, classes, group, time, and the options for reading a file.
+    there is a group or time. `metric` is as in `evaluate`. The other arguments are those of `train`
+    that say what the columns are for, and how to read a file.
     """
     learner = checked(learner)
     examples = examples_for(learner, *open_with_roles(table, target, keywords))
-    return OutOfFold.of(learner, examples, folds).scores
+    return OutOfFold.of(learner, examples, folds, metric=metric).scores
 
 
 def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:
@@ -110,7 +115,8 @@ def run_fold(
     unreported = Surprises()
     dataset = examples.take(split[0]).for_training()
     for_pruning = validation.under(dataset.schema, unreported) if validation else None
-    ensemble = fit_ensemble(learner, dataset, FitContext(validation=for_pruning)).ensemble
+    fitted = fit_ensemble(learner, dataset, FitContext(validation=for_pruning))
+    ensemble = fitted.ensemble
     seconds = time.perf_counter() - start
     columns = examples.take(split[1]).under(ensemble.schema, unreported).features
     outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)
@@ -121,18 +127,30 @@ def run_fold(
         outputs = outputs / outputs.sum(axis=1, keepdims=True) * dataset.n_rows + is_lacking / 2
         outputs /= dataset.n_rows + is_lacking.sum() / 2
     n_leaves = sum(tree.n_leaves for tree in ensemble.trees)
-    return Fold(outputs, len(ensemble.trees), n_leaves, seconds)
+    return Fold(
+        outputs, len(ensemble.trees), n_leaves, seconds, fitted.metric, fitted.metric_parameters
+    )
 
 
-def pooled_scores(examples: Examples, splits: list[Split], folds: list[Fold]) -> Scores:
+def common_metric(folds: list[Fold], target: Column, given: MetricLike | None) -> Metric:
+    """Unless one is given, that which the fits name, if they name just one."""
+    names = {fold.metric for fold in folds if fold.metric}
+    settings = [fold.metric_parameters for fold in folds if fold.metric_parameters]
+    if given is None and len(names) == 1:
+        given = names.pop()
+    return metric_for(given, target, settings[0] if settings else None)
+
+
+def pooled_scores(
+    examples: Examples, splits: list[Split], folds: list[Fold], metric: Metric
+) -> Scores:
     """Of all the held-out rows together, and in `.folds` of each fold's."""
-    classes = list(examples.target.labels) if examples.target.kind is Kind.CATEGORY else None
-    target = examples.target.values.astype(np.float64)
+    target = examples.target_column
     held = [rows for _, rows in splits]
     outputs = [fold.outputs for fold in folds]
     pairs = zip([*outputs, np.concatenate(outputs)], [*held, np.concatenate(held)], strict=True)
     *by_fold, pooled = (
-        scores_of(own, target[rows], examples.weight[rows], classes) for own, rows in pairs
+        scores_of(HeldOut(own, examples.encoded_rows(rows)), target, metric) for own, rows in pairs
     )
     left_out = ("classes", "confusion")
     figures = [{name: fold[name] for name in fold if name not in left_out} for fold in by_fold]
@@ -145,19 +163,26 @@ def scores_for_new_rows(
     """The learner's own, else the validation table's, else those of a second, smaller fit."""
     if own := dataset.peers.gather(model.held_out)[0]:
         return own
+    metric = model_metric(model.origin, model.schema.target)
     if validation is None:
-        return _trial_figures(learner, dataset)
-    return _figures_on(model.ensemble, learner, dataset, validation, np.arange(validation.n_rows))
+        return _trial_figures(learner, metric, dataset)
+    rows = np.arange(validation.n_rows)
+    return _figures_on(model.ensemble, learner, metric, dataset, validation, rows)
 
 
 def _figures_on(
-    ensemble: Ensemble, learner: Learner, training: Dataset, table: Dataset, rows: Ints
+    ensemble: Ensemble,
+    learner: Learner,
+    metric: Metric,
+    training: Dataset,
+    table: Dataset,
+    rows: Ints,
 ) -> dict[str, float]:
     ensemble = table.peers.gather(ensemble)[0]  # only the first peer holds a forest
-    return held_out_figures(training, [HeldOut.of(ensemble, table, rows, learner.n_jobs)])
+    return held_out_figures(training, [HeldOut.of(ensemble, table, rows, learner.n_jobs)], metric)
 
 
-def _trial_figures(learner: Learner, dataset: Dataset) -> dict[str, float]:
+def _trial_figures(learner: Learner, metric: Metric, dataset: Dataset) -> dict[str, float]:
     """From a second fit on part of the rows. Empty if that part cannot be trained on."""
     cells = dataset.n_rows_in_all * len(dataset.features)
     share = np.clip(_CELLS_OF_A_QUICK_FIT / cells, 0.5, 1 - _HELD_OUT_SHARE)
@@ -170,4 +195,4 @@ def _trial_figures(learner: Learner, dataset: Dataset) -> dict[str, float]:
         ensemble = fit_ensemble(learner, training, FitContext()).ensemble
     except ClearwoodError:
         return {}
-    return _figures_on(ensemble, learner, training, dataset, held)
+    return _figures_on(ensemble, learner, metric, training, dataset, held)

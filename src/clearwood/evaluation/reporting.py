@@ -10,6 +10,7 @@ from clearwood.fitting.datasets import examples_for
 from clearwood.fitting.job import fit_model
 from clearwood.learners.base import Learner
 from clearwood.learners.trees import checked
+from clearwood.metrics.table import model_metric
 from clearwood.model import Model
 from clearwood.runtime.atomic import write_atomically
 from clearwood.table.table import ColumnLike, TableLike
@@ -24,8 +25,9 @@ def write_report(
 
     name = Path(source).name if isinstance(source, str | os.PathLike) else None
     examples, scores, rows = out_of_fold
+    metric = model_metric(model.origin, model.schema.target)
     page = report_page(
-        model.predictor, model.origin, 0, examples, name, model.n_jobs, Scored(scores, rows)
+        model.predictor, model.origin, metric, 0, examples, name, model.n_jobs, Scored(scores, rows)
     )
     write_atomically(path, page.encode())
 

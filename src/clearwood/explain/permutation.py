@@ -1,7 +1,6 @@
 """Permutation importance: how much worse a model scores when one column is shuffled."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from functools import cached_property
 from typing import Literal
 
@@ -13,12 +12,12 @@ from clearwood.dataset.fingerprint import overlaps_training_table
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
-from clearwood.errors import ClearwoodError, counted, listing, notice
+from clearwood.errors import counted, notice
 from clearwood.explain.importance import MOST_ROWS, Importance
 from clearwood.explain.rows import count_within_budget, require_count, sampled_rows
 from clearwood.explain.variation import Changes, VariedRows, tested_inputs
 from clearwood.limits import MAX_REPEATS, require_at_most
-from clearwood.metrics.scores import headline, log_loss
+from clearwood.metrics.table import Metric
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
@@ -45,8 +44,8 @@ def rows_to_score(
 def permutation_importance(
     predictor: Predictor,
     dataset: Dataset,
+    metric: Metric,
     *,
-    metric: str | None = None,
     n_repeats: int | None = None,
     max_rows: int | Literal["auto"] | None = "auto",
     random_state: int = 0,
@@ -54,7 +53,7 @@ def permutation_importance(
 ) -> Importance:
     """Unless they are set, a large model gets fewer repeats, and then fewer rows."""
     schema = predictor.ensemble.schema
-    wording, loss_of = _metric(metric, schema)
+    wording = f"{'Fall' if metric.higher_is_better else 'Rise'} in {metric.title}"
     used = tested_inputs(predictor.ensemble)
     rows = sampled_rows(dataset.n_rows, MOST_ROWS if max_rows == "auto" else max_rows, random_state)
     if n_repeats is None:
@@ -65,9 +64,12 @@ def permutation_importance(
         most = count_within_budget(predictor, len(used) * n_repeats, _ROWS_RANGE)
         rows = sampled_rows(dataset.n_rows, most, random_state)
     permuted = _PermutedOutputs(VariedRows(predictor, dataset.features, rows), n_jobs)
-    target, weight = dataset.target[rows], dataset.weight[rows]
+    scored = dataset.rows.take(rows)
 
-    baseline = loss_of(permuted.original, target, weight)
+    def loss_of(outputs: Floats) -> float:
+        return float(metric.as_loss(metric.defined_score(outputs, scored)))
+
+    baseline = loss_of(permuted.original)
     rises = np.zeros((len(schema.inputs), n_repeats))
     rng = np.random.default_rng(random_state)
     with progress("Shuffling", n_repeats * len(used)) as advance:
@@ -76,7 +78,7 @@ def permutation_importance(
             order = rng.permutation(len(rows))
             for position, column in enumerate(used):
                 outputs = permuted.outputs(column, order)
-                rises[column, repeat] = loss_of(outputs, target, weight) - baseline
+                rises[column, repeat] = loss_of(outputs) - baseline
                 advance(repeat * len(used) + position + 1)
     return Importance(
         [column.name for column in schema.inputs],
@@ -125,27 +127,3 @@ class _PermutedOutputs:
         self._predictor.add_routed(trees, self._columns, after)
         self._columns[features] = self._rows.matrix[:, features].T
         return self._predictor.outputs_from(self._sums + (after - before))
-
-
-def _error_rate(outputs: Floats, target: Floats, weight: Floats) -> float:
-    return 1 - headline(outputs, target, weight, True)["accuracy"]
-
-
-def _rmse(outputs: Floats, target: Floats, weight: Floats) -> float:
-    return headline(outputs, target, weight, False)["rmse"]
-
-
-def _mae(outputs: Floats, target: Floats, weight: Floats) -> float:
-    return float(np.average(np.abs(outputs[:, 0] - target), weights=weight))
-
-
-def _metric(name: str | None, schema: Schema) -> tuple[str, Callable[..., float]]:
-    """What a metric's importance is called, and its loss. The first of each task is the default."""
-    known = (
-        {"log_loss": ("Rise in log loss", log_loss), "accuracy": ("Fall in accuracy", _error_rate)}
-        if schema.is_classification
-        else {"rmse": ("Rise in RMSE", _rmse), "mae": ("Rise in MAE", _mae)}
-    )
-    if name not in (None, *known):
-        raise ClearwoodError(f"metric must be one of {listing(known)} here, not {name!r}.")
-    return known[name or next(iter(known))]

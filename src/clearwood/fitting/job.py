@@ -103,6 +103,8 @@ def fit_model(
         fingerprint=fingerprint_of(dataset),
         held_out=fitted.held_out,
         criterion=fitted.criterion,
+        metric=fitted.metric,
+        metric_parameters=fitted.metric_parameters,
     )
     model = Model(fitted.ensemble, origin, learner.n_jobs)
     if trace is not None:

@@ -141,7 +141,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
     n_left_out = int(np.count_nonzero(~scored))
     notice = f"The out-of-bag score leaves out {counted(n_left_out, 'row')} that every tree saw."
     means = sums[scored] / counts[scored, None]
-    out_of_bag = HeldOut(means, dataset.target[scored], dataset.weight[scored])
+    out_of_bag = HeldOut(means, dataset.rows.take(scored))
     scores = held_out_figures(dataset, [out_of_bag])
     return Fit(
         ensemble,

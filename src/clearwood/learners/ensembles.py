@@ -219,6 +219,11 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
         Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
     )
+    metric: str | Callable[..., Any] | None = option(
+        "What early stopping watches and the model is scored by, such as auc, average_precision, "
+        "f1 or mae. [default: that of the loss]",
+        Accepts(lambda value: callable(value) or isinstance(value, str), "a name or a function"),
+    )
     early_stopping: bool | None = option(
         "Keep the round of least validation loss. [default: on, unless n_estimators is set "
         "without a validation table, validation_fraction, n_iter_no_change or n_boosters]",

@@ -1,35 +1,31 @@
 """How well a model predicts rows whose targets are known."""
 
-import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
+from clearwood.dataset.row_data import RowData
 from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import count_text
+from clearwood.metrics.functions import Rows
+from clearwood.metrics.table import METRICS, Metric, metric_for
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.table.column import Label
+from clearwood.table.column import Column, Label
 from clearwood.table.labels import UNMATCHED
 
-LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
 _MOST_HELD_OUT_ROWS = 10_000  # that are predicted only to be scored
 _MOST_CLASSES_PRINTED = 40
 _MOST_CLASSES_IN_MATRIX = 1000
-TITLES = {
-    "accuracy": "accuracy",
-    "log_loss": "log loss",
-    "auc": "AUC",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-}
+TITLES = {name: each.title for name, each in METRICS.items()}
 
 
 class Scores(Displayed, dict[str, Any]):
@@ -69,10 +65,36 @@ class Scores(Displayed, dict[str, Any]):
 def figure_text(name: str, value: float | None) -> str:
     if value is None:
         return "undefined"
-    return f"{value:.6g}" if name in ("rmse", "mae") else f"{value:.4f}"
+    return f"{value:.6g}" if METRICS[name].has_units else f"{value:.4f}"
 
 
-def scores_on(predictor: Predictor, examples: Examples, n_jobs: int | None) -> Scores:
+class HeldOut(NamedTuple):
+    """Some held-out rows, and what was predicted for them."""
+
+    outputs: Floats
+    rows: Rows
+
+    @property
+    def target(self) -> Floats:
+        return self.rows.target
+
+    @property
+    def weight(self) -> Floats:
+        return self.rows.weight
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, table: Dataset, rows: Ints, n_jobs: int | None) -> "HeldOut":
+        """Of very many rows, evenly spaced ones stand for all."""
+        counts = table.peers.gather(len(rows))
+        step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
+        rows = rows[-sum(counts[: table.peers.rank]) % step :: step]
+        some = table.take(rows).under(ensemble.schema)
+        return cls(Predictor(ensemble).outputs(some.features, n_jobs), some.rows)
+
+
+def scores_on(
+    predictor: Predictor, examples: Examples, metric: Metric, n_jobs: int | None
+) -> Scores:
     schema = predictor.ensemble.schema
     surprises = Surprises()
     dataset = examples.under(schema, surprises)
@@ -81,10 +103,11 @@ def scores_on(predictor: Predictor, examples: Examples, n_jobs: int | None) -> S
     if not np.isfinite(outputs).all():
         raise ClearwoodError("The model's predictions overflow, so they cannot be scored.")
     if not schema.is_classification:
-        return scores_of(outputs, dataset.target, dataset.weight, None)
-    target, new_classes = _with_new_classes(dataset, examples)
+        return scores_of(HeldOut(outputs, dataset.rows), schema.target, metric)
+    codes, new_classes = _with_new_classes(dataset, examples)
     outputs = np.pad(outputs, ((0, 0), (0, len(new_classes))))
-    return scores_of(outputs, target, dataset.weight, [*schema.target.labels, *new_classes])
+    target = replace(schema.target, labels=schema.target.labels + new_classes)
+    return scores_of(HeldOut(outputs, replace(dataset.rows, target=codes)), target, metric)
 
 
 def _with_new_classes(dataset: Dataset, examples: Examples) -> tuple[Floats, tuple[Label, ...]]:
@@ -102,87 +125,59 @@ def _with_new_classes(dataset: Dataset, examples: Examples) -> tuple[Floats, tup
     return target, new.labels
 
 
-def headline(
-    outputs: Floats, target: Floats, weight: Floats, is_classification: bool
-) -> dict[str, float]:
-    """Accuracy or RMSE, which need no import."""
-    if is_classification:
-        return {"accuracy": float(np.average(likeliest(outputs) == target, weights=weight))}
-    return {"rmse": math.sqrt(np.average((outputs[:, 0] - target) ** 2, weights=weight))}
+def headline(held: HeldOut, target: Column) -> dict[str, float]:
+    """Accuracy or RMSE."""
+    metric = metric_for("accuracy" if target.labels else "rmse", target)
+    return {metric.name: metric.defined_score(*held)}
 
 
-def log_loss(outputs: Floats, target: Floats, weight: Floats) -> float:
-    actual = target.astype(np.int64)
-    given = outputs[np.arange(len(actual)), actual] * (actual != UNMATCHED)
-    return float(np.average(-np.log(given.clip(LEAST_PROBABILITY, 1)), weights=weight)) + 0.0
-
-
-def scores_of(
-    outputs: Floats, target: Floats, weight: Floats, classes: list[Label] | None
-) -> Scores:
-    from sklearn import metrics
-
-    scores = Scores(rows=len(target), **headline(outputs, target, weight, classes is not None))
-    if classes is None:
-        predicted = outputs[:, 0]
-        scores["mae"] = float(metrics.mean_absolute_error(target, predicted, sample_weight=weight))
-        scores["r2"] = None
-        if target.min() < target.max():
-            scores["r2"] = float(metrics.r2_score(target, predicted, sample_weight=weight))
-        return scores
-
-    actual = target.astype(np.int64)
-    scores["log_loss"] = log_loss(outputs, target, weight)
-    present = np.unique(actual)
-    areas = [
-        metrics.roc_auc_score(actual == each, outputs[:, each], sample_weight=weight)
-        for each in (present[1:] if len(classes) == 2 else present)
-        if len(present) > 1
-    ]
-    scores["auc"] = float(np.mean(areas)) if areas else None
-    scores["classes"] = classes
-    scores["confusion"] = None
-    if (n := len(classes)) <= _MOST_CLASSES_IN_MATRIX:
-        matrix = np.bincount(actual * n + likeliest(outputs), weight, n * n).reshape(n, n)
-        scores["confusion"] = (matrix.astype(np.int64) if (weight == 1).all() else matrix).tolist()
+def brief_scores(held: HeldOut, target: Column, metric: Metric | None = None) -> dict[str, float]:
+    """Accuracy and log loss, or RMSE; and the metric's figure, if it is defined."""
+    scores = headline(held, target)
+    for each in (metric_for(None, target), metric):
+        if each and each.name not in scores and (figure := each.score(*held)) is not None:
+            scores[each.name] = figure
     return scores
 
 
-class HeldOut(NamedTuple):
-    """Some held-out rows, and what was predicted for them."""
+def scores_of(held: HeldOut, target: Column, metric: Metric) -> Scores:
+    """The usual figures for the task, and the metric's."""
+    names = ["accuracy", "log_loss", "auc"] if target.labels else ["rmse", "mae", "r2"]
+    metrics = {name: metric_for(name, target) for name in names} | {metric.name: metric}
+    scores = Scores(rows=len(held.target))
+    scores.update((name, each.score(*held)) for name, each in metrics.items())
+    if not target.labels:
+        return scores
+    scores["classes"] = list(target.labels)
+    scores["confusion"] = None
+    if (n := len(target.labels)) <= _MOST_CLASSES_IN_MATRIX:
+        cells = held.target.astype(np.int64) * n + likeliest(held.outputs)
+        matrix = np.bincount(cells, held.weight, n * n).reshape(n, n)
+        is_counted = (held.weight == 1).all()
+        scores["confusion"] = (matrix.astype(np.int64) if is_counted else matrix).tolist()
+    return scores
 
-    outputs: Floats
-    target: Floats
-    weight: Floats
 
-    @classmethod
-    def of(cls, ensemble: Ensemble, table: Dataset, rows: Ints, n_jobs: int | None) -> "HeldOut":
-        """Of very many rows, evenly spaced ones stand for all."""
-        counts = table.peers.gather(len(rows))
-        step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
-        rows = rows[-sum(counts[: table.peers.rank]) % step :: step]
-        some = table.take(rows).under(ensemble.schema)
-        return cls(Predictor(ensemble).outputs(some.features, n_jobs), some.target, some.weight)
-
-
-def held_out_figures(training: Dataset, parts: Sequence[HeldOut]) -> dict[str, float]:
-    """Accuracy and log loss, or RMSE. The baseline predicts the training rows' shares or mean."""
-    if classifies := training.schema.is_classification:
+def held_out_figures(
+    training: Dataset, parts: Sequence[HeldOut], metric: Metric | None = None
+) -> dict[str, float]:
+    """`brief_scores`, beside a baseline's, which predicts the training rows' shares or mean."""
+    if training.schema.is_classification:
         totals = training.class_weights()
         constant = totals / totals.sum()
     else:
         constant = np.array([training.total(training.target * training.weight)])
         constant /= training.total(training.weight)
-    columns = (
-        np.concatenate([whole for own in column for whole in training.peers.gather(own)])
-        for column in zip(*parts, strict=True)
-    )
-    held = HeldOut(*columns) if parts else None
-    if held is None or not len(held.target):
+    if not parts:
         return {}
-    baseline = held._replace(outputs=np.broadcast_to(constant, held.outputs.shape))
-    figures = {"rows": float(len(held.target))}
-    for prefix, rows in (("", held), ("baseline_", baseline)):
-        scores = headline(*rows, classifies) | ({"log_loss": log_loss(*rows)} if classifies else {})
+    peers = training.peers
+    outputs = np.concatenate([whole for part in parts for whole in peers.gather(part.outputs)])
+    if not len(outputs):
+        return {}
+    rows = reduce(RowData.followed_by, (part.rows.gathered(peers) for part in parts))
+    figures = {"rows": float(len(outputs))}
+    baseline = np.broadcast_to(constant, outputs.shape)
+    for prefix, predicted in (("", outputs), ("baseline_", baseline)):
+        scores = brief_scores(HeldOut(predicted, rows), training.schema.target, metric)
         figures |= {prefix + name: figure for name, figure in scores.items()}
     return figures

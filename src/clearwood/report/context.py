@@ -13,6 +13,7 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.view import WITHHELD
 from clearwood.metrics.scores import HeldOut, Scores
+from clearwood.metrics.table import Metric
 from clearwood.predict.predictor import Predictor
 
 FEWEST_ROWS = 5  # a mean or a condition that describes fewer would describe single rows
@@ -35,10 +36,16 @@ class Scored(NamedTuple):
 
 class ReportContext:
     def __init__(
-        self, predictor: Predictor, origin: Origin, dataset: Dataset, n_jobs: int | None
+        self,
+        predictor: Predictor,
+        origin: Origin,
+        metric: Metric,
+        dataset: Dataset,
+        n_jobs: int | None,
     ) -> None:
         self.predictor = predictor
         self.origin = origin
+        self.metric = metric
         self.dataset = dataset
         self.n_jobs = n_jobs
         self.outputs = predictor.outputs(dataset.features, n_jobs)

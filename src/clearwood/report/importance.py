@@ -23,7 +23,9 @@ _DEPENDENCE_ROWS = (200, 2_000)  # the fewest and the most
 def importance_charts(context: ReportContext) -> tuple[Ints, list[Chart], list[Chart]]:
     """The features from the most important down, the charts of that, and those of dependence."""
     by_gain = gain_importance(context.predictor.ensemble)
-    shuffled = permutation_importance(context.predictor, context.dataset, n_jobs=context.n_jobs)
+    shuffled = permutation_importance(
+        context.predictor, context.dataset, context.metric, n_jobs=context.n_jobs
+    )
     remark = ""
     if context.overlap is not Overlap.OTHER:
         remark = " Rows that were trained on also credit what was only memorised."

@@ -17,6 +17,7 @@ from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import printable
 from clearwood.metrics.scores import HeldOut, scores_on
+from clearwood.metrics.table import Metric
 from clearwood.predict.predictor import Predictor
 from clearwood.report.context import FEWEST_ROWS, Overlap, ReportContext, Scored
 from clearwood.report.importance import importance_charts
@@ -39,6 +40,7 @@ def check_report_name(path: str | os.PathLike[str]) -> None:
 def report_page(
     predictor: Predictor,
     origin: Origin,
+    metric: Metric,
     tree_index: int,
     examples: Examples,
     table_name: str | None,
@@ -47,14 +49,16 @@ def report_page(
 ) -> str:
     """The scores are the model's own on these rows, unless `cross_validated` ones are given."""
     ensemble = predictor.ensemble
-    scores = cross_validated.scores if cross_validated else scores_on(predictor, examples, n_jobs)
+    scores = (
+        cross_validated.scores
+        if cross_validated
+        else scores_on(predictor, examples, metric, n_jobs)
+    )
     dataset = examples.under(ensemble.schema, Surprises())  # scoring has reported the surprises
     if (classes := ensemble.schema.target.labels) and (dataset.target < 0).all():
         raise ClearwoodError(f"The table has none of the model's classes: {listing(classes)}.")
-    context = ReportContext(predictor, origin, dataset, n_jobs)
-    scored = cross_validated or Scored(
-        scores, HeldOut(context.outputs, dataset.target, dataset.weight)
-    )
+    context = ReportContext(predictor, origin, metric, dataset, n_jobs)
+    scored = cross_validated or Scored(scores, HeldOut(context.outputs, dataset.rows))
     if context.overlap in _NOTICES and not cross_validated:
         notice(f"{_NOTICES[context.overlap]} {_ADVICE}")
     ranked, importance, dependence = importance_charts(context)
@@ -73,7 +77,7 @@ def report_page(
         n_folds=len(scores.get("folds", ())),
         is_weighted=dataset.is_weighted,
         overlap=context.overlap,
-        scores=score_cards(with_baseline(scored)),
+        scores=score_cards(with_baseline(scored, ensemble.schema.target, metric)),
         out_of_bag=score_cards(origin.out_of_bag),
         held_out=score_cards(origin.held_out),
         by_class=by_class(scores),

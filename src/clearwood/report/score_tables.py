@@ -1,26 +1,20 @@
 """The scores in tables: beside a baseline's, class by class, and as a confusion matrix."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.charts.palette import BLUE, ORANGE, tint
 from clearwood.formatting import count_text
-from clearwood.metrics.scores import TITLES, Scores, figure_text, scores_of
+from clearwood.metrics.scores import TITLES, HeldOut, Scores, figure_text, scores_of
+from clearwood.metrics.table import METRICS, Metric
 from clearwood.report.context import Scored
-from clearwood.table.column import Label
+from clearwood.table.column import Column
 
 _MOST_CLASSES = 20
 _MOST_MISTAKES = 15
 _PALEST, _DEEPEST = 0.25, 0.6  # tints of a cell with any rows, so that a lone mistake shows
-_MEANINGS = {
-    "accuracy": "The share of rows whose class is predicted rightly.",
-    "log_loss": "How little probability the actual classes get. Lower is better, and 0 is perfect.",
-    "auc": "The chance that a row of a class is ranked above a row of another. 1 is perfect.",
-    "rmse": "The root of the mean squared error, in the target's units. Large errors count most.",
-    "mae": "The mean size of an error, in the target's units.",
-    "r2": "The share of the target's variance that is explained. 1 is perfect.",
-}
 
 
 class ScoreCard(NamedTuple):
@@ -37,26 +31,26 @@ def score_cards(scores: dict[str, Any]) -> list[ScoreCard]:
             title,
             figure_text(name, scores[name]),
             figure_text(name, scores[key]) if (key := f"baseline_{name}") in scores else "",
-            _MEANINGS[name],
+            METRICS[name].meaning,
         )
         for name, title in TITLES.items()
         if name in scores
     ]
 
 
-def with_baseline(scored: Scored) -> dict[str, Any]:
+def with_baseline(scored: Scored, target: Column, metric: Metric) -> dict[str, Any]:
     """The baseline gives every row these rows' class shares or mean, which no constant can beat."""
-    scores, (_, target, weight) = scored
-    classes: list[Label] | None = None
-    if "classes" in scores:
+    scores, (_, rows) = scored
+    if target.labels:
         # Classes that the model lacks are told apart only in the scores, so here they are one.
-        _, codes = np.unique(target, return_inverse=True)
-        constant = np.bincount(codes, weight) / weight.sum()
-        target, classes = codes.astype(np.float64), list(range(len(constant)))
+        codes = np.where(rows.target < 0, len(target.labels), rows.target)
+        target = replace(target, labels=tuple(scores["classes"]))
+        totals = np.bincount(codes.astype(np.int64), rows.weight, len(target.labels))
+        rows, constant = replace(rows, target=codes), totals / totals.sum()
     else:
-        constant = np.average(target, weights=weight, keepdims=True)
-    outputs = np.broadcast_to(constant, (len(target), len(constant)))
-    baseline = scores_of(outputs, target, weight, classes)
+        constant = np.average(rows.target, weights=rows.weight, keepdims=True)
+    outputs = np.broadcast_to(constant, (len(rows.target), len(constant)))
+    baseline = scores_of(HeldOut(outputs, rows), target, metric)
     return scores | {f"baseline_{name}": figure for name, figure in baseline.items()}
 
 

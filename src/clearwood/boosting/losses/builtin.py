@@ -84,6 +84,7 @@ class Poisson(Loss, name="poisson"):
     """Half the deviance: y log(y / mean) - y + mean, where mean = exp(raw)."""
 
     link = Link.EXP
+    metric = "poisson_deviance"
     max_step = 2.0  # A Newton step overshoots without bound where the mean is far too low.
 
     def check_target(self, dataset: Dataset) -> None:
@@ -112,10 +113,15 @@ class Quantile(RefittingLoss, name="quantile"):
     """The pinball loss: level * (y - raw) if y is the higher, else (1 - level) * (raw - y)."""
 
     link = Link.IDENTITY
+    metric = "pinball"
 
     @property
     def level(self) -> float:
         return float(self.options.quantile or 0.5)
+
+    @property
+    def metric_parameters(self) -> dict[str, float]:
+        return {"pinball": self.level}
 
     def best_constant(self, dataset: Dataset) -> Floats:
         return np.array([quantile(dataset.target, dataset.weight, self.level)])
@@ -139,6 +145,8 @@ class Quantile(RefittingLoss, name="quantile"):
 class AbsoluteError(Quantile, name="absolute_error"):
     """|y - raw|. The gradient is that of half of it, which is the median's pinball loss."""
 
+    metric = "mae"
+
     def by_row(self, raw: Floats, rows: Rows) -> Floats:
         return np.asarray(np.abs(rows.target - raw[0]))
 
@@ -148,6 +156,7 @@ class Huber(RefittingLoss, name="huber"):
     """error^2 / 2 up to an error of delta, and delta * (|error| - delta / 2) beyond."""
 
     link = Link.IDENTITY
+    metric = "mae"
     delta: float = math.inf  # set by `adapted`
     first_delta: float = math.inf  # `by_row` keeps to this one, so that rounds can be compared.
 

@@ -34,6 +34,7 @@ class Loss(ABC):
     n_outputs: int = 1  # raw scores for each row
     label_smoothing: float = 0.0  # the share of a class label that is spread over all the classes
 
+    metric: ClassVar[str] = ""  # its name in `metrics.table`, if not the task's usual one
     by_name: ClassVar[dict[str, type["Loss"]]] = {}
 
     def __init_subclass__(cls, name: str | None = None) -> None:
@@ -71,6 +72,11 @@ class Loss(ABC):
     def learning_rate_factor(self) -> float | None:
         """What multiplies the automatic learning rate. None rules out an automatic fit."""
         return 1.0
+
+    @property
+    def metric_parameters(self) -> dict[str, float]:
+        """By the metric's name, such as a quantile's level for "pinball"."""
+        return {}
 
     def check_target(self, dataset: Dataset) -> None:
         """Raise an error if the loss is undefined for some target."""

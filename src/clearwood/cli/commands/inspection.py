@@ -127,7 +127,7 @@ def explain(
     shap: Switch = False,
     dependence: ListFlag = None,
     tree: int | None = None,
-    metric: Literal["log_loss", "accuracy", "rmse", "mae"] | None = None,
+    metric: str | None = None,
     weight: str | None = None,
     n_repeats: int | None = None,
     n_points: int | None = None,
@@ -149,7 +149,7 @@ def explain(
         shap: Give every row's SHAP contributions, as CSV.
         dependence: Show the mean prediction at each value of one feature, or of two.
         tree: For a row, show the path through this one of an ensemble's trees, counting from 0.
-        metric: The score for permutation. [default: log_loss or rmse]
+        metric: The score for permutation, such as auc or mae. [default: that of the loss]
         weight: The column of row weights, for permutation.
         n_repeats: The shuffles of each feature. [default: 5, or fewer for a large ensemble]
         n_points: The most values of a feature for --dependence. [default: 20]

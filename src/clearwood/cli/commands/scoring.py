@@ -51,6 +51,7 @@ def evaluate(
     /,
     *,
     weight: str | None = None,
+    metric: flags.MetricFlag = None,
     as_json: Json = False,
     read_flags: ReadFlags = None,
 ) -> None:
@@ -64,7 +65,7 @@ def evaluate(
     from clearwood.model import load
 
     options = flags.read_options(read_flags).given()
-    found = scores.evaluate(load(model), data, weight=weight, **options)
+    found = scores.evaluate(load(model), data, weight=weight, metric=metric, **options)
     print_json(found) if as_json else print(found)
 
 
@@ -75,6 +76,7 @@ def report(
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     weight: str | None = None,
+    metric: flags.MetricFlag = None,
     tree: int = 0,
     n_jobs: Threads = None,
     read_flags: ReadFlags = None,
@@ -93,4 +95,4 @@ def report(
     check_destination(output, model, data)
     loaded = load(model, n_jobs)
     table = open_for_scoring(data, loaded.schema, weight, flags.read_options(read_flags))
-    loaded.report(table, output, weight=weight, tree=tree, table_name=data.name)
+    loaded.report(table, output, weight=weight, metric=metric, tree=tree, table_name=data.name)

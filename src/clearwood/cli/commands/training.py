@@ -124,6 +124,7 @@ def compare(
     columns: ColumnFlags,
     models: ListFlag = None,
     folds: int = 5,
+    metric: flags.MetricFlag = None,
     random_state: int = 0,
     n_jobs: Threads = None,
     scheduler: str | None = None,
@@ -148,7 +149,7 @@ def compare(
 
     table, roles = columns.open(data, flags.read_options(read_flags))
     with _client_of(scheduler) as client:
-        comparison = compare_on(table, roles, learners, folds, random_state, n_jobs, client)
+        comparison = compare_on(table, roles, learners, folds, random_state, n_jobs, client, metric)
     print_json(comparison.to_dict()) if as_json else print(comparison)
 
 
