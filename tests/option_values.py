@@ -16,7 +16,7 @@ STARTS = {
     "boost": partial(cw.GradientBoosting, n_estimators=6, learning_rate=0.8),
     "automatic": partial(cw.GradientBoosting, learning_rate=0.8),
 }
-_TESTED_APART = ("link", "metric")
+_TESTED_APART = ("link", "metric", "power", "interaction_cst")
 _SWITCH = (True, False)
 _VALUES = {
     "alpha": (0.5, 12),

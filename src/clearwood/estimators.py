@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +41,7 @@ __all__ = [
     "RandomForestRegressor",
 ]
 
+_COLUMN = Accepts(lambda value: isinstance(value, str | Integral), "a name or a position")
 _COLUMNS = Accepts(
     lambda value: isinstance(value, list | tuple | np.ndarray),
     "a list of names or positions, or a mask",
@@ -84,6 +86,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weight=sample_weight,
             validation=None if validation is None else _with_target(table, y, validation),
             group=groups,
+            exposure=_name_in(table, getattr(self, "exposure", None)),
+            offset=_name_in(table, getattr(self, "offset", None)),
             **roles,
         )
         self.n_features_in_ = len(table.names)
@@ -194,6 +198,10 @@ def _names_in(table: Table, columns: Any) -> list[str]:
         given = np.flatnonzero(given).tolist()
     by_position = dict(enumerate(table.names))
     return [by_position.get(each, each) for each in given]
+
+
+def _name_in(table: Table, column: Any) -> Any:
+    return column if column is None else _names_in(table, [column])[0]
 
 
 def _has_names(X: Any) -> bool:
@@ -333,7 +341,12 @@ class AdaBoostRegressor(_StagedRegressor, AdaBoost):
 class GradientBoostingClassifier(_StagedClassifier, GradientBoosting):
     """Gradient boosting for classes."""
 
+    offset: str | int | None = option("A column of X that is added to the log-odds.", _COLUMN)
+
 
 @with_options
 class GradientBoostingRegressor(_StagedRegressor, GradientBoosting):
     """Gradient boosting for numbers."""
+
+    exposure: str | int | None = option("A column of X that multiplies the prediction.", _COLUMN)
+    offset: str | int | None = option("A column of X that is added to the raw score.", _COLUMN)

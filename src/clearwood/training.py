@@ -34,6 +34,8 @@ def train(
     classes: Sequence[Label] | None = None,
     group: ColumnLike | None = None,
     time: ColumnLike | None = None,
+    exposure: str | int | None = None,
+    offset: str | int | None = None,
     steps: bool | int = False,
     checkpoint: str | os.PathLike[str] | None = None,
     **read_options: Unpack[ReadKeywords],
@@ -59,6 +61,9 @@ def train(
         classes: The classes in the order that settles ties and orders probabilities.
         group: A column, or a value for each row. A learner holds out only whole groups.
         time: Likewise. A learner holds out only rows later than those that it learns from.
+        exposure: For boosting, a column such as years insured, to which a count or an amount is
+            in proportion. It multiplies each prediction, so new rows need it too.
+        offset: Likewise, a column that is added to each raw score, such as a logarithm or log-odds.
         steps: Record the working, for `model.steps()`: True, or the most nodes, pruning
             decisions and rounds to record. True means 50 of each.
         checkpoint: A file in which boosting saves its progress, and from which it resumes.
@@ -76,6 +81,8 @@ def train(
         classes=classes,
         group=group,
         time=time,
+        exposure=exposure,
+        offset=offset,
     )
     learner = checked(learner)
     job = Job(

@@ -67,6 +67,10 @@ CASES = {
     ),
     "huber": Case({"huber_delta": 0.7}, huber(0.7), 0, 1, None, start_oracle=ABSOLUTE),
     "poisson": Case({"loss": "poisson"}, of_prediction(metrics.mean_poisson_deviance, np.exp, 0.5)),
+    "gamma": Case({"loss": "gamma"}, of_prediction(metrics.mean_gamma_deviance, np.exp, 0.5)),
+    "tweedie": Case(
+        {"power": 1.3}, of_prediction(metrics.mean_tweedie_deviance, np.exp, 0.5, power=1.3)
+    ),
     "logistic": Case({}, log_loss, 2),
     "softmax": Case({}, log_loss, 3, hessian_factor=2),  # XGBoost's
     "softmax of two": Case({"loss": "softmax"}, log_loss, 2, hessian_factor=2),
@@ -97,7 +101,7 @@ def problem(case, weight, smoothing=0.0):
         target = np.floor(rng.random(N_ROWS) ** 2 * case.n_classes)
     else:
         column, target = Column("y", Kind.NUMBER), rng.gamma(2, size=N_ROWS)
-    if case.options.get("loss") == "poisson":
+    if case.options.get("loss") == "poisson" or "power" in case.options:
         target[::5] = 0
     dataset = Dataset(Schema((), column), (), RowData(target=target, weight=weight))
     loss = loss_for(cw.GradientBoosting(**case.options), dataset.schema)

@@ -12,6 +12,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
+from policies import INPUTS, policies
 from telling_tables import sources_in, telling_table
 
 import clearwood as cw
@@ -69,6 +70,17 @@ def test_the_model_is_the_local_one(cluster, awkward_table, n_workers, name, n_c
     local = cw.train(table, "y", LEARNERS[name], weight="w")
     assert {"order_no", "serial"}.isdisjoint(local.features)
     assert_same(cw.train(spread(table), "y", LEARNERS[name], weight="w"), local)
+
+
+def test_exposures_offsets_interactions_and_a_metric(cluster):
+    with_workers(cluster, 2)
+    table = policies().to_pandas()
+    learner = G(learning_rate=0.6, interaction_cst=[["age", "power"]], metric="mae")
+    roles = {"features": INPUTS, "exposure": "years"}
+    assert_same(*(cw.train(each, "claims", learner, **roles) for each in (table, spread(table))))
+    learner = G(n_estimators=4, metric="auc")
+    roles = {"features": INPUTS, "offset": "log_years", "group": "age", "validation": table[:300]}
+    assert_same(*(cw.train(each, "claimed", learner, **roles) for each in (table, spread(table))))
 
 
 def test_validation_class_weights_and_declared_categories(cluster, awkward_table):

@@ -47,6 +47,7 @@ class Booster:
         base = empty.base
         self.trees: list[Tree] = []
         self.raw = np.repeat(base[:, None], dataset.n_rows, axis=1)
+        self.raw += dataset.rows.raw_offset
         self._plan = plan
         self._number = number  # among the boosters that are averaged
         self._dataset = dataset

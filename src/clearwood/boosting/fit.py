@@ -132,7 +132,7 @@ class _Trainer:
         advice = "Each round grows one for each class and booster. Lower n_estimators."
         require_at_most(MAX_TREES, n_trees, "The model could have", "trees", advice)
         if learner.base_score is None:
-            base = loss.best_constant(dataset)
+            base = loss.start(dataset)
         else:
             base = loss.constant_for(float(learner.base_score))
         self._empty = Ensemble(
@@ -165,7 +165,11 @@ class _Trainer:
         digests = [_digest(table, table.weight) for table in self._tables]
         digests += [_digest(training, mask[: training.n_rows]) for mask in self._masks]
         digests += [_digest(training, each) for each in plan.loss.probes(base, training)]
+        if training.schema.offset_position is not None:
+            digests += [_digest(each, np.asarray(each.rows.raw_offset)) for each in self._tables]
         directions = plan.growth.directions.tolist()
+        if plan.learner.interaction_cst is not None:
+            digests.append(hashlib.sha256(plan.growth.memberships.tobytes()).hexdigest())
         described = repr((options, directions, base.tolist(), training.is_timed, digests))
         return hashlib.sha256(described.encode() + np.sort(self._table.edges).tobytes()).hexdigest()
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.histograms.state import Growth
+from clearwood.boosting.interactions import memberships
 from clearwood.boosting.losses.builtin import loss_for
 from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
@@ -121,6 +122,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         for each in dataset.schema.formulas
         if isinstance(each, CategoryTable) and len(each.sources) == 1 and each.measure != "count"
     }
+    unusable = [*scored, *{dataset.schema.offset_position} - {None}]
     if directions.any() and loss.n_outputs > 1:
         raise ClearwoodError(
             "monotonic_cst needs regression, or two classes and the logistic loss."
@@ -162,7 +164,8 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             max_step=loss.max_grown_step,
             subsample=float(learner.subsample or subsample),
             directions=directions,
-            usable=np.setdiff1d(np.arange(len(directions)), list(scored)),
+            usable=np.setdiff1d(np.arange(len(directions)), np.array(unusable, np.int64)),
+            memberships=memberships(learner, dataset.schema),
         ),
         objective=_objective(learner, one_row, is_automatic),
         gain_noise=2.0 if splitter == "mixed" else 0.0,

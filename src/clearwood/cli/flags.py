@@ -25,6 +25,7 @@ ModelName = Literal["id3", "c45", "cart", "optimal", "forest", "adaboost", "boos
 _FLAG_TYPES: dict[str, Any] = {
     "class_weight": list[str],
     "cv": int,
+    "interaction_cst": list[str],
     "loss": str,
     "max_depth": int | Literal["auto", "none"],
     "max_features": str,
@@ -103,6 +104,10 @@ class ColumnFlags:
     """Hold out rows only in whole groups of this column, such as a customer's."""
     time: str | None = None
     """Hold out only rows that are later by this column."""
+    exposure: str | None = None
+    """For boosting, a column such as years insured, which multiplies each prediction."""
+    offset: str | None = None
+    """For boosting, a column that is added to each raw score."""
 
     def open(
         self, path: Any, options: ReadOptions, whole: bool = False, lazily: bool = False
@@ -113,7 +118,7 @@ class ColumnFlags:
 
         def roles(names_in: Callable[[list[str]], list[str]]) -> Roles:
             found: dict[str, Any] = vars(self) | {"classes": classes}
-            for role in ("target", "weight", "group", "time"):
+            for role in ("target", "weight", "group", "time", "exposure", "offset"):
                 found[role] = found[role] and _name_or_position(found[role])
             for role in ("features", "exclude", "categorical", "text"):
                 found[role] = found[role] and list(map(_name_or_position, names_in(found[role])))
@@ -184,6 +189,12 @@ def _class_weights(texts: list[str]) -> str | dict[str, float]:
     return "balanced" if texts == ["balanced"] else _numbers_by_name(texts, usage)
 
 
+def _interaction_sets(texts: list[str]) -> str | list[list[str]]:
+    if texts in (["pairwise"], ["no_interactions"]):
+        return texts[0]
+    return [listed([text]) for text in texts]
+
+
 def _max_features(text: str) -> Any:
     for parse in (int, float):
         with contextlib.suppress(ValueError):
@@ -193,6 +204,7 @@ def _max_features(text: str) -> Any:
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "class_weight": _class_weights,
+    "interaction_cst": _interaction_sets,
     "max_depth": lambda depth: None if depth == "none" else depth,
     "max_features": _max_features,
     "monotonic_cst": lambda texts: _numbers_by_name(

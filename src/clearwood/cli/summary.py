@@ -64,6 +64,8 @@ def _listed(texts: list[str], most: int = _MOST_LISTED, separator: str = ", ") -
 
 
 def kind_of(column: Column) -> str:
+    if column.offset:
+        return str(column.offset)
     if column.is_text:
         return "text"
     if column.kind is Kind.CATEGORY:

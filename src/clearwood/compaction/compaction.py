@@ -39,6 +39,11 @@ def compact(
     require_count("max_leaves", max_leaves, 2)
     require_count("random_state", random_state, 0)
     ensemble = original.ensemble
+    if ensemble.schema.offset_position is not None or "interaction_cst" in origin.options:
+        raise ClearwoodError(
+            "A compact model could not keep to an exposure, an offset or interaction constraints. "
+            "For a small model, train with n_estimators and max_leaf_nodes."
+        )
     surprises = Surprises()
     encoded = encode_table(table, ensemble.schema, surprises)
     surprises.report()

@@ -1,6 +1,6 @@
 """Rows with known targets: as the user gave them (Examples), and encoded (Dataset)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
@@ -18,9 +18,10 @@ from clearwood.dataset.encoding.training_rows import encode_for_training
 from clearwood.dataset.file_columns import FileColumn
 from clearwood.dataset.row_data import RowData, Target
 from clearwood.dataset.schema import Schema
+from clearwood.errors import ClearwoodError
 from clearwood.runtime.peers import ALONE, Peers, cached
 from clearwood.table.cells import Cells
-from clearwood.table.column import Column, Kind
+from clearwood.table.column import Column, Kind, Offset
 from clearwood.table.labels import positions_in
 from clearwood.table.sparse import SparseColumn, taken
 
@@ -53,6 +54,29 @@ class Dataset(_LabelledRows[NDArray[np.float64]]):
     def with_rows(self, **changes: NDArray[Any]) -> "Dataset":
         """With some fields of its row data replaced."""
         return replace(self, rows=replace(self.rows, **changes))
+
+    def as_rates(self, power: float = 1) -> "Dataset":
+        """Under a log link: without its offsets, and with targets and weights that give Tweedie's
+        loss of that power the same value. For Poisson's, those are rates and exposures."""
+        if self.schema.offset_position is None:
+            return self
+        with np.errstate(all="ignore"):
+            exposure = np.exp(self.rows.raw_offset)
+            target, weight = self.target / exposure, self.weight * exposure ** (2 - power)
+        if self.peers.count(not np.isfinite(target * weight).all()):
+            raise ClearwoodError(
+                "With a log link the offset is a logarithm, and these are too large for that. "
+                "For a column that multiplies the prediction, use exposure."
+            )
+        rows = replace(self.rows, target=target, weight=weight, exposure=None, offset=None)
+        return replace(self, rows=rows)
+
+    def as_differences(self) -> "Dataset":
+        """Under no link: with the offsets taken from the targets."""
+        if self.rows.offset is None:
+            return self
+        rows = replace(self.rows, target=self.target - self.rows.offset, offset=None)
+        return replace(self, rows=rows)
 
     @cached
     def _rows_by_peer(self) -> list[int]:
@@ -164,6 +188,15 @@ class Examples(_LabelledRows[Cells]):
     target_name: str
     rows: RowData[Cells]
     peers: Peers = ALONE
+    offsets: Mapping[str, Offset] = field(default_factory=dict)  # by the input's name; one at most
+
+    def with_roles(self, inputs: Iterable[Column]) -> tuple[Column, ...]:
+        """With the exposure or offset marked as such."""
+        marked = self.offsets
+        return tuple(
+            replace(each, offset=marked[each.name]) if each.name in marked else each
+            for each in inputs
+        )
 
     @property
     def strata(self) -> NDArray[Any] | None:
@@ -188,7 +221,7 @@ class Examples(_LabelledRows[Cells]):
             encode_for_training(name, cells, self.peers) for name, cells in self.inputs.items()
         ]
         target_column, target = encode_for_training(self.target_name, self.target, self.peers)
-        schema = Schema(tuple(column for column, _ in pairs), target_column)
+        schema = Schema(self.with_roles(column for column, _ in pairs), target_column)
         return self._dataset(schema, tuple(values for _, values in pairs), target)
 
     def under(self, schema: Schema, surprises: Surprises) -> Dataset:
@@ -202,7 +235,10 @@ class Examples(_LabelledRows[Cells]):
             )
         else:
             target = encode(self.target, schema.target, surprises)
-        return replace(self._dataset(schema, features, target), texts=texts_of(cells, schema))
+        dataset = replace(self._dataset(schema, features, target), texts=texts_of(cells, schema))
+        if (at := schema.offset_position) is None:
+            return dataset
+        return dataset.with_rows(**{str(schema.inputs[at].offset): features[at]})
 
     def _dataset(self, schema: Schema, features: tuple[Any, ...], target: NDArray[Any]) -> Dataset:
         rows: RowData[Any] = self.rows

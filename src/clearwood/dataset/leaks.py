@@ -42,6 +42,8 @@ def likely_leaks(whole_table: Dataset) -> dict[str, float]:
     candidates = {}
     most = _MOST_ERROR_LEFT_IN_CLASSES if schema.is_classification else _MOST_ERROR_LEFT_IN_NUMBERS
     for index in _suspects(whole_table, rows, target, random):
+        if index == schema.offset_position:  # It may well be an earlier model's prediction.
+            continue
         values = _values_at(whole_table, whole_table.features[index], rows)
         if (share := _share_left(schema, index, values, target)) <= most:
             candidates[index] = values, share

@@ -39,6 +39,8 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
     peers = dataset.peers
     if dataset.schema.is_classification or n_rows < _FEWEST_TAIL_ROWS:
         return None
+    if dataset.schema.offset_position is not None:  # A large exposure explains a large target.
+        return None
     step = -(-n_rows // _SAMPLED_ROWS)
     sample = peers.concatenated(target[-dataset.first_row % step :: step])
     median = np.median(sample)

@@ -7,8 +7,10 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.dataset.encoding.offsets import on_raw_scale
 from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
+from clearwood.table.column import Offset
 
 Rows = NDArray[np.int64]
 Target = TypeVar("Target", Cells, NDArray[np.float64])
@@ -23,12 +25,21 @@ class RowData(Generic[Target]):
     weight: NDArray[np.float64]  # may be a read-only view of a single 1
     groups: Rows | None = None  # numbered from 0; no group has rows on both sides of a split
     times: Rows | None = None  # as ranks; held-out rows are later than every training row
+    exposure: NDArray[np.float64] | None = None  # Rows have this or an offset, but not both.
+    offset: NDArray[np.float64] | None = None
     source_rows: Rows | None = None  # positions in the user's table, if these are not all of it
 
     @property
     def positions(self) -> Rows:
         """Each row's position in the user's table."""
         return np.arange(len(self.weight)) if self.source_rows is None else self.source_rows
+
+    @property
+    def raw_offset(self) -> NDArray[np.float64] | float:
+        """What each row adds to its raw score."""
+        if self.exposure is not None:
+            return on_raw_scale(self.exposure, Offset.EXPOSURE)
+        return 0.0 if self.offset is None else self.offset
 
     def take(self, rows: NDArray[Any]) -> Self:
         placed = replace(self, source_rows=self.positions)

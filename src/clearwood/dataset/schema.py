@@ -54,6 +54,11 @@ class Schema:
     def derived(self) -> tuple[Derived, ...]:
         return tuple(self._named_formulas()) if self.formulas else ()
 
+    @cached_property
+    def offset_position(self) -> int | None:
+        """Among the inputs, that of the exposure or offset, if there is one."""
+        return next((at for at, column in enumerate(self.inputs) if column.offset), None)
+
     def sources_of(self, formula: Formula) -> tuple[Column, ...]:
         return tuple(self.inputs[position] for position in formula.sources)
 

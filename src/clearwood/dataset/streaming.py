@@ -49,4 +49,8 @@ def streamed_dataset(
         FileColumn(table.stored(each.name), each, examples.rows.source_rows, size)
         for each in columns
     )
-    return replace(dataset, schema=replace(dataset.schema, inputs=tuple(columns)), features=stored)
+    return replace(
+        dataset,
+        schema=replace(dataset.schema, inputs=examples.with_roles(columns)),
+        features=stored,
+    )

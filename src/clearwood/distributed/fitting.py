@@ -90,7 +90,7 @@ def _refuse_what_cannot_spread(job: Job) -> None:
             f"{learner.title} sorts all the rows on one machine, so it cannot train on a cluster. "
             "Use gradient boosting or a random forest, or compute() the table first."
         )
-    for role in ("target", "weight", "group", "time"):
+    for role in ("target", "weight", "group", "time", "exposure", "offset"):
         allowed = str | int if role == "target" else str | int | None
         if not isinstance(getattr(job.roles, role), allowed):
             raise ClearwoodError(f"On a cluster, the {role} must be a column's name.")

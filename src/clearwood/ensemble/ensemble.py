@@ -88,8 +88,11 @@ class Ensemble:
         return np.arange(len(self.trees)) * self.outputs_per_tree % len(self.base)
 
     @cached_property
-    def tested_features(self) -> Ints:
-        return np.flatnonzero(np.bincount(self.joined.tests["feature"]))
+    def used_features(self) -> Ints:
+        """Those that the trees test, and any offset."""
+        tested = np.flatnonzero(np.bincount(self.joined.tests["feature"]))
+        offset = self.schema.offset_position
+        return tested if offset is None else np.union1d(tested, [offset])
 
     def gains_by_feature(self) -> Floats:
         """The gains of the splits on each feature, by their trees' weights, surrogates aside."""

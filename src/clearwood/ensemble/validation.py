@@ -41,6 +41,12 @@ def check_ensemble(ensemble: Ensemble) -> None:
             all(abs(a) < 2**40 and abs(b) < 86_400 for a, b in column.utc_offsets), "time zone"
         )
         _require(column.kind is Kind.CATEGORY or not column.is_text, "text column")
+    offsets = [at for at, column in enumerate(schema.inputs) if column.offset]
+    for at in offsets:
+        _require(len(offsets) == len(ensemble.base) == 1 and ensemble.is_boosted, "offset")
+        _require(
+            schema.inputs[at].kind is Kind.NUMBER and ensemble.link is not Link.MEDIAN, "offset"
+        )
     for formula in schema.formulas:
         _require(max(formula.sources) < len(schema.inputs), "derived feature")
         _require(formula.fits(schema.sources_of(formula)), "derived feature")

@@ -29,7 +29,7 @@ from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import LEARNERS
 from clearwood.learners.options import options_set
 from clearwood.learners.trees import CART, checked
-from clearwood.metrics.scores import TITLES, Scores, figure_text
+from clearwood.metrics.scores import TITLES, Scores, baseline_outputs, exposed_weight, figure_text
 from clearwood.metrics.table import METRICS, MetricLike, metric_for
 from clearwood.runtime.progress import progress
 from clearwood.table.column import Kind
@@ -323,5 +323,9 @@ def _baseline(examples: Examples, split: Split) -> Fold:
         totals = totals + min(1.0, weight.mean()) / 2
         constant = totals / totals.sum()
     else:
-        constant = np.average(target, weights=weight, keepdims=True)
-    return Fold(np.tile(constant, (len(split[1]), 1)), n_trees=0, n_leaves=1, seconds=0.0)
+        constant = np.array(
+            [(target * weight).sum() / exposed_weight(examples.rows)[split[0]].sum()]
+        )
+    return Fold(
+        baseline_outputs(constant, examples.rows.take(split[1])), n_trees=0, n_leaves=1, seconds=0.0
+    )

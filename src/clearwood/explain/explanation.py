@@ -9,6 +9,7 @@ import polars as pl
 from clearwood.charts.chart import Chart
 from clearwood.charts.explanations import contributions_figure
 from clearwood.dataset.encoding.derived import TextColumn
+from clearwood.dataset.encoding.offsets import on_raw_scale
 from clearwood.document import Block, Displayed, Table, as_text, lines
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.view import shown_tree
@@ -37,6 +38,7 @@ class Explanation(Displayed):
     each class. `base` is the mean raw prediction in training. In AdaBoost regression it has a
     figure for each row, which includes the gap between the trees' median and their mean.
     The features are the user's columns, which share the credit of what is derived from them.
+    An offset contributes itself, and an exposure its logarithm; `base` is then without them.
     """
 
     def __init__(
@@ -59,6 +61,8 @@ class Explanation(Displayed):
         # The classes that have a raw score. Of two, a booster scores only the second.
         self.classes = list(self._schema.target.labels[-len(shapley.base) :]) or None
         self._values = credit_by_input(self._schema, shapley.contributions(matrix, n_jobs), matrix)
+        if (at := self._schema.offset_position) is not None:
+            self._values[:, at, 0] = on_raw_scale(matrix[:, at], self._schema.inputs[at].offset)
         self._bases = np.broadcast_to(shapley.base, (len(matrix), len(shapley.base)))
         self._is_flat = self.classes is None or ensemble.link is Link.LOGISTIC
         self.values: Floats = self._values[:, :, 0] if self._is_flat else self._values

@@ -111,7 +111,8 @@ class _PermutedOutputs:
         changes = self._rows.shuffled(source, order)
         trees = sorted({tree for feature in changes for tree in self._trees_testing[feature]})
         cost_of_all = len(self._predictor.ensemble.trees) + self._rows.matrix.shape[1]
-        if _COST_OF_REROUTING * len(trees) < cost_of_all:
+        is_offset = self._predictor.ensemble.schema.offset_position in changes
+        if not is_offset and _COST_OF_REROUTING * len(trees) < cost_of_all:
             return self._rerouted(trees, changes)
         return self._rows.outputs(changes, self._n_jobs)
 

@@ -98,10 +98,10 @@ def matrix_of(encoded: Encoded, rows: Ints, features: Ints | None = None) -> Flo
 
 
 def on_tested_features(predictor: Predictor) -> tuple[Ints, Predictor]:
-    """The features that the trees test, and a predictor that takes only those."""
+    """The features that the trees test, with any offset, and a predictor that takes only those."""
     ensemble = predictor.ensemble
     columns = ensemble.schema.features
-    used = ensemble.tested_features
+    used = ensemble.used_features
     if len(used) in (0, len(columns)):
         return np.arange(len(columns)), predictor
     tests = copied(ensemble.joined.tests)

@@ -23,7 +23,7 @@ def sources_of(schema: Schema, feature: int) -> tuple[int, ...]:
 
 
 def tested_inputs(ensemble: Ensemble) -> list[int]:
-    features = ensemble.tested_features.tolist()
+    features = ensemble.used_features.tolist()
     return sorted({source for each in features for source in sources_of(ensemble.schema, each)})
 
 

@@ -67,12 +67,12 @@ def agreement(answers: Answers, expected: Floats, schema: Schema) -> Agreement:
 
 def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """Float32 columns as the doubles of their shortest decimals, as a CSV file would give them.
-    Those in a linear combination keep their exact values, which are what the model adds."""
+    An offset, and those in a linear combination, keep the exact values that the model adds."""
     added = {at for each in schema.formulas if isinstance(each, Linear) for at in each.sources}
     numbers = (
         frame[each.name]
         for at, each in enumerate(schema.inputs)
-        if each.kind is Kind.NUMBER and at not in added
+        if each.kind is Kind.NUMBER and at not in added and not each.offset
     )
     singles = (each for each in numbers if each.dtype == pl.Float32)
     return frame.with_columns(each.cast(pl.String).cast(pl.Float64) for each in singles)

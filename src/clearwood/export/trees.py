@@ -78,6 +78,10 @@ class ExportEnsemble:
         needed: set[int] = set()
         for feature, column in self.features.items():
             needed.update(column.formula.sources if isinstance(column, Derived) else [feature])
+        self.offset = None  # the input that is added to the score
+        if (at := self.schema.offset_position) is not None:
+            self.offset = self.schema.inputs[at]
+            needed.add(at)
         self.inputs = {source: self.schema.inputs[source] for source in sorted(needed)}
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from clearwood.boosting.interactions import interaction_sets
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.derived.formulas import CategoryTable
 from clearwood.dataset.derived.privacy import without_rare_labels
@@ -57,9 +58,9 @@ def with_derived_features(learner: Learner, dataset: Dataset) -> Dataset:
     positions = _sampled_positions(dataset, learner.seed)
     with serial_blas:
         sample = _gathered(dataset, positions)
-        probe = Probe(sample, learner.seed, learner.n_jobs)
+        probe = Probe(sample, learner)
         baseline = probe.trial()
-        chosen = _chosen(learner, sample, sources, probe, baseline)
+        chosen = _chosen(learner, probe.without_offsets(sample), sources, probe, baseline)
         # Noise costs a large table nothing, and a sample of one could miss a faint signal.
         is_whole = probe.n_rows == dataset.n_rows_in_all
         useless = _useless(learner, sources, chosen, probe, baseline) if is_whole else []
@@ -109,9 +110,10 @@ def _sources(learner: Learner, dataset: Dataset) -> dict[str, list[int]]:
     """For each kind of feature that is to be tried, the inputs that it may come from."""
     inputs = dataset.schema.inputs
     fixed = learner.monotone_directions(inputs) if isinstance(learner, GradientBoosting) else {}
+    barred = {dataset.schema.offset_position, *(at for at in fixed if fixed[at])}
 
     def where(wanted: Iterable[bool]) -> list[int]:
-        return [at for at, is_wanted in enumerate(wanted) if is_wanted and not fixed.get(at)]
+        return [at for at, is_wanted in enumerate(wanted) if is_wanted and at not in barred]
 
     def is_tried(option: str, fewest_rows: int) -> bool:
         has_enough = getattr(learner, option, None) or dataset.n_rows_in_all >= fewest_rows
@@ -159,6 +161,13 @@ def _chosen(
 ) -> list[Candidate]:
     """Each kind is tried by itself, against the inputs alone."""
     are_readable = not isinstance(learner, GradientBoosting)
+    inputs = rows.schema.inputs
+    sets = interaction_sets(learner, inputs) if isinstance(learner, GradientBoosting) else None
+
+    def is_allowed(candidate: Candidate) -> bool:
+        names = {inputs[at].name for at in candidate.formula.sources}
+        return sets is None or any(names <= each for each in sets)
+
     chosen: list[Candidate] = []
     for kind, positions in sources.items():
         by_use = sorted(positions, key=lambda at: -baseline.gains[at])
@@ -170,7 +179,7 @@ def _chosen(
             "linear": linear_candidates(rows, by_use, learner.seed),
             "categories": category_candidates(rows, by_use, learner.seed),
         }
-        if not (candidates := list(proposed[kind])):
+        if not (candidates := list(filter(is_allowed, proposed[kind]))):
             continue
         trial = probe.trial(candidates)
         option = kind if kind in ("calendar", "words") else "combinations"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clearwood.boosting.checkpoints import Checkpoints
+from clearwood.boosting.interactions import check_interactions
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
@@ -62,6 +63,7 @@ def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
 
 def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
     """Every fit and fold passes through here, to have its rows made ready for the learner."""
+    _check_roles(learner, dataset)
     rows, validation, notices = _without_outliers(learner, dataset, context.validation)
     rows, n_copies = _with_copies_and_features(learner, rows)
     if n_copies:
@@ -76,6 +78,17 @@ def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit
     if unused := [column.name for column in dataset.schema.inputs if column.name not in kept]:
         notices.append(f"Left out as unique text whose words do not help: {listing(unused)}.")
     return replace(fitted, ensemble=ensemble, notices=[*notices, *fitted.notices])
+
+
+def _check_roles(learner: Learner, dataset: Dataset) -> None:
+    schema = dataset.schema
+    if isinstance(learner, GradientBoosting):
+        check_interactions(learner, schema.inputs)
+    elif (at := schema.offset_position) is not None:
+        raise ClearwoodError(
+            f"{learner.title} has no raw score for an {schema.inputs[at].offset} to add to. Use "
+            "GradientBoosting() (--model boost)."
+        )
 
 
 def _with_copies_and_features(learner: Learner, dataset: Dataset) -> tuple[Dataset, int]:

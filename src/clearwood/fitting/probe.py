@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearwood.boosting.losses.builtin import loss_for
+from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import folds
+from clearwood.ensemble.ensemble import Link
 from clearwood.features.derived.candidates import Candidate
+from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
@@ -33,7 +37,9 @@ class Trial(NamedTuple):
 class Probe:
     """Every trial has the same rows, folds and seed."""
 
-    def __init__(self, rows: Dataset, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, rows: Dataset, learner: Learner) -> None:
+        seed = learner.seed
+        self._loss, options = _loss_and_options(learner, rows)
         size = min(rows.n_rows, _MOST_ROWS, max(_MOST_CELLS // len(rows.features), 2000))
         self.n_rows = size
         self._chosen = np.sort(np.random.default_rng(seed).choice(rows.n_rows, size, replace=False))
@@ -52,8 +58,15 @@ class Probe:
             splitter="mixed",
             n_iter_no_change=8,
             random_state=seed,
-            n_jobs=n_jobs,
+            n_jobs=learner.n_jobs,
+            **options,
         )
+
+    def without_offsets(self, rows: Dataset) -> Dataset:
+        """With the targets that new features are fitted to: what the offsets leave to explain."""
+        if self._loss is not None:
+            return rows.as_rates()
+        return rows if rows.schema.is_classification else rows.as_differences()
 
     def trial(self, candidates: Sequence[Candidate] = (), without: Collection[int] = ()) -> Trial:
         """With some more features, or without some of the inputs."""
@@ -72,13 +85,29 @@ class Probe:
         for kept, held in self._splits:
             held_out = rows.take(held)
             ensemble = fit_boosting(self._learner, rows.take(kept), held_out, None).ensemble
-            outputs = Predictor(ensemble).outputs(held_out.features, 1)
-            losses.append(_losses(outputs, held_out) * held_out.weight)
+            losses.append(self._losses(Predictor(ensemble), held_out) * held_out.weight)
             gains += ensemble.gains_by_feature()
         return Trial(np.concatenate(losses), gains / (gains.sum() or 1))
 
+    def _losses(self, predictor: Predictor, rows: Dataset) -> Floats:
+        if self._loss is not None:
+            return self._loss.by_row(predictor.raw(rows.features, 1).T, rows.rows)
+        return _usual_losses(predictor.outputs(rows.features, 1), rows)
 
-def _losses(outputs: Floats, rows: Dataset) -> Floats:
+
+def _loss_and_options(learner: Learner, rows: Dataset) -> tuple[Loss | None, dict[str, Any]]:
+    """What the probe takes from a booster: its interaction constraints, and a loss with a log link.
+    The usual loss for the task stands in for any other."""
+    if not isinstance(learner, GradientBoosting):
+        return None, {}
+    options: dict[str, Any] = {"interaction_cst": learner.interaction_cst}
+    loss = loss_for(learner, rows.schema)
+    if loss.link is not Link.EXP:
+        return None, options
+    return loss, options | {name: getattr(learner, name) for name in ("loss", "link", "power")}
+
+
+def _usual_losses(outputs: Floats, rows: Dataset) -> Floats:
     if not rows.schema.is_classification:
         return np.asarray((outputs[:, 0] - rows.target) ** 2)
     return np.asarray(-np.log(outputs[np.arange(rows.n_rows), rows.target.astype(int)].clip(1e-6)))

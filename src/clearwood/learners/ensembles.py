@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from clearwood.errors import ClearwoodError, listing
@@ -31,18 +31,21 @@ from clearwood.table.column import Column, Kind
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
 
-RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
+RegressionLoss = Literal[
+    "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"
+]
 ClassLoss = Literal["log_loss", "logistic", "softmax"]
 _ADABOOST_LOSSES = ("linear", "square", "exponential")
 _LOSSES = one_of(*get_args(RegressionLoss), *get_args(ClassLoss))
+_LOSS_OPTIONS = {"quantile": "quantile", "huber_delta": "huber", "power": "tweedie"}
 _PORTION = share(closed=True)
 _DEPTHS = whole_number(0)
 _FEATURE_COUNTS = (whole_number(1), _PORTION, one_of("auto", "sqrt", "log2"))
 _POSITIVE = share(1e50, closed=True)._replace(wording="a number above 0")
 _PENALTY = number(most=1e100)._replace(wording="a number, 0 or more")
 _LOSS_HELP = (
-    "Boosting: squared_error, absolute_error, huber, quantile, poisson or log_loss (logistic or "
-    "softmax). AdaBoost regression: linear, square or exponential."
+    "Boosting: squared_error, absolute_error, huber, quantile, poisson, gamma, tweedie or "
+    "log_loss (logistic or softmax). AdaBoost regression: linear, square or exponential."
 )
 
 
@@ -70,6 +73,16 @@ def _are_directions(value: Any) -> bool:
     is_listed = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) == 1
     directions = value.values() if isinstance(value, Mapping) else value
     return is_listed and all(each in (-1, 0, 1) for each in directions)
+
+
+def _are_sets(value: Any) -> bool:
+    if not isinstance(value, list | tuple):
+        return one_of("pairwise", "no_interactions").test(value)
+    return all(
+        isinstance(each, list | tuple | set | frozenset | range)
+        and all(isinstance(item, str) or _DEPTHS.test(item) for item in each)
+        for each in value
+    )
 
 
 @with_options
@@ -170,6 +183,10 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         one_of("identity", "log"),
     )
     quantile: float | None = option("The level of the quantile loss. [default: 0.5]", share())
+    power: float | None = option(
+        "That of the Tweedie loss, between Poisson's 1 and gamma's 2. [default: 1.5]",
+        Accepts(lambda value: share(2).test(value) and value > 1, "a number above 1 and below 2"),
+    )
     huber_delta: float | None = option(
         "Where the Huber loss turns linear. [default: each round, the errors' 0.9 quantile]",
         _POSITIVE,
@@ -219,6 +236,15 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
         Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
     )
+    interaction_cst: (
+        Sequence[Collection[str | int]] | Literal["pairwise", "no_interactions"] | None
+    ) = option(
+        "Sets of features, as in age,region power,weight. The tests on the way to a leaf are all "
+        "from one set. The other features are one more. Or pairwise, or no_interactions.",
+        Accepts(
+            _are_sets, "a list of lists of names or positions, 'pairwise' or 'no_interactions'"
+        ),
+    )
     metric: str | Callable[..., Any] | None = option(
         "What early stopping watches and the model is scored by, such as auc, average_precision, "
         "f1 or mae. [default: that of the loss]",
@@ -240,11 +266,12 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         """The loss that the options name or imply. None for the task's default, or a function."""
         if self.loss is not None:
             return None if callable(self.loss) else str(self.loss)
-        return "quantile" if self.quantile else "huber" if self.huber_delta else None
+        implied = (loss for name, loss in _LOSS_OPTIONS.items() if getattr(self, name) is not None)
+        return next(implied, None)
 
     def check(self) -> None:
         super().check()
-        for name, loss in (("quantile", "quantile"), ("huber_delta", "huber")):
+        for name, loss in _LOSS_OPTIONS.items():
             if getattr(self, name) is not None and self.named_loss != loss:
                 raise ClearwoodError(f"{name} does nothing unless loss is {loss!r}.")
         if self.link is not None and not callable(self.loss):
@@ -291,6 +318,10 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
             raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
         for name, direction in given.items():
             column = inputs[places[name]]
+            if direction and column.offset:
+                raise ClearwoodError(
+                    f"monotonic_cst cannot constrain the {column.offset} {name!r}."
+                )
             if direction and column.kind is Kind.CATEGORY and not column.is_ordered:
                 raise ClearwoodError(f"monotonic_cst cannot order the categories of {name!r}.")
         return {places[name]: int(direction) for name, direction in given.items()}

@@ -158,6 +158,17 @@ def scores_of(held: HeldOut, target: Column, metric: Metric) -> Scores:
     return scores
 
 
+def exposed_weight(rows: RowData[Any]) -> Floats:
+    """The targets' weighted sum, over the sum of these, is their mean for each unit of exposure."""
+    return rows.weight if rows.exposure is None else rows.weight * rows.exposure
+
+
+def baseline_outputs(constant: Floats, rows: RowData[Any]) -> Floats:
+    """The same class shares or mean for every row, or the same rate if they have exposures."""
+    outputs = np.broadcast_to(constant, (len(rows.weight), len(constant)))
+    return outputs if rows.exposure is None else outputs * rows.exposure[:, None]
+
+
 def held_out_figures(
     training: Dataset, parts: Sequence[HeldOut], metric: Metric | None = None
 ) -> dict[str, float]:
@@ -167,7 +178,7 @@ def held_out_figures(
         constant = totals / totals.sum()
     else:
         constant = np.array([training.total(training.target * training.weight)])
-        constant /= training.total(training.weight)
+        constant /= training.total(exposed_weight(training.rows))
     if not parts:
         return {}
     peers = training.peers
@@ -176,7 +187,7 @@ def held_out_figures(
         return {}
     rows = reduce(RowData.followed_by, (part.rows.gathered(peers) for part in parts))
     figures = {"rows": float(len(outputs))}
-    baseline = np.broadcast_to(constant, outputs.shape)
+    baseline = baseline_outputs(constant, rows)
     for prefix, predicted in (("", outputs), ("baseline_", baseline)):
         scores = brief_scores(HeldOut(predicted, rows), training.schema.target, metric)
         figures |= {prefix + name: figure for name, figure in scores.items()}

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from clearwood.dataset.encoding.matrices import Encoded, count_rows
+from clearwood.dataset.encoding.offsets import on_raw_scale
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
 from clearwood.ensemble.joined import TreeViews
 from clearwood.ensemble.tree import copied
@@ -58,7 +59,7 @@ class Predictor:
         """The outputs after each round. A forest's trees are averaged, not summed."""
         ensemble = self.ensemble
         is_average = ensemble.kind is EnsembleKind.FOREST
-        sums = np.tile(self._base, (count_rows(encoded), 1))
+        sums = self._starts(encoded, 0, count_rows(encoded))
         add = self._layouts.in_order(len(sums))
         for first in range(0, self._n_trees, ensemble.trees_per_round):
             last = min(first + ensemble.trees_per_round, self._n_trees)
@@ -84,6 +85,15 @@ class Predictor:
     def _linked(self) -> Callable[[Floats], Floats]:
         return linker(self.ensemble)
 
+    def _starts(self, encoded: Encoded, start: int, stop: int) -> Floats:
+        """Some rows' sums before the first tree: the base, and any offset."""
+        sums = self._base[None].repeat(stop - start, axis=0)
+        schema = self.ensemble.schema
+        if (at := schema.offset_position) is not None:
+            column = encoded[:, at] if isinstance(encoded, np.ndarray) else encoded[at]
+            sums[:, 0] += on_raw_scale(column[start:stop], schema.inputs[at].offset)
+        return sums
+
     def _raw_from_sums(self, sums: Floats) -> Floats:
         return weighted_median(sums, self.ensemble.weights)[:, None] if self._is_median else sums
 
@@ -97,7 +107,7 @@ class Predictor:
         def result_from(start: int) -> Floats:
             stop = min(start + size, n_rows)
             columns = self._reader.read(encoded, start, stop)
-            sums = self._base[None].repeat(stop - start, axis=0)
+            sums = self._starts(encoded, start, stop)
             n_trees = _VISITS_PER_CALL // max(stop - start, 1)
             for first in range(0, self._n_trees, n_trees):
                 stop_if_abandoned()

@@ -7,7 +7,15 @@ import numpy as np
 
 from clearwood.charts.palette import BLUE, ORANGE, tint
 from clearwood.formatting import count_text
-from clearwood.metrics.scores import TITLES, HeldOut, Scores, figure_text, scores_of
+from clearwood.metrics.scores import (
+    TITLES,
+    HeldOut,
+    Scores,
+    baseline_outputs,
+    exposed_weight,
+    figure_text,
+    scores_of,
+)
 from clearwood.metrics.table import METRICS, Metric
 from clearwood.report.context import Scored
 from clearwood.table.column import Column
@@ -48,8 +56,8 @@ def with_baseline(scored: Scored, target: Column, metric: Metric) -> dict[str, A
         totals = np.bincount(codes.astype(np.int64), rows.weight, len(target.labels))
         rows, constant = replace(rows, target=codes), totals / totals.sum()
     else:
-        constant = np.average(rows.target, weights=rows.weight, keepdims=True)
-    outputs = np.broadcast_to(constant, (len(rows.target), len(constant)))
+        constant = np.array([rows.target @ rows.weight / exposed_weight(rows).sum()])
+    outputs = baseline_outputs(constant, rows)
     baseline = scores_of(HeldOut(outputs, rows), target, metric)
     return scores | {f"baseline_{name}": figure for name, figure in baseline.items()}
 

@@ -90,7 +90,7 @@ def boosted_trees(
     """The first `n_trees`, each to the `most` nodes nearest its root."""
     ensemble, dataset = booster.ensemble, booster.dataset
     codes = binned([dataset], int(plan.learner.max_bins or DEFAULT_BINS), plan.learner.seed, 1)
-    raw = np.repeat(ensemble.base[:, None], dataset.n_rows, axis=1)
+    raw = np.repeat(ensemble.base[:, None], dataset.n_rows, axis=1) + dataset.rows.raw_offset
     loss = plan.loss.adapted(raw, dataset.rows, booster.is_held)
     for index, tree in enumerate(ensemble.trees[:n_trees]):
         rounds_done, output = divmod(index, len(raw))

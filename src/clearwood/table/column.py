@@ -22,6 +22,13 @@ class Kind(StrEnum):
         return self in (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
 
 
+class Offset(StrEnum):
+    """How a column is added to a row's raw score. The values are the names of the roles."""
+
+    EXPOSURE = "exposure"  # by its logarithm, so that it multiplies the prediction
+    RAW = "offset"  # as it is
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -44,6 +51,7 @@ class Column:
     is_free_text: bool = False  # It differs in most rows, and `labels` has only common values.
     omits_labels: bool = False  # Some rare texts of training are not among `labels`.
     is_identifier: bool = False  # But for its words, it would be left out as unique text.
+    offset: Offset | None = None  # An input with one is added to the score, and no tree tests it.
 
     @cached_property
     def label_index(self) -> LabelIndex:

@@ -115,6 +115,7 @@ class HistogramGrower:
             sparse=sparse.new_sums(len(shared.histograms), len(shared.leaves)),
             positions=np.zeros(len(shared.growth.directions), np.int64),
             states=np.zeros(n_nodes, NODE_STATE),
+            open_sets=np.full((n_nodes, shared.growth.memberships.shape[1]), -1),
             accumulator=new_accumulator(),
             ordering=Ordering(np.empty(size), *np.empty((5, size), np.int64)),
             lanes=np.zeros(4 * LANES, np.uint8),

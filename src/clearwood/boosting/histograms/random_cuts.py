@@ -10,7 +10,7 @@ from typing import Any
 from clearwood.boosting.histograms.shards import rows_in_bag
 from clearwood.boosting.histograms.splitting import random_cut, try_cut
 from clearwood.boosting.histograms.state import Shared, Task, Worker
-from clearwood.boosting.histograms.trials import cut_draw, is_sampled, trial_of
+from clearwood.boosting.histograms.trials import cut_draw, may_try, trial_of
 from clearwood.features.codes import BLOCK, BLOCK_BITS, Bytes
 from clearwood.runtime.kernel import Ints, subkernel
 from clearwood.runtime.row_lanes import LANES, add_where_at_most, widen_ranges
@@ -52,7 +52,7 @@ def try_random_cuts(
 
         for lane in range(len(features)):
             feature = features[lane]
-            if not is_sampled(task.sampling, worker.positions[feature.number], node):
+            if not may_try(task, shared, worker, feature.number, node):
                 continue
             if lanes[_LOWEST + lane] == feature.n_codes:  # Every value is missing.
                 continue

@@ -13,7 +13,7 @@ from clearwood.boosting.histograms.shards import count_in_bag, rows_in_bag
 from clearwood.boosting.histograms.sparse import search_sparse
 from clearwood.boosting.histograms.splitting import may_split
 from clearwood.boosting.histograms.state import Shared, Task, Worker
-from clearwood.boosting.histograms.trials import is_sampled, try_histogram
+from clearwood.boosting.histograms.trials import may_try, try_histogram
 from clearwood.runtime.intrinsics import call_address
 from clearwood.runtime.kernel import Ints, subkernel
 from clearwood.runtime.team import wait_for_team
@@ -103,8 +103,7 @@ def _search_group(
             _subtract(rest[1], hessians)
         for sibling in range(len(siblings)):
             node = states[siblings[sibling]]
-            position = worker.positions[feature.number]
-            if is_sampled(task.sampling, position, node) and may_split(
+            if may_try(task, shared, worker, feature.number, node) and may_split(
                 task.objective, node.hessian
             ):
                 histogram = histogram_of(shared, node, feature)

@@ -16,7 +16,7 @@ from clearwood.boosting.histograms.shards import AHEAD, rows_in_bag
 from clearwood.boosting.histograms.splitting import Objective, may_beat, may_split, score_to_beat
 from clearwood.boosting.histograms.state import Shared, SparseSums, Task, Worker
 from clearwood.boosting.histograms.table import BinnedRows, equal_runs
-from clearwood.boosting.histograms.trials import is_sampled, try_histogram
+from clearwood.boosting.histograms.trials import may_try, try_histogram
 from clearwood.features.codes import BYTE_CODES
 from clearwood.runtime.intrinsics import add_pair, prefetch
 from clearwood.runtime.kernel import Ints, Records, kernel, signed, subkernel, unsigned
@@ -189,7 +189,7 @@ def _search_list(task: Task, shared: Shared, worker: Worker, node: Any, best: An
         while end < len(cells) and cells[end] >> _SLOT_SHIFT == slot:
             end += 3
         feature = shared.table.features[slot]
-        if is_sampled(task.sampling, worker.positions[feature.number], node):
+        if may_try(task, shared, worker, feature.number, node):
             first_cell = (
                 feature.first_cell - shared.table.features[sparse.keys[0] >> _SLOT_SHIFT].first_cell
             )

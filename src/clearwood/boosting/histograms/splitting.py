@@ -27,6 +27,7 @@ NODE_STATE = record(
     highest="f8",
     score="f8",
     depth="i8",
+    number="i8",  # its place among the tree's nodes
     histogram="i8",
     seed="i8",
     first_sampled="i8",  # where its sample starts among the tree's shuffled features

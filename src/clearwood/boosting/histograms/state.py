@@ -25,6 +25,7 @@ class Growth(NamedTuple):
     subsample: float
     directions: Ints  # of the monotone constraint on each of the schema's features
     usable: Ints  # those of them that trees may split on
+    memberships: Ints  # (features, words): a bit for each set of interacting features that it is in
 
 
 class Sampling(NamedTuple):
@@ -86,6 +87,7 @@ class Worker(NamedTuple):
     sparse: SparseSums
     positions: Ints  # each feature's place in the tree's shuffle of them
     states: Records  # by node
+    open_sets: Ints  # (nodes, words): the sets that hold every feature on the way to a node
     accumulator: Accumulator
     ordering: Ordering
     lanes: Bytes  # scratch for `random_cuts`, like the next

@@ -252,10 +252,13 @@ def _start_children(
     parent, left, right = states[node], states[first_child], states[first_child + 1]
     left.gradient, right.gradient = split.gradient, parent.gradient - split.gradient
     left.hessian, right.hessian = split.hessian, parent.hessian - split.hessian
+    open_sets, memberships = worker.open_sets, shared.growth.memberships
     middle = 0.0
     for index in range(first_child, first_child + 2):
         child = states[index]
-        child.depth = parent.depth + 1
+        child.depth, child.number = parent.depth + 1, index
+        for word in range(open_sets.shape[1]):
+            open_sets[index, word] = open_sets[node, word] & memberships[split.feature, word]
         _seed(task, child, random_bits(parent.seed, _CHILDREN + index - first_child))
         child.lowest, child.highest = parent.lowest, parent.highest
         value, child.score = best_value(task.objective, child.gradient, child.hessian, parent)

@@ -27,12 +27,22 @@ def shuffle_features(growth: Growth, sampling: Sampling, seed: int, positions: I
 
 
 @subkernel
-def is_sampled(sampling: Sampling, position: int, node: Any) -> bool:
+def _is_sampled(sampling: Sampling, position: int, node: Any) -> bool:
     """A tree's sample is the start of the shuffled features. A node's is a run of those, which
     starts at random and wraps around."""
     place = position - node.first_sampled
     place += sampling.n_in_tree * (place < 0)
     return bool((position < sampling.n_in_tree) & (place < sampling.n_in_node))
+
+
+@subkernel
+def may_try(task: Task, shared: Shared, worker: Worker, feature: int, node: Any) -> bool:
+    """Whether a feature is sampled at a node, and shares a set with all those tested above it."""
+    memberships = shared.growth.memberships
+    is_allowed = memberships.shape[1] == 0
+    for word in range(memberships.shape[1]):
+        is_allowed |= (memberships[feature, word] & worker.open_sets[node.number, word]) != 0
+    return bool(is_allowed and _is_sampled(task.sampling, worker.positions[feature], node))
 
 
 @subkernel

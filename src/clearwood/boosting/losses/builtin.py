@@ -23,8 +23,10 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Link
 from clearwood.errors import ClearwoodError
 from clearwood.learners.ensembles import GradientBoosting
+from clearwood.metrics.deviance import USUAL_POWER, unit_deviance
 from clearwood.runtime.arithmetic import exp
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, subkernel
+from clearwood.table.column import Offset
 
 _MIN_MEAN = 1e-12  # A share or a count of zero has no logarithm.
 _MIN_HESSIAN = 1e-16
@@ -37,8 +39,11 @@ def loss_for(learner: GradientBoosting, schema: Schema) -> Loss:
     if name is not None and learner.likely_task() != task:
         raise ClearwoodError(f"The loss {name!r} does not suit {task}.")
     n_outputs = schema.n_outputs
+    at = schema.offset_position
+    offset = None if at is None else schema.inputs[at].offset
     if not schema.is_classification:
-        name = name or ("poisson" if learner.link == "log" else "squared_error")
+        is_rate = offset is Offset.EXPOSURE and learner.loss is None
+        name = name or ("poisson" if learner.link == "log" or is_rate else "squared_error")
     elif learner.link is not None:
         raise ClearwoodError("link is for regression. Classes take the logistic or softmax.")
     elif n_outputs == 2 and name != "softmax":
@@ -48,6 +53,15 @@ def loss_for(learner: GradientBoosting, schema: Schema) -> Loss:
     else:
         name = "softmax"
     loss = Loss.by_name[name](learner, n_outputs)
+    if offset is Offset.EXPOSURE and loss.link is not Link.EXP:
+        raise ClearwoodError(
+            "An exposure multiplies the prediction, so it needs a log link: the loss 'poisson', "
+            "'gamma' or 'tweedie', or a function with link='log'. To add a column, use offset."
+        )
+    if offset and loss.n_outputs > 1:
+        raise ClearwoodError(
+            f"An offset is added to one raw score, but the loss {name!r} has {loss.n_outputs} here."
+        )
     if callable(learner.loss):
         return FunctionLoss(learner, n_outputs, function=learner.loss, usual=loss)
     return loss
@@ -93,7 +107,7 @@ class Poisson(Loss, name="poisson"):
             raise ClearwoodError(f"The Poisson loss needs counts, but {name!r} is below 0.")
 
     def best_constant(self, dataset: Dataset) -> Floats:
-        return np.log(np.maximum(_mean_target(dataset), _MIN_MEAN))
+        return np.log(np.maximum(_mean_target(dataset.as_rates()), _MIN_MEAN))
 
     def by_row(self, raw: Floats, rows: Rows) -> Floats:
         log_y = np.log(np.where(rows.target > 0, rows.target, 1))
@@ -107,6 +121,74 @@ class Poisson(Loss, name="poisson"):
     def _derivatives(raw: float, y: float) -> tuple[float, float]:
         mean = exp(raw)
         return mean - y, mean
+
+
+class Tweedie(Loss, name="tweedie"):
+    """Half the deviance of totals whose variance is mean^power, where mean = exp(raw)."""
+
+    link = Link.EXP
+    metric = "tweedie_deviance"
+
+    @property
+    def power(self) -> float:
+        return float(self.options.power or USUAL_POWER)
+
+    @property
+    def metric_parameters(self) -> dict[str, float]:
+        return {"tweedie_deviance": self.power}
+
+    @property
+    def max_step(self) -> float:
+        """A Newton step overshoots where the mean is far too high. XGBoost lets it."""
+        return math.inf if self.options.follows_reference() else 2.0
+
+    def check_target(self, dataset: Dataset) -> None:
+        if dataset.peers.count((dataset.target < 0).any()):
+            name = dataset.schema.target.name
+            raise ClearwoodError(f"The Tweedie loss needs amounts, but {name!r} is below 0.")
+
+    def best_constant(self, dataset: Dataset) -> Floats:
+        mean = _mean_target(dataset.as_rates(self.power))
+        return np.log(np.where(mean > 0, mean, _MIN_MEAN))
+
+    def by_row(self, raw: Floats, rows: Rows) -> Floats:
+        return unit_deviance(rows.target, np.exp(raw[0].clip(-300, 300)), self.power) / 2
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._derivatives, raw, rows.target, self.power)
+
+    @staticmethod
+    @row_kernel
+    def _derivatives(raw: float, y: float, power: float) -> tuple[float, float]:
+        actual, expected = y * exp((1 - power) * raw), exp((2 - power) * raw)
+        return expected - actual, (2 - power) * expected + (power - 1) * actual
+
+
+class Gamma(Tweedie, name="gamma"):
+    """Half the deviance of positive amounts: y / mean - log(y / mean) - 1."""
+
+    metric = "gamma_deviance"
+    power = 2.0
+
+    @property
+    def metric_parameters(self) -> dict[str, float]:
+        return {}
+
+    def check_target(self, dataset: Dataset) -> None:
+        if dataset.peers.count((dataset.target <= 0).any()):
+            raise ClearwoodError(
+                f"The gamma loss needs amounts above 0, but {dataset.schema.target.name!r} is not "
+                "always. For totals that may be 0, use the loss 'tweedie'."
+            )
+
+    def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
+        out.compute(self._gamma_derivatives, raw, rows.target)
+
+    @staticmethod
+    @row_kernel
+    def _gamma_derivatives(raw: float, y: float) -> tuple[float, float]:
+        ratio = y * exp(-raw)
+        return 1 - ratio, ratio
 
 
 class Quantile(RefittingLoss, name="quantile"):
@@ -218,7 +300,22 @@ class Logistic(_LogLoss, name="logistic"):
     link = Link.LOGISTIC
 
     def best_constant(self, dataset: Dataset) -> Floats:
-        return np.diff(self._centred_log_shares(dataset))
+        log_odds = np.diff(self._centred_log_shares(dataset))
+        offset = dataset.rows.offset
+        if offset is None:
+            return log_odds
+        from scipy.optimize import brentq
+        from scipy.special import expit
+
+        # The mean probability must be the second class's share. These bounds lie on either side.
+        wanted = expit(log_odds[0]) * dataset.total(dataset.weight)
+        lowest, highest = dataset.peers.ends(offset)
+        bounds = log_odds[0] - highest - 1, log_odds[0] - lowest + 1
+
+        def excess(constant: float) -> float:
+            return float(dataset.total(expit(constant + offset) * dataset.weight) - wanted)
+
+        return np.array([brentq(excess, *bounds, maxiter=1000, disp=False)])
 
     def by_row(self, raw: Floats, rows: Rows) -> Floats:
         against = raw[0] * (1 - 2 * rows.target)  # the log-odds of the wrong class

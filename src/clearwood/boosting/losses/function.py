@@ -75,9 +75,12 @@ class FunctionLoss(Loss):
             results = self._call(centres + _PROBE_OFFSETS[choices], dataset.target)
         return [values for result in results for values in np.atleast_2d(result)]
 
+    def start(self, dataset: Dataset) -> Floats:
+        return self.best_constant(dataset)  # which adds the offsets itself
+
     def best_constant(self, dataset: Dataset) -> Floats:
         """Where the gradients sum to zero, by Newton's method, or else the usual loss's start."""
-        guess = self.usual.best_constant(dataset)
+        guess = self.usual.start(dataset)
         measure = partial(self._measure, dataset)
         # A guess in the target's units can overflow a function that takes the exponential of it.
         point = measure(guess) or measure(np.zeros_like(guess))
@@ -96,7 +99,7 @@ class FunctionLoss(Loss):
 
     def _measure(self, dataset: Dataset, constant: Floats) -> _Point | None:
         """None where the function overflows or is undefined."""
-        raw = np.repeat(constant[:, None], dataset.n_rows, axis=1)
+        raw = np.repeat(constant[:, None], dataset.n_rows, axis=1) + dataset.rows.raw_offset
         with np.errstate(all="ignore"):
             gradient, hessian, *_ = self._call(raw, dataset.target)
             terms = np.array([gradient, hessian, np.abs(gradient)]) * dataset.weight

@@ -28,7 +28,7 @@ _SCORES_WORTH_THREADS = 50_000
 
 @dataclass(frozen=True)
 class Loss(ABC):
-    """`class Gamma(Loss, name="gamma")` declares the loss that the option loss="gamma" selects."""
+    """`class Huber(Loss, name="huber")` declares the loss that the option loss="huber" selects."""
 
     options: GradientBoosting
     n_outputs: int = 1  # raw scores for each row
@@ -57,6 +57,11 @@ class Loss(ABC):
     @abstractmethod
     def fill_derivatives(self, raw: Floats, rows: Rows, out: "Derivatives") -> None:
         """Give `out` each row's gradient and hessian with respect to its raw scores."""
+
+    def start(self, dataset: Dataset) -> Floats:
+        """`best_constant`, for rows whose offsets are added to it."""
+        is_plain = self.link is Link.IDENTITY
+        return self.best_constant(dataset.as_differences() if is_plain else dataset)
 
     @property
     def max_step(self) -> float:

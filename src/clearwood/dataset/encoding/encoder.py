@@ -147,7 +147,7 @@ class Encoder:
         return [
             position
             for position, column in enumerate(self._schema.inputs)
-            if column.kind is not Kind.NUMBER or usual_range(column)
+            if column.kind is not Kind.NUMBER or usual_range(column) or column.offset
         ]
 
     @cached_property

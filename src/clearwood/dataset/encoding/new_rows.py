@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.dataset.encoding.derived import TextColumn, derived_columns
+from clearwood.dataset.encoding.offsets import checked_offsets
 from clearwood.dataset.encoding.ranges import count_far_outside, refuse_other_scale
 from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing, notice
@@ -98,6 +99,11 @@ def texts_of(cells: Sequence[Cells], schema: Schema) -> dict[str, TextColumn]:
 
 def encode(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
     """The values that the trees test. All new rows pass through here, so every check is here."""
+    values = _encoded(cells, column, surprises)
+    return checked_offsets(values, column.name, column.offset) if column.offset else values
+
+
+def _encoded(cells: Cells, column: Column, surprises: Surprises) -> NDArray[np.floating[Any]]:
     n_missing = cells.n_missing
     surprises.gaps[column.name] += 0 if column.had_missing else n_missing
     surprises.unseen[column.name] += 0

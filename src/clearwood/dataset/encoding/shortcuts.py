@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from clearwood.dataset.encoding.new_rows import as_tested
+from clearwood.dataset.encoding.offsets import OFFSET_RANGES
 from clearwood.dataset.encoding.ranges import usual_range
 from clearwood.table.column import Column, Kind
 from clearwood.table.labels import UNMATCHED
@@ -37,6 +38,9 @@ def shortcut_for(column: Column) -> Shortcut:
 
 def _for_numbers(column: Column, if_missing: float | None) -> Shortcut:
     lowest, highest = usual_range(column) or (-_LARGEST, _LARGEST)
+    if column.offset:
+        least, most = OFFSET_RANGES[column.offset]
+        lowest, highest = max(lowest, least), min(highest, most)
 
     def encode(value: Any) -> float | None:
         if type(value) is not float:

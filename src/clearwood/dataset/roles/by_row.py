@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from clearwood.dataset.encoding.offsets import checked_offsets
 from clearwood.dataset.row_data import Rows
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.runtime.peers import Peers
 from clearwood.table.cells import Cells
-from clearwood.table.column import Kind
+from clearwood.table.column import Kind, Offset
 from clearwood.table.frames import aligned, cells_of, is_reordered
 from clearwood.table.labels import positions_in
 from clearwood.table.partitions import as_shared_categories
@@ -71,6 +73,27 @@ def _hold_the_same(first: Cells, second: Cells) -> bool:
         return np.array_equal(first.values.astype(dtype), second.values.astype(dtype))
     first, second = first.as_categories(), second.as_categories()
     return np.array_equal(first.values, second.recoded(positions_in(first.labels, second.labels)))
+
+
+def offset_columns(table: Table, exposure: Any, offset: Any) -> dict[str, Offset]:
+    """The name of the exposure or the offset, if either is given, and which it is."""
+    found = {}
+    for kind, given in ((Offset.EXPOSURE, exposure), (Offset.RAW, offset)):
+        if given is None:
+            continue
+        if (name := column_of(table, in_row_order(table, given, kind))) is None:
+            raise ClearwoodError(
+                f"{kind} must name a column of the table, as new rows need it too."
+            )
+        found[name] = kind
+    return found
+
+
+def offset_values(table: Table, name: str, kind: Offset, rows: Rows) -> NDArray[np.float64]:
+    cells = table.cells(name).take(rows)
+    if cells.kind is not Kind.NUMBER and cells.n_missing < len(cells):
+        raise ClearwoodError(f"The {kind} {name!r} must hold numbers.")
+    return checked_offsets(cells.floats(), name, kind)
 
 
 def groups_and_times(

@@ -13,10 +13,12 @@ from clearwood.dataset.roles.by_row import (
     groups_and_times,
     in_row_order,
     name_of,
+    offset_columns,
+    offset_values,
     weight_column,
 )
 from clearwood.dataset.roles.identifiers import Identifier
-from clearwood.dataset.roles.inputs import InputReader, Kept
+from clearwood.dataset.roles.inputs import InputReader, Kept, NoFeatures
 from clearwood.dataset.roles.roles import Roles, names_among
 from clearwood.dataset.roles.target import LARGEST, SMALLEST, Task, typed_target
 from clearwood.dataset.row_data import RowData
@@ -66,6 +68,8 @@ def examples_and_inputs(
     categorical = set(map(table.require, () if is_all else roles.categorical or ()))
     excluded = list(map(table.require, roles.exclude or ()))
     names = _feature_names(table, roles, excluded)
+    offsets = offset_columns(table, roles.exposure, roles.offset)
+    names += [name for name in offsets if name not in names]
     _check_size(table, len(names))
     examples = _usable_rows(table, names, roles.target, roles.weight)
     if unused_names := categorical.difference(names, [examples.target_name], named):
@@ -83,29 +87,40 @@ def examples_and_inputs(
             "and boosting do. Set the learner's words (--words)."
         )
 
+    others = {examples.target_name, *categorical, *text}
+    by_kind: dict[str, Any] = {}
+    for name, kind in offsets.items():
+        if name in others:
+            raise ClearwoodError(f"{name!r} is the {kind}, so not the target, text or categorical.")
+        by_kind[kind] = offset_values(table, name, kind, examples.rows.positions)
+
     task = roles.task or ("classification" if examples.target_name in categorical else None)
+    if roles.exposure is not None:
+        task = "regression"
     target = typed_target(
         examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
     )
     drops_identifiers = roles.features is None and not keeps_identifiers
-    asked_for = {*categorical, *text, column_of(table, roles.time)}
+    asked_for = {*categorical, *text, *offsets, column_of(table, roles.time)}
     reader = InputReader(
         table=table,
         rows=examples.rows.source_rows,
-        categorical=set(names) - text if is_all else categorical,
+        categorical=set(names) - text - set(offsets) if is_all else categorical,
         text=text,
         finds_text=finds_text,
         drops_empty=roles.features is None,
         possible_identifiers=set(names) - asked_for if drops_identifiers else (),
     )
     inputs, identifiers = reader.read(names, keep)
+    if offsets and len(inputs) == len(offsets):
+        raise NoFeatures("The table has no feature columns to learn from.")
     group = roles.group
     if group is None and not keeps_identifiers:
         unused = [name for name in excluded if name != examples.target_name]
         group = _default_group(identifiers | reader.identifiers_among(unused))
     groups, times = groups_and_times(table, group, roles.time, examples.rows.positions)
-    rows = replace(examples.rows, target=target, groups=groups, times=times)
-    return replace(examples, rows=rows), inputs
+    rows = replace(examples.rows, target=target, groups=groups, times=times, **by_kind)
+    return replace(examples, rows=rows, offsets=offsets), inputs
 
 
 def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:

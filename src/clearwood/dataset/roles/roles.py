@@ -15,7 +15,7 @@ from clearwood.table.table import ColumnLike, Table, TableLike
 
 # Columns by name, or by position: 0 is the first, and -1 the last.
 Columns = Sequence[str | int]
-_SINGLE_ROLES = ("target", "weight", "group", "time")
+_SINGLE_ROLES = ("target", "weight", "group", "time", "exposure", "offset")
 _LISTED_ROLES = ("features", "exclude", "categorical", "text")
 
 
@@ -34,6 +34,8 @@ class Roles:
     classes: Sequence[Label] | None = None
     group: Any = None
     time: Any = None
+    exposure: Any = None
+    offset: Any = None
 
     def __post_init__(self) -> None:
         if self.task not in (None, "classification", "regression"):
@@ -42,6 +44,12 @@ class Roles:
             )
         if self.task == "regression" and self.classes is not None:
             raise ClearwoodError("classes has no meaning in regression.")
+        if self.exposure is not None and self.offset is not None:
+            raise ClearwoodError(
+                "Give exposure or offset, not both. An offset can include the exposure's logarithm."
+            )
+        if self.exposure is not None and (self.task == "classification" or self.classes):
+            raise ClearwoodError("exposure is for counts and amounts. For classes, use offset.")
         for name in ("columns", *_LISTED_ROLES, "classes"):
             if (given := getattr(self, name)) is not None:
                 if not isinstance(given, Iterable):
@@ -51,7 +59,8 @@ class Roles:
     @property
     def named(self) -> list[str]:
         """The columns that have a role other than feature, or are excluded."""
-        return names_among(self.target, self.weight, self.group, self.time, *self.exclude or ())
+        singles = (getattr(self, role) for role in _SINGLE_ROLES)
+        return names_among(*singles, *self.exclude or ())
 
     def by_name(self, table: Table) -> "Roles":
         """With a column's name in place of each position."""
@@ -137,6 +146,7 @@ class Roles:
     def _unparsed(self) -> list[str]:
         """Excluded columns are read as categories, so that their numbers and dates cannot fail."""
         in_use = set(map(folded, names_among(self.target, self.weight, self.time)))
+        in_use |= set(map(folded, names_among(self.exposure, self.offset)))
         return [str(name) for name in self.exclude or () if folded(str(name)) not in in_use]
 
 
@@ -153,6 +163,8 @@ class TableKeywords(ReadKeywords, total=False):
     classes: Sequence[Label] | None
     group: ColumnLike | None
     time: ColumnLike | None
+    exposure: str | int | None
+    offset: str | int | None
 
 
 def open_with_roles(

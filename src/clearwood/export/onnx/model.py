@@ -14,7 +14,7 @@ from clearwood.export.onnx.features import feature_matrix
 from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
 from clearwood.export.trees import ExportEnsemble, collector_paused
-from clearwood.table.column import Column, Kind
+from clearwood.table.column import Column, Kind, Offset
 
 _OPSETS = {"": 21, "ai.onnx.ml": 5}
 _MOST_BYTES = 2**31 - 1
@@ -29,6 +29,8 @@ def to_onnx(trained: Ensemble) -> bytes:
         raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
     graph = Graph(names)
     sums = scores(graph, ensemble, feature_matrix(graph, ensemble))
+    if ensemble.offset is not None:
+        sums = graph.add("Add", sums, _raw_offset(graph, ensemble.offset))
     outputs = _outputs(graph, ensemble, sums)
     input_types = [_described(column.name, _type(column)) for column in inputs]
     opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
@@ -43,6 +45,13 @@ def to_onnx(trained: Ensemble) -> bytes:
     if model.ByteSize() > _MOST_BYTES:
         raise ClearwoodError("An ONNX file holds at most 2 GB. Train fewer or smaller trees.")
     return bytes(model.SerializeToString())
+
+
+def _raw_offset(graph: Graph, column: Column) -> str:
+    """(rows, 1). A graph cannot refuse a row, so one with a wrong value gets NaN."""
+    value = graph.add("Log", column.name) if column.offset is Offset.EXPOSURE else column.name
+    finite = graph.add("Where", graph.add("Less", graph.add("Abs", value), np.inf), value, np.nan)
+    return graph.add("Unsqueeze", finite, [1])
 
 
 def _described(name: str, cell_type: int, *shape: int) -> ValueInfoProto:

@@ -202,3 +202,17 @@ def _likeliest(shares: Mapping[Any, float]) -> Any:
     """Shares that differ by rounding alone are tied, and a tie goes to the first class."""
     enough = max(shares.values()) - TIED_SHARES
     return next(label for label, share in shares.items() if share >= enough)
+
+
+def _offset(row: Mapping[str, Any], name: str) -> float:
+    value = _number(row, name)
+    if not math.isfinite(value):
+        raise ValueError(f"The offset {name!r} must be a finite number, not {value}.")
+    return value
+
+
+def _log_exposure(row: Mapping[str, Any], name: str) -> float:
+    value = _number(row, name)
+    if not 0 < value < math.inf:
+        raise ValueError(f"The exposure {name!r} must be above 0, not {value}.")
+    return math.log(value)

@@ -15,6 +15,7 @@ from clearwood.export.python.branches import Branches, literal
 from clearwood.export.python.features import Features
 from clearwood.export.trees import ExportEnsemble, collector_paused
 from clearwood.predict.predictor import HALF
+from clearwood.table.column import Offset
 from clearwood.table.float32 import NEARLY_HALF
 
 # Python allows 100 levels of indentation, and a reader far fewer.
@@ -76,15 +77,19 @@ def to_python(trained: Ensemble) -> str:
 
 def _linked(ensemble: ExportEnsemble) -> str:
     """The expression for a row's probabilities or number."""
+    score = "_scores(row)[0]"
+    if (offset := ensemble.offset) is not None:
+        helper = "_log_exposure" if offset.offset is Offset.EXPOSURE else "_offset"
+        score += f" + {helper}(row, {offset.name!r})"
     match ensemble.link:
         case Link.IDENTITY if ensemble.schema.is_classification:
             return "(min(share, 1.0) for share in _scores(row))"
         case Link.IDENTITY | Link.MEDIAN:
-            return "_scores(row)[0]"
+            return score
         case Link.EXP:
-            return "math.exp(_scores(row)[0])"
+            return f"math.exp({score})"
         case Link.LOGISTIC:
-            return "_softmax([0.0, *_scores(row)])"
+            return f"_softmax([0.0, {score}])"
         case Link.SOFTMAX:
             return "_softmax(_scores(row))"
         case _:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import assert_never
 
+from clearwood.dataset.encoding.offsets import OFFSET_RANGES
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.winners import TIED_SHARES
 from clearwood.errors import ClearwoodError, counted, listing
@@ -14,6 +15,7 @@ from clearwood.export.sql.stages import Stages
 from clearwood.export.sql.tables import Cte
 from clearwood.export.sql.walks import WALKS, JoinedWalk
 from clearwood.export.trees import ExportEnsemble, collector_paused
+from clearwood.table.column import Column, Offset
 
 # The query names its common table expressions cw_inputs, cw_roots and so on.
 _CTE_NAMES = (
@@ -40,6 +42,8 @@ def to_sql(
     kept = [f"{key} AS {engine.name(name)}" for name, key in zip(keep, keys, strict=True)]
     uses_cases = _uses_cases(ensemble, engine, layout)
     features = features_of(ensemble, stages, uses_labels=uses_cases)
+    offset = _raw_offset(ensemble.offset, stages) if ensemble.offset else None
+    keys += [offset] if offset else []
 
     order = []  # Joins lose the order of the rows, so those are numbered first.
     if stages.tables and not engine.joins_keep_order:
@@ -58,7 +62,7 @@ def to_sql(
             order = ["n"]
             keys += order
 
-    link_ctes, returned = _results(ensemble, engine, keys)
+    link_ctes, returned = _results(ensemble, engine, keys, offset)
     ctes += link_ctes
     final = ctes[-1][0].split()[0]
     query = "WITH " if uses_cases else "WITH RECURSIVE "
@@ -72,6 +76,17 @@ def to_sql(
             "Train fewer or smaller trees, or export to Python."
         )
     return query
+
+
+def _raw_offset(column: Column, stages: Stages) -> str:
+    """The column of what is added to the score. It is NULL where the model would refuse the row."""
+    dialect = stages.dialect
+    value = stages.define(dialect.as_double(f"t.{dialect.name(column.name)}"))
+    least, most = map(dialect.number, OFFSET_RANGES[Offset.RAW])
+    is_valid, raw = f"{value} >= {least}", value
+    if column.offset is Offset.EXPOSURE:
+        is_valid, raw = f"{value} > 0", f"LN({value})"
+    return stages.define(f"CASE WHEN {is_valid} AND {value} <= {most} THEN {raw} END", value)
 
 
 def _kept_names(keep: str | Sequence[str]) -> list[str]:
@@ -141,13 +156,15 @@ def _probability_names(ensemble: ExportEnsemble) -> list[str]:
 
 
 def _results(
-    ensemble: ExportEnsemble, dialect: Dialect, carried: list[str]
+    ensemble: ExportEnsemble, dialect: Dialect, carried: list[str], offset: str | None
 ) -> tuple[list[Cte], list[str]]:
     """The expressions that follow `cw_scores`, and the columns that the query returns.
 
     `carried` names the columns that every expression must pass on.
     """
-    stages, outputs = _linked(ensemble, dialect, carried)
+    stages, outputs = _linked(ensemble, dialect, carried, offset)
+    if offset:  # Some databases' GREATEST would pass over the NULL.
+        outputs = [f"CASE WHEN {offset} IS NOT NULL THEN {each} END" for each in outputs]
     if not ensemble.schema.is_classification:
         return [], [f"{outputs[0]} AS prediction"]
     shares = [f"share_{at}" for at in range(len(outputs))]
@@ -167,10 +184,12 @@ def _results(
 
 
 def _linked(
-    ensemble: ExportEnsemble, dialect: Dialect, carried: list[str]
+    ensemble: ExportEnsemble, dialect: Dialect, carried: list[str], offset: str | None
 ) -> tuple[_Selects, list[str]]:
     """The stages that the link needs, and the expression for each probability or the number."""
     scores = [f"score_{at}" for at in range(len(ensemble.base))]
+    if offset:
+        scores = [f"({scores[0]} + {offset})"]
     match ensemble.link:
         case Link.IDENTITY if ensemble.schema.is_classification:
             return {}, [f"{dialect.least}({score}, 1.0)" for score in scores]
