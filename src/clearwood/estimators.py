@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
@@ -20,6 +21,7 @@ from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomFores
 from clearwood.learners.options import Accepts, option, with_options
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.model import Model
+from clearwood.predict.intervals import central
 from clearwood.table.cells import Cells
 from clearwood.table.frames import cells_of, index_of, library_of, refuse_reordered
 from clearwood.table.labels import positions_in
@@ -185,9 +187,16 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         model, table = self._model_and_table(X)
         return model.predict(table)
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Bounds of shape (rows, 2), between which this share of new rows' targets fall."""
+        model, table = self._model_and_table(X)
+        return model.predict_interval(table, coverage)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²."""
+        """R². Of several quantiles, that of the middle one."""
         _check_order(X, y=y, sample_weight=sample_weight)
+        if hasattr(self, "model_") and self.model_.ensemble.levels:
+            return float(r2_score(y, central(self.predict(X)), sample_weight=sample_weight))
         return float(super().score(X, y, sample_weight))
 
 

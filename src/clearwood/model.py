@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial, wraps
 from numbers import Number
 from pathlib import Path
@@ -27,7 +28,7 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
-from clearwood.learners.options import THREADS, whole_number
+from clearwood.learners.options import THREADS, share, whole_number
 from clearwood.metrics.scores import Scores
 from clearwood.metrics.table import MetricLike, model_metric
 from clearwood.predict.predictor import Predictor
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from clearwood.explain.importance import Importance
     from clearwood.explain.rules import Rules
     from clearwood.explain.shap.shapley import Shapley
+    from clearwood.predict.intervals import Intervals
     from clearwood.runtime.kernel import Floats, Ints
     from clearwood.steps.steps import Steps
 
@@ -193,7 +195,10 @@ class Model:
 
     @_lazy_for_dask
     def predict(self, table: TableLike) -> NDArray[Any]:
-        """A class or a number for each row. For a Dask frame, each method gives a lazy array."""
+        """A class or a number for each row, or (rows, levels) of a booster's several quantiles.
+
+        For a Dask frame, each method gives a lazy array.
+        """
         return self._predictions(self._outputs(table))
 
     @_lazy_for_dask
@@ -207,7 +212,7 @@ class Model:
         """The sum over the trees, before any link: a number for each row, or one for each class."""
         raw = self.predictor.raw(self._encoder.encoded(table), self.n_jobs)
         is_one_score = self.ensemble.link is Link.LOGISTIC or not self._is_classification
-        return raw[:, 0] if is_one_score else raw
+        return raw[:, 0] if is_one_score and not self.ensemble.levels else raw
 
     @_lazy_for_dask
     def predict_quantiles(
@@ -221,6 +226,37 @@ class Model:
         if not (are_numbers and ((levels >= 0) & (levels <= 1)).all()):
             raise ClearwoodError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
         return self.predictor.quantiles(self._encoder.encoded(table), levels, self.n_jobs)
+
+    @_lazy_for_dask
+    def predict_interval(self, table: TableLike, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Bounds of shape (rows, 2), between which this share of new rows' targets fall.
+
+        They are calibrated on rows that training held out, and are wider where those were noisier.
+        """
+        return self.intervals.bounds(self._encoder.encoded(table), coverage, self.n_jobs)
+
+    def with_quantile(self, level: float) -> Model:
+        """A model of one of a booster's several quantiles, to explain or export.
+
+        It predicts that column of `predict`, except in rows where levels crossed and were sorted.
+        """
+        ensemble, levels = self.ensemble, self.ensemble.levels
+        if not levels:
+            raise ClearwoodError("Only a booster of several quantiles has one to take out.")
+        if not share().test(level) or level not in levels:
+            raise ClearwoodError(f"level must be one of {listing(levels)}, not {level!r}.")
+        own = slice(levels.index(level), None, len(levels))
+        single = replace(
+            ensemble,
+            trees=ensemble.trees[own],
+            weights=ensemble.weights[own],
+            base=ensemble.base[own],
+            levels=(),
+            calibration=None,
+        )
+        options = self.origin.options | {"quantile": repr(float(level))}
+        origin = replace(self.origin, options=options, held_out={}, curves={})
+        return Model(single, origin, self.n_jobs)
 
     def staged_predict(self, table: TableLike) -> Iterator[NDArray[Any]]:
         """The predictions after each round, or after each of a forest's trees."""
@@ -301,6 +337,7 @@ class Model:
         if method == "shap":
             sample = partial(importance.rows_for_shap, max_rows=max_rows, random_state=random_state)
             return self._explained(table, sample).importance
+        self._require_one_quantile()
         return permutation_importance(
             self.predictor,
             rows_to_score(table, weight, self.schema, self.origin),
@@ -332,6 +369,7 @@ class Model:
         """
         from clearwood.explain import dependence
 
+        self._require_one_quantile()
         positions = dependence.input_positions(self.schema, features)
         encoded = self._encoded(table)
         values = features if isinstance(features, Mapping) else {}
@@ -406,6 +444,7 @@ class Model:
         from clearwood.draw.boundary import boundary_chart
         from clearwood.explain.dependence import input_positions
 
+        self._require_one_quantile()
         names = self.features if features is None else features
         if not isinstance(names, list | tuple) or len(names) != 2 or names[0] == names[1]:
             raise ClearwoodError(f"Name two features to draw, among {listing(self.features)}.")
@@ -448,6 +487,7 @@ class Model:
         """
         from clearwood.report.page import check_report_name, report_page
 
+        self._require_one_quantile()
         check_report_name(path)
         index = self._tree_index(tree)
         examples = scored_examples(table, self.schema, weight)
@@ -479,6 +519,7 @@ class Model:
         """
         from clearwood.compaction.compaction import compact
 
+        self._require_one_quantile()
         opened = open_with_any_target(table, self.schema)
         parts = compact(self.predictor, self.origin, opened, max_leaves, random_state, self.n_jobs)
         return Model(*parts, self.n_jobs)
@@ -502,12 +543,14 @@ class Model:
         """
         from clearwood.export.sql.query import to_sql
 
+        self._require_one_quantile()
         return to_sql(self.ensemble, table, dialect, keep, layout)
 
     def to_python(self, path: str | os.PathLike[str] | None = None) -> str:
         """The source of a module that needs only the standard library. `path` saves it too."""
         from clearwood.export.python.module import to_python
 
+        self._require_one_quantile()
         source = to_python(self.ensemble)
         if path is not None:
             write_atomically(path, source.encode())
@@ -518,6 +561,7 @@ class Model:
         require("onnx", extra="onnx", purpose="Exporting to ONNX")
         from clearwood.export.onnx.model import to_onnx
 
+        self._require_one_quantile()
         content = to_onnx(self.ensemble)
         if path is not None:
             write_atomically(path, content)
@@ -559,6 +603,7 @@ class Model:
         from clearwood.explain.explanation import Explanation
         from clearwood.explain.rows import matrix_of, texts_in
 
+        self._require_one_quantile()
         table = self._encoder.opened(source)
         encoded = self.predictor.snap_to_thresholds(self._encoder.from_table(table))
         rows = choose_rows(count_rows(encoded))
@@ -585,7 +630,7 @@ class Model:
 
     def _predictions(self, outputs: Floats) -> NDArray[Any]:
         if not self._is_classification:
-            return outputs[:, 0]
+            return outputs if self.ensemble.levels else outputs[:, 0]
         return self._class_array[likeliest(outputs)]
 
     def _require_classes(self) -> None:
@@ -596,6 +641,28 @@ class Model:
         if not whole_number(0).test(tree) or tree >= self.n_trees:
             raise ClearwoodError(f"tree must be from 0 to {self.n_trees - 1}, not {tree!r}.")
         return int(tree)
+
+    def _require_one_quantile(self) -> None:
+        if levels := self.ensemble.levels:
+            raise ClearwoodError(
+                f"This needs one prediction for each row, and the model has {len(levels)} "
+                f"quantiles. Take one with with_quantile({levels[-1]}), or train on one level."
+            )
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        """What `predict_interval` computes with, once the rows are encoded."""
+        from clearwood.predict.intervals import Intervals
+
+        if self._is_classification:
+            raise ClearwoodError("Intervals are for numbers. For classes, use the probabilities.")
+        if self.ensemble.calibration is None:
+            raise ClearwoodError(
+                "This model has no intervals, which need rows that its training held out. CART, "
+                "forests and boosting have them at their defaults. A booster with n_estimators "
+                "needs validation_fraction or a validation table."
+            )
+        return Intervals(self.predictor, self.ensemble.calibration)
 
     @cached_property
     def _class_array(self) -> NDArray[Any]:

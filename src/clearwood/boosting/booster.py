@@ -128,9 +128,11 @@ class Booster:
 
         # New leaf values come from all the training rows, and not only from the tree's sample.
         if isinstance(self._loss, RefittingLoss):
-            raw = self.raw[:, self._training_positions]
+            raw = self.raw[output : output + 1, self._training_positions]
             leaves = grower.leaves_of(self._training_positions)
-            values = self._loss.leaf_values(raw, self._training_rows, leaves, n_nodes)
+            values = self._loss.for_output(output).leaf_values(
+                raw, self._training_rows, leaves, n_nodes
+            )
             grower.set_leaf_values(values)
         elif not plan.is_second_order:
             grower.set_leaf_values(self._newton_steps(n_nodes, *derivatives.T))

@@ -29,9 +29,9 @@ from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.options import spelled_options
 from clearwood.limits import MAX_TREES, require_at_most
-from clearwood.metrics.scores import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures, unseen_rows
 from clearwood.predict.predictor import Predictor
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
@@ -66,6 +66,8 @@ def fit_boosting(
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # An unknown class has no finite loss.
     plan = plan_for(learner, dataset, validation is not None)
+    if trace is not None and len(learner.levels) > 1:
+        raise ClearwoodError("Steps follow one quantile. Give quantile a single level.")
     if dataset.peers.is_cluster:
         _check_for_cluster(plan)
     tables = [dataset] if validation is None else [dataset, validation]
@@ -78,9 +80,11 @@ def fit_boosting(
     # Averaging helps most where the target is noisy, which is also where boosting stops soonest.
     if plan.n_followers and 2 * n_rounds <= plan.max_rounds:
         run.trees.extend(trainer.boost(again, [all_rows] * plan.n_followers, plan.n_boosters).trees)
-    held_out, chosen = {}, {}
+    held_out, chosen, unseen = {}, {}, None
     if plan.stops_early:
-        held_out = held_out_figures(dataset, trainer.held_out(run), plan.metric)
+        parts = trainer.held_out(run)
+        held_out = held_out_figures(dataset, parts, plan.metric)
+        unseen = unseen_rows(tables[-1], trainer.scored_rows, parts)
         chosen["rounds"] = float(n_rounds)
     holdout = trainer.holdouts[0]
     if validation is None and plan.is_automatic and dataset.is_timed:
@@ -99,11 +103,16 @@ def fit_boosting(
     ensemble = trainer.averaged(run.trees)
     if plan.is_automatic:
         round_figures(ensemble)
+    if plan.is_automatic and unseen is not None and learner.base_score is None:
+        shift = plan.loss.recalibration(unseen.outputs.T, unseen.table.rows.take(unseen.rows))
+        ensemble = replace(ensemble, base=ensemble.base + shift)
+        unseen = unseen._replace(outputs=np.sort(unseen.outputs + shift))
     return Fit(
         ensemble,
         chosen,
         curves=run.curves,
         held_out=held_out,
+        unseen=unseen,
         # A function cannot be saved with the model.
         metric=learner.metric if isinstance(learner.metric, str) else plan.loss.metric,
         metric_parameters=plan.loss.metric_parameters,
@@ -142,6 +151,7 @@ class _Trainer:
             weights=np.empty(0),
             base=base,
             link=loss.link,
+            levels=learner.levels if len(learner.levels) > 1 else (),
         )
         self._rows, self.holdouts = rows_and_holdouts(plan, *tables)
         self._masks = [each.is_held for each in self.holdouts]
@@ -226,14 +236,19 @@ class _Trainer:
         n_jobs = self._plan.learner.n_jobs
         return np.concatenate([predictor.raw(table.features, n_jobs) for table in self._tables])
 
+    @property
+    def scored_rows(self) -> list[Ints]:
+        """Those that each booster holds out, by their positions in the last table."""
+        first_row = self._rows.n_rows - self._tables[-1].n_rows
+        return [holdout.scored - first_row for holdout in self.holdouts]
+
     def held_out(self, run: _Run) -> list[HeldOut]:
         """Each booster's predictions for the rows that it held out."""
         table = self._tables[-1]
-        first_row = self._rows.n_rows - table.n_rows
         n_jobs = self._plan.learner.n_jobs
         return [
-            HeldOut.of(self.averaged([trees]), table, holdout.scored - first_row, n_jobs)
-            for trees, holdout in zip(run.trees, self.holdouts, strict=False)
+            HeldOut.of(self.averaged([trees]), table, rows, n_jobs)
+            for trees, rows in zip(run.trees, self.scored_rows, strict=False)
         ]
 
     def averaged(self, boosters: list[list[Tree]]) -> Ensemble:

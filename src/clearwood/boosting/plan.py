@@ -123,7 +123,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         if isinstance(each, CategoryTable) and len(each.sources) == 1 and each.measure != "count"
     }
     unusable = [*scored, *{dataset.schema.offset_position} - {None}]
-    if directions.any() and loss.n_outputs > 1:
+    if directions.any() and loss.n_outputs > 1 and dataset.schema.is_classification:
         raise ClearwoodError(
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )

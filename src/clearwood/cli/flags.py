@@ -31,6 +31,7 @@ _FLAG_TYPES: dict[str, Any] = {
     "max_features": str,
     "metric": str,
     "monotonic_cst": list[str],
+    "quantile": list[str],
 }
 
 
@@ -202,11 +203,20 @@ def _max_features(text: str) -> Any:
     return None if text.lower() in ("none", "all") else text
 
 
+def _levels(texts: list[str]) -> float | list[float]:
+    try:
+        levels = [float(text) for text in listed(texts)]
+    except ValueError:
+        raise ClearwoodError("--quantile takes numbers between 0 and 1, as in 0.1,0.9.") from None
+    return levels[0] if len(levels) == 1 else levels
+
+
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "class_weight": _class_weights,
     "interaction_cst": _interaction_sets,
     "max_depth": lambda depth: None if depth == "none" else depth,
     "max_features": _max_features,
+    "quantile": _levels,
     "monotonic_cst": lambda texts: _numbers_by_name(
         texts, "--monotonic-cst takes COLUMN=1 or COLUMN=-1."
     ),

@@ -18,6 +18,7 @@ from clearwood.io.paths import PARQUET_SUFFIXES
 from clearwood.io.read import Batch
 from clearwood.model import Model
 from clearwood.runtime.atomic import atomic_file
+from clearwood.runtime.kernel import Floats
 from clearwood.table.table import Table
 
 # Text that a spreadsheet would run. A lone sign or a signed number is harmless and is kept.
@@ -28,9 +29,13 @@ _MOST_OUTPUTS = 1 << 21
 
 
 def predictions(
-    model: Model, batches: Iterable[Batch], proba: bool, quantiles: list[str]
+    model: Model,
+    batches: Iterable[Batch],
+    proba: bool,
+    quantiles: list[str],
+    coverage: float | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """The kept columns, `prediction`, and any probabilities or quantiles."""
+    """The kept columns, `prediction`, and any probabilities, quantiles or interval."""
     try:
         levels = list(dict.fromkeys(map(float, quantiles)))
     except ValueError:
@@ -42,12 +47,18 @@ def predictions(
         model.predict_proba(no_rows)
     if levels:
         model.predict_quantiles(no_rows, levels)
+    if coverage is not None:
+        model.predict_interval(no_rows, coverage)
     size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
     for features, kept, conventions in batches:
         table = Table(features.columns, features.get_columns(), conventions)
         columns = encode_table(table, model.schema, surprises)
         for start in range(0, max(features.height, 1), size):
-            found = _results(model, [each[start : start + size] for each in columns], proba, levels)
+            rows = [each[start : start + size] for each in columns]
+            found = _results(model, rows, proba, levels)
+            if coverage is not None:
+                bounds = model.intervals.bounds(rows, coverage, model.n_jobs)
+                found += map(pl.Series, ["lower", "upper"], bounds.T.copy())
             if clashes := [each.name for each in found if each.name in kept.columns]:
                 raise ClearwoodError(f"--keep names {listing(clashes)}, which predict writes.")
             yield pl.DataFrame([*kept.slice(start, size), *found])
@@ -57,7 +68,9 @@ def predictions(
 def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> list[pl.Series]:
     outputs = model.predictor.outputs(rows, model.n_jobs)
     classes = model.classes
-    if classes is None:
+    if model.ensemble.levels:
+        results = _quantile_columns(model.ensemble.levels, outputs)
+    elif classes is None:
         results = [pl.Series("prediction", outputs[:, 0])]
     else:
         results = [pl.Series("prediction", classes, strict=False).gather(likeliest(outputs))]
@@ -65,9 +78,13 @@ def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> l
         results += map(pl.Series, [f"p_{label}" for label in classes], outputs.T.copy())
     if levels:
         found = model.predictor.quantiles(rows, np.array(levels), model.n_jobs)
-        names = [f"q_{level!r}".removesuffix(".0") for level in levels]
-        results += map(pl.Series, names, found.T.copy())
+        results += _quantile_columns(levels, found)
     return results
+
+
+def _quantile_columns(levels: Iterable[float], found: Floats) -> list[pl.Series]:
+    names = [f"q_{level!r}".removesuffix(".0") for level in levels]
+    return list(map(pl.Series, names, found.T.copy()))
 
 
 def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:

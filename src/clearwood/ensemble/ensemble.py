@@ -11,7 +11,7 @@ from clearwood.dataset.schema import Schema
 from clearwood.ensemble.joined import Joined, TreeViews, join
 from clearwood.ensemble.tree import Tree
 from clearwood.runtime.kernel import Floats, Ints
-from clearwood.table.column import Label
+from clearwood.table.column import Column, Kind, Label
 
 
 class Link(StrEnum):
@@ -34,6 +34,30 @@ class EnsembleKind(StrEnum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Calibration:
+    """How far targets fell from their predictions in rows that the trees did not learn from."""
+
+    scores: Floats  # quantiles of error / scale, at the levels of `predict.intervals.knots`
+    n_rows: int
+    least_scale: float = 0.0  # A row's scale is this plus its spread.
+    is_nonnegative: bool = False  # as every target was
+    # The model of a booster's spread, from its prediction and then these of its features. It is
+    # kept as a model file, and opened on first use, so that it adds nothing to the time to load.
+    noise: bytes = b""
+    noise_features: tuple[int, ...] = ()
+
+
+def noise_schema(schema: Schema, features: Sequence[int]) -> Schema:
+    """The columns of `Calibration.noise`. Ordered categories are numbers to it."""
+    columns = [Column("prediction", Kind.NUMBER)]
+    for position in features:
+        column = schema.features[position]
+        labels = () if column.is_ordered else column.labels
+        columns.append(Column(str(position), Kind.CATEGORY if labels else Kind.NUMBER, labels))
+    return Schema(tuple(columns), Column("spread", Kind.NUMBER))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Ensemble:
     """Predicts link(base + sum of weight * tree). A single tree is an ensemble of one."""
 
@@ -46,6 +70,8 @@ class Ensemble:
     n_boosters: int = 1  # that are averaged; a round has the trees of each in turn
     # In a regression forest, for each tree: a likely target in each leaf, for quantiles.
     samples: tuple[Floats, ...] = ()
+    levels: tuple[float, ...] = ()  # of a booster's several quantiles, which have a raw score each
+    calibration: Calibration | None = None
 
     @classmethod
     def of_one(cls, schema: Schema, tree: Tree) -> "Ensemble":

@@ -1,15 +1,27 @@
 """What a fit gives, and what a model keeps of how it was trained."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
+from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import Fingerprint
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.runtime.kernel import Floats, Ints
 
 # Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
 PRUNING_CURVES = ("cp", "held_out_loss")
+MetricParameters = dict[str, float | tuple[float, ...]]
+
+
+class Unseen(NamedTuple):
+    """A regression's predictions for rows that it held out, which calibrate its intervals."""
+
+    table: Dataset
+    rows: Ints
+    outputs: Floats
+    spreads: Floats | None = None  # how noisy each row is, if the learner can tell
 
 
 @dataclass(frozen=True)
@@ -23,7 +35,8 @@ class Fit:
     is_pruned_to_root: bool = False
     criterion: str = ""
     metric: str = ""  # These two are as in `Origin`.
-    metric_parameters: dict[str, float] = field(default_factory=dict)
+    metric_parameters: MetricParameters = field(default_factory=dict)
+    unseen: Unseen | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ class Origin:
     compaction: dict[str, float] = field(default_factory=dict)  # what `Model.compact` lost
     criterion: str = ""  # if it was unset: what a tree used, unless that is its textbook's
     metric: str = ""  # by which the model is judged, unless that is the task's usual one
-    metric_parameters: dict[str, float] = field(default_factory=dict)  # that its loss set, by name
+    metric_parameters: MetricParameters = field(default_factory=dict)  # that its loss set, by name
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from clearwood.dataset.derived.formulas import Formula
 from clearwood.dataset.schema import Schema
-from clearwood.ensemble.ensemble import Ensemble, EnsembleKind, Link
+from clearwood.ensemble.ensemble import Calibration, Ensemble, EnsembleKind, Link
 from clearwood.ensemble.file.arrays import StoredArray
 from clearwood.ensemble.file.trees import StoredTrees, load_apart, stored_apart
 from clearwood.ensemble.joined import Joined, TreeViews
@@ -15,6 +15,26 @@ from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.validation import check_trees
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Column
+
+
+class StoredCalibration(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    scores: bytes  # half floats, whose three digits give away no row's error
+    n_rows: int
+    least_scale: float = 0.0
+    is_nonnegative: bool = False
+    noise: bytes = b""
+    noise_features: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> "StoredCalibration":
+        fields = dict(vars(calibration))
+        fields["scores"] = calibration.scores.astype("<f2").tobytes()
+        return cls(**fields)
+
+    def to_calibration(self) -> Calibration:
+        fields = msgspec.structs.asdict(self)
+        fields["scores"] = np.frombuffer(self.scores, "<f2").astype(np.float64)
+        return Calibration(**fields)
 
 
 class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -29,6 +49,8 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     n_boosters: int = 1
     samples: tuple[StoredArray, StoredArray] | None = None  # the splits', and the leaves'
     formulas: tuple[Formula, ...] = ()
+    levels: tuple[float, ...] = ()
+    calibration: StoredCalibration | None = None
     padding: bytes = b""  # keeps a very regular model within the limit on inflation
 
     @classmethod
@@ -36,6 +58,7 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
         if ensemble.schema.recoded:
             raise ValueError("A model's trees must test categories, not their ranks or scores.")
         check_trees(ensemble)
+        calibration = ensemble.calibration
         has_means = not ensemble.is_boosted
         has_shares = has_means and ensemble.schema.is_classification
         return cls(
@@ -50,6 +73,8 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
             n_boosters=ensemble.n_boosters,
             samples=_stored_samples(ensemble),
             formulas=ensemble.schema.formulas,
+            levels=ensemble.levels,
+            calibration=StoredCalibration.of(calibration) if calibration else None,
         )
 
     def to_ensemble(self) -> Ensemble:
@@ -64,6 +89,8 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
             link=self.link,
             n_boosters=self.n_boosters,
             samples=_loaded_samples(joined, self.samples) if self.samples else (),
+            levels=self.levels,
+            calibration=self.calibration.to_calibration() if self.calibration else None,
         )
 
 

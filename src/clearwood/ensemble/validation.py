@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearwood.ensemble.ensemble import Ensemble, Link
+from clearwood.dataset.schema import Schema
+from clearwood.ensemble.ensemble import Calibration, Ensemble, Link
 from clearwood.ensemble.joined import Joined, tree_at
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.limits import MAX_CLASSES
@@ -54,6 +55,18 @@ def check_ensemble(ensemble: Ensemble) -> None:
     _require(np.isfinite(ensemble.weights).all() and np.isfinite(ensemble.base).all(), "weights")
     check_trees(ensemble)
     _check_outputs(ensemble)
+    if ensemble.calibration:
+        _check_calibration(ensemble.calibration, schema)
+
+
+def _check_calibration(calibration: Calibration, schema: Schema) -> None:
+    scores = calibration.scores
+    _require(not schema.is_classification and calibration.n_rows > 1, "calibration")
+    _require(len(scores) > 1 and np.isfinite(scores).all(), "calibration")
+    _require(scores[:-1] <= scores[1:], "calibration")
+    _require(0 <= calibration.least_scale < _LARGEST_SUM, "calibration")
+    bounds = [-1, *calibration.noise_features, len(schema.inputs) + len(schema.formulas)]
+    _require(bounds == sorted(set(bounds)), "feature index")
 
 
 def _check_outputs(ensemble: Ensemble) -> None:
@@ -64,7 +77,12 @@ def _check_outputs(ensemble: Ensemble) -> None:
     n_raw = len(ensemble.base)
     for_classes = link in (Link.LOGISTIC, Link.SOFTMAX)
     _require(link is Link.IDENTITY or for_classes == schema.is_classification, "link")
-    _require(n_raw > 0 and n_raw + (link is Link.LOGISTIC) == schema.n_outputs, "base score")
+    n_outputs = len(ensemble.levels) or schema.n_outputs
+    _require(n_raw > 0 and n_raw + (link is Link.LOGISTIC) == n_outputs, "base score")
+    if ensemble.levels:
+        is_plain = link is Link.IDENTITY and not schema.is_classification
+        _require(ensemble.is_boosted and is_plain and values.shape[1] == 1, "quantiles")
+        _require(np.diff([0, *ensemble.levels, 1]) > 0, "quantiles")
     _require(link is not Link.LOGISTIC or n_raw == 1, "link")
     _require(values.shape[1] in (1, n_raw), "node values")
     _require(len(trees) % (n_raw // ensemble.outputs_per_tree) == 0, "number of trees")

@@ -12,6 +12,7 @@ from clearwood.dataset.folds import Split, hold_out
 from clearwood.dataset.folds import folds as split_into_folds
 from clearwood.dataset.roles.roles import TableKeywords, open_with_roles
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.origin import MetricParameters
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.fitting.datasets import examples_for
 from clearwood.fitting.fitters import FitContext, fit_ensemble
@@ -43,7 +44,7 @@ class Fold(NamedTuple):
     n_leaves: int
     seconds: float  # of training
     metric: str = ""  # These two are those of the fit.
-    metric_parameters: dict[str, float] | None = None
+    metric_parameters: MetricParameters | None = None
 
 
 class OutOfFold(NamedTuple):

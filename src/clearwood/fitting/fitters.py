@@ -10,18 +10,25 @@ from clearwood.boosting.interactions import check_interactions
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.folds import hold_out
 from clearwood.dataset.outliers import find_outliers
 from clearwood.ensemble.categories import as_categories, on_categories
-from clearwood.ensemble.origin import Fit
+from clearwood.ensemble.origin import Fit, Unseen
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.features.ordered import as_ranks
 from clearwood.features.target_encoding import target_encoding
+from clearwood.fitting.calibration import calibrated
 from clearwood.fitting.derivation import with_derived_features, without_unused_features
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.trees import CART, OptimalTree, TreeLearner
+from clearwood.metrics.scores import spaced
+from clearwood.predict.predictor import Predictor
 from clearwood.trees.pruning.validation import recounted
 from clearwood.trees.trace import Trace
+
+_HELD_OUT_FROM_FOREST = 0.2
+_TREES_OF_SMALL_FOREST = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +38,7 @@ class FitContext:
     validation: Dataset | None = None
     trace: Trace | None = None  # is filled with the worked steps
     checkpoints: Checkpoints | None = None
+    calibrates: bool = False  # A model needs intervals, but a fold's fit does not.
 
 
 def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
@@ -71,9 +79,16 @@ def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit
             f"Found {counted(n_copies, 'copy', 'copies')} of other rows. They add weight to "
             "those rows, and are held out with them."
         )
-    context = replace(context, validation=validation and as_ranks(validation.under(rows.schema)))
+    held_out = validation and validation.under(rows.schema)
+    context = replace(context, validation=held_out and as_ranks(held_out))
     fitted = _fit_on_scores(learner, as_ranks(rows), context)
     ensemble = without_unused_features(as_categories(fitted.ensemble, rows.schema), rows.peers)
+    if context.calibrates and not rows.schema.is_classification:
+        unseen = _unseen_by_small_forest(learner, rows) or fitted.unseen
+        if unseen is not None:
+            # The fitter saw ranks and scores in place of some categories.
+            table = unseen.table if unseen.spreads is not None else held_out or rows
+            ensemble = calibrated(ensemble, unseen._replace(table=table), learner.seed)
     kept = {column.name for column in ensemble.schema.inputs}
     if unused := [column.name for column in dataset.schema.inputs if column.name not in kept]:
         notices.append(f"Left out as unique text whose words do not help: {listing(unused)}.")
@@ -89,6 +104,29 @@ def _check_roles(learner: Learner, dataset: Dataset) -> None:
             f"{learner.title} has no raw score for an {schema.inputs[at].offset} to add to. Use "
             "GradientBoosting() (--model boost)."
         )
+
+
+def _unseen_by_small_forest(learner: Learner, rows: Dataset) -> Unseen | None:
+    """Rows that are out of bag lie among the others in time, or in the same few groups, so their
+    errors are too small. A small forest is then tried on rows that are held out properly."""
+    if not isinstance(learner, RandomForest) or not learner.scores_out_of_bag:
+        return None
+    from clearwood.forests.resampling import respects_blocks
+
+    if respects_blocks(rows):
+        return None
+    kept, held = hold_out(rows, _HELD_OUT_FROM_FOREST, learner.seed)
+    if not (rows.peers.count(len(kept)) and rows.peers.count(len(held))):
+        return None
+    n_trees = min(learner.n_estimators or _TREES_OF_SMALL_FOREST, _TREES_OF_SMALL_FOREST)
+    small = replace(learner, n_estimators=n_trees)
+    ensemble = _fit_on_scores(small, as_ranks(rows.take(kept)), FitContext()).ensemble
+    ensemble = rows.peers.gather(ensemble)[0]  # Only the first peer holds a forest.
+    predictor = Predictor(as_categories(ensemble, rows.schema))
+    held = spaced(rows, held)
+    features = rows.take(held).features
+    outputs = predictor.outputs(features, learner.n_jobs)
+    return Unseen(rows, held, outputs, predictor.deviations(features, learner.n_jobs))
 
 
 def _with_copies_and_features(learner: Learner, dataset: Dataset) -> tuple[Dataset, int]:

@@ -87,7 +87,9 @@ def fit_model(
     for name, share in likely_leaks(dataset).items():
         notice(leak_notice(name, share))
     trace = Trace(dataset.schema, most_steps) if most_steps else None
-    context = FitContext(validation=validation, trace=trace, checkpoints=checkpoints)
+    context = FitContext(
+        validation=validation, trace=trace, checkpoints=checkpoints, calibrates=True
+    )
     fitted = fit_ensemble(learner, dataset, context)
     dataset = dataset.under(fitted.ensemble.schema)
     for message in notices_on(learner, dataset, fitted):

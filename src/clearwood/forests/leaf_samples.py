@@ -1,9 +1,12 @@
-"""The likely target that each leaf of a regression forest keeps, for quantiles."""
+"""The likely target that each leaf of a regression forest keeps, for quantiles and intervals."""
 
 import math
 
 import numpy as np
 
+from clearwood.dataset.dataset import Dataset
+from clearwood.ensemble.origin import Unseen
+from clearwood.metrics.scores import spaced
 from clearwood.runtime.arithmetic import uniform
 from clearwood.runtime.kernel import Floats, Ints, Records, kernel, record, unsigned
 
@@ -17,6 +20,38 @@ def draw_samples(n_nodes: int, leaves: Ints, target: Floats, weights: Floats, se
     samples = np.empty(n_nodes)
     _draw(leaves, target, weights, seed, np.empty(n_nodes, _LEAF), samples)
     return samples
+
+
+class SampleSpread:
+    """How much the samples vary in the leaves that a row reaches while it is out of bag."""
+
+    def __init__(self, n_rows: int) -> None:
+        self._sums = np.zeros((n_rows, 2))  # of the samples and their squares
+        self._origin: float | None = None  # Measured from one of them, squares keep their digits.
+
+    def add(self, samples: Floats, rows: Ints, leaves: Ints) -> None:
+        if len(samples) and len(rows):
+            if self._origin is None:
+                self._origin = float(samples[leaves[0]])
+            _add_powers(samples, self._origin, rows, leaves, self._sums)
+
+    def unseen(self, dataset: Dataset, predictions: Floats, counts: Floats) -> Unseen | None:
+        """`predictions` has the sum for each row over its `counts` trees."""
+        if self._origin is None:
+            return None
+        rows = spaced(dataset, np.flatnonzero(counts > 1))
+        n_trees = counts[rows]
+        sums, squares = self._sums[rows].T
+        variances = (squares - sums**2 / n_trees).clip(0) / (n_trees - 1)
+        return Unseen(dataset, rows, predictions[rows] / n_trees[:, None], np.sqrt(variances))
+
+
+@kernel
+def _add_powers(samples: Floats, origin: float, rows: Ints, leaves: Ints, sums: Floats) -> None:
+    for position in range(len(rows)):
+        sample = samples[unsigned(leaves[position])] - origin
+        sums[unsigned(rows[position]), 0] += sample
+        sums[unsigned(rows[position]), 1] += sample * sample
 
 
 @kernel

@@ -22,7 +22,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.features.codes import Codes, Columns
 from clearwood.features.sparse_codes import binned_leaving_sparse
-from clearwood.forests.leaf_samples import draw_samples
+from clearwood.forests.leaf_samples import SampleSpread, draw_samples
 from clearwood.forests.resampling import Resampler
 from clearwood.learners.ensembles import RandomForest
 from clearwood.metrics.scores import HeldOut, held_out_figures
@@ -62,8 +62,7 @@ class _TreeFitter:
         self._per_thread = threading.local()
         thins = learner.resamples or learner.bootstrap is None
         self.resampler = Resampler(dataset, learner.resamples, thins)
-        wants_score = learner.oob_score is None or bool(learner.oob_score)
-        self.scores_out_of_bag = learner.resamples and wants_score
+        self.scores_out_of_bag = learner.scores_out_of_bag
 
     def fit(self, number: int) -> _FittedTree:
         dataset, codes = self._dataset, self._codes
@@ -115,6 +114,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
     # For each row, the sum and the count of the predictions of the trees that did not draw it.
     sums = np.zeros((n_rows if fitter.scores_out_of_bag else 0, schema.n_outputs))
     counts = np.zeros(n_rows)
+    spread = SampleSpread(n_rows)
     with (
         progress("Growing", n_trees, peers.rank == 0) as advance,
         closing(_fit_trees(fitter, n_trees, n_threads, peers)) as fitted,
@@ -124,6 +124,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
             trees.append(tree)
             samples.append(leaf_samples)
             _add_predictions(tree.values, rows, leaves, sums, counts)
+            spread.add(leaf_samples, rows, leaves)
             advance(len(samples))
 
     ensemble = Ensemble(
@@ -149,6 +150,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
         notices=[notice] if n_left_out and learner.oob_score else [],
         out_of_bag=_out_of_bag_figures(out_of_bag, scores, n_left_out),
         held_out=scores if fitter.resampler.respects_blocks else {},
+        unseen=spread.unseen(dataset, sums, counts) if fitter.resampler.respects_blocks else None,
     )
 
 

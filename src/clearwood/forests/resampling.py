@@ -15,6 +15,12 @@ _LEAST_SHARE = 0.1
 _ENOUGH_DRAWS = 200
 
 
+def respects_blocks(dataset: Dataset) -> bool:
+    """Whether out-of-bag rows are as new to a tree as future rows will be."""
+    has_few_groups = dataset.rows.groups is not None and dataset.n_separable < _FEWEST_GROUPS
+    return not (dataset.is_timed or has_few_groups)
+
+
 class Resampler:
     """Draws rows, or whole groups, with replacement if it `bootstraps`.
 
@@ -31,10 +37,7 @@ class Resampler:
             groups, group_of = np.unique(dataset.rows.groups, return_inverse=True)
             if len(groups) >= _FEWEST_GROUPS:
                 self._n_units, self._unit_of = len(groups), group_of
-        # Whether out-of-bag rows are as new to a tree as future rows will be.
-        self.respects_blocks = not dataset.is_timed and (
-            dataset.rows.groups is None or self._unit_of is not None
-        )
+        self.respects_blocks = respects_blocks(dataset)
         is_uneven = dataset.weight.min() < dataset.weight.max()
         self._keep_chances = _keep_chances(dataset) if thins and is_uneven else None
         self._draw_weight = dataset.weight / (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from clearwood.errors import ClearwoodError, listing
@@ -85,6 +85,12 @@ def _are_sets(value: Any) -> bool:
     )
 
 
+def _are_levels(value: Any) -> bool:
+    is_listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    levels = list(value) if is_listed else [value]
+    return bool(levels) and all(map(share().test, levels)) and levels == sorted(set(levels))
+
+
 @with_options
 class RandomForest(BinaryLearner):
     """The mean of many deep trees, each grown on a resample and on random features at each node."""
@@ -118,6 +124,10 @@ class RandomForest(BinaryLearner):
         if self.bootstrap is None:
             return self.splitter != "random" or bool(self.oob_score)
         return bool(self.bootstrap)
+
+    @property
+    def scores_out_of_bag(self) -> bool:
+        return self.resamples and (self.oob_score is None or bool(self.oob_score))
 
     def check(self) -> None:
         super().check()
@@ -182,7 +192,10 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         "prediction's logarithm. [default: identity]",
         one_of("identity", "log"),
     )
-    quantile: float | None = option("The level of the quantile loss. [default: 0.5]", share())
+    quantile: float | Sequence[float] | None = option(
+        "The level of the quantile loss, or several that rise, as in 0.1,0.5,0.9. [default: 0.5]",
+        Accepts(_are_levels, f"{share().wording}, or a rising list of them"),
+    )
     power: float | None = option(
         "That of the Tweedie loss, between Poisson's 1 and gamma's 2. [default: 1.5]",
         Accepts(lambda value: share(2).test(value) and value > 1, "a number above 1 and below 2"),
@@ -268,6 +281,12 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
             return None if callable(self.loss) else str(self.loss)
         implied = (loss for name, loss in _LOSS_OPTIONS.items() if getattr(self, name) is not None)
         return next(implied, None)
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Those of the quantile loss."""
+        given = 0.5 if self.quantile is None else self.quantile
+        return tuple(map(float, given)) if isinstance(given, Iterable) else (float(given),)
 
     def check(self) -> None:
         super().check()

@@ -111,6 +111,9 @@ def spelled_options(learner: Any) -> dict[str, str]:
 
 def _spelled(value: Any) -> str:
     value = value.item() if getattr(value, "shape", None) == () else value
+    is_listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    if is_listed and all(isinstance(each, float) for each in value):
+        return repr([float(each) for each in value])
     return repr(value) if isinstance(value, Real | str | dict | None) else "..."
 
 

@@ -84,9 +84,12 @@ def r2(outputs: Floats, rows: Rows, _: None) -> float | None:
     return float(r2_score(rows.target, outputs[:, 0], sample_weight=rows.weight))
 
 
-def pinball(outputs: Floats, rows: Rows, level: float) -> float:
-    errors = rows.target - outputs[:, 0]
-    return _mean(errors * (level - (errors < 0)), rows)
+def pinball(outputs: Floats, rows: Rows, levels: float | tuple[float, ...]) -> float | None:
+    """Of several quantiles, the mean of their losses."""
+    if outputs.shape[1] not in (1, np.size(levels)):
+        return None
+    errors = rows.target[:, None] - outputs
+    return _mean((errors * (np.array(levels) - (errors < 0))).mean(axis=1), rows)
 
 
 def deviance(outputs: Floats, rows: Rows, power: float) -> float | None:

@@ -12,11 +12,14 @@ from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.row_data import RowData
 from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.origin import Unseen
+from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import count_text
 from clearwood.metrics.functions import Rows
 from clearwood.metrics.table import METRICS, Metric, metric_for
+from clearwood.predict.intervals import leaf_deviations
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.column import Column, Label
@@ -84,11 +87,7 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def of(cls, ensemble: Ensemble, table: Dataset, rows: Ints, n_jobs: int | None) -> "HeldOut":
-        """Of very many rows, evenly spaced ones stand for all."""
-        counts = table.peers.gather(len(rows))
-        step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
-        rows = rows[-sum(counts[: table.peers.rank]) % step :: step]
-        some = table.take(rows).under(ensemble.schema)
+        some = table.take(spaced(table, rows)).under(ensemble.schema)
         return cls(Predictor(ensemble).outputs(some.features, n_jobs), some.rows)
 
 
@@ -167,6 +166,29 @@ def baseline_outputs(constant: Floats, rows: RowData[Any]) -> Floats:
     """The same class shares or mean for every row, or the same rate if they have exposures."""
     outputs = np.broadcast_to(constant, (len(rows.weight), len(constant)))
     return outputs if rows.exposure is None else outputs * rows.exposure[:, None]
+
+
+def spaced(table: Dataset, rows: Ints) -> Ints:
+    """Of very many held-out rows, evenly spaced ones stand for all."""
+    counts = table.peers.gather(len(rows))
+    step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
+    return rows[-sum(counts[: table.peers.rank]) % step :: step]
+
+
+def unseen_rows(
+    table: Dataset, rows: Sequence[Ints], parts: Sequence[HeldOut], trees: Sequence[Tree] = ()
+) -> Unseen | None:
+    """The `parts` that `HeldOut.of` made from these `rows`, and any lone trees that made them."""
+    if table.schema.is_classification or not parts:
+        return None
+    outputs = [part.outputs for part in parts]
+    spreads = [leaf_deviations(tree, own[:, 0]) for tree, own in zip(trees, outputs, strict=False)]
+    return Unseen(
+        table,
+        np.concatenate([spaced(table, own) for own in rows]),
+        np.concatenate(outputs),
+        np.concatenate(spreads) if trees else None,
+    )
 
 
 def held_out_figures(

@@ -1,12 +1,12 @@
 """Every metric, by name. Early stopping, scores, importance and the report all use these."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from clearwood.dataset.roles.target import Task
-from clearwood.ensemble.origin import Origin
+from clearwood.ensemble.origin import MetricParameters, Origin
 from clearwood.errors import ClearwoodError, listing
 from clearwood.metrics.deviance import USUAL_POWER
 from clearwood.metrics.functions import (
@@ -22,6 +22,7 @@ from clearwood.metrics.functions import (
     r2,
     rmse,
 )
+from clearwood.predict.intervals import central
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Column, Kind
 
@@ -37,9 +38,11 @@ class Metric:
     meaning: str  # for the report
     higher_is_better: bool = False  # and then 1 is perfect
     has_units: bool = False  # those of the target, so it is shown to significant digits
-    parameter: float | None = None  # such as a quantile's level; a model's loss may set it
+    parameter: float | tuple[float, ...] | None = None  # such as quantiles' levels; set by a loss
 
     def score(self, outputs: Floats, rows: Rows) -> float | None:
+        if self.task == "regression" and self.function is not pinball:
+            outputs = central(outputs)[:, None]
         return self.function(outputs, rows, self.parameter)
 
     def defined_score(self, outputs: Floats, rows: Rows) -> float:
@@ -160,17 +163,17 @@ METRICS = {each.name: each for each in _METRICS}
 
 
 def metric_for(
-    given: MetricLike | None, target: Column, parameters: Mapping[str, float] | None = None
+    given: MetricLike | None, target: Column, parameters: MetricParameters | None = None
 ) -> Metric:
     """By default log loss or RMSE. `parameters` has those that a loss has set, by metric."""
+    classifies = target.kind is Kind.CATEGORY
+    task: Task = "classification" if classifies else "regression"
     if callable(given):
         # scikit-learn's rule: the names of functions to maximise end in _score.
         name = getattr(getattr(given, "func", given), "__name__", "")
         rises = bool(getattr(given, "greater_is_better", name.endswith("_score")))
         function = partial(of_user, given)
-        return replace(METRICS["custom"], function=function, higher_is_better=rises)
-    classifies = target.kind is Kind.CATEGORY
-    task = "classification" if classifies else "regression"
+        return replace(METRICS["custom"], task=task, function=function, higher_is_better=rises)
     suitable = [each.name for each in _METRICS if each.task == task]
     if given is None:
         given = "log_loss" if classifies else "rmse"

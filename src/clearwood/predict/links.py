@@ -43,6 +43,8 @@ def _link_rows(link: int, raw: Floats, out: Floats) -> None:
 def linker(ensemble: Ensemble) -> Callable[[Floats], Floats]:
     """A function that gives (rows, classes) of probabilities, or (rows, 1) of numbers."""
     schema = ensemble.schema
+    if ensemble.levels:  # Sorting keeps quantiles from crossing, and never raises their loss.
+        return partial(np.sort, axis=1)
     if ensemble.link in (Link.IDENTITY, Link.MEDIAN):
         # The sum of class shares may have been rounded above 1.
         return partial(np.minimum, 1.0) if schema.is_classification else np.asarray

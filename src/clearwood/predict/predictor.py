@@ -55,6 +55,12 @@ class Predictor:
             encoded, n_jobs, lambda samples: np.quantile(samples, levels, axis=1).T
         )
 
+    def deviations(self, encoded: Encoded, n_jobs: int | None = None) -> Floats:
+        """For each row, the standard deviation of those samples."""
+        return self._sample_predictor._by_piece(
+            encoded, n_jobs, lambda samples: samples.std(axis=1, keepdims=True)
+        )[:, 0]
+
     def staged(self, encoded: Encoded) -> Iterator[Floats]:
         """The outputs after each round. A forest's trees are averaged, not summed."""
         ensemble = self.ensemble

@@ -14,7 +14,7 @@ from clearwood.ensemble.tree import Tree, cut
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes, rank
 from clearwood.learners.trees import CART, TreeLearner
-from clearwood.metrics.scores import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures, unseen_rows
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.grower import ExactGrower
@@ -88,12 +88,15 @@ def fit_tree(
     # Without a validation table, the held-out scores are those of the folds' trees.
     if validation is None:
         no_trace = Trace(dataset.schema)
-        held_out = [
-            HeldOut.of(finish(fold.tree, no_trace), dataset, fold.held_out_rows, learner.n_jobs)
-            for fold in cp_folds
-        ]
+        models = [finish(fold.tree, no_trace) for fold in cp_folds]
+        rows = [fold.held_out_rows for fold in cp_folds]
     else:
-        held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
+        models, rows = [ensemble], [np.arange(validation.n_rows)]
+    scored = validation or dataset
+    held_out = [
+        HeldOut.of(model, scored, own, learner.n_jobs)
+        for model, own in zip(models, rows, strict=True)
+    ]
     was_split = grown.n_leaves > 1 or (choice is not None and bool(choice.leaves[-1] > 1))
     return Fit(
         ensemble,
@@ -102,6 +105,7 @@ def fit_tree(
         curves=choice.curves if choice else {},
         criterion=criterion,
         held_out=held_out_figures(dataset, held_out),
+        unseen=unseen_rows(scored, rows, held_out, [model.trees[0] for model in models]),
         is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
     )
 

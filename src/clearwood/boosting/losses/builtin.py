@@ -21,6 +21,7 @@ from clearwood.boosting.losses.loss import (
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.origin import MetricParameters
 from clearwood.errors import ClearwoodError
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.metrics.deviance import USUAL_POWER, unit_deviance
@@ -44,6 +45,7 @@ def loss_for(learner: GradientBoosting, schema: Schema) -> Loss:
     if not schema.is_classification:
         is_rate = offset is Offset.EXPOSURE and learner.loss is None
         name = name or ("poisson" if learner.link == "log" or is_rate else "squared_error")
+        n_outputs = len(learner.levels)
     elif learner.link is not None:
         raise ClearwoodError("link is for regression. Classes take the logistic or softmax.")
     elif n_outputs == 2 and name != "softmax":
@@ -134,7 +136,7 @@ class Tweedie(Loss, name="tweedie"):
         return float(self.options.power or USUAL_POWER)
 
     @property
-    def metric_parameters(self) -> dict[str, float]:
+    def metric_parameters(self) -> MetricParameters:
         return {"tweedie_deviance": self.power}
 
     @property
@@ -171,7 +173,7 @@ class Gamma(Tweedie, name="gamma"):
     power = 2.0
 
     @property
-    def metric_parameters(self) -> dict[str, float]:
+    def metric_parameters(self) -> MetricParameters:
         return {}
 
     def check_target(self, dataset: Dataset) -> None:
@@ -192,36 +194,58 @@ class Gamma(Tweedie, name="gamma"):
 
 
 class Quantile(RefittingLoss, name="quantile"):
-    """The pinball loss: level * (y - raw) if y is the higher, else (1 - level) * (raw - y)."""
+    """The pinball loss: level * (y - raw) if y is the higher, else (1 - level) * (raw - y).
+    Several levels have a raw score each, and the mean of their losses."""
 
     link = Link.IDENTITY
     metric = "pinball"
 
     @property
-    def level(self) -> float:
-        return float(self.options.quantile or 0.5)
-
-    @property
-    def metric_parameters(self) -> dict[str, float]:
-        return {"pinball": self.level}
+    def metric_parameters(self) -> MetricParameters:
+        levels = self.options.levels
+        return {"pinball": levels if len(levels) > 1 else levels[0]}
 
     def best_constant(self, dataset: Dataset) -> Floats:
-        return np.array([quantile(dataset.target, dataset.weight, self.level)])
+        levels = self.options.levels
+        return np.array([quantile(dataset.target, dataset.weight, level) for level in levels])
 
     def by_row(self, raw: Floats, rows: Rows) -> Floats:
-        errors = rows.target - raw[0]
-        return np.asarray(errors * (self.level - (errors < 0)))
+        errors = rows.target - raw
+        levels = np.array(self.options.levels)[:, None]
+        return np.asarray((errors * (levels - (errors < 0))).mean(axis=0))
+
+    def for_output(self, output: int) -> Self:
+        if self.n_outputs == 1:
+            return self
+        options = replace(self.options, quantile=self.options.levels[output])
+        return replace(self, options=options, n_outputs=1)
 
     def leaf_values(self, raw: Floats, rows: Rows, leaves: Ints, n_nodes: int) -> Floats:
-        return quantile_by_leaf(rows.target - raw[0], rows.weight, leaves, n_nodes, self.level)
+        (level,) = self.options.levels
+        return quantile_by_leaf(rows.target - raw[0], rows.weight, leaves, n_nodes, level)
+
+    def recalibration(self, held_out: Floats, rows: Rows) -> Floats:
+        """Trees pull a quantile toward their own rows, so more new rows fall beyond it than its
+        level says. This moves each to where the held-out rows put it."""
+        pairs = zip(rows.target - held_out, self.options.levels, strict=True)
+        return np.array([quantile(errors, rows.weight, level) for errors, level in pairs])
 
     def fill_derivatives(self, raw: Floats, rows: Rows, out: Derivatives) -> None:
-        out.compute(self._derivatives, raw, rows.target, self.level)
+        out.compute(self._derivatives, raw, rows.target, np.array(self.options.levels))
 
     @staticmethod
-    @row_kernel
-    def _derivatives(raw: float, y: float, level: float) -> tuple[float, float]:
-        return (raw > y) * (1 - level) - (raw < y) * level, 1.0
+    @kernel
+    def _derivatives(share: Share, raw: Floats, target: Floats, levels: Floats) -> None:
+        for first in range(share.start, share.stop, BLOCK):
+            end = min(first + BLOCK, share.stop)
+            y = target[first:end]
+            for output, level in enumerate(levels):
+                scores, pairs = raw[output][first:end], share.pairs[output][2 * first :]
+                for row in range(len(y)):
+                    is_above, is_below = scores[row] > y[row], scores[row] < y[row]
+                    pairs[2 * row] = is_above * (1 - level) - is_below * level
+                    pairs[2 * row + 1] = 1.0
+                finish_block(share, output, first, end)
 
 
 class AbsoluteError(Quantile, name="absolute_error"):
@@ -231,6 +255,10 @@ class AbsoluteError(Quantile, name="absolute_error"):
 
     def by_row(self, raw: Floats, rows: Rows) -> Floats:
         return np.asarray(np.abs(rows.target - raw[0]))
+
+    def recalibration(self, held_out: Floats, rows: Rows) -> Floats:
+        """Trees pull a median neither up nor down."""
+        return np.zeros(1)
 
 
 @dataclass(frozen=True)

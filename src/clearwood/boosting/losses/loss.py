@@ -14,6 +14,7 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.row_data import RowData
 from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.origin import MetricParameters
 from clearwood.errors import ClearwoodError
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.runtime.intrinsics import bits_of_float, float_from_bits
@@ -79,7 +80,7 @@ class Loss(ABC):
         return 1.0
 
     @property
-    def metric_parameters(self) -> dict[str, float]:
+    def metric_parameters(self) -> MetricParameters:
         """By the metric's name, such as a quantile's level for "pinball"."""
         return {}
 
@@ -95,11 +96,15 @@ class Loss(ABC):
         """Values by row that identify this loss in a checkpoint, if the options cannot."""
         return []
 
+    def recalibration(self, held_out: Floats, rows: Rows) -> Floats:
+        """What an automatic fit adds to the raw scores, given its predictions for held-out rows."""
+        return np.zeros(self.n_outputs)
+
     def constant_for(self, prediction: float) -> Floats:
         """The raw scores that give a prediction, or a probability of the second of two classes."""
         constant = np.zeros(self.n_outputs)
         if self.link is Link.IDENTITY:
-            constant[0] = prediction
+            constant[:] = prediction
         elif self.link is Link.EXP:
             if prediction <= 0:
                 raise ClearwoodError(
@@ -119,6 +124,10 @@ class RefittingLoss(Loss):
     @abstractmethod
     def leaf_values(self, raw: Floats, rows: Rows, leaves: Ints, n_nodes: int) -> Floats:
         """For each node, the best step for the rows that `leaves` places in it."""
+
+    def for_output(self, output: int) -> Self:
+        """The loss of one raw score by itself."""
+        return self
 
 
 class Share(NamedTuple):

@@ -18,6 +18,7 @@ def predict(
     proba: Switch = False,
     keep: ListFlag = None,
     quantiles: ListFlag = None,
+    interval: float | None = None,
     n_jobs: Threads = None,
     output: Output = None,
     read_flags: ReadFlags = None,
@@ -29,6 +30,7 @@ def predict(
         proba: Add a column p_<class> for each class.
         keep: Columns to copy before the predictions, such as keys.
         quantiles: For a regression forest, add a column q_<level> for each, as in 0.05,0.95.
+        interval: Add the columns lower and upper, between which this share of targets fall.
         output: Write to this .csv, .parquet or .xlsx file.
     """
     from clearwood.cli.predictions import check_suffix, predictions, write
@@ -42,7 +44,7 @@ def predict(
     batches = read_batches(
         data, options, loaded.schema.inputs, list(dict.fromkeys(flags.listed(keep)))
     )
-    write(predictions(loaded, batches, proba, flags.listed(quantiles)), output)
+    write(predictions(loaded, batches, proba, flags.listed(quantiles), interval), output)
 
 
 def evaluate(
