@@ -14,11 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from clearwood.dataset.encoding.matrices import as_matrix
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.options import Accepts, option, with_options
+from clearwood.learners.options import Accepts, option, share, with_options
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.model import Model
 from clearwood.predict.intervals import central
@@ -43,6 +43,7 @@ __all__ = [
     "RandomForestRegressor",
 ]
 
+_LABEL = Accepts(lambda value: np.ndim(value) == 0, "a class")
 _COLUMN = Accepts(lambda value: isinstance(value, str | Integral), "a name or a position")
 _COLUMNS = Accepts(
     lambda value: isinstance(value, list | tuple | np.ndarray),
@@ -128,7 +129,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self.model_, table if table.names == features else table.renamed(features)
 
 
+@with_options
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    positive: Any = option(
+        "Of two classes, the one that the threshold and scores speak of.", _LABEL
+    )
+    threshold: float | None = option("The least probability at which it is predicted.", share())
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None, groups: Any = None
     ) -> Self:
@@ -140,8 +147,11 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         # A declared order settles ties in the model, but scikit-learn needs sorted classes.
         used = cells.as_categories(keeps_declared=False)
         labels = used.labels
-        classes = None if cells.is_declared else labels
-        self._train(X, y, sample_weight, validation, groups, task="classification", classes=classes)
+        classes = None if cells.is_declared or self.positive is not None else labels
+        roles = {"task": "classification", "classes": classes, "positive": self.positive}
+        self._train(X, y, sample_weight, validation, groups, **roles)
+        if self.threshold is not None:
+            self.model_ = self.model_.with_threshold(self.threshold)
         # The model holds dates, intervals and the like as text. These are the user's own values.
         given = np.asarray(y)[np.unique(used.values, return_index=True)[1]]
         order = np.arange(len(given))
@@ -160,12 +170,14 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         own = shares[:, self._positions]
         return own if own.shape == shares.shape else own / own.sum(axis=1, keepdims=True)
 
-    def _likeliest(self, shares: NDArray[np.float64]) -> NDArray[Any]:
+    def _decided(self, shares: NDArray[np.float64]) -> NDArray[Any]:
         by_model = self._positions.argsort()
-        return np.asarray(self.classes_[by_model[likeliest(shares[:, by_model])]])
+        return np.asarray(
+            self.classes_[by_model[decided(shares[:, by_model], self.model_.threshold)]]
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self._likeliest(self.predict_proba(X))
+        return self._decided(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
@@ -305,7 +317,7 @@ class _StagedRegressor(_Regressor):
 
 class _StagedClassifier(_Classifier):
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        return map(self._likeliest, self.staged_predict_proba(X))
+        return map(self._decided, self.staged_predict_proba(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
         model, table = self._model_and_table(X)
@@ -319,6 +331,8 @@ class _Forest(_Estimator):
         figures = self.model_.out_of_bag
         if not figures:
             raise AttributeError("oob_score_ needs bootstrap and oob_score.")
+        if self.model_.threshold is not None:
+            raise AttributeError("oob_score_ is not known for a model with a threshold.")
         return float(figures.get("accuracy", figures.get("r2", "nan")))
 
 

@@ -22,10 +22,15 @@ from clearwood.dataset.encoding.matrices import Encoded, count_rows
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.roles.examples import open_with_any_target, scored_examples
 from clearwood.document import as_html, lines
+from clearwood.ensemble.decisions import (
+    decided,
+    note_skewed_probabilities,
+    threshold_for_costs,
+    with_threshold,
+)
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.model_file import from_bytes, read_model, to_bytes, write_model
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
 from clearwood.learners.options import THREADS, share, whole_number
@@ -140,6 +145,17 @@ class Model:
     def classes(self) -> list[Label] | None:
         """The classes in the order of `predict_proba`'s columns, or None in regression."""
         return list(self.schema.target.labels) if self._is_classification else None
+
+    @property
+    def positive(self) -> Label | None:
+        """Of two classes, the one that scores, thresholds and reasons speak of: the second."""
+        labels = self.schema.target.labels
+        return labels[1] if len(labels) == 2 else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The least probability at which the positive class is predicted, if one was set."""
+        return self.schema.target.threshold
 
     @property
     def n_trees(self) -> int:
@@ -266,6 +282,25 @@ class Model:
         """The probabilities after each round, or after each of a forest's trees."""
         self._require_classes()
         return self.predictor.staged(self._encoder.encoded(table))
+
+    def with_threshold(
+        self,
+        threshold: float | None = None,
+        *,
+        false_positive: float | None = None,
+        false_negative: float | None = None,
+    ) -> Model:
+        """A new model that predicts the positive class from this probability on.
+
+        Or give the costs of the two mistakes, for the threshold of least expected cost. With
+        neither, the new model predicts the likelier class. The probabilities do not change.
+        """
+        if false_positive is not None or false_negative is not None:
+            if threshold is not None:
+                raise ClearwoodError("Give a threshold or the two costs, not both.")
+            threshold = threshold_for_costs(false_positive, false_negative)
+            note_skewed_probabilities(self.ensemble, self.origin)
+        return Model(*with_threshold(self.ensemble, self.origin, threshold), self.n_jobs)
 
     # Explanations
 
@@ -631,7 +666,7 @@ class Model:
     def _predictions(self, outputs: Floats) -> NDArray[Any]:
         if not self._is_classification:
             return outputs if self.ensemble.levels else outputs[:, 0]
-        return self._class_array[likeliest(outputs)]
+        return self._class_array[decided(outputs, self.threshold)]
 
     def _require_classes(self) -> None:
         if not self._is_classification:

@@ -32,6 +32,7 @@ def train(
     validation: TableLike | None = None,
     task: Task | None = None,
     classes: Sequence[Label] | None = None,
+    positive: Label | None = None,
     group: ColumnLike | None = None,
     time: ColumnLike | None = None,
     exposure: str | int | None = None,
@@ -59,6 +60,8 @@ def train(
         validation: A table with the same columns, for the pruning methods that use one.
         task: By default classification, unless the target holds many different numbers.
         classes: The classes in the order that settles ties and orders probabilities.
+        positive: Of two classes, the one that scores, thresholds and explanations speak of. It
+            becomes the second in `model.classes`.
         group: A column, or a value for each row. A learner holds out only whole groups.
         time: Likewise. A learner holds out only rows later than those that it learns from.
         exposure: For boosting, a column such as years insured, to which a count or an amount is
@@ -79,6 +82,7 @@ def train(
         weight=weight,
         task=task,
         classes=classes,
+        positive=positive,
         group=group,
         time=time,
         exposure=exposure,

@@ -101,6 +101,8 @@ class ColumnFlags:
     """By default classification, unless the target holds many different numbers."""
     classes: ListFlag = None
     """The classes, in the order that settles ties."""
+    positive: str | None = None
+    """Of two classes, the one that scores, thresholds and explanations speak of."""
     group: str | None = None
     """Hold out rows only in whole groups of this column, such as a customer's."""
     time: str | None = None

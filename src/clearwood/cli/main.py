@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, MissingArgumentError
 
 from clearwood import __version__
 from clearwood.cli.commands.description import describe
-from clearwood.cli.commands.export import compact, export
+from clearwood.cli.commands.export import compact, export, threshold
 from clearwood.cli.commands.inspection import explain, show
 from clearwood.cli.commands.scoring import evaluate, predict, report
 from clearwood.cli.commands.training import compare, gains, train
@@ -38,6 +38,7 @@ _COMMANDS: Any = (
     show,
     explain,
     report,
+    threshold,
     compact,
     export,
 )

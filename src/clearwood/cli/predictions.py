@@ -12,7 +12,7 @@ from clearwood.cli.output import print_file
 from clearwood.cli.workbook import write_workbook
 from clearwood.dataset.encoding.matrices import Encoded
 from clearwood.dataset.encoding.new_rows import Surprises, encode_table
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.io.paths import PARQUET_SUFFIXES
 from clearwood.io.read import Batch
@@ -73,7 +73,9 @@ def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> l
     elif classes is None:
         results = [pl.Series("prediction", outputs[:, 0])]
     else:
-        results = [pl.Series("prediction", classes, strict=False).gather(likeliest(outputs))]
+        results = [
+            pl.Series("prediction", classes, strict=False).gather(decided(outputs, model.threshold))
+        ]
     if classes and proba:
         results += map(pl.Series, [f"p_{label}" for label in classes], outputs.T.copy())
     if levels:

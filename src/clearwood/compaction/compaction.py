@@ -11,9 +11,9 @@ from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.dataset.fingerprint import overlaps_training_table
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.decisions import decided
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.explain.rows import require_count
 from clearwood.learners.ensembles import GradientBoosting
@@ -117,7 +117,8 @@ def _agreement(outputs: Floats, answers: Floats, schema: Schema) -> dict[str, fl
     probabilities. For numbers, the mean difference alone."""
     figures = {"mean_difference": float(np.abs(outputs - answers).max(axis=1).mean())}
     if schema.is_classification:
-        figures["agreement"] = float(np.mean(likeliest(outputs) == likeliest(answers)))
+        ours, theirs = (decided(each, schema.target.threshold) for each in (outputs, answers))
+        figures["agreement"] = float(np.mean(ours == theirs))
     return figures
 
 

@@ -189,6 +189,7 @@ class Examples(_LabelledRows[Cells]):
     rows: RowData[Cells]
     peers: Peers = ALONE
     offsets: Mapping[str, Offset] = field(default_factory=dict)  # by the input's name; one at most
+    has_positive: bool = False  # as in `Column`
 
     def with_roles(self, inputs: Iterable[Column]) -> tuple[Column, ...]:
         """With the exposure or offset marked as such."""
@@ -204,7 +205,11 @@ class Examples(_LabelledRows[Cells]):
 
     @property
     def target_column(self) -> Column:
-        return encode_for_training(self.target_name, self.target, self.peers)[0]
+        return self._encoded_target()[0]
+
+    def _encoded_target(self) -> tuple[Column, NDArray[Any]]:
+        column, values = encode_for_training(self.target_name, self.target, self.peers)
+        return replace(column, has_positive=self.has_positive), values
 
     def encoded_rows(self, rows: NDArray[Any]) -> RowData[NDArray[np.float64]]:
         """What is known of some rows of a training table, with each class as its position."""
@@ -220,7 +225,7 @@ class Examples(_LabelledRows[Cells]):
         pairs = [
             encode_for_training(name, cells, self.peers) for name, cells in self.inputs.items()
         ]
-        target_column, target = encode_for_training(self.target_name, self.target, self.peers)
+        target_column, target = self._encoded_target()
         schema = Schema(self.with_roles(column for column, _ in pairs), target_column)
         return self._dataset(schema, tuple(values for _, values in pairs), target)
 

@@ -9,7 +9,7 @@ from clearwood.charts.chart import Chart, Spec, axis, figure, line, name_text, n
 from clearwood.charts.palette import BLUE, INK, OTHER, class_colours, tint
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.encoding.derived import TextColumn, derived_columns
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError, counted
 from clearwood.explain.rows import sampled_rows
 from clearwood.predict.predictor import Predictor
@@ -128,7 +128,11 @@ def _classes(
         for at, colour in enumerate(colours)
         for end in (0, 1)
     ]
-    regions = {"z": likeliest(outputs), "colorscale": scale, "showscale": False}
+    regions = {
+        "z": decided(outputs, dataset.schema.target.threshold),
+        "colorscale": scale,
+        "showscale": False,
+    }
     named = [at for at, colour in enumerate(colours) if colour != OTHER]
     groups = [(target == at, colours[at], str(labels[at])) for at in named]
     groups.append((~np.isin(target, named), OTHER, "other classes"))

@@ -42,6 +42,8 @@ def check_ensemble(ensemble: Ensemble) -> None:
             all(abs(a) < 2**40 and abs(b) < 86_400 for a, b in column.utc_offsets), "time zone"
         )
         _require(column.kind is Kind.CATEGORY or not column.is_text, "text column")
+    if (threshold := schema.target.threshold) is not None or schema.target.has_positive:
+        _require(schema.n_outputs == 2 and (threshold is None or 0 < threshold < 1), "threshold")
     offsets = [at for at, column in enumerate(schema.inputs) if column.offset]
     for at in offsets:
         _require(len(offsets) == len(ensemble.base) == 1 and ensemble.is_boosted, "offset")

@@ -19,9 +19,9 @@ from clearwood.dataset.derived.formulas import (
     WordScore,
 )
 from clearwood.dataset.schema import Derived, Recoded, Recoding, Schema
+from clearwood.ensemble.decisions import decided
 from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.tree import Tree
-from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
 from clearwood.formatting import count_text
 from clearwood.table.column import Column, Kind, Label
@@ -176,7 +176,9 @@ def predicted_share(node: NodeView, ensemble: Ensemble) -> float:
     probability or, as a vote has none, the share of the weight that it gets right."""
     if ensemble.kind is EnsembleKind.VOTE:
         return max(0.0, 1 - node.mean_risk)
-    return max(node.shares)
+    if ensemble.schema.target.threshold is None:
+        return max(node.shares)
+    return node.shares[node.prediction == ensemble.schema.target.labels[1]]
 
 
 def shown_tree(ensemble: Ensemble, index: int) -> Tree:
@@ -197,7 +199,7 @@ def shown_tree(ensemble: Ensemble, index: int) -> Tree:
 def walk(tree: Tree, schema: Schema, is_boosted: bool = False) -> Iterator[NodeView]:
     """Every node, each before its subtree. A boosted tree predicts a number, even for classes."""
     has_shares = schema.is_classification and not is_boosted
-    winners = likeliest(tree.values)
+    winners = decided(tree.values, schema.target.threshold if has_shares else None)
     pending: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
     while pending:
         index, depth, condition = pending.pop()

@@ -153,7 +153,7 @@ def pooled_scores(
     *by_fold, pooled = (
         scores_of(HeldOut(own, examples.encoded_rows(rows)), target, metric) for own, rows in pairs
     )
-    left_out = ("classes", "confusion")
+    left_out = ("positive", "classes", "confusion")
     figures = [{name: fold[name] for name in fold if name not in left_out} for fold in by_fold]
     return Scores(pooled, folds=figures)
 

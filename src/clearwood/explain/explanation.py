@@ -11,6 +11,7 @@ from clearwood.charts.explanations import contributions_figure
 from clearwood.dataset.encoding.derived import TextColumn
 from clearwood.dataset.encoding.offsets import on_raw_scale
 from clearwood.document import Block, Displayed, Table, as_text, lines
+from clearwood.ensemble.decisions import decided, require_positive
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.view import shown_tree
 from clearwood.ensemble.winners import likeliest
@@ -19,7 +20,14 @@ from clearwood.explain.clauses import percent
 from clearwood.explain.credit import credit_by_input
 from clearwood.explain.importance import Importance
 from clearwood.explain.paths import Path, decisions_of
-from clearwood.explain.rows import decoded, decoded_texts, frame_of, require_index, value_text
+from clearwood.explain.rows import (
+    decoded,
+    decoded_texts,
+    frame_of,
+    require_count,
+    require_index,
+    value_text,
+)
 from clearwood.explain.rules import tree_title
 from clearwood.explain.shap.shapley import Shapley
 from clearwood.formatting import number_text
@@ -104,6 +112,45 @@ class Explanation(Displayed):
             columns.append((f"shap_{name}", self._values[:, place].flatten()))
         return frame_of(columns)
 
+    def reasons(self, count: int = 3) -> pl.DataFrame:
+        """For each row, the features that most raise the positive class's probability.
+
+        Of more classes it is the predicted one's, and in regression the prediction. The columns
+        are `row`, `prediction`, any `probability`, and `reason_1`, `value_1`, `contribution_1` and
+        so on. These are null where a row has fewer reasons. An exposure or offset is not one.
+        """
+        require_count("count", count)
+        target = self._schema.target
+        rows = np.arange(len(self))
+        columns: dict[str, Any] = {"row": pl.Series(self.rows, dtype=pl.Int64)}
+        if target.labels:
+            winners = classes = decided(self._outputs, target.threshold)
+            if len(target.labels) == 2:
+                require_positive(target, "A table of reasons")
+                classes = np.full(len(self), -1)
+            columns["prediction"] = pl.Series(target.labels, strict=False).gather(winners)
+            columns["probability"] = self._outputs[rows, classes]
+        else:
+            classes = np.zeros(len(self), np.int64)
+            columns["prediction"] = self._outputs[:, 0]
+        parts = self._values[rows, :, classes]
+        if (offset := self._schema.offset_position) is not None:
+            parts[:, offset] = 0
+        least = _ROUNDING * np.abs(parts).max(axis=1)
+        cells = self._decoded(slice(None))
+        ranking = np.argsort(-parts, axis=1, kind="stable")[:, :count]
+        for rank, features in enumerate(ranking.T, 1):
+            sizes = parts[rows, features]
+            texts = [value_text(cells[at][row]) for row, at in enumerate(features.tolist())]
+            found = {
+                "reason": pl.Series(self.features).gather(features),
+                "value": pl.Series(texts, dtype=pl.String),
+                "contribution": pl.Series(sizes),
+            }
+            is_none = pl.Series(sizes <= least)
+            columns |= {f"{name}_{rank}": each.set(is_none, None) for name, each in found.items()}
+        return pl.DataFrame(columns)
+
     def to_dict(self, row: int = 0) -> dict[str, Any]:
         """One row's prediction, its values, and its contributions to each output."""
         require_index("row", row, len(self))
@@ -124,7 +171,7 @@ class Explanation(Displayed):
 
     def to_text(self, row: int = 0) -> str:
         """One row's prediction, and its contributions from the largest down. Of several classes,
-        they are those to the predicted one."""
+        they are those to the positive one if it was named, and else to the predicted one."""
         return as_text(self._row_blocks(row))
 
     def plot(self, row: int = 0) -> Chart:
@@ -156,7 +203,7 @@ class Explanation(Displayed):
         outputs = self._outputs[row]
         if not self._schema.is_classification:
             return {"prediction": float(outputs[0])}
-        winner = likeliest(outputs[None])[0]
+        winner = decided(outputs[None], self._schema.target.threshold)[0]
         return {
             "prediction": self._schema.target.labels[winner],
             "probability": float(outputs[winner]),
@@ -173,7 +220,7 @@ class Explanation(Displayed):
         """The output to speak of, and each feature that moves it, with its value and its part."""
         found = self.to_dict(row)
         raw = np.array([[each["raw"] for each in found["outputs"]]])
-        output = found["outputs"][likeliest(raw)[0]]
+        output = found["outputs"][-1 if self._schema.target.has_positive else likeliest(raw)[0]]
         parts = sorted(output["contributions"].items(), key=lambda pair: -abs(pair[1]))
         return output, [
             (name, value_text(found["values"][name]), part) for name, part in parts if part

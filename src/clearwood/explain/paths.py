@@ -9,10 +9,10 @@ import numpy as np
 from clearwood.dataset.derived.formulas import Contains
 from clearwood.dataset.schema import Derived, Schema
 from clearwood.document import Block, Displayed, Table, lines
+from clearwood.ensemble.decisions import decided
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import SPREAD, Tree
 from clearwood.ensemble.view import conditions_of
-from clearwood.ensemble.winners import likeliest
 from clearwood.explain.clauses import percent
 from clearwood.explain.rows import decoded, value_text
 from clearwood.formatting import count_text
@@ -146,4 +146,5 @@ def _prediction(ensemble: Ensemble, tree: Tree, node: int) -> Label | None:
         return None
     if ensemble.is_boosted or not ensemble.schema.is_classification:
         return float(tree.values[node, 0])
-    return ensemble.schema.target.labels[int(likeliest(tree.values[[node]])[0])]
+    target = ensemble.schema.target
+    return target.labels[int(decided(tree.values[[node]], target.threshold)[0])]

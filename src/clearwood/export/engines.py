@@ -16,7 +16,7 @@ import polars as pl
 from clearwood.dataset.derived.formulas import Linear
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import without_notices
 from clearwood.export.categories import holds_text
 from clearwood.export.sql.dialects import DuckDB, SQLite
@@ -60,7 +60,7 @@ def agreement(answers: Answers, expected: Floats, schema: Schema) -> Agreement:
     differences = np.nan_to_num(differences, nan=np.inf, posinf=np.inf).max(axis=1)
     differs = differences > TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=1)
     if schema.is_classification:
-        classes = np.array(schema.target.labels, object)[likeliest(expected)]
+        classes = np.array(schema.target.labels, object)[decided(expected, schema.target.threshold)]
         differs |= classes != np.array(answers.predictions, object)
     return Agreement(len(expected), float(differences.max(initial=0)), int(differs.sum()))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clearwood.dataset.schema import Derived
+from clearwood.ensemble.decisions import least_positive
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import SPREAD, Tree
 
@@ -65,6 +66,9 @@ class ExportTree:
 class ExportEnsemble:
     def __init__(self, ensemble: Ensemble) -> None:
         self.schema = ensemble.schema
+        threshold = self.schema.target.threshold
+        # The least probability at which the second class is predicted, if not the likelier one.
+        self.least_positive = None if threshold is None else least_positive(threshold)
         self.link = ensemble.link
         self.is_median = ensemble.link is Link.MEDIAN
         self.base: list[float] = ensemble.base.tolist()

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from clearwood.dataset.row_data import RowData
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError
 from clearwood.metrics.deviance import unit_deviance
 from clearwood.runtime.kernel import Floats
@@ -29,10 +29,10 @@ def _mean(by_row: Any, rows: Rows) -> float:
 
 
 def accuracy(outputs: Floats, rows: Rows, threshold: float | None) -> float:
-    return _mean(likeliest(outputs) == rows.target, rows)
+    return _mean(decided(outputs, threshold) == rows.target, rows)
 
 
-def log_loss(outputs: Floats, rows: Rows, _: None) -> float:
+def log_loss(outputs: Floats, rows: Rows, _: Any) -> float:
     actual = rows.target.astype(np.int64)
     given = outputs[np.arange(len(actual)), actual] * (actual != UNMATCHED)
     return _mean(-np.log(given.clip(LEAST_PROBABILITY, 1)), rows)
@@ -44,7 +44,7 @@ def _scored_classes(outputs: Floats, rows: Rows) -> list[int]:
     return [each for each in present if each or outputs.shape[1] != 2]
 
 
-def of_ranking(name: str, outputs: Floats, rows: Rows, _: None) -> float | None:
+def of_ranking(name: str, outputs: Floats, rows: Rows, _: Any) -> float | None:
     """scikit-learn's function of that name, for each class's probability against the rest."""
     from sklearn import metrics
 
@@ -65,18 +65,19 @@ def of_decisions(name: str, outputs: Floats, rows: Rows, threshold: float | None
         return None
     options = {"labels": labels, "average": "macro", "sample_weight": rows.weight}
     actual = rows.target.astype(np.int64)
-    return float(getattr(metrics, name)(actual, likeliest(outputs), zero_division=0, **options))
+    predicted = decided(outputs, threshold)
+    return float(getattr(metrics, name)(actual, predicted, zero_division=0, **options))
 
 
-def rmse(outputs: Floats, rows: Rows, _: None) -> float:
+def rmse(outputs: Floats, rows: Rows, _: Any) -> float:
     return math.sqrt(_mean((outputs[:, 0] - rows.target) ** 2, rows))
 
 
-def mae(outputs: Floats, rows: Rows, _: None) -> float:
+def mae(outputs: Floats, rows: Rows, _: Any) -> float:
     return _mean(np.abs(outputs[:, 0] - rows.target), rows)
 
 
-def r2(outputs: Floats, rows: Rows, _: None) -> float | None:
+def r2(outputs: Floats, rows: Rows, _: Any) -> float | None:
     from sklearn.metrics import r2_score
 
     if rows.target.min() == rows.target.max():
@@ -101,7 +102,7 @@ def deviance(outputs: Floats, rows: Rows, power: float) -> float | None:
     return _mean(unit_deviance(rows.target, np.maximum(outputs[:, 0], least), power), rows)
 
 
-def of_user(function: Callable[..., Any], outputs: Floats, rows: Rows, _: None) -> float:
+def of_user(function: Callable[..., Any], outputs: Floats, rows: Rows, _: Any) -> float:
     """function(target, prediction), as in scikit-learn. Of two classes it gets the second's
     probability, and the rows' weights only if they differ."""
     predicted = outputs[:, -1] if outputs.shape[1] <= 2 else outputs

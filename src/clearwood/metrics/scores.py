@@ -11,10 +11,10 @@ from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.row_data import RowData
 from clearwood.document import Block, Displayed, Table, lines
+from clearwood.ensemble.decisions import decided
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import Unseen
 from clearwood.ensemble.tree import Tree
-from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import count_text
 from clearwood.metrics.functions import Rows
@@ -47,6 +47,10 @@ class Scores(Displayed, dict[str, Any]):
         for name, title in TITLES.items():
             if name in self:
                 rows.append((title, figure_text(name, self[name]), self._remark(name)))
+        if "positive" in self:
+            rows.append(("positive class", str(self["positive"]), ""))
+        if "threshold" in self:
+            rows.append(("threshold", f"{self['threshold']:.4g}", ""))
         if left_out := self.get("rows_left_out"):
             rows.append(("rows left out", count_text(left_out), ""))
         yield Table(rows, "<><", has_titles=False)
@@ -142,15 +146,21 @@ def brief_scores(held: HeldOut, target: Column, metric: Metric | None = None) ->
 def scores_of(held: HeldOut, target: Column, metric: Metric) -> Scores:
     """The usual figures for the task, and the metric's."""
     names = ["accuracy", "log_loss", "auc"] if target.labels else ["rmse", "mae", "r2"]
+    if target.has_positive and len(target.labels) == 2:
+        names += ["average_precision", "precision", "recall", "f1"]
     metrics = {name: metric_for(name, target) for name in names} | {metric.name: metric}
     scores = Scores(rows=len(held.target))
     scores.update((name, each.score(*held)) for name, each in metrics.items())
     if not target.labels:
         return scores
+    if target.has_positive:
+        scores["positive"] = target.labels[1]
+    if target.threshold is not None:
+        scores["threshold"] = target.threshold
     scores["classes"] = list(target.labels)
     scores["confusion"] = None
     if (n := len(target.labels)) <= _MOST_CLASSES_IN_MATRIX:
-        cells = held.target.astype(np.int64) * n + likeliest(held.outputs)
+        cells = held.target.astype(np.int64) * n + decided(held.outputs, target.threshold)
         matrix = np.bincount(cells, held.weight, n * n).reshape(n, n)
         is_counted = (held.weight == 1).all()
         scores["confusion"] = (matrix.astype(np.int64) if is_counted else matrix).tolist()

@@ -38,7 +38,8 @@ class Metric:
     meaning: str  # for the report
     higher_is_better: bool = False  # and then 1 is perfect
     has_units: bool = False  # those of the target, so it is shown to significant digits
-    parameter: float | tuple[float, ...] | None = None  # such as quantiles' levels; set by a loss
+    # A power or quantiles' levels, which a loss sets, or a model's threshold.
+    parameter: float | tuple[float, ...] | None = None
 
     def score(self, outputs: Floats, rows: Rows) -> float | None:
         if self.task == "regression" and self.function is not pinball:
@@ -181,6 +182,8 @@ def metric_for(
         names = listing(suitable, len(suitable))
         raise ClearwoodError(f"metric must be a function or one of {names} here, not {given!r}.")
     metric = METRICS[given]
+    if classifies:
+        return replace(metric, parameter=target.threshold)
     return replace(metric, parameter=(parameters or {}).get(given, metric.parameter))
 
 

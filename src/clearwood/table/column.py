@@ -52,6 +52,9 @@ class Column:
     omits_labels: bool = False  # Some rare texts of training are not among `labels`.
     is_identifier: bool = False  # But for its words, it would be left out as unique text.
     offset: Offset | None = None  # An input with one is added to the score, and no tree tests it.
+    # These two are for a target of two classes, of which the second is the positive one.
+    has_positive: bool = False  # The user named it.
+    threshold: float | None = None  # the least probability at which it is predicted
 
     @cached_property
     def label_index(self) -> LabelIndex:

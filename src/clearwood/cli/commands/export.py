@@ -1,4 +1,4 @@
-"""The commands that make a model ready to serve: `compact` and `export`."""
+"""The commands that make a model ready to serve: `threshold`, `compact` and `export`."""
 
 import sys
 from pathlib import Path
@@ -13,6 +13,38 @@ from clearwood.errors import ClearwoodError
 
 _SQL = Parameter(group=Group("SQL", sort_key=(1, 0)))
 _FORMATS = {".sql": "sql", ".py": "python", ".onnx": "onnx"}
+
+
+def threshold(
+    model: SavedModel,
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    at: float | None = None,
+    false_positive: float | None = None,
+    false_negative: float | None = None,
+) -> None:
+    """Save a model of two classes with the probability from which it predicts the positive one.
+
+    Args:
+        output: Save the new model in this file.
+        at: The threshold. Or give the two costs, for the threshold of least expected cost.
+        false_positive: The cost of predicting the positive class wrongly.
+        false_negative: The cost of missing a positive row.
+    """
+    from clearwood.model import load
+
+    if at is None and false_positive is None and false_negative is None:
+        raise ClearwoodError("Give --at, or else --false-positive and --false-negative.")
+    check_destination(output, model)
+    check_model_name(output)
+    new = load(model).with_threshold(
+        at, false_positive=false_positive, false_negative=false_negative
+    )
+    new.save(output)
+    remark(
+        f"Saved {output}. It predicts {new.positive!r} from a probability of {new.threshold:.4g}."
+    )
 
 
 def compact(

@@ -19,6 +19,7 @@ _OPTIONS = {
     "row": ("tree",),
     "where": ("tree",),
     "shap": (),
+    "reasons": (),
     "dependence": ("n_points", "max_rows", "random_state"),
 }
 
@@ -125,6 +126,7 @@ def explain(
     row: int | None = None,
     where: flags.WhereFlag = None,
     shap: Switch = False,
+    reasons: int | None = None,
     dependence: ListFlag = None,
     tree: int | None = None,
     metric: str | None = None,
@@ -147,6 +149,7 @@ def explain(
         row: Show this row's prediction, SHAP contributions and path, counting from 0.
         where: Likewise for the one row that meets this, such as customer=1042. Repeatable.
         shap: Give every row's SHAP contributions, as CSV.
+        reasons: Give this many of each row's main reasons for the positive class, as CSV.
         dependence: Show the mean prediction at each value of one feature, or of two.
         tree: For a row, show the path through this one of an ensemble's trees, counting from 0.
         metric: The score for permutation, such as auc or mae. [default: that of the loss]
@@ -167,6 +170,7 @@ def explain(
         "row": row,
         "where": where,
         "shap": shap or None,
+        "reasons": reasons,
         "dependence": dependence,
     }
     view, options = _choice(
@@ -210,7 +214,10 @@ def explain(
     else:
         found = loaded.explain(table, None if row is None else [row])
 
-    if output or (shap and not as_json):
+    if reasons is not None:
+        listed = found.reasons(reasons)
+        print_json(listed.to_dicts()) if as_json else write([listed], output)
+    elif output or (shap and not as_json):
         write([found.table if row is None else found.table.with_columns(row=row)], output)
     elif shap:
         print_json(found.table.to_dicts())

@@ -20,7 +20,13 @@ from clearwood.dataset.roles.by_row import (
 from clearwood.dataset.roles.identifiers import Identifier
 from clearwood.dataset.roles.inputs import InputReader, Kept, NoFeatures
 from clearwood.dataset.roles.roles import Roles, names_among
-from clearwood.dataset.roles.target import LARGEST, SMALLEST, Task, typed_target
+from clearwood.dataset.roles.target import (
+    LARGEST,
+    SMALLEST,
+    Task,
+    typed_target,
+    with_positive_second,
+)
 from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
 from clearwood.errors import ClearwoodError, counted, listing, notice
@@ -97,9 +103,14 @@ def examples_and_inputs(
     task = roles.task or ("classification" if examples.target_name in categorical else None)
     if roles.exposure is not None:
         task = "regression"
+    if roles.positive is not None:
+        task = "classification"
     target = typed_target(
         examples.target_name, examples.target, task, likely_task, roles.classes, table.peers
     )
+    if has_positive := roles.positive is not None:
+        is_in_order = roles.classes is not None
+        target = with_positive_second(examples.target_name, target, roles.positive, is_in_order)
     drops_identifiers = roles.features is None and not keeps_identifiers
     asked_for = {*categorical, *text, *offsets, column_of(table, roles.time)}
     reader = InputReader(
@@ -120,7 +131,7 @@ def examples_and_inputs(
         group = _default_group(identifiers | reader.identifiers_among(unused))
     groups, times = groups_and_times(table, group, roles.time, examples.rows.positions)
     rows = replace(examples.rows, target=target, groups=groups, times=times, **by_kind)
-    return replace(examples, rows=rows, offsets=offsets), inputs
+    return replace(examples, rows=rows, offsets=offsets, has_positive=has_positive), inputs
 
 
 def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:

@@ -32,6 +32,7 @@ class Roles:
     weight: Any = None
     task: Task | None = None
     classes: Sequence[Label] | None = None
+    positive: Label | None = None
     group: Any = None
     time: Any = None
     exposure: Any = None
@@ -44,6 +45,8 @@ class Roles:
             )
         if self.task == "regression" and self.classes is not None:
             raise ClearwoodError("classes has no meaning in regression.")
+        if self.positive is not None and (self.task == "regression" or self.exposure is not None):
+            raise ClearwoodError("positive names a class, so it has no meaning in regression.")
         if self.exposure is not None and self.offset is not None:
             raise ClearwoodError(
                 "Give exposure or offset, not both. An offset can include the exposure's logarithm."
@@ -161,6 +164,7 @@ class TableKeywords(ReadKeywords, total=False):
     weight: ColumnLike | None
     task: Task | None
     classes: Sequence[Label] | None
+    positive: Label | None
     group: ColumnLike | None
     time: ColumnLike | None
     exposure: str | int | None

@@ -124,3 +124,20 @@ def _in_class_order(name: str, target: Cells, classes: Sequence[Label], peers: P
     if all(position in own for position in range(len(wanted))):
         wanted = [own[position] for position in range(len(wanted))]
     return categories(target.recoded(positions), wanted)
+
+
+def with_positive_second(name: str, target: Cells, positive: Any, is_in_order: bool) -> Cells:
+    """Log-odds, scores and thresholds all speak of the second of two classes."""
+    labels = target.labels
+    if len(labels) != 2:
+        raise ClearwoodError(f"positive needs two classes, but {name!r} has {listing(labels)}.")
+    given = from_objects([positive]).as_categories().labels
+    position = positions_in(labels, given)[0] if given else UNMATCHED
+    if position == UNMATCHED:
+        raise ClearwoodError(f"positive must be one of {listing(labels)}, not {positive!r}.")
+    if position == 1:
+        return target
+    if is_in_order:
+        raise ClearwoodError("The positive class must be the second in classes.")
+    swapped = categories(target.recoded([1, 0]), labels[::-1])
+    return replace(swapped, is_declared=True, unused=Unused.KEPT)

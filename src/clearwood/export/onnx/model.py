@@ -72,8 +72,13 @@ def _outputs(graph: Graph, ensemble: ExportEnsemble, sums: str) -> list[ValueInf
         graph.add("Squeeze", _linked(graph, ensemble, sums), [1], output=prediction)
         return [_described(prediction, TensorProto.DOUBLE)]
     _linked(graph, ensemble, sums, output=probabilities)
-    enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
-    winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
+    if ensemble.least_positive is None:
+        enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
+        winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
+    else:
+        second = graph.add("Gather", probabilities, 1, axis=1)
+        is_positive = graph.add("GreaterOrEqual", second, ensemble.least_positive)
+        winners = graph.add("Cast", is_positive, to=TensorProto.INT64)
     classes = ensemble.schema.target.labels
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
     graph.add("Gather", labels, winners, output=prediction)

@@ -35,12 +35,13 @@ _IMPORTS = {
     "bisect(": "from bisect import bisect",
     "datetime": "from datetime import date, datetime, time, timedelta, timezone",
 }
-_FOR_CLASSES = '''def predict(row):
+_LIKELIEST = '''def predict(row):
     """The likeliest class."""
-    return _likeliest(predict_proba(row))
-
-
-def predict_proba(row):
+    return _likeliest(predict_proba(row))'''
+_BY_THRESHOLD = '''def predict(row):
+    """The second class if its probability reaches the threshold, and else the first."""
+    return CLASSES[predict_proba(row)[CLASSES[1]] >= THRESHOLD]'''
+_FOR_CLASSES = '''def predict_proba(row):
     """The probability of each class, in the order of CLASSES."""
     return dict(zip(CLASSES, {}))'''
 _FOR_NUMBERS = '''def predict(row):
@@ -59,6 +60,9 @@ def to_python(trained: Ensemble) -> str:
     uses_ifs = _fits_if_statements(ensemble)
     template = _FOR_CLASSES if ensemble.schema.is_classification else _FOR_NUMBERS
     predict = template.format(_linked(ensemble))
+    if ensemble.schema.is_classification:
+        decide = _LIKELIEST if ensemble.least_positive is None else _BY_THRESHOLD
+        predict = f"{decide}\n\n\n{predict}"
     features = Features(ensemble, uses_labels=uses_ifs)
     callers = [predict, *features.shared.values(), *sorted(features.values.values())]
     if uses_ifs:
@@ -107,7 +111,10 @@ def _constants(ensemble: ExportEnsemble, uses_ifs: bool) -> Iterator[str]:
     yield f"FEATURES = {[column.name for column in ensemble.inputs.values()]}"
     if ensemble.schema.is_classification:
         yield f"CLASSES = [{', '.join(map(literal, ensemble.schema.target.labels))}]"
-        yield f"TIED_SHARES = {TIED_SHARES}"
+        if ensemble.least_positive is None:
+            yield f"TIED_SHARES = {TIED_SHARES}"
+        else:
+            yield f"THRESHOLD = {ensemble.least_positive}  # less an allowance for rounding"
     yield f"NEARLY_HALF = {NEARLY_HALF}  # of the gap between two float32s"
     if not uses_ifs:
         yield f"HALF = {HALF}" if ensemble.is_median else f"BASE = {ensemble.base}"

@@ -178,6 +178,13 @@ def _results(
         f"\n    WHEN share_{at} >= best - {TIED_SHARES} THEN {dialect.label(label)}"
         for at, label in enumerate(ensemble.schema.target.labels)
     )
+    if ensemble.least_positive is not None:
+        least = dialect.number(ensemble.least_positive)
+        negative, positive = map(dialect.label, ensemble.schema.target.labels)
+        winners = (
+            f"\n    WHEN share_1 >= {least} THEN {positive}"
+            f"\n    WHEN share_1 < {least} THEN {negative}"
+        )
     names = map(dialect.name, _probability_names(ensemble))
     probabilities = [f"{share} AS {name}" for share, name in zip(shares, names, strict=True)]
     return ctes, [f"CASE{winners}\n  END AS prediction", *probabilities]
