@@ -50,26 +50,11 @@ def _find_quantiles(
 
 
 @kernel
-def average_and_bound(tree: Tree, directions: Ints, lowest: Floats, highest: Floats) -> None:
-    """Give each inner node the mean of its leaves' values, and then move all the values as little
-    as the monotone constraints require. `lowest` and `highest` are scratch, by node."""
+def average_leaves(tree: Tree) -> None:
+    """Give each inner node the mean of its leaves' values."""
     nodes, values = tree.nodes, tree.values[:, 0]
     for index in range(len(nodes) - 1, -1, -1):
         if nodes[index].n_children:
             first = nodes[index].first_child
             second_share = nodes[first + 1].weight / nodes[index].weight
             values[index] = values[first] + second_share * (values[first + 1] - values[first])
-    lowest[0], highest[0] = -math.inf, math.inf
-    for index in range(len(nodes)):
-        low, high = lowest[index], highest[index]
-        values[index] = min(max(values[index], low), high)
-        if nodes[index].n_children:
-            first = nodes[index].first_child
-            lowest[first] = lowest[first + 1] = low
-            highest[first] = highest[first + 1] = high
-            middle = min(max(values[first] / 2 + values[first + 1] / 2, low), high)
-            direction = directions[tree.tests[nodes[index].first_test].feature]
-            if direction > 0:
-                highest[first] = lowest[first + 1] = middle
-            elif direction < 0:
-                lowest[first] = highest[first + 1] = middle

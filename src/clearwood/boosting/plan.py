@@ -24,6 +24,7 @@ from clearwood.learners.ensembles import GradientBoosting
 from clearwood.limits import UNLIMITED
 from clearwood.metrics.table import Metric, metric_for
 from clearwood.runtime.kernel import Flags, Ints
+from clearwood.trees.monotone import directions_of
 
 _MIN_AUTOMATIC_ROWS = 50  # Fewer cannot say when to stop.
 _SMALL_TABLE_ROWS = 1500
@@ -113,9 +114,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "n_boosters needs folds of its own, so it cannot go with a validation table, "
             "validation_fraction or time."
         )
-    directions = np.zeros(len(dataset.features), np.int64)
-    for position, direction in learner.monotone_directions(dataset.schema.inputs).items():
-        directions[position] = direction
+    directions = directions_of(learner, dataset.schema)
     # Trees overfit the rare categories of a column, so they are given only its score if it has one.
     scored = {
         each.sources[0]

@@ -24,7 +24,7 @@ from clearwood.features.derived.categories import MANY_CATEGORIES, category_cand
 from clearwood.features.derived.linear import linear_candidates
 from clearwood.features.derived.words import word_candidates
 from clearwood.fitting.probe import Probe, Trial
-from clearwood.learners.base import Learner
+from clearwood.learners.base import Learner, MonotoneLearner
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.peers import ALONE, Peers
@@ -109,7 +109,7 @@ def _without_rare_texts(dataset: Dataset, position: int) -> Column:
 def _sources(learner: Learner, dataset: Dataset) -> dict[str, list[int]]:
     """For each kind of feature that is to be tried, the inputs that it may come from."""
     inputs = dataset.schema.inputs
-    fixed = learner.monotone_directions(inputs) if isinstance(learner, GradientBoosting) else {}
+    fixed = learner.monotone_directions(inputs) if isinstance(learner, MonotoneLearner) else {}
     barred = {dataset.schema.offset_position, *(at for at in fixed if fixed[at])}
 
     def where(wanted: Iterable[bool]) -> list[int]:

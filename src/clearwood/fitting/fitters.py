@@ -24,6 +24,7 @@ from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomFores
 from clearwood.learners.trees import CART, OptimalTree, TreeLearner
 from clearwood.metrics.scores import spaced
 from clearwood.predict.predictor import Predictor
+from clearwood.trees.monotone import bounded, directions_of
 from clearwood.trees.pruning.validation import recounted
 from clearwood.trees.trace import Trace
 
@@ -166,7 +167,8 @@ def _fit_on_scores(learner: Learner, dataset: Dataset, context: FitContext) -> F
             (learner.min_samples_leaf or 0) * weighted.weight.min(),
             (getattr(learner, "min_weight_fraction_leaf", None) or 0) * weighted.weight.sum(),
         )
-        ensemble = replace(ensemble, trees=(recounted(ensemble.trees[0], weighted, least),))
+        tree = recounted(ensemble.trees[0], weighted, least)
+        ensemble = replace(ensemble, trees=(bounded(tree, directions_of(learner, dataset.schema)),))
     return replace(fitted, ensemble=ensemble)
 
 

@@ -32,6 +32,7 @@ from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.descent import leaves_by_codes
 from clearwood.trees.growth.grower import ExactGrower
+from clearwood.trees.monotone import bounded, directions_of
 from clearwood.trees.presets import rules_for, shrinkage_weight
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import limit_leaves
@@ -59,6 +60,7 @@ class _TreeFitter:
             splits_without_gain=True,
         )
         self._shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
+        self._directions = directions_of(learner, dataset.schema)
         self._per_thread = threading.local()
         thins = learner.resamples or learner.bootstrap is None
         self.resampler = Resampler(dataset, learner.resamples, thins)
@@ -87,7 +89,8 @@ class _TreeFitter:
             in_bag, leaves = leaves[: len(rows)], leaves[len(rows) :]
             target = dataset.target.take(rows)
             samples = draw_samples(len(tree.nodes), in_bag, target, weights, sample_seed)
-        return _FittedTree(shrunk(tree, self._shrinkage), samples, out_of_bag, leaves)
+        tree = bounded(shrunk(tree, self._shrinkage), self._directions)
+        return _FittedTree(tree, samples, out_of_bag, leaves)
 
 
 def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> Fit:

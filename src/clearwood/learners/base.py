@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
+from clearwood.errors import ClearwoodError, listing
 from clearwood.learners.options import (
     CLASS_WEIGHTS,
     SWITCH,
     THREADS,
+    Accepts,
     check_options,
     number,
     one_of,
@@ -17,6 +19,7 @@ from clearwood.learners.options import (
     whole_number,
     with_options,
 )
+from clearwood.table.column import Column, Kind
 
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
@@ -117,6 +120,44 @@ class DerivingLearner(Learner):
         f"Learn from the weekday, season and time of day of dates. {DERIVED_DEFAULT}", SWITCH
     )
     words: bool | None = option(f"Learn from the words of text. {DERIVED_DEFAULT}", SWITCH)
+
+
+def _are_directions(value: Any) -> bool:
+    is_listed = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) == 1
+    directions = value.values() if isinstance(value, Mapping) else value
+    return is_listed and all(each in (-1, 0, 1) for each in directions)
+
+
+@with_options
+class MonotoneLearner(Learner):
+    """One whose predictions can be made to rise or fall with a feature."""
+
+    monotonic_cst: Mapping[str, int] | Sequence[int] | None = option(
+        "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
+        Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
+    )
+
+    def monotone_directions(self, inputs: Sequence[Column]) -> dict[int, int]:
+        """By position. A list has no item for unique text, of which only the words are used."""
+        places = {each.name: place for place, each in enumerate(inputs) if not each.is_identifier}
+        given: Any = {} if self.monotonic_cst is None else self.monotonic_cst
+        if not isinstance(given, Mapping):
+            if len(given) != len(places):
+                raise ClearwoodError(
+                    f"monotonic_cst has {len(given)} items for the features {listing(places)}."
+                )
+            given = dict(zip(places, given, strict=True))
+        if unknown := [name for name in given if name not in places]:
+            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
+        for name, direction in given.items():
+            column = inputs[places[name]]
+            if direction and column.offset:
+                raise ClearwoodError(
+                    f"monotonic_cst cannot constrain the {column.offset} {name!r}."
+                )
+            if direction and column.kind is Kind.CATEGORY and not column.is_ordered:
+                raise ClearwoodError(f"monotonic_cst cannot order the categories of {name!r}.")
+        return {places[name]: int(direction) for name, direction in given.items()}
 
 
 @with_options

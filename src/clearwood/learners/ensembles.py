@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from clearwood.errors import ClearwoodError, listing
+from clearwood.errors import ClearwoodError
 from clearwood.learners.base import (
     DERIVED_DEFAULT,
     HELD_OUT_HELP,
@@ -13,6 +13,7 @@ from clearwood.learners.base import (
     BinaryLearner,
     DerivingLearner,
     Learner,
+    MonotoneLearner,
 )
 from clearwood.learners.options import (
     SWITCH,
@@ -26,7 +27,6 @@ from clearwood.learners.options import (
 )
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS, UNLIMITED
-from clearwood.table.column import Column, Kind
 
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
@@ -69,12 +69,6 @@ def _max_bins() -> Any:
     return option("The most bins for a column of numbers. [default: 255]", whole_number(2))
 
 
-def _are_directions(value: Any) -> bool:
-    is_listed = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) == 1
-    directions = value.values() if isinstance(value, Mapping) else value
-    return is_listed and all(each in (-1, 0, 1) for each in directions)
-
-
 def _are_sets(value: Any) -> bool:
     if not isinstance(value, list | tuple):
         return one_of("pairwise", "no_interactions").test(value)
@@ -92,7 +86,7 @@ def _are_levels(value: Any) -> bool:
 
 
 @with_options
-class RandomForest(BinaryLearner):
+class RandomForest(BinaryLearner, MonotoneLearner):
     """The mean of many deep trees, each grown on a resample and on random features at each node."""
 
     title = "Random forest"
@@ -174,7 +168,7 @@ class AdaBoost(_BoostedLearner, BinaryLearner):
 
 
 @with_options
-class GradientBoosting(_BoostedLearner, DerivingLearner):
+class GradientBoosting(_BoostedLearner, DerivingLearner, MonotoneLearner):
     """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
 
     title = "Gradient boosting"
@@ -244,10 +238,6 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         f"Learn from weighted sums of numbers, and from scores of categories and of their pairs. "
         f"{DERIVED_DEFAULT}",
         SWITCH,
-    )
-    monotonic_cst: Mapping[str, int] | Sequence[int] | None = option(
-        "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
-        Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
     )
     interaction_cst: (
         Sequence[Collection[str | int]] | Literal["pairwise", "no_interactions"] | None
@@ -322,28 +312,6 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
 
     def derives_by_default(self) -> bool:
         return self.n_estimators is None and self._may_stop_early()
-
-    def monotone_directions(self, inputs: Sequence[Column]) -> dict[int, int]:
-        """By position. A list has no item for unique text, of which only the words are used."""
-        places = {each.name: place for place, each in enumerate(inputs) if not each.is_identifier}
-        given: Any = {} if self.monotonic_cst is None else self.monotonic_cst
-        if not isinstance(given, Mapping):
-            if len(given) != len(places):
-                raise ClearwoodError(
-                    f"monotonic_cst has {len(given)} items for the features {listing(places)}."
-                )
-            given = dict(zip(places, given, strict=True))
-        if unknown := [name for name in given if name not in places]:
-            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
-        for name, direction in given.items():
-            column = inputs[places[name]]
-            if direction and column.offset:
-                raise ClearwoodError(
-                    f"monotonic_cst cannot constrain the {column.offset} {name!r}."
-                )
-            if direction and column.kind is Kind.CATEGORY and not column.is_ordered:
-                raise ClearwoodError(f"monotonic_cst cannot order the categories of {name!r}.")
-        return {places[name]: int(direction) for name, direction in given.items()}
 
     def has_chosen_loss(self) -> bool:
         return self.named_loss is not None or self.loss is not None

@@ -14,6 +14,7 @@ from clearwood.learners.base import (
     DerivingLearner,
     ExactLearner,
     Learner,
+    MonotoneLearner,
 )
 from clearwood.learners.options import (
     SWITCH,
@@ -154,7 +155,7 @@ class C45(TreeLearner):
 
 
 @with_options
-class CART(TreeLearner, BinaryLearner):
+class CART(TreeLearner, BinaryLearner, MonotoneLearner):
     """Binary splits, surrogates and cost-complexity pruning, for classes or numbers."""
 
     title = "CART"
@@ -191,6 +192,8 @@ class CART(TreeLearner, BinaryLearner):
         super().check()
         if self.rpart_surrogates is not None and self.max_surrogates == 0:
             raise ClearwoodError("rpart_surrogates does nothing when max_surrogates is 0.")
+        if self.rpart_surrogates is not None and self.monotonic_cst is not None:
+            raise ClearwoodError("rpart_surrogates does nothing with monotonic_cst.")
         if self.shrinkage is not None and self.smoothing is not None:
             raise ClearwoodError("Set shrinkage or smoothing, not both: each decides the leaves.")
 

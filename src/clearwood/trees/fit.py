@@ -20,6 +20,7 @@ from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.impurity import ENTROPY
+from clearwood.trees.monotone import bounded, directions_of, without_flattened_splits
 from clearwood.trees.presets import rules_for, shrinkages_for
 from clearwood.trees.pruning.choice import CP_CHOICES, FEW_ROWS, CpChoice, choose_cp, fold_losses
 from clearwood.trees.pruning.cost_complexity import leaves_by_cp, weak_links, with_errors_as_risks
@@ -57,6 +58,7 @@ def fit_tree(
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
     fitter = _Fitter(learner, dataset, validation, rank(dataset, n_threads))
     rules = rules_for(learner, dataset)
+    directions = directions_of(learner, dataset.schema)
     criterion = ""
     if isinstance(learner, CART) and learner.chooses_cp:
         if dataset.n_rows < FEW_ROWS:  # A textbook's table may be exclusive or.
@@ -79,7 +81,7 @@ def fit_tree(
 
     def finish(tree: Tree, trace: Trace) -> Ensemble:
         pruned = fitter.prune(tree, rules, trace.pruning)
-        return Ensemble.of_one(dataset.schema, shrinkage.applied(pruned))
+        return Ensemble.of_one(dataset.schema, bounded(shrinkage.applied(pruned), directions))
 
     grown = fitter.grow(rules, np.arange(dataset.n_rows), trace)
     ensemble = finish(grown, trace)
@@ -136,7 +138,7 @@ class _Fitter(NamedTuple):
             collapsed = cut(tree, useless_subtrees(tree)[0])
             trace.pruning.collapse(tree, collapsed)
             tree = collapsed
-        return tree
+        return without_flattened_splits(tree, directions_of(learner, dataset.schema))
 
     def prune(self, tree: Tree, rules: GrowthRules, trace: PruningTrace) -> Tree:
         learner, validation = self.learner, self.validation

@@ -7,6 +7,7 @@ from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.limits import UNLIMITED
 from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.impurity import ENTROPY, ERROR, GINI, SQUARED_ERROR, TWO_CLASS_GINI
+from clearwood.trees.monotone import directions_of
 from clearwood.trees.pruning.choice import FEW_ROWS
 from clearwood.trees.pruning.shrinkage import Shrinkage
 from clearwood.trees.splits.gain_ratio import C45_TOLERANCE
@@ -43,10 +44,13 @@ def rules_for(learner: ExactLearner, dataset: Dataset) -> GrowthRules:
             rules = rules._replace(
                 risk_is_impurity=dataset.schema.is_classification, tries_is_missing=True
             )
+        # A surrogate on a constrained feature could send higher values to the lower branch.
+        is_constrained = directions_of(learner, dataset.schema).any()
+        n_surrogates = 0 if is_constrained else int(learner.max_surrogates)
         as_rpart = learner.rpart_surrogates
         return rules._replace(
             splits_without_gain=learner.pruning_method() != "cost_complexity",
-            n_surrogates=min(int(learner.max_surrogates), len(dataset.features) - 1),
+            n_surrogates=min(n_surrogates, len(dataset.features) - 1),
             rpart_surrogates=bool(learner.cp is not None if as_rpart is None else as_rpart),
         )
 

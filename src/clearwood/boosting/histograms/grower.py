@@ -13,7 +13,7 @@ from clearwood.boosting.histograms.splitting import NODE_STATE, SPLIT, Objective
 from clearwood.boosting.histograms.state import Growth, Sampling, Shared, Task, Worker
 from clearwood.boosting.histograms.table import BinnedRows, groups_by_thread
 from clearwood.boosting.histograms.tree_kernel import grow_tree
-from clearwood.boosting.leaf_values import average_and_bound
+from clearwood.boosting.leaf_values import average_leaves
 from clearwood.dataset.dataset import Dataset
 from clearwood.ensemble.tree import LOOKUP, NODE, TEST, Tree
 from clearwood.errors import ClearwoodError
@@ -22,6 +22,7 @@ from clearwood.limits import MAX_HISTOGRAM_BYTES
 from clearwood.runtime.kernel import Flags, Floats, Ints, Records, kernel, signed
 from clearwood.runtime.row_lanes import LANES
 from clearwood.runtime.team import Team
+from clearwood.trees.monotone import bound_values
 
 _ROWS_BY_SHARD = 10_000  # From this size on, a node is summed by rows rather than by features.
 _ROWS_WORTH_THREADS = 200_000  # when scores are updated
@@ -157,7 +158,9 @@ class HistogramGrower:
         tree = self.finish(0.0, np.empty(0))  # Inner nodes' values need the weights.
         order = self._order[: len(values)]
         tree.values[:, 0] = values[order]
-        average_and_bound(tree, self._shared.growth.directions, *np.empty((2, len(values))))
+        average_leaves(tree)
+        scratch = np.empty((2, len(values)))
+        bound_values(tree, tree.values.reshape(-1), self._shared.growth.directions, *scratch)
         self._workers[0].tree.values[order] = tree.values
 
     def finish(self, learning_rate: float, raw: Floats) -> Tree:
