@@ -172,3 +172,16 @@ def test_streaming_checkpoints_the_command_and_the_estimator(model, tmp_path, co
 def test_bad_input(target, learner, roles, message):
     with pytest.raises(cw.ClearwoodError, match=message):
         cw.train(TABLE, target, learner, **{"features": ["age", "power"]} | roles)
+
+
+def test_steps_name_the_exposure_and_the_metric():
+    learner = G(n_estimators=2, max_depth=1, metric="mae", validation_fraction=0.2)
+    steps = str(cw.train(TABLE, "claims", learner, features=INPUTS, exposure=1, steps=1).steps())
+    assert "plus the logarithm of each row's years." in steps
+    assert "validation loss" in steps
+    assert "MAE" in steps
+
+
+def test_gains_refuses_an_exposure():
+    with pytest.raises(cw.ClearwoodError, match="Only boosting does"):
+        cw.gains(TABLE, "claims", exposure="years")

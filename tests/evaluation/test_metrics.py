@@ -80,6 +80,17 @@ def test_the_automatic_booster_watches_a_metric():
     assert model.plot_learning_curve().title == "Early stopping"
 
 
+def test_a_metric_that_is_slow_to_move_does_not_stop_the_automatic_booster():
+    table = table_of("two", 1000).with_columns(y=pl.col("a") > 1.7)
+    model = cw.train(
+        table,
+        "y",
+        cw.GradientBoosting(metric="f1", learning_rate=0.004, max_depth=2, validation_fraction=0.3),
+    )
+    assert max(model.learning_curve["f1"][:21]) == 0
+    assert model.held_out.f1 > 0.8
+
+
 def test_compare_ranks_by_the_metric():
     learners = {"stump": cw.CART(max_depth=1, cp=0), "boost": cw.GradientBoosting(n_estimators=9)}
     found = cw.compare(table_of("two"), "y", learners, metric="auc", folds=3)

@@ -297,7 +297,8 @@ def _watched(plan: Plan, state: Progress) -> list[float]:
 def _rounds_to_keep(plan: Plan, state: Progress) -> int:
     if not plan.stops_early:
         return state.n_rounds
-    best = int(np.argmin(_watched(plan, state))) + 1
+    # A metric such as F1 may not move for many rounds, so the loss settles its ties.
+    best = int(np.lexsort((state.curves["validation"], _watched(plan, state)))[0]) + 1
     if plan.is_automatic and plan.n_boosters > 1 and not plan.learner.n_iter_no_change:
         # The curve is that of single boosters. Their average overfits about a quarter later.
         return min(best + best // 4, state.n_rounds)
@@ -307,11 +308,17 @@ def _rounds_to_keep(plan: Plan, state: Progress) -> int:
 def _has_stalled(plan: Plan, state: Progress) -> bool:
     patience = int(plan.learner.n_iter_no_change or _DEFAULT_PATIENCE)
     min_improvement = 0.0
-    if plan.is_automatic and plan.learner.n_iter_no_change is None:
+    is_patient = plan.is_automatic and plan.learner.n_iter_no_change is None
+    if is_patient:
         patience = max(_AUTOMATIC_PATIENCE, state.n_rounds // 5)
         min_improvement = _MIN_IMPROVEMENT
     if not plan.stops_early or state.n_rounds <= patience:
         return False
-    curve = _watched(plan, state)
-    before = min(curve[:-patience])
-    return min(curve[-patience:]) >= before - min_improvement * abs(before)
+
+    def is_level(curve: list[float]) -> bool:
+        before = min(curve[:-patience])
+        return min(curve[-patience:]) >= before - min_improvement * abs(before)
+
+    if is_patient and not is_level(state.curves["validation"]):
+        return False
+    return is_level(_watched(plan, state))

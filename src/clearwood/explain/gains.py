@@ -125,6 +125,8 @@ def gains(
 
 
 def gains_of(table: Table, roles: Roles, where: Where | None) -> Gains:
+    if roles.exposure is not None or roles.offset is not None:
+        raise ClearwoodError("gains takes no exposure or offset. Only boosting does.")
     dataset = training_examples(table, roles, keeps_identifiers=True).for_training()
     if where is not None:
         dataset = dataset.take(rows_where(table, where)[dataset.rows.positions])

@@ -16,9 +16,11 @@ from clearwood.ensemble.winners import likeliest
 from clearwood.errors import counted
 from clearwood.forests.adaboost import odds_against_a_guess
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
+from clearwood.metrics.scores import TITLES
 from clearwood.predict.predictor import Predictor
 from clearwood.steps.figures import decimal, listed, not_shown, only_if, row_table, significant
 from clearwood.steps.growth import GrowthWording
+from clearwood.table.column import Offset
 from clearwood.trees.growth.trace import MOST_LISTED_ROWS, condition_text
 from clearwood.trees.trace import Trace
 
@@ -140,8 +142,13 @@ class EnsembleWording:
         step = ensemble.trees_per_round // n_boosters
         n_kept = int(chosen.get("rounds", len(ensemble.trees) // step))
         start = listed(map(significant, ensemble.base.tolist()), 8)
+        remark = _SCALES.get(ensemble.link, "")
+        if (at := ensemble.schema.offset_position) is not None:
+            column = ensemble.schema.inputs[at]
+            scale = only_if(column.offset is Offset.EXPOSURE, "the logarithm of ")
+            remark = f", plus {scale}each row's {column.name}"
         yield lines(
-            f"The score starts at {start}{_SCALES.get(ensemble.link, '')}.",
+            f"The score starts at {start}{remark}.",
             f"Each round fits a tree{only_if(step > 1, ' for each class')} to the loss's negative "
             "gradient, which for squared error is the residual.",
             f"It adds {ensemble.weights[0] * n_boosters:g} times the tree's values to the score.",
@@ -153,7 +160,7 @@ class EnsembleWording:
                 "The losses are their mean, and the trees are the first one's.",
             )
         yield from working
-        columns = {f"{name} loss": figures for name, figures in curves.items()}
+        columns = {TITLES.get(name, f"{name} loss"): figures for name, figures in curves.items()}
         is_squared = ensemble.link is Link.IDENTITY and not callable(learner.loss)
         if is_squared and learner.named_loss in (None, "squared_error") and len(curves) == 1:
             total = float(self.dataset.weight.sum())
