@@ -3,22 +3,25 @@
 import contextlib
 import warnings
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from clearwood.dataset.encoding.matrices import as_matrix
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
-from clearwood.learners.options import Accepts, option, with_options
+from clearwood.learners.options import Accepts, option, share, with_options
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.model import Model
+from clearwood.predict.intervals import central
 from clearwood.table.cells import Cells
 from clearwood.table.frames import cells_of, index_of, library_of, refuse_reordered
 from clearwood.table.labels import positions_in
@@ -40,6 +43,8 @@ __all__ = [
     "RandomForestRegressor",
 ]
 
+_LABEL = Accepts(lambda value: np.ndim(value) == 0, "a class")
+_COLUMN = Accepts(lambda value: isinstance(value, str | Integral), "a name or a position")
 _COLUMNS = Accepts(
     lambda value: isinstance(value, list | tuple | np.ndarray),
     "a list of names or positions, or a mask",
@@ -88,6 +93,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weight=sample_weight,
             validation=None if validation is None else _with_target(table, y, validation),
             group=groups,
+            exposure=_name_in(table, getattr(self, "exposure", None)),
+            offset=_name_in(table, getattr(self, "offset", None)),
             **roles,
         )
         self.n_features_in_ = len(table.names)
@@ -126,7 +133,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self.model_, table if table.names == features else table.renamed(features)
 
 
+@with_options
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    positive: Any = option(
+        "Of two classes, the one that the threshold and scores speak of.", _LABEL
+    )
+    threshold: float | None = option("The least probability at which it is predicted.", share())
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None, groups: Any = None
     ) -> Self:
@@ -138,8 +151,11 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         # A declared order settles ties in the model, but scikit-learn needs sorted classes.
         used = cells.as_categories(keeps_declared=False)
         labels = used.labels
-        classes = None if cells.is_declared else labels
-        self._train(X, y, sample_weight, validation, groups, task="classification", classes=classes)
+        classes = None if cells.is_declared or self.positive is not None else labels
+        roles = {"task": "classification", "classes": classes, "positive": self.positive}
+        self._train(X, y, sample_weight, validation, groups, **roles)
+        if self.threshold is not None:
+            self.model_ = self.model_.with_threshold(self.threshold)
         # The model holds dates, intervals and the like as text. These are the user's own values.
         given = np.asarray(y)[np.unique(used.values, return_index=True)[1]]
         order = np.arange(len(given))
@@ -158,12 +174,14 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         own = shares[:, self._positions]
         return own if own.shape == shares.shape else own / own.sum(axis=1, keepdims=True)
 
-    def _likeliest(self, shares: NDArray[np.float64]) -> NDArray[Any]:
+    def _decided(self, shares: NDArray[np.float64]) -> NDArray[Any]:
         by_model = self._positions.argsort()
-        return np.asarray(self.classes_[by_model[likeliest(shares[:, by_model])]])
+        return np.asarray(
+            self.classes_[by_model[decided(shares[:, by_model], self.model_.threshold)]]
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self._likeliest(self.predict_proba(X))
+        return self._decided(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
@@ -185,9 +203,16 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         model, table = self._model_and_table(X)
         return model.predict(table)
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Bounds of shape (rows, 2), between which this share of new rows' targets fall."""
+        model, table = self._model_and_table(X)
+        return model.predict_interval(table, coverage)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²."""
+        """R². Of several quantiles, that of the middle one."""
         _check_order(X, y=y, sample_weight=sample_weight)
+        if hasattr(self, "model_") and self.model_.ensemble.levels:
+            return float(r2_score(y, central(self.predict(X)), sample_weight=sample_weight))
         return float(super().score(X, y, sample_weight))
 
 
@@ -200,6 +225,10 @@ def _names_in(table: Table, columns: Any) -> list[str]:
         given = np.flatnonzero(given).tolist()
     by_position = dict(enumerate(table.names))
     return [by_position.get(each, each) for each in given]
+
+
+def _name_in(table: Table, column: Any) -> Any:
+    return column if column is None else _names_in(table, [column])[0]
 
 
 def _has_names(X: Any) -> bool:
@@ -294,7 +323,7 @@ class _StagedRegressor(_Regressor):
 
 class _StagedClassifier(_Classifier):
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        return map(self._likeliest, self.staged_predict_proba(X))
+        return map(self._decided, self.staged_predict_proba(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
         model, table = self._model_and_table(X)
@@ -308,6 +337,8 @@ class _Forest(_Estimator):
         figures = self.model_.out_of_bag
         if not figures:
             raise AttributeError("oob_score_ needs bootstrap and oob_score.")
+        if self.model_.threshold is not None:
+            raise AttributeError("oob_score_ is not known for a model with a threshold.")
         return float(figures.get("accuracy", figures.get("r2", "nan")))
 
 
@@ -339,7 +370,12 @@ class AdaBoostRegressor(_StagedRegressor, AdaBoost):
 class GradientBoostingClassifier(_StagedClassifier, GradientBoosting):
     """Gradient boosting for classes."""
 
+    offset: str | int | None = option("A column of X that is added to the log-odds.", _COLUMN)
+
 
 @with_options
 class GradientBoostingRegressor(_StagedRegressor, GradientBoosting):
     """Gradient boosting for numbers."""
+
+    exposure: str | int | None = option("A column of X that multiplies the prediction.", _COLUMN)
+    offset: str | int | None = option("A column of X that is added to the raw score.", _COLUMN)

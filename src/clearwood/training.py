@@ -32,8 +32,11 @@ def train(
     validation: TableLike | None = None,
     task: Task | None = None,
     classes: Sequence[Label] | None = None,
+    positive: Label | None = None,
     group: ColumnLike | None = None,
     time: ColumnLike | None = None,
+    exposure: str | int | None = None,
+    offset: str | int | None = None,
     steps: bool | int = False,
     checkpoint: str | os.PathLike[str] | None = None,
     **read_options: Unpack[ReadKeywords],
@@ -57,8 +60,13 @@ def train(
         validation: A table with the same columns, for the pruning methods that use one.
         task: By default classification, unless the target holds many different numbers.
         classes: The classes in the order that settles ties and orders probabilities.
+        positive: Of two classes, the one that scores, thresholds and explanations speak of. It
+            becomes the second in `model.classes`.
         group: A column, or a value for each row. A learner holds out only whole groups.
         time: Likewise. A learner holds out only rows later than those that it learns from.
+        exposure: For boosting, a column such as years insured, to which a count or an amount is
+            in proportion. It multiplies each prediction, so new rows need it too.
+        offset: Likewise, a column that is added to each raw score, such as a logarithm or log-odds.
         steps: Record the working, for `model.steps()`: True, or the most nodes, pruning
             decisions and rounds to record. True means 50 of each.
         checkpoint: A file in which boosting saves its progress, and from which it resumes.
@@ -74,8 +82,11 @@ def train(
         weight=weight,
         task=task,
         classes=classes,
+        positive=positive,
         group=group,
         time=time,
+        exposure=exposure,
+        offset=offset,
     )
     learner = checked(learner)
     job = Job(

@@ -29,15 +29,15 @@ from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.options import spelled_options
 from clearwood.limits import MAX_TREES, require_at_most
-from clearwood.metrics.scores import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures, unseen_rows
 from clearwood.predict.predictor import Predictor
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 from clearwood.runtime.progress import progress
 from clearwood.runtime.team import Team
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.trace import FirstBooster, Trace
 
-Curves = dict[str, list[float]]  # the training and validation losses, by round
+Curves = dict[str, list[float]]  # the training and validation losses, and any metric, by round
 
 _DEFAULT_PATIENCE = 10
 _AUTOMATIC_PATIENCE = 20  # rounds, or a fifth of those so far
@@ -66,6 +66,8 @@ def fit_boosting(
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # An unknown class has no finite loss.
     plan = plan_for(learner, dataset, validation is not None)
+    if trace is not None and len(learner.levels) > 1:
+        raise ClearwoodError("Steps follow one quantile. Give quantile a single level.")
     if dataset.peers.is_cluster:
         _check_for_cluster(plan)
     tables = [dataset] if validation is None else [dataset, validation]
@@ -78,9 +80,11 @@ def fit_boosting(
     # Averaging helps most where the target is noisy, which is also where boosting stops soonest.
     if plan.n_followers and 2 * n_rounds <= plan.max_rounds:
         run.trees.extend(trainer.boost(again, [all_rows] * plan.n_followers, plan.n_boosters).trees)
-    held_out, chosen = {}, {}
+    held_out, chosen, unseen = {}, {}, None
     if plan.stops_early:
-        held_out = held_out_figures(dataset, trainer.held_out(run))
+        parts = trainer.held_out(run)
+        held_out = held_out_figures(dataset, parts, plan.metric)
+        unseen = unseen_rows(tables[-1], trainer.scored_rows, parts)
         chosen["rounds"] = float(n_rounds)
     holdout = trainer.holdouts[0]
     if validation is None and plan.is_automatic and dataset.is_timed:
@@ -99,7 +103,20 @@ def fit_boosting(
     ensemble = trainer.averaged(run.trees)
     if plan.is_automatic:
         round_figures(ensemble)
-    return Fit(ensemble, chosen, curves=run.curves, held_out=held_out)
+    if plan.is_automatic and unseen is not None and learner.base_score is None:
+        shift = plan.loss.recalibration(unseen.outputs.T, unseen.table.rows.take(unseen.rows))
+        ensemble = replace(ensemble, base=ensemble.base + shift)
+        unseen = unseen._replace(outputs=np.sort(unseen.outputs + shift))
+    return Fit(
+        ensemble,
+        chosen,
+        curves=run.curves,
+        held_out=held_out,
+        unseen=unseen,
+        # A function cannot be saved with the model.
+        metric=learner.metric if isinstance(learner.metric, str) else plan.loss.metric,
+        metric_parameters=plan.loss.metric_parameters,
+    )
 
 
 def _check_for_cluster(plan: Plan) -> None:
@@ -124,7 +141,7 @@ class _Trainer:
         advice = "Each round grows one for each class and booster. Lower n_estimators."
         require_at_most(MAX_TREES, n_trees, "The model could have", "trees", advice)
         if learner.base_score is None:
-            base = loss.best_constant(dataset)
+            base = loss.start(dataset)
         else:
             base = loss.constant_for(float(learner.base_score))
         self._empty = Ensemble(
@@ -134,6 +151,7 @@ class _Trainer:
             weights=np.empty(0),
             base=base,
             link=loss.link,
+            levels=learner.levels if len(learner.levels) > 1 else (),
         )
         self._rows, self.holdouts = rows_and_holdouts(plan, *tables)
         self._masks = [each.is_held for each in self.holdouts]
@@ -157,7 +175,11 @@ class _Trainer:
         digests = [_digest(table, table.weight) for table in self._tables]
         digests += [_digest(training, mask[: training.n_rows]) for mask in self._masks]
         digests += [_digest(training, each) for each in plan.loss.probes(base, training)]
+        if training.schema.offset_position is not None:
+            digests += [_digest(each, np.asarray(each.rows.raw_offset)) for each in self._tables]
         directions = plan.growth.directions.tolist()
+        if plan.learner.interaction_cst is not None:
+            digests.append(hashlib.sha256(plan.growth.memberships.tobytes()).hexdigest())
         described = repr((options, directions, base.tolist(), training.is_timed, digests))
         return hashlib.sha256(described.encode() + np.sort(self._table.edges).tobytes()).hexdigest()
 
@@ -181,7 +203,7 @@ class _Trainer:
             for number, (holdout, trees) in enumerate(pairs, first_number):
                 team = stack.enter_context(Team(team_size, is_slow))
                 boosters.append(
-                    Booster(plan, number, base, rows, self._table, sparse, holdout, team)
+                    Booster(plan, number, self._empty, rows, self._table, sparse, holdout, team)
                 )
                 boosters[-1].trees = trees
             if state.n_rounds:
@@ -214,14 +236,19 @@ class _Trainer:
         n_jobs = self._plan.learner.n_jobs
         return np.concatenate([predictor.raw(table.features, n_jobs) for table in self._tables])
 
+    @property
+    def scored_rows(self) -> list[Ints]:
+        """Those that each booster holds out, by their positions in the last table."""
+        first_row = self._rows.n_rows - self._tables[-1].n_rows
+        return [holdout.scored - first_row for holdout in self.holdouts]
+
     def held_out(self, run: _Run) -> list[HeldOut]:
         """Each booster's predictions for the rows that it held out."""
         table = self._tables[-1]
-        first_row = self._rows.n_rows - table.n_rows
         n_jobs = self._plan.learner.n_jobs
         return [
-            HeldOut.of(self.averaged([trees]), table, holdout.scored - first_row, n_jobs)
-            for trees, holdout in zip(run.trees, self.holdouts, strict=False)
+            HeldOut.of(self.averaged([trees]), table, rows, n_jobs)
+            for trees, rows in zip(run.trees, self.scored_rows, strict=False)
         ]
 
     def averaged(self, boosters: list[list[Tree]]) -> Ensemble:
@@ -260,10 +287,18 @@ def _pooled(boosters: list[Booster], curves: Sequence[Curves]) -> Curves:
     }
 
 
+def _watched(plan: Plan, state: Progress) -> list[float]:
+    """What early stopping minimises, by round."""
+    if plan.stops_on_metric:
+        return list(map(plan.metric.as_loss, state.curves[plan.metric.name]))
+    return state.curves["validation"]
+
+
 def _rounds_to_keep(plan: Plan, state: Progress) -> int:
     if not plan.stops_early:
         return state.n_rounds
-    best = int(np.argmin(state.curves["validation"])) + 1
+    # A metric such as F1 may not move for many rounds, so the loss settles its ties.
+    best = int(np.lexsort((state.curves["validation"], _watched(plan, state)))[0]) + 1
     if plan.is_automatic and plan.n_boosters > 1 and not plan.learner.n_iter_no_change:
         # The curve is that of single boosters. Their average overfits about a quarter later.
         return min(best + best // 4, state.n_rounds)
@@ -273,11 +308,17 @@ def _rounds_to_keep(plan: Plan, state: Progress) -> int:
 def _has_stalled(plan: Plan, state: Progress) -> bool:
     patience = int(plan.learner.n_iter_no_change or _DEFAULT_PATIENCE)
     min_improvement = 0.0
-    if plan.is_automatic and plan.learner.n_iter_no_change is None:
+    is_patient = plan.is_automatic and plan.learner.n_iter_no_change is None
+    if is_patient:
         patience = max(_AUTOMATIC_PATIENCE, state.n_rounds // 5)
         min_improvement = _MIN_IMPROVEMENT
     if not plan.stops_early or state.n_rounds <= patience:
         return False
-    curve = state.curves["validation"]
-    before = min(curve[:-patience])
-    return min(curve[-patience:]) >= before - min_improvement * abs(before)
+
+    def is_level(curve: list[float]) -> bool:
+        before = min(curve[:-patience])
+        return min(curve[-patience:]) >= before - min_improvement * abs(before)
+
+    if is_patient and not is_level(state.curves["validation"]):
+        return False
+    return is_level(_watched(plan, state))

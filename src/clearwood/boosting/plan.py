@@ -12,6 +12,7 @@ import numpy as np
 
 from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.histograms.state import Growth
+from clearwood.boosting.interactions import memberships
 from clearwood.boosting.losses.builtin import loss_for
 from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
@@ -21,7 +22,9 @@ from clearwood.errors import ClearwoodError
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.limits import UNLIMITED
+from clearwood.metrics.table import Metric, metric_for
 from clearwood.runtime.kernel import Flags, Ints
+from clearwood.trees.monotone import directions_of
 
 _MIN_AUTOMATIC_ROWS = 50  # Fewer cannot say when to stop.
 _SMALL_TABLE_ROWS = 1500
@@ -61,6 +64,7 @@ _MIXED_IF_SMALL = ((6, 1.0, 1.0), (2, 0.4, 1.0), (9, 0.4, 1.0), (4, 0.5, 0.5))
 class Plan:
     learner: GradientBoosting
     loss: Loss
+    metric: Metric
     is_automatic: bool
     is_second_order: bool
     stops_early: bool
@@ -74,6 +78,11 @@ class Plan:
     objective: Objective
     gain_noise: float
     one_row: float  # the weight that counts as a row
+
+    @property
+    def stops_on_metric(self) -> bool:
+        """Otherwise it is the loss that is watched."""
+        return self.stops_early and self.learner.metric is not None
 
     def round_seed(self, booster: int, rounds_done: int) -> int:
         """Of the round's sample of rows, and of all that is random in its trees."""
@@ -105,16 +114,15 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "n_boosters needs folds of its own, so it cannot go with a validation table, "
             "validation_fraction or time."
         )
-    directions = np.zeros(len(dataset.features), np.int64)
-    for position, direction in learner.monotone_directions(dataset.schema.inputs).items():
-        directions[position] = direction
+    directions = directions_of(learner, dataset.schema)
     # Trees overfit the rare categories of a column, so they are given only its score if it has one.
     scored = {
         each.sources[0]
         for each in dataset.schema.formulas
         if isinstance(each, CategoryTable) and len(each.sources) == 1 and each.measure != "count"
     }
-    if directions.any() and loss.n_outputs > 1:
+    unusable = [*scored, *{dataset.schema.offset_position} - {None}]
+    if directions.any() and loss.n_outputs > 1 and dataset.schema.is_classification:
         raise ClearwoodError(
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )
@@ -134,9 +142,11 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
     tree_cycle = _tree_cycle(learner, splitter, n_rows)
     max_depth = max(options.max_depth for options in tree_cycle)
     one_row = dataset.mean_weight if is_automatic else dataset.one_row
+    wanted = _given(learner.metric, loss.metric or None)
     return Plan(
         learner=learner,
         loss=loss,
+        metric=metric_for(wanted, dataset.schema.target, loss.metric_parameters),
         is_automatic=is_automatic,
         is_second_order=bool(_given(learner.second_order, True)),
         stops_early=is_automatic or learner.stops_early(has_validation),
@@ -153,7 +163,8 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             max_step=loss.max_grown_step,
             subsample=float(learner.subsample or subsample),
             directions=directions,
-            usable=np.setdiff1d(np.arange(len(directions)), list(scored)),
+            usable=np.setdiff1d(np.arange(len(directions)), np.array(unusable, np.int64)),
+            memberships=memberships(learner, dataset.schema),
         ),
         objective=_objective(learner, one_row, is_automatic),
         gain_noise=2.0 if splitter == "mixed" else 0.0,

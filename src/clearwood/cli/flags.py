@@ -25,10 +25,13 @@ ModelName = Literal["id3", "c45", "cart", "optimal", "forest", "adaboost", "boos
 _FLAG_TYPES: dict[str, Any] = {
     "class_weight": list[str],
     "cv": int,
+    "interaction_cst": list[str],
     "loss": str,
     "max_depth": int | Literal["auto", "none"],
     "max_features": str,
+    "metric": str,
     "monotonic_cst": list[str],
+    "quantile": list[str],
 }
 
 
@@ -70,6 +73,12 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 ListFlag = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 WhereFlag = Annotated[list[str] | None, Parameter(negative=())]
 SavedModel = Annotated[Path, Parameter(help="A model saved by train.")]
+MetricFlag = Annotated[
+    str | None,
+    Parameter(
+        help="A score such as auc, average_precision, f1 or mae. [default: that of the loss]"
+    ),
+]
 Threads = Annotated[int | None, Parameter(help="The most threads to use. [default: every CPU]")]
 
 
@@ -92,10 +101,16 @@ class ColumnFlags:
     """By default classification, unless the target holds many different numbers."""
     classes: ListFlag = None
     """The classes, in the order that settles ties."""
+    positive: str | None = None
+    """Of two classes, the one that scores, thresholds and explanations speak of."""
     group: str | None = None
     """Hold out rows only in whole groups of this column, such as a customer's."""
     time: str | None = None
     """Hold out only rows that are later by this column."""
+    exposure: str | None = None
+    """For boosting, a column such as years insured, which multiplies each prediction."""
+    offset: str | None = None
+    """For boosting, a column that is added to each raw score."""
 
     def open(
         self, path: Any, options: ReadOptions, whole: bool = False, lazily: bool = False
@@ -106,7 +121,7 @@ class ColumnFlags:
 
         def roles(names_in: Callable[[list[str]], list[str]]) -> Roles:
             found: dict[str, Any] = vars(self) | {"classes": classes}
-            for role in ("target", "weight", "group", "time"):
+            for role in ("target", "weight", "group", "time", "exposure", "offset"):
                 found[role] = found[role] and _name_or_position(found[role])
             for role in ("features", "exclude", "categorical", "text"):
                 found[role] = found[role] and list(map(_name_or_position, names_in(found[role])))
@@ -177,6 +192,12 @@ def _class_weights(texts: list[str]) -> str | dict[str, float]:
     return "balanced" if texts == ["balanced"] else _numbers_by_name(texts, usage)
 
 
+def _interaction_sets(texts: list[str]) -> str | list[list[str]]:
+    if texts in (["pairwise"], ["no_interactions"]):
+        return texts[0]
+    return [listed([text]) for text in texts]
+
+
 def _max_features(text: str) -> Any:
     for parse in (int, float):
         with contextlib.suppress(ValueError):
@@ -184,10 +205,20 @@ def _max_features(text: str) -> Any:
     return None if text.lower() in ("none", "all") else text
 
 
+def _levels(texts: list[str]) -> float | list[float]:
+    try:
+        levels = [float(text) for text in listed(texts)]
+    except ValueError:
+        raise ClearwoodError("--quantile takes numbers between 0 and 1, as in 0.1,0.9.") from None
+    return levels[0] if len(levels) == 1 else levels
+
+
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "class_weight": _class_weights,
+    "interaction_cst": _interaction_sets,
     "max_depth": lambda depth: None if depth == "none" else depth,
     "max_features": _max_features,
+    "quantile": _levels,
     "monotonic_cst": lambda texts: _numbers_by_name(
         texts, "--monotonic-cst takes COLUMN=1 or COLUMN=-1."
     ),

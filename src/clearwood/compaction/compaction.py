@@ -11,14 +11,14 @@ from clearwood.dataset.encoding.new_rows import Surprises, encode_table
 from clearwood.dataset.fingerprint import overlaps_training_table
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.dataset.schema import Schema
+from clearwood.ensemble.decisions import decided
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.origin import Origin
-from clearwood.ensemble.winners import likeliest
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.explain.rows import require_count
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.learners.trees import CART
-from clearwood.metrics.scores import TITLES, figure_text, headline, log_loss
+from clearwood.metrics.scores import TITLES, HeldOut, brief_scores, figure_text
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 from clearwood.table.sparse import taken
@@ -39,6 +39,11 @@ def compact(
     require_count("max_leaves", max_leaves, 2)
     require_count("random_state", random_state, 0)
     ensemble = original.ensemble
+    if ensemble.schema.offset_position is not None or "interaction_cst" in origin.options:
+        raise ClearwoodError(
+            "A compact model could not keep to an exposure, an offset or interaction constraints. "
+            "For a small model, train with n_estimators and max_leaf_nodes."
+        )
     surprises = Surprises()
     encoded = encode_table(table, ensemble.schema, surprises)
     surprises.report()
@@ -74,7 +79,12 @@ def compact(
         if overlaps_training_table(labelled, origin.fingerprint, origin.rows):
             caveat = _caveat(origin.held_out)
     notice(_summary(figures) + caveat)
-    return small.ensemble, replace(small_origin, compaction=figures)
+    return small.ensemble, replace(
+        small_origin,
+        compaction=figures,
+        metric=origin.metric,
+        metric_parameters=origin.metric_parameters,
+    )
 
 
 def _on_inputs(student: Ensemble, features: Ints, schema: Schema) -> tuple[Ensemble, list[int]]:
@@ -107,7 +117,8 @@ def _agreement(outputs: Floats, answers: Floats, schema: Schema) -> dict[str, fl
     probabilities. For numbers, the mean difference alone."""
     figures = {"mean_difference": float(np.abs(outputs - answers).max(axis=1).mean())}
     if schema.is_classification:
-        figures["agreement"] = float(np.mean(likeliest(outputs) == likeliest(answers)))
+        ours, theirs = (decided(each, schema.target.threshold) for each in (outputs, answers))
+        figures["agreement"] = float(np.mean(ours == theirs))
     return figures
 
 
@@ -126,13 +137,10 @@ def _scores(labelled: Dataset, held: Ints, outputs: Floats, answers: Floats) -> 
     )
     if not len(among_held):
         return {}
-    target, weight = labelled.target[among_labelled], np.ones(len(among_held))
-    classifies = labelled.schema.is_classification
+    rows = replace(labelled.rows.take(among_labelled), weight=np.ones(len(among_held)))
     figures: dict[str, float] = {}
     for prefix, predicted in (("", outputs[among_held]), ("original_", answers[among_held])):
-        scores = headline(predicted, target, weight, classifies)
-        if classifies:
-            scores["log_loss"] = log_loss(predicted, target, weight)
+        scores = brief_scores(HeldOut(predicted, rows), labelled.schema.target)
         figures |= {prefix + name: score for name, score in scores.items()}
     return figures
 

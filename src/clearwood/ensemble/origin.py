@@ -1,20 +1,22 @@
 """What a fit gives, and what a model keeps of how it was trained."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 
+from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import Fingerprint
 from clearwood.ensemble.ensemble import Ensemble
 from clearwood.ensemble.tree import Tree
-from clearwood.runtime.kernel import Floats
+from clearwood.runtime.kernel import Floats, Ints
 
 # Each cp that was tried, and its mean held-out loss: the Brier score, or the squared error.
 PRUNING_CURVES = ("cp", "held_out_loss")
 # A leaf, a class, and the weight of the training rows of that class that reach the leaf.
 LeafCount = tuple[int, int, float]
+MetricParameters = dict[str, float | tuple[float, ...]]
 
 
 def leaf_counts(tree: Tree, counts: Floats) -> list[LeafCount]:
@@ -22,6 +24,15 @@ def leaf_counts(tree: Tree, counts: Floats) -> list[LeafCount]:
     is_leaf = tree.nodes["n_children"] == 0
     places = np.argwhere((counts > 0) & is_leaf[:, None]).tolist()
     return [(leaf, class_id, float(counts[leaf, class_id])) for leaf, class_id in places]
+
+
+class Unseen(NamedTuple):
+    """A regression's predictions for rows that it held out, which calibrate its intervals."""
+
+    table: Dataset
+    rows: Ints
+    outputs: Floats
+    spreads: Floats | None = None  # how noisy each row is, if the learner can tell
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,9 @@ class Fit:
     is_pruned_to_root: bool = False
     criterion: str = ""
     leaf_counts: list[LeafCount] = field(default_factory=list)
+    metric: str = ""  # These two are as in `Origin`.
+    metric_parameters: MetricParameters = field(default_factory=dict)
+    unseen: Unseen | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,8 @@ class Origin:
     criterion: str = ""  # if it was unset: what a tree used, unless that is its textbook's
     # Only of a single tree whose shares and risks do not tell them.
     leaf_counts: list[LeafCount] = field(default_factory=list)
+    metric: str = ""  # by which the model is judged, unless that is the task's usual one
+    metric_parameters: MetricParameters = field(default_factory=dict)  # that its loss set, by name
 
     @property
     def curves_by_round(self) -> dict[str, list[float]]:

@@ -16,7 +16,7 @@ import polars as pl
 from clearwood.dataset.derived.formulas import Linear
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
-from clearwood.ensemble.winners import likeliest
+from clearwood.ensemble.decisions import decided
 from clearwood.errors import without_notices
 from clearwood.export.categories import holds_text
 from clearwood.export.sql.dialects import DuckDB, SQLite
@@ -60,19 +60,19 @@ def agreement(answers: Answers, expected: Floats, schema: Schema) -> Agreement:
     differences = np.nan_to_num(differences, nan=np.inf, posinf=np.inf).max(axis=1)
     differs = differences > TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=1)
     if schema.is_classification:
-        classes = np.array(schema.target.labels, object)[likeliest(expected)]
+        classes = np.array(schema.target.labels, object)[decided(expected, schema.target.threshold)]
         differs |= classes != np.array(answers.predictions, object)
     return Agreement(len(expected), float(differences.max(initial=0)), int(differs.sum()))
 
 
 def with_decimals(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """Float32 columns as the doubles of their shortest decimals, as a CSV file would give them.
-    Those in a linear combination keep their exact values, which are what the model adds."""
+    An offset, and those in a linear combination, keep the exact values that the model adds."""
     added = {at for each in schema.formulas if isinstance(each, Linear) for at in each.sources}
     numbers = (
         frame[each.name]
         for at, each in enumerate(schema.inputs)
-        if each.kind is Kind.NUMBER and at not in added
+        if each.kind is Kind.NUMBER and at not in added and not each.offset
     )
     singles = (each for each in numbers if each.dtype == pl.Float32)
     return frame.with_columns(each.cast(pl.String).cast(pl.Float64) for each in singles)

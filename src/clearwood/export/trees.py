@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clearwood.dataset.schema import Derived
+from clearwood.ensemble.decisions import least_positive
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import SPREAD, Tree
 
@@ -49,6 +50,9 @@ class ExportTree:
 class ExportEnsemble:
     def __init__(self, ensemble: Ensemble) -> None:
         self.schema = ensemble.schema
+        threshold = self.schema.target.threshold
+        # The least probability at which the second class is predicted, if not the likelier one.
+        self.least_positive = None if threshold is None else least_positive(threshold)
         self.link = ensemble.link
         self.is_median = ensemble.link is Link.MEDIAN
         self.base: list[float] = ensemble.base.tolist()
@@ -62,6 +66,10 @@ class ExportEnsemble:
         needed: set[int] = set()
         for feature, column in self.features.items():
             needed.update(column.formula.sources if isinstance(column, Derived) else [feature])
+        self.offset = None  # the input that is added to the score
+        if (at := self.schema.offset_position) is not None:
+            self.offset = self.schema.inputs[at]
+            needed.add(at)
         self.inputs = {source: self.schema.inputs[source] for source in sorted(needed)}
 
 

@@ -87,7 +87,9 @@ def fit_model(
     for name, share in likely_leaks(dataset).items():
         notice(leak_notice(name, share))
     trace = Trace(dataset.schema, most_steps) if most_steps else None
-    context = FitContext(validation=validation, trace=trace, checkpoints=checkpoints)
+    context = FitContext(
+        validation=validation, trace=trace, checkpoints=checkpoints, calibrates=True
+    )
     fitted = fit_ensemble(learner, dataset, context)
     dataset = dataset.under(fitted.ensemble.schema)
     for message in notices_on(learner, dataset, fitted):
@@ -104,6 +106,8 @@ def fit_model(
         held_out=fitted.held_out,
         criterion=fitted.criterion,
         leaf_counts=fitted.leaf_counts,
+        metric=fitted.metric,
+        metric_parameters=fitted.metric_parameters,
     )
     model = Model(fitted.ensemble, origin, learner.n_jobs)
     if trace is not None:

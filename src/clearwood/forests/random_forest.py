@@ -22,7 +22,7 @@ from clearwood.errors import ClearwoodError, counted
 from clearwood.features.bins import DEFAULT_BINS
 from clearwood.features.codes import Codes, Columns
 from clearwood.features.sparse_codes import binned_leaving_sparse
-from clearwood.forests.leaf_samples import draw_samples
+from clearwood.forests.leaf_samples import SampleSpread, draw_samples
 from clearwood.forests.resampling import Resampler
 from clearwood.learners.ensembles import RandomForest
 from clearwood.metrics.scores import HeldOut, held_out_figures
@@ -32,6 +32,7 @@ from clearwood.runtime.progress import progress
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.descent import leaves_by_codes
 from clearwood.trees.growth.grower import ExactGrower
+from clearwood.trees.monotone import bounded, directions_of
 from clearwood.trees.presets import rules_for, shrinkage_weight
 from clearwood.trees.pruning.shrinkage import shrunk
 from clearwood.trees.pruning.size import limit_leaves
@@ -59,14 +60,14 @@ class _TreeFitter:
             splits_without_gain=True,
         )
         self._shrinkage = shrinkage_weight(learner.shrinkage, _DEFAULT_SHRINKAGE, dataset)
+        self._directions = directions_of(learner, dataset.schema)
         self._per_thread = threading.local()
         self._seeds = np.random.default_rng(learner.seed).integers(
             2**53, size=(_n_trees(learner), 3)
         )
         thins = learner.resamples or learner.bootstrap is None
         self.resampler = Resampler(dataset, learner.resamples, thins)
-        wants_score = learner.oob_score is None or bool(learner.oob_score)
-        self.scores_out_of_bag = learner.resamples and wants_score
+        self.scores_out_of_bag = learner.scores_out_of_bag
 
     def fit(self, number: int) -> _FittedTree:
         dataset, codes = self._dataset, self._codes
@@ -87,7 +88,8 @@ class _TreeFitter:
         if not self.scores_out_of_bag:
             out_of_bag = out_of_bag[:0]
         leaves = leaves_by_codes(tree, codes, out_of_bag)
-        return _FittedTree(shrunk(tree, self._shrinkage), samples, out_of_bag, leaves)
+        tree = bounded(shrunk(tree, self._shrinkage), self._directions)
+        return _FittedTree(tree, samples, out_of_bag, leaves)
 
 
 def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> Fit:
@@ -114,6 +116,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
     # For each row, the sum and the count of the predictions of the trees that did not draw it.
     sums = np.zeros((n_rows if fitter.scores_out_of_bag else 0, schema.n_outputs))
     counts = np.zeros(n_rows)
+    spread = SampleSpread(n_rows)
     with (
         progress("Growing", n_trees, peers.rank == 0) as advance,
         closing(_fit_trees(fitter, n_trees, n_threads, peers)) as fitted,
@@ -123,6 +126,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
             trees.append(tree)
             samples.append(leaf_samples)
             _add_predictions(tree.values, rows, leaves, sums, counts)
+            spread.add(leaf_samples, rows, leaves)
             advance(len(samples))
 
     ensemble = Ensemble(
@@ -140,7 +144,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
     n_left_out = int(np.count_nonzero(~scored))
     notice = f"The out-of-bag score leaves out {counted(n_left_out, 'row')} that every tree saw."
     means = sums[scored] / counts[scored, None]
-    out_of_bag = HeldOut(means, dataset.target[scored], dataset.weight[scored])
+    out_of_bag = HeldOut(means, dataset.rows.take(scored))
     scores = held_out_figures(dataset, [out_of_bag])
     return Fit(
         ensemble,
@@ -148,6 +152,7 @@ def fit_forest(learner: RandomForest, dataset: Dataset, trace: Trace | None) -> 
         notices=[notice] if n_left_out and learner.oob_score else [],
         out_of_bag=_out_of_bag_figures(out_of_bag, scores, n_left_out),
         held_out=scores if fitter.resampler.respects_blocks else {},
+        unseen=spread.unseen(dataset, sums, counts) if fitter.resampler.respects_blocks else None,
     )
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from clearwood.errors import ClearwoodError, listing
+from clearwood.errors import ClearwoodError
 from clearwood.learners.base import (
     DERIVED_DEFAULT,
     HELD_OUT_HELP,
@@ -13,6 +13,7 @@ from clearwood.learners.base import (
     BinaryLearner,
     DerivingLearner,
     Learner,
+    MonotoneLearner,
 )
 from clearwood.learners.options import (
     SWITCH,
@@ -26,23 +27,25 @@ from clearwood.learners.options import (
 )
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.limits import MAX_BOOSTERS, MAX_ESTIMATORS, UNLIMITED
-from clearwood.table.column import Column, Kind
 
 if TYPE_CHECKING:
     from clearwood.dataset.roles.target import Task
 
-RegressionLoss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"]
+RegressionLoss = Literal[
+    "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"
+]
 ClassLoss = Literal["log_loss", "logistic", "softmax"]
 _ADABOOST_LOSSES = ("linear", "square", "exponential")
 _LOSSES = one_of(*get_args(RegressionLoss), *get_args(ClassLoss))
+_LOSS_OPTIONS = {"quantile": "quantile", "huber_delta": "huber", "power": "tweedie"}
 _PORTION = share(closed=True)
 _DEPTHS = whole_number(0)
 _FEATURE_COUNTS = (whole_number(1), _PORTION, one_of("auto", "sqrt", "log2"))
 _POSITIVE = share(1e50, closed=True)._replace(wording="a number above 0")
 _PENALTY = number(most=1e100)._replace(wording="a number, 0 or more")
 _LOSS_HELP = (
-    "Boosting: squared_error, absolute_error, huber, quantile, poisson or log_loss (logistic or "
-    "softmax). AdaBoost regression: linear, square or exponential."
+    "Boosting: squared_error, absolute_error, huber, quantile, poisson, gamma, tweedie or "
+    "log_loss (logistic or softmax). AdaBoost regression: linear, square or exponential."
 )
 
 
@@ -68,14 +71,24 @@ def _max_bins() -> Any:
     )
 
 
-def _are_directions(value: Any) -> bool:
-    is_listed = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) == 1
-    directions = value.values() if isinstance(value, Mapping) else value
-    return is_listed and all(each in (-1, 0, 1) for each in directions)
+def _are_sets(value: Any) -> bool:
+    if not isinstance(value, list | tuple):
+        return one_of("pairwise", "no_interactions").test(value)
+    return all(
+        isinstance(each, list | tuple | set | frozenset | range)
+        and all(isinstance(item, str) or _DEPTHS.test(item) for item in each)
+        for each in value
+    )
+
+
+def _are_levels(value: Any) -> bool:
+    is_listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    levels = list(value) if is_listed else [value]
+    return bool(levels) and all(map(share().test, levels)) and levels == sorted(set(levels))
 
 
 @with_options
-class RandomForest(BinaryLearner):
+class RandomForest(BinaryLearner, MonotoneLearner):
     """The mean of many deep trees, each grown on a resample and on random features at each node."""
 
     title = "Random forest"
@@ -107,6 +120,10 @@ class RandomForest(BinaryLearner):
         if self.bootstrap is None:
             return self.splitter != "random" or bool(self.oob_score)
         return bool(self.bootstrap)
+
+    @property
+    def scores_out_of_bag(self) -> bool:
+        return self.resamples and (self.oob_score is None or bool(self.oob_score))
 
     def check(self) -> None:
         super().check()
@@ -154,7 +171,7 @@ class AdaBoost(_BoostedLearner, BinaryLearner):
 
 
 @with_options
-class GradientBoosting(_BoostedLearner, DerivingLearner):
+class GradientBoosting(_BoostedLearner, DerivingLearner, MonotoneLearner):
     """Trees that each take a regularised Newton step on the loss, as in XGBoost."""
 
     title = "Gradient boosting"
@@ -172,7 +189,14 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         "prediction's logarithm. [default: identity]",
         one_of("identity", "log"),
     )
-    quantile: float | None = option("The level of the quantile loss. [default: 0.5]", share())
+    quantile: float | Sequence[float] | None = option(
+        "The level of the quantile loss, or several that rise, as in 0.1,0.5,0.9. [default: 0.5]",
+        Accepts(_are_levels, f"{share().wording}, or a rising list of them"),
+    )
+    power: float | None = option(
+        "That of the Tweedie loss, between Poisson's 1 and gamma's 2. [default: 1.5]",
+        Accepts(lambda value: share(2).test(value) and value > 1, "a number above 1 and below 2"),
+    )
     huber_delta: float | None = option(
         "Where the Huber loss turns linear. [default: each round, the errors' 0.9 quantile]",
         _POSITIVE,
@@ -218,9 +242,19 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         f"{DERIVED_DEFAULT}",
         SWITCH,
     )
-    monotonic_cst: Mapping[str, int] | Sequence[int] | None = option(
-        "1 for a feature with which predictions must not fall, and -1 for not rise: age=1.",
-        Accepts(_are_directions, "1, 0 or -1 for each feature, as a list or by name"),
+    interaction_cst: (
+        Sequence[Collection[str | int]] | Literal["pairwise", "no_interactions"] | None
+    ) = option(
+        "Sets of features, as in age,region power,weight. The tests on the way to a leaf are all "
+        "from one set. The other features are one more. Or pairwise, or no_interactions.",
+        Accepts(
+            _are_sets, "a list of lists of names or positions, 'pairwise' or 'no_interactions'"
+        ),
+    )
+    metric: str | Callable[..., Any] | None = option(
+        "What early stopping watches and the model is scored by, such as auc, average_precision, "
+        "f1 or mae. [default: that of the loss]",
+        Accepts(lambda value: callable(value) or isinstance(value, str), "a name or a function"),
     )
     early_stopping: bool | None = option(
         "Keep the round of least validation loss. [default: on, unless n_estimators is set "
@@ -238,11 +272,18 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
         """The loss that the options name or imply. None for the task's default, or a function."""
         if self.loss is not None:
             return None if callable(self.loss) else str(self.loss)
-        return "quantile" if self.quantile else "huber" if self.huber_delta else None
+        implied = (loss for name, loss in _LOSS_OPTIONS.items() if getattr(self, name) is not None)
+        return next(implied, None)
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Those of the quantile loss."""
+        given = 0.5 if self.quantile is None else self.quantile
+        return tuple(map(float, given)) if isinstance(given, Iterable) else (float(given),)
 
     def check(self) -> None:
         super().check()
-        for name, loss in (("quantile", "quantile"), ("huber_delta", "huber")):
+        for name, loss in _LOSS_OPTIONS.items():
             if getattr(self, name) is not None and self.named_loss != loss:
                 raise ClearwoodError(f"{name} does nothing unless loss is {loss!r}.")
         if self.link is not None and not callable(self.loss):
@@ -274,24 +315,6 @@ class GradientBoosting(_BoostedLearner, DerivingLearner):
 
     def derives_by_default(self) -> bool:
         return self.n_estimators is None and self._may_stop_early()
-
-    def monotone_directions(self, inputs: Sequence[Column]) -> dict[int, int]:
-        """By position. A list has no item for unique text, of which only the words are used."""
-        places = {each.name: place for place, each in enumerate(inputs) if not each.is_identifier}
-        given: Any = {} if self.monotonic_cst is None else self.monotonic_cst
-        if not isinstance(given, Mapping):
-            if len(given) != len(places):
-                raise ClearwoodError(
-                    f"monotonic_cst has {len(given)} items for the features {listing(places)}."
-                )
-            given = dict(zip(places, given, strict=True))
-        if unknown := [name for name in given if name not in places]:
-            raise ClearwoodError(f"monotonic_cst names {listing(unknown)}, which is not a feature.")
-        for name, direction in given.items():
-            column = inputs[places[name]]
-            if direction and column.kind is Kind.CATEGORY and not column.is_ordered:
-                raise ClearwoodError(f"monotonic_cst cannot order the categories of {name!r}.")
-        return {places[name]: int(direction) for name, direction in given.items()}
 
     def has_chosen_loss(self) -> bool:
         return self.named_loss is not None or self.loss is not None

@@ -14,12 +14,13 @@ from clearwood.ensemble.tree import Tree, cut
 from clearwood.errors import ClearwoodError, counted
 from clearwood.features.codes import Codes, rank
 from clearwood.learners.trees import CART, TreeLearner
-from clearwood.metrics.scores import HeldOut, held_out_figures
+from clearwood.metrics.scores import HeldOut, held_out_figures, unseen_rows
 from clearwood.runtime.kernel import Floats
 from clearwood.runtime.threads import map_on_threads, thread_count
 from clearwood.trees.growth.grower import ExactGrower
 from clearwood.trees.growth.rules import GrowthRules
 from clearwood.trees.impurity import ENTROPY
+from clearwood.trees.monotone import bounded, directions_of, without_flattened_splits
 from clearwood.trees.presets import rules_for, shrinkages_for
 from clearwood.trees.pruning.choice import CP_CHOICES, FEW_ROWS, CpChoice, choose_cp, fold_losses
 from clearwood.trees.pruning.cost_complexity import leaves_by_cp, weak_links, with_errors_as_risks
@@ -59,6 +60,7 @@ def fit_tree(
     n_threads = thread_count(learner.n_jobs, dataset.n_rows * len(dataset.features))
     fitter = _Fitter(learner, dataset, validation, rank(dataset, n_threads))
     rules = rules_for(learner, dataset)
+    directions = directions_of(learner, dataset.schema)
     criterion = ""
     if isinstance(learner, CART) and learner.chooses_cp:
         if dataset.n_rows < FEW_ROWS:  # A textbook's table may be exclusive or.
@@ -80,7 +82,7 @@ def fit_tree(
     shrinkage = trace.shrinkage = choice.shrinkage if choice else shrinkages[0]
 
     def finish(pruned: Tree) -> Ensemble:
-        return Ensemble.of_one(dataset.schema, shrinkage.applied(pruned))
+        return Ensemble.of_one(dataset.schema, bounded(shrinkage.applied(pruned), directions))
 
     grown = fitter.grow(rules, np.arange(dataset.n_rows), trace)
     pruned = fitter.prune(grown, rules, trace.pruning)
@@ -90,12 +92,15 @@ def fit_tree(
     # Without a validation table, the held-out scores are those of the folds' trees.
     if validation is None:
         no_trace = Trace(dataset.schema).pruning
-        held_out = [
-            HeldOut.of(finish(fitter.prune(tree, rules, no_trace)), dataset, rows, learner.n_jobs)
-            for tree, rows, _ in cp_folds
-        ]
+        models = [finish(fitter.prune(fold.tree, rules, no_trace)) for fold in cp_folds]
+        rows = [fold.held_out_rows for fold in cp_folds]
     else:
-        held_out = [HeldOut.of(ensemble, validation, np.arange(validation.n_rows), learner.n_jobs)]
+        models, rows = [ensemble], [np.arange(validation.n_rows)]
+    scored = validation or dataset
+    held_out = [
+        HeldOut.of(model, scored, own, learner.n_jobs)
+        for model, own in zip(models, rows, strict=True)
+    ]
     was_split = grown.n_leaves > 1 or (choice is not None and bool(choice.leaves[-1] > 1))
     return Fit(
         ensemble,
@@ -105,6 +110,7 @@ def fit_tree(
         criterion=criterion,
         leaf_counts=shrinkage.hidden_counts(pruned),
         held_out=held_out_figures(dataset, held_out),
+        unseen=unseen_rows(scored, rows, held_out, [model.trees[0] for model in models]),
         is_pruned_to_root=was_split and ensemble.trees[0].n_leaves == 1,
     )
 
@@ -135,7 +141,7 @@ class _Fitter(NamedTuple):
             collapsed = cut(tree, useless_subtrees(tree)[0])
             trace.pruning.collapse(tree, collapsed)
             tree = collapsed
-        return tree
+        return without_flattened_splits(tree, directions_of(learner, dataset.schema))
 
     def prune(self, tree: Tree, rules: GrowthRules, trace: PruningTrace) -> Tree:
         learner, validation = self.learner, self.validation

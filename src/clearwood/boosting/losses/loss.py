@@ -14,6 +14,7 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.row_data import RowData
 from clearwood.ensemble.ensemble import Link
+from clearwood.ensemble.origin import MetricParameters
 from clearwood.errors import ClearwoodError
 from clearwood.learners.ensembles import GradientBoosting
 from clearwood.runtime.kernel import Flags, Floats, Ints, kernel, subkernel
@@ -28,12 +29,13 @@ _SCORES_WORTH_THREADS = 50_000
 
 @dataclass(frozen=True)
 class Loss(ABC):
-    """`class Gamma(Loss, name="gamma")` declares the loss that the option loss="gamma" selects."""
+    """`class Huber(Loss, name="huber")` declares the loss that the option loss="huber" selects."""
 
     options: GradientBoosting
     n_outputs: int = 1  # raw scores for each row
     label_smoothing: float = 0.0  # the share of a class label that is spread over all the classes
 
+    metric: ClassVar[str] = ""  # its name in `metrics.table`, if not the task's usual one
     by_name: ClassVar[dict[str, type["Loss"]]] = {}
 
     def __init_subclass__(cls, name: str | None = None) -> None:
@@ -57,6 +59,11 @@ class Loss(ABC):
     def fill_derivatives(self, raw: Floats, rows: Rows, out: "Derivatives") -> None:
         """Give `out` each row's gradient and hessian with respect to its raw scores."""
 
+    def start(self, dataset: Dataset) -> Floats:
+        """`best_constant`, for rows whose offsets are added to it."""
+        is_plain = self.link is Link.IDENTITY
+        return self.best_constant(dataset.as_differences() if is_plain else dataset)
+
     @property
     def max_step(self) -> float:
         """The limit on the size of a Newton step."""
@@ -72,6 +79,11 @@ class Loss(ABC):
         """What multiplies the automatic learning rate. None rules out an automatic fit."""
         return 1.0
 
+    @property
+    def metric_parameters(self) -> MetricParameters:
+        """By the metric's name, such as a quantile's level for "pinball"."""
+        return {}
+
     def check_target(self, dataset: Dataset) -> None:
         """Raise an error if the loss is undefined for some target."""
         return
@@ -84,11 +96,15 @@ class Loss(ABC):
         """Values by row that identify this loss in a checkpoint, if the options cannot."""
         return []
 
+    def recalibration(self, held_out: Floats, rows: Rows) -> Floats:
+        """What an automatic fit adds to the raw scores, given its predictions for held-out rows."""
+        return np.zeros(self.n_outputs)
+
     def constant_for(self, prediction: float) -> Floats:
         """The raw scores that give a prediction, or a probability of the second of two classes."""
         constant = np.zeros(self.n_outputs)
         if self.link is Link.IDENTITY:
-            constant[0] = prediction
+            constant[:] = prediction
         elif self.link is Link.EXP:
             if prediction <= 0:
                 raise ClearwoodError(
@@ -108,6 +124,10 @@ class RefittingLoss(Loss):
     @abstractmethod
     def leaf_values(self, raw: Floats, rows: Rows, leaves: Ints, n_nodes: int) -> Floats:
         """For each node, the best step for the rows that `leaves` places in it."""
+
+    def for_output(self, output: int) -> Self:
+        """The loss of one raw score by itself."""
+        return self
 
 
 class Share(NamedTuple):

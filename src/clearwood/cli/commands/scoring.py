@@ -18,6 +18,7 @@ def predict(
     proba: Switch = False,
     keep: ListFlag = None,
     quantiles: ListFlag = None,
+    interval: float | None = None,
     n_jobs: Threads = None,
     output: Output = None,
     read_flags: ReadFlags = None,
@@ -29,6 +30,7 @@ def predict(
         proba: Add a column p_<class> for each class.
         keep: Columns to copy before the predictions, such as keys.
         quantiles: For a regression forest, add a column q_<level> for each, as in 0.05,0.95.
+        interval: Add the columns lower and upper, between which this share of targets fall.
         output: Write to this .csv, .parquet or .xlsx file.
     """
     from clearwood.cli.predictions import check_suffix, predictions, write
@@ -42,7 +44,7 @@ def predict(
     batches = read_batches(
         data, options, loaded.schema.inputs, list(dict.fromkeys(flags.listed(keep)))
     )
-    write(predictions(loaded, batches, proba, flags.listed(quantiles)), output)
+    write(predictions(loaded, batches, proba, flags.listed(quantiles), interval), output)
 
 
 def evaluate(
@@ -51,6 +53,7 @@ def evaluate(
     /,
     *,
     weight: str | None = None,
+    metric: flags.MetricFlag = None,
     as_json: Json = False,
     read_flags: ReadFlags = None,
 ) -> None:
@@ -64,7 +67,7 @@ def evaluate(
     from clearwood.model import load
 
     options = flags.read_options(read_flags).given()
-    found = scores.evaluate(load(model), data, weight=weight, **options)
+    found = scores.evaluate(load(model), data, weight=weight, metric=metric, **options)
     print_json(found) if as_json else print(found)
 
 
@@ -75,6 +78,7 @@ def report(
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     weight: str | None = None,
+    metric: flags.MetricFlag = None,
     tree: int = 0,
     n_jobs: Threads = None,
     read_flags: ReadFlags = None,
@@ -93,4 +97,4 @@ def report(
     check_destination(output, model, data)
     loaded = load(model, n_jobs)
     table = open_for_scoring(data, loaded.schema, weight, flags.read_options(read_flags))
-    loaded.report(table, output, weight=weight, tree=tree, table_name=data.name)
+    loaded.report(table, output, weight=weight, metric=metric, tree=tree, table_name=data.name)

@@ -15,7 +15,7 @@ from clearwood.export.onnx.graph import Graph
 from clearwood.export.onnx.scores import scores
 from clearwood.export.trees import ExportEnsemble
 from clearwood.runtime.collector import collector_paused
-from clearwood.table.column import Column, Kind
+from clearwood.table.column import Column, Kind, Offset
 
 _OPSETS = {"": 21, "ai.onnx.ml": 5}
 _MOST_BYTES = 2**31 - 1
@@ -30,6 +30,8 @@ def to_onnx(trained: Ensemble) -> bytes:
         raise ClearwoodError("An ONNX input cannot have an empty name. Export to Python.")
     graph = Graph(names)
     sums = scores(graph, ensemble, feature_matrix(graph, ensemble))
+    if ensemble.offset is not None:
+        sums = graph.add("Add", sums, _raw_offset(graph, ensemble.offset))
     outputs = _outputs(graph, ensemble, sums)
     input_types = [_described(column.name, _type(column)) for column in inputs]
     opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
@@ -44,6 +46,13 @@ def to_onnx(trained: Ensemble) -> bytes:
     if model.ByteSize() > _MOST_BYTES:
         raise ClearwoodError("An ONNX file holds at most 2 GB. Train fewer or smaller trees.")
     return bytes(model.SerializeToString())
+
+
+def _raw_offset(graph: Graph, column: Column) -> str:
+    """(rows, 1). A graph cannot refuse a row, so one with a wrong value gets NaN."""
+    value = graph.add("Log", column.name) if column.offset is Offset.EXPOSURE else column.name
+    finite = graph.add("Where", graph.add("Less", graph.add("Abs", value), np.inf), value, np.nan)
+    return graph.add("Unsqueeze", finite, [1])
 
 
 def _described(name: str, cell_type: int, *shape: int) -> ValueInfoProto:
@@ -64,8 +73,13 @@ def _outputs(graph: Graph, ensemble: ExportEnsemble, sums: str) -> list[ValueInf
         graph.add("Squeeze", _linked(graph, ensemble, sums), [1], output=prediction)
         return [_described(prediction, TensorProto.DOUBLE)]
     _linked(graph, ensemble, sums, output=probabilities)
-    enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
-    winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
+    if ensemble.least_positive is None:
+        enough = graph.add("Sub", graph.add("ReduceMax", probabilities, [1]), TIED_SHARES)
+        winners = graph.first_true(graph.add("GreaterOrEqual", probabilities, enough))
+    else:
+        second = graph.add("Gather", probabilities, 1, axis=1)
+        is_positive = graph.add("GreaterOrEqual", second, ensemble.least_positive)
+        winners = graph.add("Cast", is_positive, to=TensorProto.INT64)
     classes = ensemble.schema.target.labels
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
     graph.add("Gather", labels, winners, output=prediction)

@@ -16,6 +16,7 @@ from clearwood.export.python.features import Features
 from clearwood.export.trees import ExportEnsemble
 from clearwood.predict.predictor import HALF
 from clearwood.runtime.collector import collector_paused
+from clearwood.table.column import Offset
 from clearwood.table.float32 import NEARLY_HALF
 
 # Python allows 100 levels of indentation, and a reader far fewer.
@@ -35,12 +36,13 @@ _IMPORTS = {
     "bisect(": "from bisect import bisect",
     "datetime": "from datetime import date, datetime, time, timedelta, timezone",
 }
-_FOR_CLASSES = '''def predict(row):
+_LIKELIEST = '''def predict(row):
     """The likeliest class."""
-    return _likeliest(predict_proba(row))
-
-
-def predict_proba(row):
+    return _likeliest(predict_proba(row))'''
+_BY_THRESHOLD = '''def predict(row):
+    """The second class if its probability reaches the threshold, and else the first."""
+    return CLASSES[predict_proba(row)[CLASSES[1]] >= THRESHOLD]'''
+_FOR_CLASSES = '''def predict_proba(row):
     """The probability of each class, in the order of CLASSES."""
     return dict(zip(CLASSES, {}))'''
 _FOR_NUMBERS = '''def predict(row):
@@ -59,6 +61,9 @@ def to_python(trained: Ensemble) -> str:
     uses_ifs = _fits_if_statements(ensemble)
     template = _FOR_CLASSES if ensemble.schema.is_classification else _FOR_NUMBERS
     predict = template.format(_linked(ensemble))
+    if ensemble.schema.is_classification:
+        decide = _LIKELIEST if ensemble.least_positive is None else _BY_THRESHOLD
+        predict = f"{decide}\n\n\n{predict}"
     features = Features(ensemble, uses_labels=uses_ifs)
     callers = [predict, *features.shared.values(), *sorted(features.values.values())]
     if uses_ifs:
@@ -77,15 +82,19 @@ def to_python(trained: Ensemble) -> str:
 
 def _linked(ensemble: ExportEnsemble) -> str:
     """The expression for a row's probabilities or number."""
+    score = "_scores(row)[0]"
+    if (offset := ensemble.offset) is not None:
+        helper = "_log_exposure" if offset.offset is Offset.EXPOSURE else "_offset"
+        score += f" + {helper}(row, {offset.name!r})"
     match ensemble.link:
         case Link.IDENTITY if ensemble.schema.is_classification:
             return "(min(share, 1.0) for share in _scores(row))"
         case Link.IDENTITY | Link.MEDIAN:
-            return "_scores(row)[0]"
+            return score
         case Link.EXP:
-            return "math.exp(_scores(row)[0])"
+            return f"math.exp({score})"
         case Link.LOGISTIC:
-            return "_softmax([0.0, *_scores(row)])"
+            return f"_softmax([0.0, {score}])"
         case Link.SOFTMAX:
             return "_softmax(_scores(row))"
         case _:
@@ -103,7 +112,10 @@ def _constants(ensemble: ExportEnsemble, uses_ifs: bool) -> Iterator[str]:
     yield f"FEATURES = {[column.name for column in ensemble.inputs.values()]}"
     if ensemble.schema.is_classification:
         yield f"CLASSES = [{', '.join(map(literal, ensemble.schema.target.labels))}]"
-        yield f"TIED_SHARES = {TIED_SHARES}"
+        if ensemble.least_positive is None:
+            yield f"TIED_SHARES = {TIED_SHARES}"
+        else:
+            yield f"THRESHOLD = {ensemble.least_positive}  # less an allowance for rounding"
     yield f"NEARLY_HALF = {NEARLY_HALF}  # of the gap between two float32s"
     if not uses_ifs:
         yield f"HALF = {HALF}" if ensemble.is_median else f"BASE = {ensemble.base}"
