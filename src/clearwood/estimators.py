@@ -2,7 +2,8 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,12 +15,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from clearwood.dataset.encoding.matrices import as_matrix
+from clearwood.dataset.roles.outcomes import with_outcomes
+from clearwood.dataset.row_data import RowData
 from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError, counted
 from clearwood.io.tables import open_table
 from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomForest
 from clearwood.learners.options import Accepts, option, share, with_options
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
+from clearwood.metrics.table import metric_for
 from clearwood.model import Model
 from clearwood.predict.intervals import central
 from clearwood.table.cells import Cells
@@ -87,7 +91,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             categorical=_names_in(table, self.categorical),
             text=_names_in(table, self.text),
             weight=sample_weight,
-            validation=None if validation is None else _with_target(table, y, validation),
+            validation=None if validation is None else _with_target(table, y, validation, roles),
             group=groups,
             exposure=_name_in(table, getattr(self, "exposure", None)),
             offset=_name_in(table, getattr(self, "offset", None)),
@@ -205,7 +209,7 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return model.predict_interval(table, coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R². Of several quantiles, that of the middle one."""
+        """R². Of several quantiles, that of their median."""
         _check_order(X, y=y, sample_weight=sample_weight)
         if hasattr(self, "model_") and self.model_.ensemble.levels:
             return float(r2_score(y, central(self.predict(X)), sample_weight=sample_weight))
@@ -268,9 +272,13 @@ def _target(estimator: _Estimator, X: Any, y: Any) -> tuple[Any, Cells]:
     return y, cells
 
 
-def _with_target(training: Table, training_y: Any, pair: Any) -> Table:
+def _with_target(training: Table, training_y: Any, pair: Any, roles: Collection[str]) -> Table:
     if isinstance(pair, list) and len(pair) == 1:
         pair = pair[0]  # as in XGBoost's eval_set
+    if own := [role for role in ("query", "event") if role in roles]:
+        if not isinstance(pair, tuple | list) or len(pair) != 3:
+            raise ClearwoodError(f"With {own[0]}, validation must be (X, y, {own[0]}).")
+        return _with_target(training, training_y, pair[:2], ()).with_column(own[0], pair[2])
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ClearwoodError("An estimator's validation must be a pair (X, y).")
     X, y = pair
@@ -373,3 +381,48 @@ class GradientBoostingRegressor(_StagedRegressor, GradientBoosting):
 
     exposure: str | int | None = option("A column of X that multiplies the prediction.", _COLUMN)
     offset: str | int | None = option("A column of X that is added to the raw score.", _COLUMN)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        validation: Any = None,
+        groups: Any = None,
+        *,
+        query: Any = None,
+        event: Any = None,
+    ) -> Self:
+        """With a `query` for each row it ranks, and with an `event` y is a survival time. Then
+        `validation` is (X, y, query) or (X, y, event). The rest is as in other regressors."""
+        _check_order(X, query=query, event=event)
+        y = _target(self, X, y)[0]
+        given = (("query", query), ("event", event))
+        roles = {role: np.asarray(values) for role, values in given if values is not None}
+        self._train(X, y, sample_weight, validation, groups, task="regression", **roles)
+        return self
+
+    def predict_survival(self, X: Any, times: Any) -> NDArray[np.float64]:
+        """(rows, times) of the chance of no event by each time."""
+        model, table = self._model_and_table(X)
+        return model.predict_survival(table, times)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, query: Any = None, event: Any = None
+    ) -> float:
+        """R². For a ranking NDCG, which needs `query`, and for survival concordance."""
+        check_is_fitted(self)
+        target = self.model_.schema.target
+        if not (target.query or target.event):
+            return super().score(X, y, sample_weight)
+        if (query if target.query else event) is None:
+            role = "query" if target.query else "event"
+            raise ClearwoodError(f"This model is scored with each row's {role}: pass {role}=.")
+        _check_order(X, y=y, sample_weight=sample_weight, query=query, event=event)
+        outputs = self.predict(X)[:, None]
+        table = open_table({"prediction": outputs[:, 0]})
+        weight = np.ones(len(outputs)) if sample_weight is None else np.array(sample_weight, float)
+        known: RowData[Any] = RowData(target=table.beside(np.asarray(y), "target"), weight=weight)
+        rows: RowData[Any] = with_outcomes(known, table, query, event)
+        rows = replace(rows, target=np.array(y, np.float64))
+        return metric_for(None, target).defined_score(outputs, rows)

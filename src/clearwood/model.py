@@ -251,6 +251,16 @@ class Model:
         """
         return self.intervals.bounds(self._encoder.encoded(table), coverage, self.n_jobs)
 
+    @_lazy_for_dask
+    def predict_survival(self, table: TableLike, times: ArrayLike) -> NDArray[np.float64]:
+        """(rows, times) of the chance of no event by each time. `predict` gives the median time."""
+        from clearwood.predict.survival import checked_times, survival
+
+        if not self.schema.target.event or self.ensemble.calibration is None:
+            raise ClearwoodError("Only a booster that was trained with event has survival curves.")
+        times = checked_times(times)
+        return survival(self.ensemble.calibration, self._outputs(table)[:, 0], times)
+
     def with_quantile(self, level: float) -> Model:
         """A model of one of a booster's several quantiles, to explain or export.
 
@@ -372,7 +382,7 @@ class Model:
         if method == "shap":
             sample = partial(importance.rows_for_shap, max_rows=max_rows, random_state=random_state)
             return self._explained(table, sample).importance
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         return permutation_importance(
             self.predictor,
             rows_to_score(table, weight, self.schema, self.origin),
@@ -404,7 +414,7 @@ class Model:
         """
         from clearwood.explain import dependence
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         positions = dependence.input_positions(self.schema, features)
         encoded = self._encoded(table)
         values = features if isinstance(features, Mapping) else {}
@@ -479,7 +489,7 @@ class Model:
         from clearwood.draw.boundary import boundary_chart
         from clearwood.explain.dependence import input_positions
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         names = self.features if features is None else features
         if not isinstance(names, list | tuple) or len(names) != 2 or names[0] == names[1]:
             raise ClearwoodError(f"Name two features to draw, among {listing(self.features)}.")
@@ -522,7 +532,7 @@ class Model:
         """
         from clearwood.report.page import check_report_name, report_page
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         check_report_name(path)
         index = self._tree_index(tree)
         examples = scored_examples(table, self.schema, weight)
@@ -554,7 +564,7 @@ class Model:
         """
         from clearwood.compaction.compaction import compact
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         opened = open_with_any_target(table, self.schema)
         parts = compact(self.predictor, self.origin, opened, max_leaves, random_state, self.n_jobs)
         return Model(*parts, self.n_jobs)
@@ -578,14 +588,14 @@ class Model:
         """
         from clearwood.export.sql.query import to_sql
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         return to_sql(self.ensemble, table, dialect, keep, layout)
 
     def to_python(self, path: str | os.PathLike[str] | None = None) -> str:
         """The source of a module that needs only the standard library. `path` saves it too."""
         from clearwood.export.python.module import to_python
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         source = to_python(self.ensemble)
         if path is not None:
             write_atomically(path, source.encode())
@@ -596,7 +606,7 @@ class Model:
         require("onnx", extra="onnx", purpose="Exporting to ONNX")
         from clearwood.export.onnx.model import to_onnx
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         content = to_onnx(self.ensemble)
         if path is not None:
             write_atomically(path, content)
@@ -638,7 +648,7 @@ class Model:
         from clearwood.explain.explanation import Explanation
         from clearwood.explain.rows import matrix_of, texts_in
 
-        self._require_one_quantile()
+        require_one_quantile(self.ensemble)
         table = self._encoder.opened(source)
         encoded = self.predictor.snap_to_thresholds(self._encoder.from_table(table))
         rows = choose_rows(count_rows(encoded))
@@ -677,13 +687,6 @@ class Model:
             raise ClearwoodError(f"tree must be from 0 to {self.n_trees - 1}, not {tree!r}.")
         return int(tree)
 
-    def _require_one_quantile(self) -> None:
-        if levels := self.ensemble.levels:
-            raise ClearwoodError(
-                f"This needs one prediction for each row, and the model has {len(levels)} "
-                f"quantiles. Take one with with_quantile({levels[-1]}), or train on one level."
-            )
-
     @cached_property
     def intervals(self) -> Intervals:
         """What `predict_interval` computes with, once the rows are encoded."""
@@ -691,6 +694,12 @@ class Model:
 
         if self._is_classification:
             raise ClearwoodError("Intervals are for numbers. For classes, use the probabilities.")
+        if self.schema.target.event:
+            raise ClearwoodError("For the range of a survival time, use predict_survival.")
+        if self.schema.target.query:
+            raise ClearwoodError(
+                "A ranking's scores give only an order, so they have no intervals."
+            )
         if self.ensemble.calibration is None:
             raise ClearwoodError(
                 "This model has no intervals, which need rows that its training held out. CART, "
@@ -708,6 +717,14 @@ class Model:
         from clearwood.explain.shap.shapley import Shapley
 
         return Shapley(self.ensemble)
+
+
+def require_one_quantile(ensemble: Ensemble) -> None:
+    if levels := ensemble.levels:
+        raise ClearwoodError(
+            f"This needs one prediction for each row, and the model has {len(levels)} "
+            f"quantiles. Take one with with_quantile({levels[-1]}), or train on one level."
+        )
 
 
 def _unpickle(content: bytes, n_jobs: int | None) -> Model:

@@ -37,6 +37,8 @@ def train(
     time: ColumnLike | None = None,
     exposure: str | int | None = None,
     offset: str | int | None = None,
+    query: ColumnLike | None = None,
+    event: ColumnLike | None = None,
     steps: bool | int = False,
     checkpoint: str | os.PathLike[str] | None = None,
     **read_options: Unpack[ReadKeywords],
@@ -67,6 +69,9 @@ def train(
         exposure: For boosting, a column such as years insured, to which a count or an amount is
             in proportion. It multiplies each prediction, so new rows need it too.
         offset: Likewise, a column that is added to each raw score, such as a logarithm or log-odds.
+        query: For boosting, a column or a value for each row. Rows that share it are ranked by
+            the target, their relevance. New rows do not need it.
+        event: Likewise. The target is then a time to an event, censored where this is false.
         steps: Record the working, for `model.steps()`: True, or the most nodes, pruning
             decisions and rounds to record. True means 50 of each.
         checkpoint: A file in which boosting saves its progress, and from which it resumes.
@@ -87,6 +92,8 @@ def train(
         time=time,
         exposure=exposure,
         offset=offset,
+        query=query,
+        event=event,
     )
     learner = checked(learner)
     job = Job(

@@ -13,6 +13,8 @@ from sklearn import metrics
 import clearwood as cw
 from clearwood.boosting.losses.builtin import loss_for
 from clearwood.boosting.losses.loss import BLOCK, Derivatives, Loss, RefittingLoss
+from clearwood.boosting.losses.ranking import LambdaRank
+from clearwood.boosting.losses.survival import LogLogistic
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.row_data import RowData
 from clearwood.dataset.schema import Schema
@@ -123,6 +125,7 @@ def test_every_loss_has_a_case_and_every_name_has_a_loss():
     for each in classes:
         classes += each.__subclasses__()
     tested = {type(problem(case, np.ones(N_ROWS))[0]) for case in CASES.values()}
+    tested |= {LambdaRank, LogLogistic}  # in test_ranking.py and test_survival.py
     assert {each for each in classes if not inspect.isabstract(each)} == tested
     assert {*Loss.by_name, "log_loss"} == {*get_args(RegressionLoss), *get_args(ClassLoss)}
 

@@ -242,6 +242,8 @@ def test_compare_spreads_its_folds(cluster, awkward_table):
         (cw.CART(), {}, "one machine"),
         (cw.AdaBoost(), {}, "one machine"),
         (G(loss="huber"), {}, "one machine"),
+        (G(), {"query": "word"}, "one machine"),
+        (G(), {"event": "minus"}, "one machine"),
         (G(), {"group": [1, 2] * 600}, "group must be a column's name"),
         (G(), {"weight": "nothing"}, "no column 'nothing'"),
         (G(), {"weight": "minus"}, "Weights must be"),

@@ -176,6 +176,8 @@ def test_the_command_and_estimators_give_intervals_and_quantiles(command, tmp_pa
     options = "--model", "boost", "--quantile", "0.1,0.9", "--folds", 2
     assert command("train", data, "--target", "y", *options, "-o", saved)[0] == 0
     assert command("evaluate", saved, data)[0] == 0
+    report = "--n-estimators", 2, "--report", tmp_path / "r.html"
+    assert "one level" in command("train", data, "--target", "y", *options, *report)[2]
     assert command("predict", saved, data, "--interval", 0.8, "-o", out)[0] == 0
     written, model = pd.read_csv(out), cw.load(saved)
     assert written[["q_0.1", "q_0.9"]].to_numpy() == pytest.approx(model.predict(data))

@@ -14,6 +14,7 @@ from clearwood.boosting.losses.loss import Derivatives, Loss, RefittingLoss, Row
 from clearwood.boosting.noise import NoiseGauge
 from clearwood.boosting.plan import Holdout, Plan
 from clearwood.dataset.dataset import Dataset
+from clearwood.dataset.folds import spaced_queries
 from clearwood.ensemble.ensemble import Ensemble, Link
 from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError
@@ -63,9 +64,12 @@ class Booster:
         step = math.ceil(dataset.n_rows_in_all / n_sampled)
         sample = np.arange(-dataset.first_row % step, dataset.n_rows, step)
         sample = sample[~is_held[sample]]
+        if (queries := dataset.rows.queries) is not None:
+            sample = spaced_queries(queries, np.flatnonzero(~is_held), step)
         self._noise = None
         if plan.gain_noise or (table.features["n_codes"] * table.features["is_category"]).max() > 2:
-            self._noise = NoiseGauge(dataset, sample, len(base), self._loss.link is Link.IDENTITY)
+            is_robust = self._loss.link is Link.IDENTITY and self._loss.is_by_row
+            self._noise = NoiseGauge(dataset, sample, len(base), is_robust)
         parts = {"training": sample, "validation": holdout.scored}
         scored = {name: _ScoredRows(dataset, rows, len(base)) for name, rows in parts.items()}
         self.validation_weight = scored["validation"].total_weight
@@ -183,7 +187,7 @@ class _ScoredRows:
 
     def note(self, loss: Loss, raw: Floats) -> None:
         self._noted.append(raw.take(self._positions, axis=1))
-        if len(self._noted) >= self._most_noted:
+        if len(self._noted) >= self._most_noted or not loss.is_by_row:
             self._measure(loss)
 
     def take_losses(self, loss: Loss) -> list[float]:

@@ -68,6 +68,8 @@ def fit_boosting(
     plan = plan_for(learner, dataset, validation is not None)
     if trace is not None and len(learner.levels) > 1:
         raise ClearwoodError("Steps follow one quantile. Give quantile a single level.")
+    if trace is not None and not plan.loss.is_by_row:
+        raise ClearwoodError("Steps show each row's own loss, which ranking and survival lack.")
     if dataset.peers.is_cluster:
         _check_for_cluster(plan)
     tables = [dataset] if validation is None else [dataset, validation]

@@ -231,6 +231,9 @@ def rows_and_holdouts(
 ) -> tuple[Dataset, list[Holdout]]:
     """The targets and weights of all the rows, and those that each booster holds out."""
     if validation is not None:
+        if dataset.rows.queries is not None and validation.rows.queries is not None:
+            apart = validation.rows.queries + dataset.rows.queries.max() + 1
+            validation = validation.with_rows(queries=apart)
         rows = replace(dataset, features=(), rows=dataset.rows.followed_by(validation.rows))
         is_held = np.arange(rows.n_rows) >= dataset.n_rows
         return rows, [Holdout(is_held, np.flatnonzero(is_held))]

@@ -111,6 +111,10 @@ class ColumnFlags:
     """For boosting, a column such as years insured, which multiplies each prediction."""
     offset: str | None = None
     """For boosting, a column that is added to each raw score."""
+    query: str | None = None
+    """For boosting, rank the rows that share this column by the target, their relevance."""
+    event: str | None = None
+    """For boosting, the target is a time to an event, and is censored where this is false."""
 
     def open(
         self, path: Any, options: ReadOptions, whole: bool = False, lazily: bool = False
@@ -121,7 +125,16 @@ class ColumnFlags:
 
         def roles(names_in: Callable[[list[str]], list[str]]) -> Roles:
             found: dict[str, Any] = vars(self) | {"classes": classes}
-            for role in ("target", "weight", "group", "time", "exposure", "offset"):
+            for role in (
+                "target",
+                "weight",
+                "group",
+                "time",
+                "exposure",
+                "offset",
+                "query",
+                "event",
+            ):
                 found[role] = found[role] and _name_or_position(found[role])
             for role in ("features", "exclude", "categorical", "text"):
                 found[role] = found[role] and list(map(_name_or_position, names_in(found[role])))

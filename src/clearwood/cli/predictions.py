@@ -17,6 +17,7 @@ from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.io.paths import PARQUET_SUFFIXES
 from clearwood.io.read import Batch
 from clearwood.model import Model
+from clearwood.predict.survival import survival
 from clearwood.runtime.atomic import atomic_file
 from clearwood.runtime.kernel import Floats
 from clearwood.table.table import Table
@@ -34,12 +35,17 @@ def predictions(
     proba: bool,
     quantiles: list[str],
     coverage: float | None = None,
+    survival_times: Iterable[str] = (),
 ) -> Iterator[pl.DataFrame]:
-    """The kept columns, `prediction`, and any probabilities, quantiles or interval."""
+    """The kept columns, `prediction`, and any probabilities, quantiles, interval or survival."""
     try:
         levels = list(dict.fromkeys(map(float, quantiles)))
     except ValueError:
         raise ClearwoodError("--quantiles takes numbers from 0 to 1, as in 0.05,0.95.") from None
+    try:
+        times = list(dict.fromkeys(map(float, survival_times)))
+    except ValueError:
+        raise ClearwoodError("--survival takes times, as in 30,365.") from None
     surprises = Surprises()
     # The model refuses what it cannot give, before a long file is read.
     no_rows = {name: np.empty(0) for name in model.features}
@@ -49,7 +55,9 @@ def predictions(
         model.predict_quantiles(no_rows, levels)
     if coverage is not None:
         model.predict_interval(no_rows, coverage)
-    size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels)))
+    if times:
+        model.predict_survival(no_rows, times)
+    size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels) + len(times)))
     for features, kept, conventions in batches:
         table = Table(features.columns, features.get_columns(), conventions)
         columns = encode_table(table, model.schema, surprises)
@@ -59,6 +67,9 @@ def predictions(
             if coverage is not None:
                 bounds = model.intervals.bounds(rows, coverage, model.n_jobs)
                 found += map(pl.Series, ["lower", "upper"], bounds.T.copy())
+            if times and (calibration := model.ensemble.calibration):
+                chances = survival(calibration, found[0].to_numpy(), np.array(times))
+                found += _numbered_columns("s", times, chances)
             if clashes := [each.name for each in found if each.name in kept.columns]:
                 raise ClearwoodError(f"--keep names {listing(clashes)}, which predict writes.")
             yield pl.DataFrame([*kept.slice(start, size), *found])
@@ -69,7 +80,7 @@ def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> l
     outputs = model.predictor.outputs(rows, model.n_jobs)
     classes = model.classes
     if model.ensemble.levels:
-        results = _quantile_columns(model.ensemble.levels, outputs)
+        results = _numbered_columns("q", model.ensemble.levels, outputs)
     elif classes is None:
         results = [pl.Series("prediction", outputs[:, 0])]
     else:
@@ -80,12 +91,12 @@ def _results(model: Model, rows: Encoded, proba: bool, levels: list[float]) -> l
         results += map(pl.Series, [f"p_{label}" for label in classes], outputs.T.copy())
     if levels:
         found = model.predictor.quantiles(rows, np.array(levels), model.n_jobs)
-        results += _quantile_columns(levels, found)
+        results += _numbered_columns("q", levels, found)
     return results
 
 
-def _quantile_columns(levels: Iterable[float], found: Floats) -> list[pl.Series]:
-    names = [f"q_{level!r}".removesuffix(".0") for level in levels]
+def _numbered_columns(prefix: str, numbers: Iterable[float], found: Floats) -> list[pl.Series]:
+    names = [f"{prefix}_{number!r}".removesuffix(".0") for number in numbers]
     return list(map(pl.Series, names, found.T.copy()))
 
 

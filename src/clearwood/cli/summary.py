@@ -15,7 +15,7 @@ from clearwood.fitting.datasets import TrainingData
 from clearwood.fitting.job import Job
 from clearwood.learners.base import Learner
 from clearwood.metrics.scores import HeldOut, headline
-from clearwood.metrics.table import METRICS
+from clearwood.metrics.table import METRICS, job_of
 from clearwood.model import Model
 from clearwood.table.column import Column, Kind
 from clearwood.table.table import Table
@@ -24,6 +24,12 @@ Figures = dict[str, Any]
 
 _MOST_LISTED = 8
 _MOST_DERIVED = 3
+_HEADLINES = {
+    "accuracy": "Accuracy",
+    "rmse": "RMSE",
+    "ndcg": "NDCG@10",
+    "concordance": "Concordance",
+}
 
 
 def run(
@@ -83,7 +89,7 @@ def table_lines(data: TrainingData) -> list[str]:
         task = f"Classification of {target.name}: {_listed(classes)}"
     else:
         lowest, highest = peers.ends(values)
-        task = f"Regression of {target.name}: {lowest + 0:.6g} to {highest:.6g}"
+        task = f"{job_of(target).capitalize()} of {target.name}: {lowest + 0:.6g} to {highest:.6g}"
     lines = [f"{counted(data.dataset.n_rows_in_all, 'row')}. {task}"]
     by_kind = defaultdict(list)
     for column in schema.inputs:
@@ -126,7 +132,7 @@ def model_line(figures: Figures) -> str:
     scores = [
         f"{title} on the {rows.replace('_', '-')} rows: {figures[rows][metric]:.4g}."
         for rows in ("training", "validation", "out_of_bag")
-        for metric, title in (("accuracy", "Accuracy"), ("rmse", "RMSE"))
+        for metric, title in _HEADLINES.items()
         if metric in figures.get(rows, ())
     ]
     if left_out := int(figures.get("out_of_bag", {}).get("rows_left_out", 0)):
@@ -146,11 +152,13 @@ def held_out_line(figures: dict[str, float]) -> str:
     if not figures:
         return "No rows could be held out, so there is no score for new rows."
     metrics = [each for each in METRICS.values() if each.name in figures]
+    if not metrics:
+        return "The held-out rows have nothing to put in order, so there is no score for new rows."
 
     def scores(prefix: str) -> str:
         return ", ".join(f"{each.title} {figures[prefix + each.name]:.4g}" for each in metrics)
 
-    guess = "the mean" if "rmse" in figures else "the classes' shares"
+    guess = "the classes' shares" if "accuracy" in figures else "the mean"
     is_better = any(
         each.as_loss(figures[each.name]) < each.as_loss(figures[f"baseline_{each.name}"])
         for each in metrics

@@ -44,6 +44,11 @@ def compact(
             "A compact model could not keep to an exposure, an offset or interaction constraints. "
             "For a small model, train with n_estimators and max_leaf_nodes."
         )
+    if ensemble.schema.target.query or ensemble.schema.target.event:
+        raise ClearwoodError(
+            "A compact model imitates single predictions, not orders or survival curves. For a "
+            "small model, train with n_estimators and max_leaf_nodes."
+        )
     surprises = Surprises()
     encoded = encode_table(table, ensemble.schema, surprises)
     surprises.report()

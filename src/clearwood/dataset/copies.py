@@ -30,6 +30,8 @@ _LEAST_EXCESS = 3.0  # of the rows that are repeated, over those that chance wou
 def originals_of(dataset: Dataset) -> Rows | None:
     """For each row of all the peers, the first row of which it is a copy, or else itself.
     None if there are too few copies to matter."""
+    if dataset.rows.queries is not None:  # Each takes a place of its own in its query.
+        return None
     table = _Hashes(dataset)
     keys = table.row_keys()
     if keys is None:
@@ -72,6 +74,8 @@ class _Hashes:
     def __init__(self, dataset: Dataset) -> None:
         self._peers = dataset.peers
         blocks = [each for each in (dataset.rows.groups, dataset.rows.times) if each is not None]
+        if dataset.rows.events is not None:
+            blocks.append(dataset.rows.events.astype(np.int64))
         self._columns: list[Any] = [dataset.target, *blocks, *dataset.features]
         self.inputs = range(1, len(self._columns))
         self.has_classes = dataset.schema.is_classification

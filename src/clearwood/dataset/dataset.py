@@ -71,6 +71,18 @@ class Dataset(_LabelledRows[NDArray[np.float64]]):
         rows = replace(self.rows, target=target, weight=weight, exposure=None, offset=None)
         return replace(self, rows=rows)
 
+    def as_regression(self) -> "Dataset":
+        """With the relevances, or the times' logarithms, as plain numbers to predict."""
+        rows = self.rows
+        if rows.queries is None and rows.events is None:
+            return self
+        target = rows.target if rows.events is None else np.log(rows.target)
+        return replace(
+            self,
+            schema=replace(self.schema, target=replace(self.schema.target, query="", event="")),
+            rows=replace(rows, target=target, queries=None, events=None),
+        )
+
     def as_differences(self) -> "Dataset":
         """Under no link: with the offsets taken from the targets."""
         if self.rows.offset is None:
@@ -189,6 +201,7 @@ class Examples(_LabelledRows[Cells]):
     rows: RowData[Cells]
     peers: Peers = ALONE
     offsets: Mapping[str, Offset] = field(default_factory=dict)  # by the input's name; one at most
+    outcomes: Mapping[str, Any] = field(default_factory=dict)  # the name of any query or event
     has_positive: bool = False  # as in `Column`
 
     def with_roles(self, inputs: Iterable[Column]) -> tuple[Column, ...]:
@@ -209,7 +222,7 @@ class Examples(_LabelledRows[Cells]):
 
     def _encoded_target(self) -> tuple[Column, NDArray[Any]]:
         column, values = encode_for_training(self.target_name, self.target, self.peers)
-        return replace(column, has_positive=self.has_positive), values
+        return replace(column, has_positive=self.has_positive, **self.outcomes), values
 
     def encoded_rows(self, rows: NDArray[Any]) -> RowData[NDArray[np.float64]]:
         """What is known of some rows of a training table, with each class as its position."""

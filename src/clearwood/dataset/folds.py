@@ -56,6 +56,11 @@ def hold_out(table: Dataset, share: float, seed: int) -> Split:
     return whole.own_split(~is_held, is_held)
 
 
+def spaced_queries(queries: Rows, rows: Rows, step: int) -> Rows:
+    """Those of the `rows` that are in every so many of their queries."""
+    return rows.compress(np.unique(queries[rows], return_inverse=True)[1] % step == 0)
+
+
 class _WholeTable:
     """The classes, groups and times of all the peers' rows."""
 

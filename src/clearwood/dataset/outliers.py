@@ -41,6 +41,8 @@ def find_outliers(dataset: Dataset) -> Outliers | None:
         return None
     if dataset.schema.offset_position is not None:  # A large exposure explains a large target.
         return None
+    if dataset.schema.target.query or dataset.schema.target.event:  # Their losses resist them.
+        return None
     step = -(-n_rows // _SAMPLED_ROWS)
     sample = peers.concatenated(target[-dataset.first_row % step :: step])
     median = np.median(sample)

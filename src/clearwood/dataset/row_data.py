@@ -27,6 +27,8 @@ class RowData(Generic[Target]):
     times: Rows | None = None  # as ranks; held-out rows are later than every training row
     exposure: NDArray[np.float64] | None = None  # Rows have this or an offset, but not both.
     offset: NDArray[np.float64] | None = None
+    queries: Rows | None = None  # numbered from 0; each lies within a group and a time
+    events: NDArray[np.bool_] | None = None  # false where the target is a censored time
     source_rows: Rows | None = None  # positions in the user's table, if these are not all of it
 
     @property

@@ -90,6 +90,11 @@ def _refuse_what_cannot_spread(job: Job) -> None:
             f"{learner.title} sorts all the rows on one machine, so it cannot train on a cluster. "
             "Use gradient boosting or a random forest, or compute() the table first."
         )
+    if job.roles.query is not None or job.roles.event is not None:
+        raise ClearwoodError(
+            "In ranking and survival a row's loss depends on other rows, which one machine must "
+            "hold, so they cannot train on a cluster. compute() the table first."
+        )
     for role in ("target", "weight", "group", "time", "exposure", "offset"):
         allowed = str | int if role == "target" else str | int | None
         if not isinstance(getattr(job.roles, role), allowed):

@@ -9,6 +9,7 @@ import numpy as np
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.fingerprint import overlaps_training_table
+from clearwood.dataset.folds import spaced_queries
 from clearwood.dataset.roles.examples import scored_examples
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.origin import Origin
@@ -63,6 +64,8 @@ def permutation_importance(
     if max_rows == "auto":
         most = count_within_budget(predictor, len(used) * n_repeats, _ROWS_RANGE)
         rows = sampled_rows(dataset.n_rows, most, random_state)
+    if (queries := dataset.rows.queries) is not None:
+        rows = spaced_queries(queries, np.arange(dataset.n_rows), -(-dataset.n_rows // len(rows)))
     permuted = _PermutedOutputs(VariedRows(predictor, dataset.features, rows), n_jobs)
     scored = dataset.rows.take(rows)
 

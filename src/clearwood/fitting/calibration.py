@@ -12,12 +12,11 @@ from clearwood.ensemble.model_file import to_bytes
 from clearwood.ensemble.origin import Origin, Unseen
 from clearwood.ensemble.size import round_figures
 from clearwood.learners.ensembles import GradientBoosting
-from clearwood.predict.intervals import band_widths, central, knots
+from clearwood.predict.intervals import N_KNOTS, band_widths, central, knots
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
 
 _FEWEST_ROWS = 3
-_N_KNOTS = 49
 _LEAST_SCALE = 0.1  # of the mean spread, so that no interval shrinks to nothing by chance
 _LARGEST_SCORE = float(np.finfo(np.float16).max)
 
@@ -68,7 +67,7 @@ def calibrated(ensemble: Ensemble, unseen: Unseen, seed: int) -> Ensemble:
     scores = errors / (spreads + least_scale)
     # Uneven weights are worth fewer rows (Kish).
     n_rows = max(round(weight.sum() ** 2 / (weight**2).sum()), 2)
-    levels = 1 / (1 + np.exp(-knots(n_rows, _N_KNOTS)))
+    levels = 1 / (1 + np.exp(-knots(n_rows, N_KNOTS)))
     if table.is_timed:
         # Which way the latest rows drifted says little about which way the next will.
         sizes = _conformal_quantiles(np.abs(scores), weight, n_rows, np.abs(2 * levels - 1))

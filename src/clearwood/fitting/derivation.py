@@ -57,7 +57,7 @@ def with_derived_features(learner: Learner, dataset: Dataset) -> Dataset:
         return dataset.under(dataset.schema.using(()))
     positions = _sampled_positions(dataset, learner.seed)
     with serial_blas:
-        sample = _gathered(dataset, positions)
+        sample = _gathered(dataset, positions).as_regression()
         probe = Probe(sample, learner)
         baseline = probe.trial()
         chosen = _chosen(learner, probe.without_offsets(sample), sources, probe, baseline)

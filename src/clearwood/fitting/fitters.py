@@ -7,11 +7,13 @@ import numpy as np
 
 from clearwood.boosting.checkpoints import Checkpoints
 from clearwood.boosting.interactions import check_interactions
+from clearwood.boosting.losses.builtin import loss_for
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import hold_out
 from clearwood.dataset.outliers import find_outliers
+from clearwood.dataset.roles.outcomes import check_learnable
 from clearwood.ensemble.categories import as_categories, on_categories
 from clearwood.ensemble.origin import Fit, Unseen
 from clearwood.errors import ClearwoodError, counted, listing
@@ -84,7 +86,12 @@ def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit
     context = replace(context, validation=held_out and as_ranks(held_out))
     fitted = _fit_on_scores(learner, as_ranks(rows), context)
     ensemble = without_unused_features(as_categories(fitted.ensemble, rows.schema), rows.peers)
-    if context.calibrates and not rows.schema.is_classification:
+    if context.calibrates and rows.schema.target.event:
+        from clearwood.fitting.survival_curves import with_survival_curve
+
+        moves_base = getattr(learner, "base_score", None) is None
+        ensemble = with_survival_curve(ensemble, fitted.unseen, rows, moves_base)
+    elif context.calibrates and not (rows.schema.is_classification or rows.schema.target.query):
         unseen = _unseen_by_small_forest(learner, rows) or fitted.unseen
         if unseen is not None:
             # The fitter saw ranks and scores in place of some categories.
@@ -100,6 +107,13 @@ def _check_roles(learner: Learner, dataset: Dataset) -> None:
     schema = dataset.schema
     if isinstance(learner, GradientBoosting):
         check_interactions(learner, schema.inputs)
+        loss_for(learner, schema)  # A wrong one is refused before any work is done.
+        check_learnable(dataset.rows)
+    elif schema.target.query or schema.target.event:
+        job = "rank" if schema.target.query else "learn from censored times"
+        raise ClearwoodError(
+            f"{learner.title} cannot {job}. Use GradientBoosting() (--model boost)."
+        )
     elif (at := schema.offset_position) is not None:
         raise ClearwoodError(
             f"{learner.title} has no raw score for an {schema.inputs[at].offset} to add to. Use "

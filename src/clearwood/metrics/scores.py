@@ -9,6 +9,7 @@ import numpy as np
 
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.encoding.new_rows import Surprises
+from clearwood.dataset.folds import spaced_queries
 from clearwood.dataset.row_data import RowData
 from clearwood.document import Block, Displayed, Table, lines
 from clearwood.ensemble.decisions import decided
@@ -18,7 +19,7 @@ from clearwood.ensemble.tree import Tree
 from clearwood.errors import ClearwoodError, counted, listing, notice
 from clearwood.formatting import count_text
 from clearwood.metrics.functions import Rows
-from clearwood.metrics.table import METRICS, Metric, metric_for
+from clearwood.metrics.table import METRICS, USUAL_METRICS, Metric, job_of, metric_for
 from clearwood.predict.intervals import leaf_deviations
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats, Ints
@@ -129,9 +130,10 @@ def _with_new_classes(dataset: Dataset, examples: Examples) -> tuple[Floats, tup
 
 
 def headline(held: HeldOut, target: Column) -> dict[str, float]:
-    """Accuracy or RMSE."""
-    metric = metric_for("accuracy" if target.labels else "rmse", target)
-    return {metric.name: metric.defined_score(*held)}
+    """Accuracy, RMSE, NDCG or concordance, if it is defined."""
+    metric = metric_for(USUAL_METRICS[job_of(target)][0], target)
+    figure = metric.score(*held)
+    return {} if figure is None else {metric.name: figure}
 
 
 def brief_scores(held: HeldOut, target: Column, metric: Metric | None = None) -> dict[str, float]:
@@ -145,7 +147,7 @@ def brief_scores(held: HeldOut, target: Column, metric: Metric | None = None) ->
 
 def scores_of(held: HeldOut, target: Column, metric: Metric) -> Scores:
     """The usual figures for the task, and the metric's."""
-    names = ["accuracy", "log_loss", "auc"] if target.labels else ["rmse", "mae", "r2"]
+    names = list(USUAL_METRICS[job_of(target)])
     if target.has_positive and len(target.labels) == 2:
         names += ["average_precision", "precision", "recall", "f1"]
     metrics = {name: metric_for(name, target) for name in names} | {metric.name: metric}
@@ -182,6 +184,8 @@ def spaced(table: Dataset, rows: Ints) -> Ints:
     """Of very many held-out rows, evenly spaced ones stand for all."""
     counts = table.peers.gather(len(rows))
     step = max(-(-sum(counts) // _MOST_HELD_OUT_ROWS), 1)
+    if table.rows.queries is not None:
+        return spaced_queries(table.rows.queries, rows, step)
     return rows[-sum(counts[: table.peers.rank]) % step :: step]
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
-from clearwood.dataset.roles.target import Task
 from clearwood.ensemble.origin import MetricParameters, Origin
 from clearwood.errors import ClearwoodError, listing
+from clearwood.metrics.concordance import concordance
 from clearwood.metrics.deviance import USUAL_POWER
 from clearwood.metrics.functions import (
     Rows,
@@ -22,10 +22,19 @@ from clearwood.metrics.functions import (
     r2,
     rmse,
 )
+from clearwood.metrics.ranking import ndcg
 from clearwood.predict.intervals import central
 from clearwood.runtime.kernel import Floats
 from clearwood.table.column import Column, Kind
 
+Job = Literal["classification", "regression", "ranking", "survival"]
+# The figures that are always given. The first is the headline.
+USUAL_METRICS = {
+    "classification": ("accuracy", "log_loss", "auc"),
+    "regression": ("rmse", "mae", "r2"),
+    "ranking": ("ndcg",),
+    "survival": ("concordance",),
+}
 MetricLike = str | Callable[..., Any]
 
 
@@ -33,7 +42,7 @@ MetricLike = str | Callable[..., Any]
 class Metric:
     name: str
     title: str
-    task: Task | None
+    task: Job | None
     function: Callable[[Floats, Rows, Any], float | None]  # see `metrics.functions`
     meaning: str  # for the report
     higher_is_better: bool = False  # and then 1 is perfect
@@ -157,18 +166,42 @@ _METRICS = (
         "The share of the target's variance that is explained. 1 is perfect.",
         higher_is_better=True,
     ),
+    Metric(
+        "ndcg",
+        "NDCG@10",
+        "ranking",
+        ndcg,
+        "The relevance in each query's first ten places, as a share of the most. 1 is perfect.",
+        higher_is_better=True,
+    ),
+    Metric(
+        "concordance",
+        "concordance",
+        "survival",
+        concordance,
+        "The share of pairs of rows whose events are predicted in order. 0.5 is chance.",
+        higher_is_better=True,
+    ),
     # `metric_for` gives this one the user's function. It cannot be asked for by name.
     Metric("custom", "custom metric", None, lambda *_: None, "Your own function.", has_units=True),
 )
 METRICS = {each.name: each for each in _METRICS}
 
 
+def job_of(target: Column) -> Job:
+    if target.kind is Kind.CATEGORY:
+        return "classification"
+    return "ranking" if target.query else "survival" if target.event else "regression"
+
+
 def metric_for(
     given: MetricLike | None, target: Column, parameters: MetricParameters | None = None
 ) -> Metric:
-    """By default log loss or RMSE. `parameters` has those that a loss has set, by metric."""
-    classifies = target.kind is Kind.CATEGORY
-    task: Task = "classification" if classifies else "regression"
+    """By default log loss, RMSE, NDCG or concordance.
+
+    `parameters` has those that a loss has set, by metric.
+    """
+    task = job_of(target)
     if callable(given):
         # scikit-learn's rule: the names of functions to maximise end in _score.
         name = getattr(getattr(given, "func", given), "__name__", "")
@@ -177,12 +210,12 @@ def metric_for(
         return replace(METRICS["custom"], task=task, function=function, higher_is_better=rises)
     suitable = [each.name for each in _METRICS if each.task == task]
     if given is None:
-        given = "log_loss" if classifies else "rmse"
+        given = "log_loss" if task == "classification" else USUAL_METRICS[task][0]
     if not isinstance(given, str) or given not in suitable:
         names = listing(suitable, len(suitable))
         raise ClearwoodError(f"metric must be a function or one of {names} here, not {given!r}.")
     metric = METRICS[given]
-    if classifies:
+    if task == "classification":
         return replace(metric, parameter=target.threshold)
     return replace(metric, parameter=(parameters or {}).get(given, metric.parameter))
 

@@ -19,6 +19,7 @@ from clearwood.predict.pieces import PieceReader
 from clearwood.predict.predictor import Predictor
 from clearwood.runtime.kernel import Floats
 
+N_KNOTS = 49  # an odd number, so that one is the median
 _PRIOR_ROWS = 5  # A leaf's variance is drawn toward the whole tree's, as if by so many rows.
 _ROWS_PER_PIECE = 1 << 16
 
@@ -102,8 +103,8 @@ class Intervals:
 
 
 def central(outputs: Floats) -> Floats:
-    """A regression's one prediction for each row. Of several quantiles, the middle one."""
-    return outputs[:, outputs.shape[1] // 2]
+    """A regression's one prediction for each row. Of several quantiles, their median."""
+    return outputs[:, 0] if outputs.shape[1] == 1 else np.asarray(np.median(outputs, axis=1))
 
 
 def band_widths(outputs: Floats) -> Floats:

@@ -23,6 +23,8 @@ _DIAGONAL = line([0, 1], [0, 1], line={"color": LINE, "dash": "dot", "width": 1}
 def performance_charts(context: ReportContext, rows: HeldOut) -> list[Chart]:
     if context.dataset.schema.is_classification:
         return [*_roc(context, rows), *_calibration(context, rows)]
+    if rows.rows.queries is not None or rows.rows.events is not None:
+        return []  # A score or a censored time has no residual.
     return list(_residuals(rows))
 
 

@@ -55,6 +55,10 @@ class Column:
     # These two are for a target of two classes, of which the second is the positive one.
     has_positive: bool = False  # The user named it.
     threshold: float | None = None  # the least probability at which it is predicted
+    # Of a target: the name of the column within which rows are ranked, or of that which says
+    # whether a time ended in the event.
+    query: str = ""
+    event: str = ""
 
     @cached_property
     def label_index(self) -> LabelIndex:

@@ -18,6 +18,8 @@ from clearwood.boosting.losses.loss import (
     finish_block,
     row_kernel,
 )
+from clearwood.boosting.losses.ranking import LambdaRank
+from clearwood.boosting.losses.survival import LogLogistic
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Link
@@ -36,6 +38,11 @@ _HUBER_QUANTILE = 0.9
 
 def loss_for(learner: GradientBoosting, schema: Schema) -> Loss:
     name = learner.named_loss
+    if schema.target.query or schema.target.event:
+        role, own = ("query", LambdaRank) if schema.target.query else ("event", LogLogistic)
+        if learner.has_chosen_loss():
+            raise ClearwoodError(f"{role} brings a loss of its own, so no other can be set.")
+        return own(learner)
     task = "classification" if schema.is_classification else "regression"
     if name is not None and learner.likely_task() != task:
         raise ClearwoodError(f"The loss {name!r} does not suit {task}.")

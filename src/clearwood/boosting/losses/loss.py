@@ -36,6 +36,7 @@ class Loss(ABC):
     label_smoothing: float = 0.0  # the share of a class label that is spread over all the classes
 
     metric: ClassVar[str] = ""  # its name in `metrics.table`, if not the task's usual one
+    is_by_row: ClassVar[bool] = True  # Otherwise a row's value depends on the other rows given.
     by_name: ClassVar[dict[str, type["Loss"]]] = {}
 
     def __init_subclass__(cls, name: str | None = None) -> None:
@@ -133,6 +134,7 @@ class RefittingLoss(Loss):
 class Share(NamedTuple):
     """One thread's share of the work on `Derivatives`: the rows from `start` to `stop`."""
 
+    rank: int
     start: int
     stop: int
     weight: Floats  # empty if all are 1
@@ -148,12 +150,13 @@ class Derivatives:
         self.pairs = np.empty((n_outputs, 2 * len(weight)))
         self.is_held = is_held  # These rows' derivatives are never used.
         self._team = team
+        self.n_shares = team.size
         self._max_abs = np.zeros((team.size, n_outputs, 2))
         weight = np.array(weight) if (weight != 1).any() else np.empty(0)
         bounds = [rank * len(is_held) // team.size for rank in range(team.size + 1)]
         scratch = np.empty((team.size, n_outputs + 2, BLOCK))
         self._shares = [
-            Share(bounds[rank], bounds[rank + 1], weight, self.pairs, max_abs, scratch[rank])
+            Share(rank, bounds[rank], bounds[rank + 1], weight, self.pairs, max_abs, scratch[rank])
             for rank, max_abs in enumerate(self._max_abs)
         ]
 

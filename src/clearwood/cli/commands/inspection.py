@@ -195,6 +195,8 @@ def explain(
         is_scored = view == "importance" and importance in (None, "permutation")
         columns = (*loaded.schema.inputs, *[loaded.schema.target] * is_scored)
         names = [column.name for column in columns] + ([weight] if weight else [])
+        if is_scored:
+            names += filter(None, (loaded.schema.target.query, loaded.schema.target.event))
         only = None if where else names
         table = open_table(data, flags.read_options(read_flags), only=only, expected=columns)
     if where:

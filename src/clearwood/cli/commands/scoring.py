@@ -19,6 +19,7 @@ def predict(
     keep: ListFlag = None,
     quantiles: ListFlag = None,
     interval: float | None = None,
+    survival: ListFlag = None,
     n_jobs: Threads = None,
     output: Output = None,
     read_flags: ReadFlags = None,
@@ -31,6 +32,7 @@ def predict(
         keep: Columns to copy before the predictions, such as keys.
         quantiles: For a regression forest, add a column q_<level> for each, as in 0.05,0.95.
         interval: Add the columns lower and upper, between which this share of targets fall.
+        survival: Add a column s_<time> for each time, with the chance of no event by then.
         output: Write to this .csv, .parquet or .xlsx file.
     """
     from clearwood.cli.predictions import check_suffix, predictions, write
@@ -44,7 +46,12 @@ def predict(
     batches = read_batches(
         data, options, loaded.schema.inputs, list(dict.fromkeys(flags.listed(keep)))
     )
-    write(predictions(loaded, batches, proba, flags.listed(quantiles), interval), output)
+    write(
+        predictions(
+            loaded, batches, proba, flags.listed(quantiles), interval, flags.listed(survival)
+        ),
+        output,
+    )
 
 
 def evaluate(

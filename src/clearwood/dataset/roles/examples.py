@@ -19,6 +19,7 @@ from clearwood.dataset.roles.by_row import (
 )
 from clearwood.dataset.roles.identifiers import Identifier
 from clearwood.dataset.roles.inputs import InputReader, Kept, NoFeatures
+from clearwood.dataset.roles.outcomes import with_outcomes, with_whole_queries
 from clearwood.dataset.roles.roles import Roles, names_among
 from clearwood.dataset.roles.target import (
     LARGEST,
@@ -38,7 +39,7 @@ from clearwood.table.cells import Cells
 from clearwood.table.column import Kind
 from clearwood.table.table import Table, TableLike
 
-_ROLES_BY_ROW = ("target", "weight", "group", "time")
+_ROLES_BY_ROW = ("target", "weight", "group", "time", "query", "event")
 
 
 def training_examples(
@@ -101,7 +102,7 @@ def examples_and_inputs(
         by_kind[kind] = offset_values(table, name, kind, examples.rows.positions)
 
     task = roles.task or ("classification" if examples.target_name in categorical else None)
-    if roles.exposure is not None:
+    if any(each is not None for each in (roles.exposure, roles.query, roles.event)):
         task = "regression"
     if roles.positive is not None:
         task = "classification"
@@ -126,17 +127,27 @@ def examples_and_inputs(
     if offsets and len(inputs) == len(offsets):
         raise NoFeatures("The table has no feature columns to learn from.")
     group = roles.group
-    if group is None and not keeps_identifiers:
+    if group is None and roles.query is None and not keeps_identifiers:
         unused = [name for name in excluded if name != examples.target_name]
         group = _default_group(identifiers | reader.identifiers_among(unused))
     groups, times = groups_and_times(table, group, roles.time, examples.rows.positions)
     rows = replace(examples.rows, target=target, groups=groups, times=times, **by_kind)
-    return replace(examples, rows=rows, offsets=offsets, has_positive=has_positive), inputs
+    rows = with_whole_queries(with_outcomes(rows, table, roles.query, roles.event))
+    outcomes = {
+        role: column_of(table, given) or name_of(given) or role
+        for role, given in (("query", roles.query), ("event", roles.event))
+        if given is not None
+    }
+    if examples.target_name in outcomes.values():
+        raise ClearwoodError(f"{examples.target_name!r} is the target, so not the query or event.")
+    examples = replace(examples, rows=rows, offsets=offsets, outcomes=outcomes)
+    return replace(examples, has_positive=has_positive), inputs
 
 
 def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[str]:
     if roles.features is None:
-        others = [column_of(table, each) for each in (roles.target, roles.weight, roles.group)]
+        by_row = roles.target, roles.weight, roles.group, roles.query, roles.event
+        others = [column_of(table, each) for each in by_row]
         left_out = {*others, *excluded, INSTANCE_WEIGHT}
         return [name for name in table.names if name not in left_out]
     names = [table.require(name) for name in roles.features]
@@ -146,6 +157,8 @@ def _feature_names(table: Table, roles: Roles, excluded: Sequence[str]) -> list[
     for name in map(table.require, names_among(roles.target, roles.weight)):
         if name in names:
             raise ClearwoodError(f"{name!r} is the target or weight, so not a feature.")
+    if (event := column_of(table, roles.event)) and event in names:
+        raise ClearwoodError(f"{event!r} is the event, which new rows lack, so not a feature.")
     return names
 
 
@@ -194,7 +207,7 @@ def open_for_scoring(
 ) -> Table:
     columns = (*schema.inputs, schema.target)
     names = [column.name for column in columns]
-    only = [*names, *names_among(weight)]
+    only = [*names, *names_among(weight), *filter(None, (schema.target.query, schema.target.event))]
     return open_table(source, options, only=only, expected=columns, array_names=names)
 
 
@@ -218,7 +231,9 @@ def scored_examples(
     examples = _usable_rows(table, names, schema.target.name, weight)
     if (usable := examples.rows.source_rows) is not None:
         inputs = {name: cells.take(usable) for name, cells in inputs.items()}
-    return replace(examples, inputs=inputs)
+    target = schema.target
+    rows = with_outcomes(examples.rows, table, target.query or None, target.event or None)
+    return replace(examples, inputs=inputs, rows=rows)
 
 
 def _own_weight(table: Table) -> str | None:

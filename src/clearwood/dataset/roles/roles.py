@@ -15,7 +15,7 @@ from clearwood.table.table import ColumnLike, Table, TableLike
 
 # Columns by name, or by position: 0 is the first, and -1 the last.
 Columns = Sequence[str | int]
-_SINGLE_ROLES = ("target", "weight", "group", "time", "exposure", "offset")
+_SINGLE_ROLES = ("target", "weight", "group", "time", "exposure", "offset", "query", "event")
 _LISTED_ROLES = ("features", "exclude", "categorical", "text")
 
 
@@ -37,6 +37,8 @@ class Roles:
     time: Any = None
     exposure: Any = None
     offset: Any = None
+    query: Any = None
+    event: Any = None
 
     def __post_init__(self) -> None:
         if self.task not in (None, "classification", "regression"):
@@ -53,11 +55,22 @@ class Roles:
             )
         if self.exposure is not None and (self.task == "classification" or self.classes):
             raise ClearwoodError("exposure is for counts and amounts. For classes, use offset.")
+        self._check_outcomes()
         for name in ("columns", *_LISTED_ROLES, "classes"):
             if (given := getattr(self, name)) is not None:
                 if not isinstance(given, Iterable):
                     raise ClearwoodError(f"{name} must be a list, not {given!r}.")
                 object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
+
+    def _check_outcomes(self) -> None:
+        names = ("query", "event", "exposure", "offset")
+        given = [name for name in names if getattr(self, name) is not None]
+        if self.query is None and self.event is None:
+            return
+        if len(given) > 1:
+            raise ClearwoodError(f"Give {given[0]} or {given[1]}, not both.")
+        if self.task == "classification" or self.classes is not None:
+            raise ClearwoodError(f"With {given[0]}, the target holds numbers, not classes.")
 
     @property
     def named(self) -> list[str]:
@@ -167,6 +180,8 @@ class TableKeywords(ReadKeywords, total=False):
     positive: Label | None
     group: ColumnLike | None
     time: ColumnLike | None
+    query: ColumnLike | None
+    event: ColumnLike | None
     exposure: str | int | None
     offset: str | int | None
 
