@@ -51,6 +51,7 @@ def _uses(model, folder):
     yield lambda: model.predict(_table("training.csv"))  # enough rows for the other layout
     yield lambda: list(model.staged_predict(table))
     yield lambda: model.predict_quantiles(table, [0.5])
+    yield lambda: model.predict_interval(table, 0.5)
     yield lambda: (str(model.rules()), model.rules(exact=True).to_dict())
     yield lambda: (str(why := model.explain(table, [0])), str(why.path(0, 0)), why.table)
     yield lambda: str(model.importance(method="gain"))
