@@ -47,7 +47,14 @@ def test_another_fit_is_refused_and_the_same_one_resumes(pair, tmp_path, monkeyp
     model = fitted(path, **first)
     with pytest.raises(cw.ClearwoodError, match="other options"):
         fitted(path, **second)
-    monkeypatch.setattr(Booster, "run", pytest.fail)
+    # Only the small booster that calibrates the intervals, which has one feature more, may run.
+    run = Booster.run
+
+    def only_for_intervals(booster, n_rounds):
+        assert len(booster._dataset.schema.features) > len(model.features)
+        return run(booster, n_rounds)
+
+    monkeypatch.setattr(Booster, "run", only_for_intervals)
     assert pickle.dumps(fitted(path, **first)) == pickle.dumps(model)
 
 

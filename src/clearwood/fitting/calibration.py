@@ -50,7 +50,9 @@ def calibrated(ensemble: Ensemble, unseen: Unseen, seed: int) -> Ensemble:
     if not has_spreads and len(order) >= _FEWEST_ROWS_FOR_NOISE and errors.any():
         places = _noise_features(ensemble, table)
         features = list(places)
-        own = table.columns(np.array(list(places.values()), np.int64), unseen.rows)
+        # A column that stays in its file is read in the order of its rows.
+        rising, of_row = np.unique(unseen.rows, return_inverse=True)
+        own = table.columns(np.array(list(places.values()), np.int64), rising)[:, of_row]
         sizes = np.abs(errors) + _ERROR_FLOOR * np.abs(errors).mean()
         noise, spreads = _fit_noise(
             Dataset(
