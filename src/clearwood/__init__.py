@@ -30,9 +30,10 @@ if TYPE_CHECKING:
     from clearwood.learners.trees import CART as CART
     from clearwood.learners.trees import ID3 as ID3
     from clearwood.learners.trees import OptimalTree as OptimalTree
+    from clearwood.loading import load as load
     from clearwood.metrics.scores import Scores as Scores
     from clearwood.model import Model as Model
-    from clearwood.model import load as load
+    from clearwood.multi_target import MultiTargetModel as MultiTargetModel
     from clearwood.steps.steps import Steps as Steps
     from clearwood.table.table import ColumnLike as ColumnLike
     from clearwood.table.table import TableLike as TableLike
@@ -57,7 +58,9 @@ else:
         "learners.ensembles": ["AdaBoost", "GradientBoosting", "RandomForest"],
         "learners.trees": ["C45", "CART", "ID3", "OptimalTree"],
         "metrics.scores": ["Scores"],
-        "model": ["Model", "load"],
+        "loading": ["load"],
+        "model": ["Model"],
+        "multi_target": ["MultiTargetModel"],
         "steps.steps": ["Steps"],
         "table.table": ["ColumnLike", "TableLike"],
         "training": ["train"],

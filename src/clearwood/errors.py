@@ -34,10 +34,12 @@ def notice(message: str) -> None:
 
 
 @contextmanager
-def without_notices() -> Iterator[None]:
-    token = NOTICES.set([])
+def kept_notices() -> Iterator[list[str]]:
+    """Notices go into this list, and not to the user."""
+    messages: list[str] = []
+    token = NOTICES.set(messages)
     try:
-        yield
+        yield messages
     finally:
         NOTICES.reset(token)
 

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from clearwood.dataset.encoding.matrices import as_matrix
 from clearwood.dataset.roles.outcomes import with_outcomes
+from clearwood.dataset.roles.several_targets import with_target_columns
 from clearwood.dataset.row_data import RowData
 from clearwood.ensemble.decisions import decided
 from clearwood.errors import ClearwoodError, counted
@@ -25,10 +26,12 @@ from clearwood.learners.options import Accepts, option, share, with_options
 from clearwood.learners.trees import C45, CART, ID3, OptimalTree
 from clearwood.metrics.table import metric_for
 from clearwood.model import Model
+from clearwood.multi_target import MultiTargetModel
 from clearwood.predict.intervals import central
 from clearwood.table.cells import Cells
 from clearwood.table.frames import cells_of, index_of, library_of, refuse_reordered
 from clearwood.table.labels import positions_in
+from clearwood.table.sparse import is_sparse
 from clearwood.table.table import Table, TableLike
 from clearwood.training import train
 
@@ -65,6 +68,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        if isinstance(self, CART | RandomForest | GradientBoosting):
+            tags.target_tags.multi_output = True
+            if tags.classifier_tags:
+                tags.classifier_tags.multi_label = True
         return tags
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -145,6 +152,8 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ) -> Self:
         """`validation` is a pair (X, y), for pruning or early stopping. Otherwise rows are held
         out for those, and rows with the same value in `groups` stay together."""
+        if (labels_by_column := _several_targets(X, y)) is not None:
+            return self._fit_labels(X, labels_by_column, sample_weight, validation, groups)
         y, cells = _target(self, X, y)
         if cells.values.dtype.kind == "f":
             check_classification_targets(cells.values)
@@ -165,8 +174,21 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self._positions = np.array(positions_in(self.model_.schema.target.labels, labels))[order]
         return self
 
+    def _fit_labels(self, X: Any, y: Any, *others: Any) -> Self:
+        """`classes_` has a pair for each column of y, and `predict_proba` speaks of the second."""
+        self._train(X, y, *others, task="classification", positive=self.positive)
+        if self.threshold is not None:
+            self.model_ = self.model_.with_threshold(self.threshold)
+        members = map(self.model_.with_target, self.model_.targets)
+        dtype = np.asarray(y[:1]).dtype
+        self.classes_: Any = [np.array(each.classes, dtype) for each in members]
+        return self
+
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Of shape (rows, classes), or (rows, targets) for several yes/no labels."""
         model, table = self._model_and_table(X)
+        if isinstance(model, MultiTargetModel):
+            return model.predict_proba(table)
         return self._sorted(model.predict_proba(table))
 
     def _sorted(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -181,6 +203,9 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         )
 
     def predict(self, X: Any) -> NDArray[Any]:
+        if isinstance(getattr(self, "model_", None), MultiTargetModel):
+            model, table = self._model_and_table(X)
+            return model.predict(table).astype(self.classes_[0].dtype)
         return self._decided(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -195,7 +220,8 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     ) -> Self:
         """`validation` is a pair (X, y), for pruning or early stopping. Otherwise rows are held
         out for those, and rows with the same value in `groups` stay together."""
-        y = _target(self, X, y)[0]
+        numbers_by_column = _several_targets(X, y)
+        y = _target(self, X, y)[0] if numbers_by_column is None else numbers_by_column
         self._train(X, y, sample_weight, validation, groups, task="regression")
         return self
 
@@ -211,7 +237,11 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². Of several quantiles, that of their median."""
         _check_order(X, y=y, sample_weight=sample_weight)
-        if hasattr(self, "model_") and self.model_.ensemble.levels:
+        if (
+            hasattr(self, "model_")
+            and len(self.model_.targets) == 1
+            and self.model_.ensemble.levels
+        ):
             return float(r2_score(y, central(self.predict(X)), sample_weight=sample_weight))
         return float(super().score(X, y, sample_weight))
 
@@ -252,6 +282,21 @@ def _check_order(X: Any, **by_row: Any) -> None:
         refuse_reordered(values, index_of(X), name)
 
 
+def _several_targets(X: Any, y: Any) -> Any:
+    """y as a frame or a dense array, if it has several columns, or else None."""
+    if isinstance(y, list | tuple) and not (y and isinstance(y[0], list | tuple | np.ndarray)):
+        return None
+    if not library_of(y):
+        y = y.toarray() if is_sparse(y) else np.asarray(y)
+    if len(getattr(y, "shape", ())) != 2 or y.shape[1] < 2:
+        return None
+    _check_order(X, y=y)
+    columns = open_table(y)
+    for name in columns.names:
+        _check_complete(columns.cells(name))
+    return y
+
+
 def _target(estimator: _Estimator, X: Any, y: Any) -> tuple[Any, Cells]:
     _check_order(X, y=y)
     if y is None:
@@ -265,11 +310,15 @@ def _target(estimator: _Estimator, X: Any, y: Any) -> tuple[Any, Cells]:
     elif library_of(y) == "polars" and (y.dtype.is_nested() or "Int128" in str(y.dtype)):
         y = np.fromiter(y.to_list(), object)  # polars cannot give these as a NumPy column
     cells = cells_of(y)
+    _check_complete(cells)
+    return y, cells
+
+
+def _check_complete(cells: Cells) -> None:
     if n_missing := int(cells.missing().sum()):
         raise ClearwoodError(f"Input y contains NaN: it is missing in {counted(n_missing, 'row')}.")
     if cells.values.dtype.kind == "f" and np.isinf(cells.values).any():
         raise ClearwoodError("Input y contains infinity.")
-    return y, cells
 
 
 def _with_target(training: Table, training_y: Any, pair: Any, roles: Collection[str]) -> Table:
@@ -284,6 +333,13 @@ def _with_target(training: Table, training_y: Any, pair: Any, roles: Collection[
     X, y = pair
     _check_order(X, y=y)
     table = open_table(_checked(X), array_names=training.names)
+    if len(getattr(training_y, "shape", ())) == 2:
+        names = with_target_columns(training, training_y)[1]
+        table, own = with_target_columns(table, np.asarray(y) if isinstance(y, list) else y)
+        if len(own) != len(names):
+            raise ClearwoodError(f"The validation's y has {len(own)} columns, not {len(names)}.")
+        is_named_alike = set(own) == set(names)
+        return table if is_named_alike else table.renamed([*table.names[: -len(own)], *names])
     return table.with_column(training.name_for(training_y, training.names), y)
 
 

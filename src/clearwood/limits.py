@@ -12,6 +12,7 @@ MAX_UNPACKING_RATIO = 200  # a compressed file may unpack to so many times its s
 FREE_UNPACKED_BYTES = 256 << 20  # or to this, if that is more
 MAX_TEXTS = 1_000_000  # different ones, in a column whose words are read
 MAX_CATEGORIES = 10_000_000
+MAX_TARGETS = 1000
 MAX_CLASSES = 10_000
 # Beyond this many, classes with under two rows each are far likelier to be a mistake.
 MAX_THIN_CLASSES = 100

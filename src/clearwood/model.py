@@ -29,11 +29,11 @@ from clearwood.ensemble.decisions import (
     with_threshold,
 )
 from clearwood.ensemble.ensemble import Ensemble, Link
-from clearwood.ensemble.model_file import from_bytes, read_model, to_bytes, write_model
+from clearwood.ensemble.model_file import from_bytes, to_bytes, write_model
 from clearwood.ensemble.origin import Origin
 from clearwood.errors import ClearwoodError, counted, listing
 from clearwood.formatting import printable
-from clearwood.learners.options import THREADS, share, whole_number
+from clearwood.learners.options import share, whole_number
 from clearwood.metrics.scores import Scores
 from clearwood.metrics.table import MetricLike, model_metric
 from clearwood.predict.predictor import Predictor
@@ -62,7 +62,7 @@ if TYPE_CHECKING:
 _Method = TypeVar("_Method", bound=Callable[..., NDArray[Any]])
 
 
-def _lazy_for_dask(method: _Method) -> _Method:
+def lazy_for_dask(method: _Method) -> _Method:
     """Make a prediction method give a lazy array when its table is a Dask frame."""
 
     @wraps(method)
@@ -107,6 +107,7 @@ class Model:
         self.ensemble = ensemble
         self.origin = origin
         self.schema = ensemble.schema
+        self.inputs = self.schema.inputs
         self.n_jobs = n_jobs  # the most threads for prediction; not saved
         self.predictor = Predictor(ensemble)
         self.recorded_steps: Steps | None = None  # not saved, as they can name rows
@@ -124,6 +125,17 @@ class Model:
     def target(self) -> str:
         """The name of the column that is predicted."""
         return self.schema.target.name
+
+    @property
+    def targets(self) -> list[str]:
+        """The names of the columns that are predicted. A `MultiTargetModel` has several."""
+        return [self.target]
+
+    def with_target(self, name: str) -> Model:
+        """The model of one of `targets`."""
+        if name != self.target:
+            raise ClearwoodError(f"The model's target is {self.target!r}, not {name!r}.")
+        return self
 
     @property
     def features(self) -> list[str]:
@@ -209,7 +221,7 @@ class Model:
 
     # Predictions
 
-    @_lazy_for_dask
+    @lazy_for_dask
     def predict(self, table: TableLike) -> NDArray[Any]:
         """A class or a number for each row, or (rows, levels) of a booster's several quantiles.
 
@@ -217,20 +229,20 @@ class Model:
         """
         return self._predictions(self._outputs(table))
 
-    @_lazy_for_dask
+    @lazy_for_dask
     def predict_proba(self, table: TableLike) -> NDArray[np.float64]:
         """The probabilities, of shape (rows, classes)."""
         self._require_classes()
         return self._outputs(table)
 
-    @_lazy_for_dask
+    @lazy_for_dask
     def predict_raw(self, table: TableLike) -> NDArray[np.float64]:
         """The sum over the trees, before any link: a number for each row, or one for each class."""
         raw = self.predictor.raw(self._encoder.encoded(table), self.n_jobs)
         is_one_score = self.ensemble.link is Link.LOGISTIC or not self._is_classification
         return raw[:, 0] if is_one_score and not self.ensemble.levels else raw
 
-    @_lazy_for_dask
+    @lazy_for_dask
     def predict_quantiles(
         self, table: TableLike, quantiles: Sequence[float]
     ) -> NDArray[np.float64]:
@@ -243,7 +255,7 @@ class Model:
             raise ClearwoodError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
         return self.predictor.quantiles(self._encoder.encoded(table), levels, self.n_jobs)
 
-    @_lazy_for_dask
+    @lazy_for_dask
     def predict_interval(self, table: TableLike, coverage: float = 0.9) -> NDArray[np.float64]:
         """Bounds of shape (rows, 2), between which this share of new rows' targets fall.
 
@@ -251,7 +263,7 @@ class Model:
         """
         return self.intervals.bounds(self._encoder.encoded(table), coverage, self.n_jobs)
 
-    @_lazy_for_dask
+    @lazy_for_dask
     def predict_survival(self, table: TableLike, times: ArrayLike) -> NDArray[np.float64]:
         """(rows, times) of the chance of no event by each time. `predict` gives the median time."""
         from clearwood.predict.survival import checked_times, survival
@@ -730,10 +742,3 @@ def require_one_quantile(ensemble: Ensemble) -> None:
 def _unpickle(content: bytes, n_jobs: int | None) -> Model:
     """Existing pickles refer to this function by its module and name."""
     return Model(*from_bytes(content), n_jobs)
-
-
-def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> Model:
-    """Open a saved model. The file is checked in full, and nothing in it is run."""
-    if n_jobs is not None and not THREADS.test(n_jobs):
-        raise ClearwoodError(f"n_jobs must be {THREADS.wording}, not {n_jobs!r}.")
-    return Model(*read_model(path), n_jobs)

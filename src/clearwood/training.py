@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Unpack
 
 from clearwood.dataset.roles.roles import Columns, Roles
+from clearwood.dataset.roles.several_targets import ONLY_IN_MEMORY, by_target
 from clearwood.dataset.roles.target import Task
-from clearwood.errors import notice
+from clearwood.errors import ClearwoodError, notice
 from clearwood.fitting.datasets import streams
 from clearwood.fitting.job import Job, checkpoints_at, steps_wanted
+from clearwood.fitting.several_targets import train_on_targets
 from clearwood.io.options import ReadKeywords, options_for_files
 from clearwood.learners.base import Learner
 from clearwood.learners.trees import checked
@@ -49,7 +52,8 @@ def train(
         table: A file, folder or pattern; a pandas, polars or Dask frame; an Arrow table,
             a dict, an array or a list of rows.
         target: The column to predict, or a value for each row. Here and below, a column is given
-            by its name or its position: 0 is the first, and -1 the last.
+            by its name or its position: 0 is the first, and -1 the last. Several targets are a
+            list of names, or a frame or array with a column for each.
         learner: Such as C45() or GradientBoosting(). The default is CART().
         columns: Names for the columns of an array or a list of rows. If the target is given by
             its position, its name may be left out.
@@ -107,7 +111,13 @@ def train(
     if validation is not None and not learner.reads_validation():
         notice(f"{learner!r} does not read the validation table.")
     if library_of(table) == "dask":
+        if roles.possible_targets or roles.has_target_table:
+            raise ClearwoodError(ONLY_IN_MEMORY)
         from clearwood.distributed.fitting import active_client, run_on_cluster
 
         return run_on_cluster(active_client(), job, table)[0].model
-    return job.run(roles.open(table, job.options, lazily=streams(learner, table))).model
+    parts = by_target(roles.open(table, job.options, lazily=streams(learner, table)), roles)
+    if len(parts) > 1:
+        return train_on_targets(job, parts).model
+    opened, roles = parts[0]
+    return replace(job, roles=roles).run(opened).model

@@ -72,6 +72,17 @@ def test_the_model_is_the_local_one(cluster, awkward_table, n_workers, name, n_c
     assert_same(cw.train(spread(table), "y", LEARNERS[name], weight="w"), local)
 
 
+def test_classes_that_share_their_trees(cluster, awkward_table):
+    with_workers(cluster, 2)
+    table = awkward_table(0)
+    table["y"] = "class " + (table["y"].rank(pct=True) * 22 // 1).astype(str)
+    local = cw.train(table, "y", LEARNERS["automatic"], weight="w")
+    assert local.ensemble.outputs_per_tree > 20
+    assert_same(cw.train(spread(table), "y", LEARNERS["automatic"], weight="w"), local)
+    with pytest.raises(cw.ClearwoodError, match="on one machine"):
+        cw.train(spread(table), ["y", "w"], G())
+
+
 def test_exposures_offsets_interactions_and_a_metric(cluster):
     with_workers(cluster, 2)
     table = policies().to_pandas()

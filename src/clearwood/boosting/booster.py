@@ -8,11 +8,13 @@ import numpy as np
 
 from clearwood.boosting.histograms.grower import HistogramGrower
 from clearwood.boosting.histograms.sparse import SparseRows
+from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.histograms.state import Sampling
 from clearwood.boosting.histograms.table import BinnedRows
 from clearwood.boosting.losses.loss import Derivatives, Loss, RefittingLoss, Rows
 from clearwood.boosting.noise import NoiseGauge
 from clearwood.boosting.plan import Holdout, Plan
+from clearwood.boosting.vector_leaves import finish_with_vectors, sketch
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.folds import spaced_queries
 from clearwood.ensemble.ensemble import Ensemble, Link
@@ -69,7 +71,7 @@ class Booster:
         self._noise = None
         if plan.gain_noise or (table.features["n_codes"] * table.features["is_category"]).max() > 2:
             is_robust = self._loss.link is Link.IDENTITY and self._loss.is_by_row
-            self._noise = NoiseGauge(dataset, sample, len(base), is_robust)
+            self._noise = NoiseGauge(dataset, sample, plan.trees_per_round, is_robust)
         parts = {"training": sample, "validation": holdout.scored}
         scored = {name: _ScoredRows(dataset, rows, len(base)) for name, rows in parts.items()}
         self.validation_weight = scored["validation"].total_weight
@@ -98,6 +100,9 @@ class Booster:
         plan, dataset = self._plan, self._dataset
         pairs = self._derivatives.pairs
         max_abs = self._find_derivatives()
+        if plan.has_vector_leaves:
+            self.trees.append(self._vector_tree(max_abs))
+            return
         derivatives = np.empty((len(pairs), 0, 2))
         if not plan.is_second_order:
             # With weights in place of hessians, a tree is a least-squares fit to the gradients.
@@ -110,10 +115,10 @@ class Booster:
             tree = self._next_tree(max_abs[output], noise * plan.one_row, derivatives[output])
             self.trees.append(tree)
 
-    def _next_tree(self, max_abs: list[float], noise: float, derivatives: Floats) -> Tree:
-        """`derivatives` is for a first-order fit: each training row's true gradient and hessian."""
-        plan, grower = self._plan, self._grower
-        rounds_done, output = divmod(len(self.trees), len(self.raw))
+    def _grow(self, pairs: Floats, max_abs: list[float], noise: float) -> tuple[int, Objective]:
+        """The next tree's shape. Returns its number of nodes, and the objective of its round."""
+        plan = self._plan
+        rounds_done, output = divmod(len(self.trees), plan.trees_per_round)
         options = plan.tree_options(self._number, rounds_done)
         objective = plan.objective._replace(
             reg_lambda=plan.objective.reg_lambda * options.lambda_factor,
@@ -127,8 +132,25 @@ class Booster:
             random_cut_share=options.random_cut_share,
             gain_noise=noise * plan.gain_noise,
         )
-        pairs = self._derivatives.pairs[output]
-        n_nodes = grower.grow(pairs, max_abs, options.max_depth, objective, sampling)
+        return self._grower.grow(pairs, max_abs, options.max_depth, objective, sampling), objective
+
+    def _vector_tree(self, max_abs: list[list[float]]) -> Tree:
+        plan, dataset, derivatives = self._plan, self._dataset, self._derivatives
+        stop_if_abandoned()
+        pairs = sketch(derivatives, dataset.weight, plan.round_seed(self._number, len(self.trees)))
+        largest = float(dataset.peers.max(np.abs(pairs[::2]).max(initial=0)))
+        bounds = [largest, dataset.heaviest]
+        noise = self._noise.gains(pairs[None], [bounds])[0] if self._noise else 0.0
+        _, objective = self._grow(pairs, bounds, noise * plan.one_row)
+        return finish_with_vectors(
+            self._grower, dataset, derivatives, max_abs, objective, plan.learning_rate, self.raw
+        )
+
+    def _next_tree(self, max_abs: list[float], noise: float, derivatives: Floats) -> Tree:
+        """`derivatives` is for a first-order fit: each training row's true gradient and hessian."""
+        plan, grower = self._plan, self._grower
+        output = len(self.trees) % len(self.raw)
+        n_nodes, _ = self._grow(self._derivatives.pairs[output], max_abs, noise)
 
         # New leaf values come from all the training rows, and not only from the tree's sample.
         if isinstance(self._loss, RefittingLoss):

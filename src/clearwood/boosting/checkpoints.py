@@ -67,7 +67,7 @@ class Checkpoints:
             raise ClearwoodError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
         return cls(None, write, str(path))
 
-    def open(self, empty: Ensemble, key: str) -> None:
+    def open(self, empty: Ensemble, key: str, trees_per_round: int) -> None:
         """Read the stored runs. `empty` has no trees, and `key` stands for the rows and options."""
         # These trees need only each feature's kind and labels. Derived ones may share a name.
         features = enumerate(empty.schema.features)
@@ -75,7 +75,7 @@ class Checkpoints:
             Column(f"{at} {each.name}", each.kind, each.labels) for at, each in features
         )
         self._empty = replace(empty, schema=Schema(columns, empty.schema.target))
-        self._key = key
+        self._key, self._trees_per_round = key, trees_per_round
         self._runs, self._n_runs_begun = [], 0
         if self.stored is None:
             return
@@ -90,7 +90,7 @@ class Checkpoints:
         for number, run in runs.items():
             n_boosters = origin.chosen.get(number, 0)
             for _ in range(int(n_boosters) if 0 < n_boosters <= MAX_BOOSTERS else 0):
-                end = start + run.n_rounds * len(empty.base)
+                end = start + run.n_rounds * trees_per_round
                 run.trees.append(list(ensemble.trees[start:end]))
                 start = end
         if start != len(ensemble.trees):
@@ -122,7 +122,7 @@ class Checkpoints:
         curves: dict[str, list[float]] = {}
         for number, run in enumerate(runs):
             for own in run.trees:
-                trees += own[: run.n_rounds * len(self._empty.base)]
+                trees += own[: run.n_rounds * self._trees_per_round]
             for name, curve in run.curves.items():
                 curves[f"{number} {name}"] = curve[: run.n_rounds]
         ensemble = replace(self._empty, trees=tuple(trees), weights=np.ones(len(trees)))

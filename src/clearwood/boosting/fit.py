@@ -66,6 +66,12 @@ def fit_boosting(
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # An unknown class has no finite loss.
     plan = plan_for(learner, dataset, validation is not None)
+    notices = []
+    if trace is not None and plan.has_vector_leaves:
+        plan = plan_for(learner, dataset, validation is not None, may_share=False)
+        notices.append(
+            "For the steps, each class has its own trees. Without them, all would share."
+        )
     if trace is not None and len(learner.levels) > 1:
         raise ClearwoodError("Steps follow one quantile. Give quantile a single level.")
     if trace is not None and not plan.loss.is_by_row:
@@ -76,7 +82,7 @@ def fit_boosting(
     trainer = _Trainer(plan, tables, checkpoints)
 
     run = trainer.boost(plan, trainer.holdouts)
-    n_rounds = len(run.trees[0]) // plan.loss.n_outputs
+    n_rounds = len(run.trees[0]) // plan.trees_per_round
     again = replace(plan, stops_early=False, max_rounds=n_rounds)
     all_rows = Holdout.none(dataset.n_rows)
     # Averaging helps most where the target is noisy, which is also where boosting stops soonest.
@@ -112,6 +118,7 @@ def fit_boosting(
     return Fit(
         ensemble,
         chosen,
+        notices,
         curves=run.curves,
         held_out=held_out,
         unseen=unseen,
@@ -139,7 +146,7 @@ class _Trainer:
         self._tables = tables
         for table in self._tables:
             loss.check_target(table)
-        n_trees = plan.max_rounds * plan.n_boosters * loss.n_outputs
+        n_trees = plan.max_rounds * plan.n_boosters * plan.trees_per_round
         advice = "Each round grows one for each class and booster. Lower n_estimators."
         require_at_most(MAX_TREES, n_trees, "The model could have", "trees", advice)
         if learner.base_score is None:
@@ -167,7 +174,7 @@ class _Trainer:
 
         self._checkpoints = checkpoints or Checkpoints()
         if checkpoints:
-            checkpoints.open(self._empty, self._checkpoint_key())
+            checkpoints.open(self._empty, self._checkpoint_key(), plan.trees_per_round)
 
     def _checkpoint_key(self) -> str:
         """What a fit must share with a checkpoint to carry it on, in any process or on any cluster.
@@ -187,7 +194,7 @@ class _Trainer:
 
     def boost(self, plan: Plan, holdouts: list[Holdout], first_number: int = 0) -> _Run:
         """Run a booster for each holdout. All take the same number of rounds."""
-        rows, base = self._rows, self._empty.base
+        rows = self._rows
         state = self._checkpoints.next_run(len(holdouts))
         max_leaves = min(plan.growth.max_leaves, rows.n_rows // 4)
         n_bins = int(self._table.features["n_codes"][: self._table.n_dense].sum())
@@ -221,7 +228,7 @@ class _Trainer:
                 size.add([tree for trees in state.trees for tree in trees[n_before:]])
                 self._checkpoints.save(only_if_due=True)
                 show(state.n_rounds)
-        n_kept = _rounds_to_keep(plan, state) * len(base)
+        n_kept = _rounds_to_keep(plan, state) * plan.trees_per_round
         return _Run([trees[:n_kept] for trees in state.trees], state.curves)
 
     def _resume(self, boosters: list[Booster], state: Progress) -> None:
@@ -255,7 +262,7 @@ class _Trainer:
 
     def averaged(self, boosters: list[list[Tree]]) -> Ensemble:
         """The trees go round by round, so that the first of them make an earlier stage."""
-        step = self._plan.loss.n_outputs
+        step = self._plan.trees_per_round
         trees = [
             tree
             for start in range(0, len(boosters[0]), step)

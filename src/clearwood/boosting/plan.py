@@ -13,7 +13,7 @@ import numpy as np
 from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.histograms.state import Growth
 from clearwood.boosting.interactions import memberships
-from clearwood.boosting.losses.builtin import loss_for
+from clearwood.boosting.losses.builtin import Softmax, loss_for
 from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.derived.formulas import CategoryTable
@@ -36,6 +36,7 @@ _ROWS_FOR_TEN_FOLDS = 10_000
 # An automatic fit may grow trees that cost this much in all. Adding a value to a histogram costs 1.
 _BUDGET = 5e9
 _COST_OF_A_BIN, _COST_OF_A_TREE = 30, 200_000
+_COST_OF_A_STEP = 4  # for one row and class, where the classes share a tree
 _MIN_ROUNDS, _MAX_ROUNDS = 300, 1000  # for each booster
 _MAX_BOOSTERS = 5
 _N_LEADERS = 2  # unless the table is small, when two folds are too few rows to say when to stop
@@ -43,6 +44,8 @@ _N_FOLLOWERS = 2
 _FEWEST_ROWS_TO_FOLLOW = 200  # With fewer, more boosters would add more time than accuracy.
 _LEAST_RATE = 0.07
 _ROUNDS_TO_HALVE_LAMBDA = 250
+_MANY_CLASSES = 20  # From this number on, they share their trees.
+_LAMBDA_ROWS, _LAMBDA_ROWS_IF_SHARED = 2, 0.1  # A shared leaf holds few rows of any one class.
 
 
 class TreeOptions(NamedTuple):
@@ -58,6 +61,8 @@ class TreeOptions(NamedTuple):
 _MIXED = ((5, 0.5, 0.3), (3, 0.5, 1.0), (9, 0.5, 1.0), (5, 0.7, 0.0))
 # In a small table the best of many cuts is mostly luck, so more cuts are random.
 _MIXED_IF_SMALL = ((6, 1.0, 1.0), (2, 0.4, 1.0), (9, 0.4, 1.0), (4, 0.5, 0.5))
+# A tree that all the classes share must tell many of them apart, so none is shallow.
+_MIXED_IF_SHARED = ((6, 0.5, 0.7), (5, 0.5, 1.0), (7, 0.5, 1.0), (6, 0.7, 0.3))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +72,7 @@ class Plan:
     metric: Metric
     is_automatic: bool
     is_second_order: bool
+    has_vector_leaves: bool  # A round is one tree with a value for each class, not one for each.
     stops_early: bool
     n_boosters: int  # Each holds out rows of its own, and together they find the number of rounds.
     n_followers: int  # If the rounds are few enough, these then learn from all the rows.
@@ -78,6 +84,10 @@ class Plan:
     objective: Objective
     gain_noise: float
     one_row: float  # the weight that counts as a row
+
+    @property
+    def trees_per_round(self) -> int:
+        return 1 if self.has_vector_leaves else self.loss.n_outputs
 
     @property
     def stops_on_metric(self) -> bool:
@@ -98,7 +108,10 @@ class Plan:
         return options
 
 
-def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) -> Plan:
+def plan_for(
+    learner: GradientBoosting, dataset: Dataset, has_validation: bool, may_share: bool = True
+) -> Plan:
+    """Unless it `may_share` trees, every class has its own."""
     loss = loss_for(learner, dataset.schema)
     n_rows = dataset.n_rows_in_all
     is_automatic = (
@@ -127,19 +140,22 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )
 
+    has_vector_leaves = may_share and is_automatic and _suits_vector_leaves(learner, loss, n_rows)
     n_boosters, n_followers = int(learner.n_boosters or 1), 0
     n_rounds, rate = 100, 0.1
     subsample = 1.0
     if is_automatic:
         max_boosters = 1 if has_one_split else min(_MAX_BOOSTERS, dataset.n_separable)
-        n_boosters, n_rounds, rate = _automatic_schedule(learner, dataset, loss, max_boosters)
+        n_boosters, n_rounds, rate = _automatic_schedule(
+            learner, dataset, loss, max_boosters, has_vector_leaves
+        )
         if n_boosters > 1 and not learner.n_boosters and n_rows >= _FEWEST_ROWS_TO_FOLLOW:
             n_followers = _N_FOLLOWERS
         subsample = 0.6 if n_rows < _SMALL_TABLE_ROWS else 0.8
         # With one row's worth, no class is ever thought much rarer than one in all the rows.
         loss = replace(loss, label_smoothing=1 / n_rows)
     splitter = learner.splitter or ("mixed" if is_automatic else "best")
-    tree_cycle = _tree_cycle(learner, splitter, n_rows)
+    tree_cycle = _tree_cycle(learner, splitter, n_rows, has_vector_leaves)
     max_depth = max(options.max_depth for options in tree_cycle)
     one_row = dataset.mean_weight if is_automatic else dataset.one_row
     wanted = _given(learner.metric, loss.metric or None)
@@ -149,6 +165,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
         metric=metric_for(wanted, dataset.schema.target, loss.metric_parameters),
         is_automatic=is_automatic,
         is_second_order=bool(_given(learner.second_order, True)),
+        has_vector_leaves=has_vector_leaves,
         stops_early=is_automatic or learner.stops_early(has_validation),
         n_boosters=n_boosters,
         n_followers=n_followers,
@@ -166,7 +183,7 @@ def plan_for(learner: GradientBoosting, dataset: Dataset, has_validation: bool) 
             usable=np.setdiff1d(np.arange(len(directions)), np.array(unusable, np.int64)),
             memberships=memberships(learner, dataset.schema),
         ),
-        objective=_objective(learner, one_row, is_automatic),
+        objective=_objective(learner, one_row, is_automatic, has_vector_leaves),
         gain_noise=2.0 if splitter == "mixed" else 0.0,
         one_row=one_row,
     )
@@ -176,14 +193,27 @@ def _given(value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
+def _suits_vector_leaves(learner: GradientBoosting, loss: Loss, n_rows: int) -> bool:
+    """These options speak of one class's gains and hessians, so they need a tree for each."""
+    by_class = (learner.gamma, learner.reg_alpha, learner.min_child_weight, learner.second_order)
+    is_free = all(each is None for each in by_class)
+    return isinstance(loss, Softmax) and is_free and loss.n_outputs >= _MANY_CLASSES
+
+
 def _automatic_schedule(
-    learner: GradientBoosting, dataset: Dataset, loss: Loss, max_boosters: int
+    learner: GradientBoosting,
+    dataset: Dataset,
+    loss: Loss,
+    max_boosters: int,
+    has_vector_leaves: bool,
 ) -> tuple[int, int, float]:
     """The leading boosters and rounds that the budget affords, and a learning rate to suit them."""
     n_rows = dataset.n_rows_in_all
     n_bins = sum(len(each.labels) or min(n_rows, DEFAULT_BINS) for each in dataset.schema.features)
     tree_cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
     affordable = int(_BUDGET / tree_cost / loss.n_outputs**0.75)
+    if has_vector_leaves:
+        affordable = int(_BUDGET / (tree_cost + _COST_OF_A_STEP * n_rows * loss.n_outputs))
     if n_rows >= _SMALL_TABLE_ROWS:
         max_boosters = min(max_boosters, _N_LEADERS)
     n_boosters = int(learner.n_boosters or np.clip(affordable // _MIN_ROUNDS, 1, max_boosters))
@@ -194,8 +224,12 @@ def _automatic_schedule(
     return n_boosters, n_rounds, rate
 
 
-def _tree_cycle(learner: GradientBoosting, splitter: str, n_rows: int) -> tuple[TreeOptions, ...]:
+def _tree_cycle(
+    learner: GradientBoosting, splitter: str, n_rows: int, has_vector_leaves: bool
+) -> tuple[TreeOptions, ...]:
     mixed = _MIXED_IF_SMALL if n_rows < _SMALL_TABLE_ROWS else _MIXED
+    if has_vector_leaves:
+        mixed = _MIXED_IF_SHARED
     cycle = {"best": [(6, 1.0, 0.0)], "random": [(6, 1.0, 1.0)], "mixed": mixed}[splitter]
     return tuple(
         TreeOptions(learner.depth_or(depth), float(learner.colsample_bynode or share), random_share)
@@ -203,12 +237,15 @@ def _tree_cycle(learner: GradientBoosting, splitter: str, n_rows: int) -> tuple[
     )
 
 
-def _objective(learner: GradientBoosting, one_row: float, is_automatic: bool) -> Objective:
+def _objective(
+    learner: GradientBoosting, one_row: float, is_automatic: bool, has_vector_leaves: bool
+) -> Objective:
     """Defaults are in rows' worth of weight, or weights that sum to 1 would allow no split."""
     unit = one_row if _given(learner.second_order, True) else 0.0
     least = 1e-3 * unit if is_automatic else unit
+    lambda_rows = _LAMBDA_ROWS_IF_SHARED if has_vector_leaves else _LAMBDA_ROWS
     return Objective(
-        reg_lambda=float(_given(learner.reg_lambda, 2 * unit if is_automatic else unit)),
+        reg_lambda=float(_given(learner.reg_lambda, lambda_rows * unit if is_automatic else unit)),
         reg_alpha=float(learner.reg_alpha or 0),
         min_child_weight=float(_given(learner.min_child_weight, least)),
         min_rows=int(learner.min_samples_leaf or 0),

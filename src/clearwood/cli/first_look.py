@@ -12,7 +12,7 @@ import polars as pl
 from clearwood.cli.flags import listed
 from clearwood.dataset.roles.identifiers import Identifier, Naming, namings_of
 from clearwood.dataset.roles.inputs import InputReader, NoFeatures
-from clearwood.errors import counted, listing, without_notices
+from clearwood.errors import counted, kept_notices, listing
 from clearwood.formatting import grid, printable
 from clearwood.io.options import ReadOptions
 from clearwood.io.request import INSTANCE_WEIGHT
@@ -68,7 +68,7 @@ class FirstLook:
             possible_identifiers=set(names) - self._categorical,
         )
         roles, namings = dict.fromkeys(names, "left out: no values"), namings_of(self.table.names)
-        with without_notices(), suppress(NoFeatures):
+        with kept_notices(), suppress(NoFeatures):
             are_texts, identifiers = reader.read(names, lambda _, cells: cells.is_text)
             for name, is_text in are_texts.items():
                 roles[name] = "feature, by its words too" if is_text else "feature"

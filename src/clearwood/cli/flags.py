@@ -73,6 +73,7 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 ListFlag = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 WhereFlag = Annotated[list[str] | None, Parameter(negative=())]
 SavedModel = Annotated[Path, Parameter(help="A model saved by train.")]
+TargetFlag = Annotated[str | None, Parameter(help="Which of a model's several targets.")]
 MetricFlag = Annotated[
     str | None,
     Parameter(
@@ -86,7 +87,8 @@ Threads = Annotated[int | None, Parameter(help="The most threads to use. [defaul
 @dataclass(kw_only=True)
 class ColumnFlags:
     target: str
-    """The column to predict. A column may be given by position: 0 is the first, -1 the last."""
+    """The column to predict, or several as in a,b. A column may be given by position: 0 is the
+    first, -1 the last."""
     features: ListFlag = None
     """The columns to use, in the order that settles ties."""
     exclude: ListFlag = None
@@ -138,6 +140,8 @@ class ColumnFlags:
                 found[role] = found[role] and _name_or_position(found[role])
             for role in ("features", "exclude", "categorical", "text"):
                 found[role] = found[role] and list(map(_name_or_position, names_in(found[role])))
+            if "," in self.target and (targets := names_in([self.target])) != [self.target]:
+                found["target"] = targets
             return Roles(**found)
 
         # Only the table can tell whether "a,b" is one name or two, so both are asked for.

@@ -37,7 +37,8 @@ def predictions(
     coverage: float | None = None,
     survival_times: Iterable[str] = (),
 ) -> Iterator[pl.DataFrame]:
-    """The kept columns, `prediction`, and any probabilities, quantiles, interval or survival."""
+    """The kept columns, `prediction`, and any probabilities, quantiles, interval or survival.
+    Of several targets, each name ends in its target's."""
     try:
         levels = list(dict.fromkeys(map(float, quantiles)))
     except ValueError:
@@ -57,19 +58,33 @@ def predictions(
         model.predict_interval(no_rows, coverage)
     if times:
         model.predict_survival(no_rows, times)
-    size = max(1, _MOST_OUTPUTS // (model.schema.n_outputs + len(levels) + len(times)))
+    members = list(map(model.with_target, model.targets))
+    size = max(
+        1,
+        _MOST_OUTPUTS // sum(each.schema.n_outputs + len(levels) + len(times) for each in members),
+    )
     for features, kept, conventions in batches:
         table = Table(features.columns, features.get_columns(), conventions)
-        columns = encode_table(table, model.schema, surprises)
+        # The members have the same inputs, so what surprises the first surprises them all.
+        encoded = [
+            encode_table(table, each.schema, Surprises() if at else surprises)
+            for at, each in enumerate(members)
+        ]
         for start in range(0, max(features.height, 1), size):
-            rows = [each[start : start + size] for each in columns]
-            found = _results(model, rows, proba, levels)
-            if coverage is not None:
-                bounds = model.intervals.bounds(rows, coverage, model.n_jobs)
-                found += map(pl.Series, ["lower", "upper"], bounds.T.copy())
-            if times and (calibration := model.ensemble.calibration):
-                chances = survival(calibration, found[0].to_numpy(), np.array(times))
-                found += _numbered_columns("s", times, chances)
+            found = []
+            for member, columns in zip(members, encoded, strict=True):
+                rows = [each[start : start + size] for each in columns]
+                own = _results(member, rows, proba, levels)
+                if coverage is not None:
+                    bounds = member.intervals.bounds(rows, coverage, model.n_jobs)
+                    own += map(pl.Series, ["lower", "upper"], bounds.T.copy())
+                if times and (calibration := member.ensemble.calibration):
+                    chances = survival(calibration, own[0].to_numpy(), np.array(times))
+                    own += _numbered_columns("s", times, chances)
+                suffix = f"_{member.target}" if len(members) > 1 else ""
+                found += [each.alias(each.name + suffix) for each in own]
+            if len({each.name for each in found}) < len(found):
+                raise ClearwoodError("The names of the targets and classes give two columns alike.")
             if clashes := [each.name for each in found if each.name in kept.columns]:
                 raise ClearwoodError(f"--keep names {listing(clashes)}, which predict writes.")
             yield pl.DataFrame([*kept.slice(start, size), *found])

@@ -55,6 +55,9 @@ class Dataset(_LabelledRows[NDArray[np.float64]]):
         """With some fields of its row data replaced."""
         return replace(self, rows=replace(self.rows, **changes))
 
+    def with_target(self, column: Column, values: NDArray[np.float64]) -> "Dataset":
+        return replace(self.with_rows(target=values), schema=replace(self.schema, target=column))
+
     def as_rates(self, power: float = 1) -> "Dataset":
         """Under a log link: without its offsets, and with targets and weights that give Tweedie's
         loss of that power the same value. For Poisson's, those are rates and exposures."""

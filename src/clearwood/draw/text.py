@@ -2,9 +2,13 @@
 
 import json
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
+from clearwood.dataset.schema import Schema
 from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.tree import Tree
 from clearwood.ensemble.view import NodeView, derived_in, legend, predicted_share, shown_tree, walk
 from clearwood.errors import counted
 from clearwood.formatting import count_text, grid, number_text, printable, share_text
@@ -30,7 +34,31 @@ def tree_text(ensemble: Ensemble, index: int) -> str:
         outcome = _outcome(node, ensemble) if node.is_leaf else ("", "")
         rows.append((_branch(node), count_text(node.weight), *outcome))
         depth = max(depth, node.depth)
-    text = f"{grid(rows, '<><>')}\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
+    text = _with_footer(grid(rows, "<><>"), tree, schema, depth)
+    if ensemble.is_boosted and ensemble.outputs_per_tree > 1:
+        shown = printable(str(ensemble.class_of(index)))
+        text += (
+            f"\nA leaf has a value for each class. These are for {shown}, which has the largest."
+        )
+    return text
+
+
+def shared_tree_text(ensembles: Sequence[Ensemble]) -> str:
+    """One tree, with a column for each target: its mean, or the probability of its yes."""
+    tree, schema = ensembles[0].trees[0], ensembles[0].schema
+    values = [shown_tree(each, 0).values[:, -1] for each in ensembles]
+    written = share_text if schema.is_classification else partial(number_text, digits=6)
+    rows = [["", "rows", *(each.schema.target.name for each in ensembles)]]
+    nodes = list(walk(tree, schema))
+    for node in nodes:
+        outcome = [written(float(own[node.index])) if node.is_leaf else "" for own in values]
+        rows.append([_branch(node), count_text(node.weight), *outcome])
+    text = grid(rows, "<>" + ">" * len(ensembles))
+    return _with_footer(text, tree, schema, max(node.depth for node in nodes))
+
+
+def _with_footer(text: str, tree: Tree, schema: Schema, depth: int) -> str:
+    text += f"\n{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {depth:,}"
     scores = "\n".join(map(printable, legend(derived_in(tree, schema))))
     return f"{text}\n\n{scores}" if scores else text
 

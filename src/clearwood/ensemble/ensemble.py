@@ -30,7 +30,7 @@ class EnsembleKind(StrEnum):
     TREE = "tree"  # one tree of class shares or means
     FOREST = "forest"  # the mean of such trees
     VOTE = "vote"  # AdaBoost's trees, each of which names a class or a number
-    BOOSTED = "boosted"  # each tree holds a step in one raw score
+    BOOSTED = "boosted"  # each tree holds a step in one raw score, or in every class's
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -131,8 +131,15 @@ class Ensemble:
         return np.asarray(totals, np.float64)
 
     def class_of(self, tree: int) -> Label | None:
-        """The class whose score a boosted tree feeds. Of two classes, only the second has one."""
+        """The class whose score a boosted tree feeds. Of two classes, only the second has one.
+        If the tree feeds them all, it is the class that is shown."""
         if not (self.is_boosted and self.schema.is_classification):
             return None
         scored = self.schema.target.labels[-len(self.base) :]
-        return scored[int(self.first_outputs[tree])]
+        return scored[int(self.first_outputs[tree]) + self.shown_output(tree)]
+
+    def shown_output(self, tree: int) -> int:
+        """Of a boosted tree's values in each node, that whose steps are largest."""
+        own = self.trees[tree]
+        weights = own.nodes["weight"] * (own.nodes["n_children"] == 0)
+        return int(np.einsum("n,no,no->o", weights, own.values, own.values).argmax())

@@ -10,14 +10,16 @@ import hashlib
 import os
 import struct
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from clearwood.ensemble.ensemble import Ensemble
+from clearwood.ensemble.ensemble import Ensemble, EnsembleKind
 from clearwood.ensemble.format_1 import from_format_1
 from clearwood.ensemble.origin import Origin
 from clearwood.ensemble.stored import StoredModel
+from clearwood.ensemble.tree import parents_of
 from clearwood.ensemble.validation import check_ensemble
 from clearwood.errors import ClearwoodError
 from clearwood.limits import FREE_INFLATION_BYTES, MAX_INFLATION
@@ -29,17 +31,24 @@ _SIGNATURE = b"CLEARWOOD\n"
 _HEADER = struct.Struct(f"<{len(_SIGNATURE)}sH")
 _CHECKSUM_SIZES = {1: 32, 2: 4}  # by version
 
+Member = tuple[Ensemble, Origin]  # the model of one target
+
 
 def to_bytes(ensemble: Ensemble, origin: Origin) -> bytes:
-    return bytes(_content(ensemble, origin))
+    return members_to_bytes([(ensemble, origin)])
+
+
+def members_to_bytes(members: Sequence[Member]) -> bytes:
+    return bytes(_content(members))
 
 
 def write_model(path: str | os.PathLike[str], ensemble: Ensemble, origin: Origin) -> None:
-    write_atomically(path, _content(ensemble, origin))
+    write_atomically(path, _content([(ensemble, origin)]))
 
 
-def _content(ensemble: Ensemble, origin: Origin) -> bytearray:
-    stored = StoredModel.of(ensemble, origin)
+def _content(members: Sequence[Member]) -> bytearray:
+    stored, *others = (StoredModel.of(*each) for each in members)
+    stored.other_targets = tuple(others)
     # When memory runs out, encode_into raises MemoryError, whereas encode crashes.
     start = _HEADER.size + _CHECKSUM_SIZES[FORMAT_VERSION]
     content = bytearray(start)
@@ -61,10 +70,18 @@ def _checksum(body: memoryview, version: int) -> bytes:
 
 def _least_size(stored: StoredModel) -> int:
     """A smaller file is refused, so that none can ask for memory out of proportion to its size."""
-    return (stored.trees.bytes_to_load - FREE_INFLATION_BYTES) // MAX_INFLATION
+    n_bytes = sum(each.trees.bytes_to_load for each in (stored, *stored.other_targets))
+    return (n_bytes - FREE_INFLATION_BYTES) // MAX_INFLATION
 
 
-def from_bytes(content: bytes, name: str = "The data") -> tuple[Ensemble, Origin]:
+def from_bytes(content: bytes, name: str = "The data") -> Member:
+    first, *others = members_from_bytes(content, name)
+    if others:
+        raise ClearwoodError(f"{name} holds a model of several targets, where one is needed.")
+    return first
+
+
+def members_from_bytes(content: bytes, name: str = "The data") -> list[Member]:
     if not content.startswith(_SIGNATURE):
         raise ClearwoodError(f"{name} is not a Clearwood model file.")
     try:
@@ -82,24 +99,45 @@ def from_bytes(content: bytes, name: str = "The data") -> tuple[Ensemble, Origin
     )
 
 
-def _after_header(content: memoryview, version: int) -> tuple[Ensemble, Origin]:
+def _after_header(content: memoryview, version: int) -> list[Member]:
     size = _CHECKSUM_SIZES[version]
     body = content[size:]
     if _checksum(body, version) != content[:size]:
         raise ValueError("it was cut short or changed after it was saved")
-    ensemble, origin = from_format_1(body) if version == 1 else _from_format_2(body)
-    check_ensemble(ensemble)
-    return ensemble, origin
+    members = [from_format_1(body)] if version == 1 else _from_format_2(body)
+    for ensemble, _ in members:
+        check_ensemble(ensemble)
+    if len(members) > 1:
+        _check_targets(members)
+    return members
 
 
-def _from_format_2(body: memoryview) -> tuple[Ensemble, Origin]:
+def _check_targets(members: list[Member]) -> None:
+    first, origin = members[0]
+    n_outputs = 2 if first.schema.is_classification else 1
+    are_alike = all(
+        (each.kind, own.algorithm, each.schema.target.kind, each.schema.n_outputs, each.levels)
+        == (first.kind, origin.algorithm, first.schema.target.kind, n_outputs, ())
+        for each, own in members
+    )
+    if not are_alike or len({each.schema.target.name for each, _ in members}) < len(members):
+        raise ValueError("its targets do not belong together")
+    if first.kind is EnsembleKind.TREE:
+        shapes = {tuple(parents_of(each.trees[0]).tolist()) for each, _ in members}
+        if len(shapes) > 1:
+            raise ValueError("its targets do not share one tree")
+
+
+def _from_format_2(body: memoryview) -> list[Member]:
     stored = _DECODER.decode(body)
     if len(body) < _least_size(stored):
         raise ValueError("it claims more than a file of its size can hold")
-    return stored.to_ensemble(), stored.origin
+    if any(each.other_targets for each in stored.other_targets):
+        raise ValueError("its targets do not belong together")
+    return [(each.to_ensemble(), each.origin) for each in (stored, *stored.other_targets)]
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[Ensemble, Origin]:
+def read_members(path: str | os.PathLike[str]) -> list[Member]:
     try:
         with Path(path).open("rb") as file:
             content = file.read(len(_SIGNATURE))
@@ -107,4 +145,4 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Ensemble, Origin]:
                 content += file.read()
     except OSError as error:
         raise ClearwoodError(f"Cannot read the model {path}: {error.strerror}.") from None
-    return from_bytes(content, str(path))
+    return members_from_bytes(content, str(path))

@@ -51,6 +51,7 @@ class StoredModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     formulas: tuple[Formula, ...] = ()
     levels: tuple[float, ...] = ()
     calibration: StoredCalibration | None = None
+    other_targets: tuple["StoredModel", ...] = ()  # a model for each target after the first
     padding: bytes = b""  # keeps a very regular model within the limit on inflation
 
     @classmethod

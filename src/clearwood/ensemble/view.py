@@ -185,6 +185,7 @@ def shown_tree(ensemble: Ensemble, index: int) -> Tree:
     """One of the trees, with 0 for each value that differs from 0 by rounding alone."""
     tree = ensemble.trees[index]
     if ensemble.is_boosted:
+        tree = tree._replace(values=tree.values[:, [ensemble.shown_output(index)]])
         # A step comes from sums of gradients, which are of the size of scores or probabilities.
         sizes = np.abs(tree.values).max(), *np.abs(ensemble.base), ensemble.schema.is_classification
         scale = max(sizes)

@@ -1,6 +1,7 @@
 """Scoring a learner on rows that it did not learn from."""
 
 import time
+from dataclasses import replace
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -11,16 +12,18 @@ from clearwood.dataset.encoding.new_rows import Surprises
 from clearwood.dataset.folds import Split, hold_out
 from clearwood.dataset.folds import folds as split_into_folds
 from clearwood.dataset.roles.roles import TableKeywords, open_with_roles
+from clearwood.dataset.roles.several_targets import by_target
 from clearwood.ensemble.ensemble import Ensemble
-from clearwood.ensemble.origin import MetricParameters
+from clearwood.ensemble.origin import Fit, MetricParameters
 from clearwood.errors import ClearwoodError, counted, notice
 from clearwood.fitting.datasets import examples_for
 from clearwood.fitting.fitters import FitContext, fit_ensemble
+from clearwood.fitting.several_targets import examples_by_target, fit_targets, training_sets
 from clearwood.learners.base import Learner
 from clearwood.learners.options import whole_number
 from clearwood.learners.trees import checked
 from clearwood.limits import MAX_FOLDS, require_at_most
-from clearwood.metrics.scores import HeldOut, Scores, held_out_figures, scores_of
+from clearwood.metrics.scores import HeldOut, Scores, TargetScores, held_out_figures, scores_of
 from clearwood.metrics.table import Metric, MetricLike, metric_for, model_metric
 from clearwood.model import Model
 from clearwood.predict.predictor import Predictor
@@ -90,8 +93,40 @@ def cross_validate(
     that say what the columns are for, and how to read a file.
     """
     learner = checked(learner)
-    examples = examples_for(learner, *open_with_roles(table, target, keywords))
-    return OutOfFold.of(learner, examples, folds, metric=metric).scores
+    parts = by_target(*open_with_roles(table, target, keywords))
+    if len(parts) > 1:
+        return scores_by_target(learner, examples_by_target(learner, parts), folds, metric=metric)
+    return OutOfFold.of(learner, examples_for(learner, *parts[0]), folds, metric=metric).scores
+
+
+def scores_by_target(
+    learner: Learner,
+    examples: list[Examples],
+    n_folds: int,
+    validation: list[Examples] | None = None,
+    metric: MetricLike | None = None,
+) -> Scores:
+    """Several targets of the same rows, on the folds of the first."""
+    metric_for(metric, examples[0].target_column)
+    splits = splits_of(examples[0], n_folds, learner.seed)
+    by_split = []
+    for kept, held in splits:
+        inputs = examples[0].take(kept).inputs
+        datasets = training_sets(
+            replace(each, inputs=inputs, rows=each.rows.take(kept)) for each in examples
+        )
+        for_pruning = [
+            each.under(dataset.schema, Surprises())
+            for each, dataset in zip(validation or (), datasets, strict=False)
+        ]
+        fits = fit_targets(learner, datasets, for_pruning or None, calibrates=False)
+        triples = zip(examples, datasets, fits, strict=True)
+        by_split.append([_scored_fold(learner, *each, held, 0.0) for each in triples])
+    scores = {}
+    for own, folds in zip(examples, map(list, zip(*by_split, strict=True)), strict=True):
+        wanted = common_metric(folds, own.target_column, metric)
+        scores[own.target_name] = pooled_scores(own, splits, folds, wanted)
+    return TargetScores.of(scores)
 
 
 def splits_of(examples: Examples, n_folds: int, seed: int) -> list[Split]:
@@ -117,9 +152,15 @@ def run_fold(
     dataset = examples.take(split[0]).for_training()
     for_pruning = validation.under(dataset.schema, unreported) if validation else None
     fitted = fit_ensemble(learner, dataset, FitContext(validation=for_pruning))
+    return _scored_fold(learner, examples, dataset, fitted, split[1], time.perf_counter() - start)
+
+
+def _scored_fold(
+    learner: Learner, examples: Examples, dataset: Dataset, fitted: Fit, held: Ints, seconds: float
+) -> Fold:
+    """`fitted` was learned from `dataset`, and `held` are positions among the `examples`."""
     ensemble = fitted.ensemble
-    seconds = time.perf_counter() - start
-    columns = examples.take(split[1]).under(ensemble.schema, unreported).features
+    columns = examples.take(held).under(ensemble.schema, Surprises()).features
     outputs = Predictor(ensemble).outputs(columns, learner.n_jobs)
     if dataset.schema.is_classification and not (seen := dataset.class_weights() > 0).all():
         # Every learner gets the same loss for a class that the fold lacks: half a row's share.

@@ -17,7 +17,7 @@ from clearwood.dataset.derived.formulas import Linear
 from clearwood.dataset.encoding.new_rows import Surprises, encode
 from clearwood.dataset.schema import Schema
 from clearwood.ensemble.decisions import decided
-from clearwood.errors import without_notices
+from clearwood.errors import kept_notices
 from clearwood.export.categories import holds_text
 from clearwood.export.sql.dialects import DuckDB, SQLite
 from clearwood.io.options import ReadOptions
@@ -167,7 +167,7 @@ def _for_onnx(values: pl.Series, column: Column, wanted: str) -> Any:
 
 def raw_text_columns(path: Path, options: ReadOptions, inputs: Sequence[Column]) -> list[pl.Series]:
     """Each column that would be loaded as text. Only empty cells and stated words are missing."""
-    with without_notices():  # the first reading of the file has given them
+    with kept_notices():  # the first reading of the file has given them
         texts = _texts(data_path(path), options, inputs)
     return [each.set(each.is_in(["", *(options.missing or ())]), None) for each in texts]
 

@@ -45,7 +45,7 @@ def training_data(
         examples = examples_for(learner, table, roles)
         dataset = examples.for_training()
     if validation is not None:
-        held_examples, held_out = _validation_set(validation, dataset.schema, roles, options, table)
+        held_examples, held_out = validation_set(validation, dataset.schema, roles, options, table)
     return TrainingData(dataset, held_out, examples, held_examples)
 
 
@@ -61,7 +61,7 @@ def examples_for(learner: Learner, source: TableLike, roles: Roles) -> Examples:
     return replace(examples, inputs=features)
 
 
-def _validation_set(
+def validation_set(
     source: TableLike,
     schema: Schema,
     roles: Roles,

@@ -1,7 +1,9 @@
 """Fitting any learner: the rows are made ready, its fitter runs, and the trees are put back in
 terms of the user's columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from clearwood.dataset.roles.outcomes import check_learnable
 from clearwood.ensemble.categories import as_categories, on_categories
 from clearwood.ensemble.origin import Fit, Unseen
 from clearwood.errors import ClearwoodError, counted, listing
+from clearwood.features.components import leading_components, standardised
 from clearwood.features.ordered import as_ranks
 from clearwood.features.target_encoding import target_encoding
 from clearwood.fitting.calibration import calibrated
@@ -26,6 +29,7 @@ from clearwood.learners.ensembles import AdaBoost, GradientBoosting, RandomFores
 from clearwood.learners.trees import CART, OptimalTree, TreeLearner
 from clearwood.metrics.scores import spaced
 from clearwood.predict.predictor import Predictor
+from clearwood.table.column import Column, Kind
 from clearwood.trees.monotone import bounded, directions_of
 from clearwood.trees.pruning.validation import recounted
 from clearwood.trees.trace import Trace
@@ -78,20 +82,83 @@ def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit
     rows, validation, notices = _without_outliers(learner, dataset, context.validation)
     rows, n_copies = _with_copies_and_features(learner, rows)
     if n_copies:
-        notices.append(
-            f"Found {counted(n_copies, 'copy', 'copies')} of other rows. They add weight to "
-            "those rows, and are held out with them."
-        )
+        notices.append(_copies_notice(n_copies))
     held_out = validation and validation.under(rows.schema)
     context = replace(context, validation=held_out and as_ranks(held_out))
     fitted = _fit_on_scores(learner, as_ranks(rows), context)
+    fitted = replace(fitted, notices=[*notices, *fitted.notices])
+    return _finished(learner, fitted, dataset, rows, held_out, context.calibrates)
+
+
+def fit_one_tree(
+    learner: CART,
+    datasets: Sequence[Dataset],
+    validations: Sequence[Dataset] | None,
+    calibrates: bool,
+) -> list[Fit]:
+    """`fit_ensemble` for several targets of the same rows. Their first principal component stands
+    for them in finding copies and in choosing derived features."""
+    from clearwood.trees.shared_tree import fit_shared_tree
+
+    first = datasets[0]
+    _check_roles(learner, first)
+    pairs = zip(datasets, validations or [None] * len(datasets), strict=True)
+    capped, held, notices = zip(*(_without_outliers(learner, *each) for each in pairs), strict=True)
+    component = leading_components(standardised(capped)[0], first.weight, 1)[:, 0]
+    stand_in = first.with_target(Column("", Kind.NUMBER), component)
+    stand_in = replace(stand_in, rows=replace(stand_in.rows, source_rows=None))
+    rows, n_copies = _with_copies_and_features(learner, stand_in)
+    kept = rows.rows.positions
+    rows = rows.with_rows(source_rows=first.rows.positions[kept])
+
+    def by_target(shared: Dataset, tables: Sequence[Dataset], some: Any) -> list[Dataset]:
+        return [shared.with_target(each.schema.target, each.target[some]) for each in tables]
+
+    held_out = validations[0].under(rows.schema) if validations else None
+    fits = fit_shared_tree(
+        learner,
+        by_target(as_ranks(rows), capped, kept),
+        by_target(as_ranks(held_out), held, slice(None)) if held_out else None,
+    )
+    own_rows = by_target(rows, capped, kept)
+    common = [_copies_notice(n_copies)] if n_copies else []
+    return [
+        _finished(
+            learner,
+            replace(fit, notices=[*notices[at], *common, *fit.notices]),
+            datasets[at],
+            own_rows[at],
+            None,  # A tree's own leaves give its intervals their widths.
+            calibrates,
+        )
+        for at, fit in enumerate(fits)
+    ]
+
+
+def _copies_notice(n_copies: int) -> str:
+    return (
+        f"Found {counted(n_copies, 'copy', 'copies')} of other rows. They add weight to "
+        "those rows, and are held out with them."
+    )
+
+
+def _finished(
+    learner: Learner,
+    fitted: Fit,
+    dataset: Dataset,
+    rows: Dataset,
+    held_out: Dataset | None,
+    calibrates: bool,
+) -> Fit:
+    """In terms of the user's columns, and calibrated. `rows` is the `dataset` as it was learned."""
+    notices = []
     ensemble = without_unused_features(as_categories(fitted.ensemble, rows.schema), rows.peers)
-    if context.calibrates and rows.schema.target.event:
+    if calibrates and rows.schema.target.event:
         from clearwood.fitting.survival_curves import with_survival_curve
 
         moves_base = getattr(learner, "base_score", None) is None
         ensemble = with_survival_curve(ensemble, fitted.unseen, rows, moves_base)
-    elif context.calibrates and not (rows.schema.is_classification or rows.schema.target.query):
+    elif calibrates and not (rows.schema.is_classification or rows.schema.target.query):
         unseen = _unseen_by_small_forest(learner, rows) or fitted.unseen
         if unseen is not None:
             # The fitter saw ranks and scores in place of some categories.

@@ -13,7 +13,7 @@ from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.fingerprint import fingerprint_of
 from clearwood.dataset.leaks import leak_notice, likely_leaks
 from clearwood.dataset.roles.roles import Roles
-from clearwood.ensemble.origin import Origin
+from clearwood.ensemble.origin import Fit, Origin
 from clearwood.errors import ClearwoodError, notice
 from clearwood.fitting.datasets import TrainingData, training_data
 from clearwood.fitting.fitters import FitContext, fit_ensemble
@@ -84,13 +84,20 @@ def fit_model(
     most_steps: int,
     checkpoints: Checkpoints | None,
 ) -> Model:
-    for name, share in likely_leaks(dataset).items():
-        notice(leak_notice(name, share))
+    note_leaks(dataset)
     trace = Trace(dataset.schema, most_steps) if most_steps else None
     context = FitContext(
         validation=validation, trace=trace, checkpoints=checkpoints, calibrates=True
     )
-    fitted = fit_ensemble(learner, dataset, context)
+    return model_of(learner, dataset, fit_ensemble(learner, dataset, context), trace)
+
+
+def note_leaks(dataset: Dataset) -> None:
+    for name, share in likely_leaks(dataset).items():
+        notice(leak_notice(name, share))
+
+
+def model_of(learner: Learner, dataset: Dataset, fitted: Fit, trace: Trace | None = None) -> Model:
     dataset = dataset.under(fitted.ensemble.schema)
     for message in notices_on(learner, dataset, fitted):
         notice(message)

@@ -70,6 +70,37 @@ class Scores(Displayed, dict[str, Any]):
         return f"± {np.std(by_fold, ddof=1):.3g} across folds" if by_fold[1:] else ""
 
 
+class TargetScores(Scores):
+    """Each figure's mean over the targets for which it is defined. `targets` has their own."""
+
+    @classmethod
+    def of(cls, by_target: dict[str, Scores]) -> Scores:
+        if not all(by_target.values()):
+            return Scores()
+        scores = cls(_means(list(by_target.values())), targets=by_target)
+        if "folds" in next(iter(by_target.values())):
+            by_fold = zip(*(each.folds for each in by_target.values()), strict=True)
+            scores["folds"] = list(map(_means, by_fold))
+        return scores
+
+    def _blocks(self) -> Iterator[Block]:
+        names = [name for name in TITLES if name in self]
+        rows = [["target", "rows", *map(TITLES.__getitem__, names)]]
+        for target, own in [*self["targets"].items(), ("mean", self)]:
+            figures = (figure_text(name, own.get(name)) for name in names)
+            rows.append([target, count_text(own["rows"]), *figures])
+        yield Table(rows, "<>" + ">" * len(names))
+
+
+def _means(scores: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    means: dict[str, Any] = {"rows": max(each["rows"] for each in scores)}
+    for name in dict.fromkeys(name for each in scores for name in each):
+        if name not in ("rows", "classes", "confusion", "folds"):
+            defined = [each[name] for each in scores if each.get(name) is not None]
+            means[name] = float(np.mean(defined)) if defined else None
+    return means
+
+
 def figure_text(name: str, value: float | None) -> str:
     if value is None:
         return "undefined"

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
@@ -104,6 +105,16 @@ class Table:
 
     def with_column(self, name: str, values: Any) -> "Table":
         return Table([*self.names, name], [*(self._columns[each] for each in self.names), values])
+
+    def changed(
+        self, removed: Collection[str] = (), added: Mapping[str, Any] | None = None
+    ) -> "Table":
+        """With some columns fewer or more, and all else that is known of the table."""
+        table = copy(self)
+        table.names = [name for name in (*self.names, *(added or ())) if name not in removed]
+        columns = self._columns | dict(added or {})
+        table._columns = {name: columns[name] for name in table.names}
+        return table
 
     def name_for(self, target: Any, features: Collection[str]) -> str:
         """The name of a target that is one of the columns, or a free one for its own sequence."""

@@ -153,6 +153,11 @@ class HistogramGrower:
     def leaves_of(self, rows: Ints) -> Ints:
         return self._shared.leaves[rows].astype(np.int64)
 
+    def shape_and_leaves(self) -> tuple[Tree, Ints]:
+        """In place of `finish`: the tree, whose values are yet to be set, and each row's leaf."""
+        tree = self.finish(0.0, np.empty(0))
+        return tree, self._order[: len(tree.nodes)].argsort()[self._shared.leaves]
+
     def set_leaf_values(self, values: Floats) -> None:
         """Give the leaves new values, as near to `values` as the monotone constraints allow."""
         tree = self.finish(0.0, np.empty(0))  # Inner nodes' values need the weights.

@@ -32,7 +32,7 @@ def threshold(
         false_positive: The cost of predicting the positive class wrongly.
         false_negative: The cost of missing a positive row.
     """
-    from clearwood.model import load
+    from clearwood.loading import load
 
     if at is None and false_positive is None and false_negative is None:
         raise ClearwoodError("Give --at, or else --false-positive and --false-negative.")
@@ -57,6 +57,7 @@ def compact(
     random_state: int = 0,
     n_jobs: Threads = None,
     as_json: Json = False,
+    target: flags.TargetFlag = None,
     read_flags: ReadFlags = None,
 ) -> None:
     """Save a small model that imitates a large one, and say what it lost.
@@ -67,12 +68,12 @@ def compact(
         max_leaves: The most leaves in all its trees.
         random_state: The seed of the rows that are held out, and of those that are made up.
     """
+    from clearwood.cli.saved import load_one
     from clearwood.dataset.roles.examples import open_with_any_target
-    from clearwood.model import load
 
     check_destination(output, model, data)
     check_model_name(output)
-    loaded = load(model, n_jobs)
+    loaded = load_one(model, target, n_jobs)
     table = open_with_any_target(data, loaded.schema, flags.read_options(read_flags))
     small = loaded.compact(table, max_leaves, random_state=random_state)
     small.save(output)
@@ -93,6 +94,7 @@ def export(
     table: Annotated[str | None, _SQL] = None,
     keep: Annotated[ListFlag, _SQL] = None,
     layout: Annotated[Literal["auto", "case", "tables"] | None, _SQL] = None,
+    target: flags.TargetFlag = None,
     read_flags: ReadFlags = None,
 ) -> None:
     """Write a model as SQL, Python or ONNX that gives the same answers.
@@ -106,7 +108,7 @@ def export(
         keep: Columns to return beside the predictions, such as keys.
         layout: The trees as CASE expressions, or as tables to walk. [default: auto]
     """
-    from clearwood.model import load
+    from clearwood.cli.saved import load_one
     from clearwood.runtime.atomic import write_atomically
 
     form = _format(to, output)
@@ -120,7 +122,7 @@ def export(
         raise ClearwoodError("ONNX is not text. Name a file with -o.")
     check_destination(output, model, check)
 
-    loaded = load(model)
+    loaded = load_one(model, target)
     if form == "onnx":
         content = loaded.to_onnx()
     else:

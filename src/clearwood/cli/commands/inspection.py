@@ -40,6 +40,7 @@ def show(
     data: Path | None = None,
     row: int | None = None,
     font: Path | None = None,
+    target: flags.TargetFlag = None,
     read_flags: ReadFlags = None,
 ) -> None:
     """Print a saved tree, or its rules, or draw it.
@@ -57,8 +58,9 @@ def show(
         row: Highlight this row's path in the picture, counting from 0.
         font: A font file for a PNG to try before the installed fonts.
     """
+    from clearwood.cli.saved import load_one
     from clearwood.draw.text import tree_json
-    from clearwood.model import load
+    from clearwood.loading import load
 
     drawing: dict[str, Any] = {"max_depth": max_depth, "direction": direction, "font": font}
     if details:
@@ -77,7 +79,8 @@ def show(
     if formulas and (rules or output or tree is not None):
         raise ClearwoodError("--formulas is for the whole model, and goes only with --json.")
     check_destination(output, model, data, font)
-    loaded = load(model)
+    wants_part = rules or formulas or as_json or output or tree is not None or target is not None
+    loaded = load_one(model, target) if wants_part else load(model)
     if output:
         if data is not None:
             drawing["row"] = _row_of(loaded, data, row, read_flags)
@@ -138,6 +141,7 @@ def explain(
     n_jobs: Threads = None,
     output: Output = None,
     as_json: Json = False,
+    target: flags.TargetFlag = None,
     read_flags: ReadFlags = None,
 ) -> None:
     """Show which features matter to a model, or why a row gets its prediction.
@@ -161,8 +165,8 @@ def explain(
         output: Write the figures to this .csv or .parquet file.
     """
     from clearwood.cli.predictions import check_suffix, write
+    from clearwood.cli.saved import load_one
     from clearwood.io.tables import open_table
-    from clearwood.model import load
     from clearwood.table.names import match_name
 
     views = {
@@ -189,7 +193,7 @@ def explain(
     check_destination(output, model, data)
     if data is None and importance != "gain":
         raise ClearwoodError("Give a table after the model. Only --importance gain needs none.")
-    loaded = load(model, n_jobs)
+    loaded = load_one(model, target, n_jobs)
     table: Any = None
     if data is not None:
         is_scored = view == "importance" and importance in (None, "permutation")

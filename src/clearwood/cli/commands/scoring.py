@@ -37,15 +37,13 @@ def predict(
     """
     from clearwood.cli.predictions import check_suffix, predictions, write
     from clearwood.io.read import read_batches
-    from clearwood.model import load
+    from clearwood.loading import load
 
     check_destination(output, model, data)
     check_suffix(output)
     loaded = load(model, n_jobs)
     options = flags.read_options(read_flags)
-    batches = read_batches(
-        data, options, loaded.schema.inputs, list(dict.fromkeys(flags.listed(keep)))
-    )
+    batches = read_batches(data, options, loaded.inputs, list(dict.fromkeys(flags.listed(keep))))
     write(
         predictions(
             loaded, batches, proba, flags.listed(quantiles), interval, flags.listed(survival)
@@ -71,7 +69,7 @@ def evaluate(
         weight: The column of row weights.
     """
     from clearwood.evaluation import scores
-    from clearwood.model import load
+    from clearwood.loading import load
 
     options = flags.read_options(read_flags).given()
     found = scores.evaluate(load(model), data, weight=weight, metric=metric, **options)
@@ -88,6 +86,7 @@ def report(
     metric: flags.MetricFlag = None,
     tree: int = 0,
     n_jobs: Threads = None,
+    target: flags.TargetFlag = None,
     read_flags: ReadFlags = None,
 ) -> None:
     """Write one HTML page with a model's scores, charts and tree. It works offline.
@@ -98,10 +97,10 @@ def report(
         weight: The column of row weights.
         tree: Which of an ensemble's trees to show, counting from 0.
     """
+    from clearwood.cli.saved import load_one
     from clearwood.dataset.roles.examples import open_for_scoring
-    from clearwood.model import load
 
     check_destination(output, model, data)
-    loaded = load(model, n_jobs)
+    loaded = load_one(model, target, n_jobs)
     table = open_for_scoring(data, loaded.schema, weight, flags.read_options(read_flags))
     loaded.report(table, output, weight=weight, metric=metric, tree=tree, table_name=data.name)

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from textwrap import indent
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clearwood.cli import flags
 from clearwood.cli.flags import ColumnFlags, Json, ListFlag, Output, ReadFlags, Switch, Threads
@@ -11,6 +11,10 @@ from clearwood.cli.output import check_destination, check_model_name, print_json
 from clearwood.document import as_text
 from clearwood.errors import ClearwoodError, listing
 from clearwood.learners.ensembles import LEARNERS
+
+if TYPE_CHECKING:
+    from clearwood.fitting.job import Job
+    from clearwood.table.table import Table
 
 _MOST_LEAVES_PRINTED_WHEN_SAVED = 200
 
@@ -85,6 +89,8 @@ def train(
             most_steps=most_steps,
             checkpoints=checkpoints,
         )
+        if roles.lists_targets(table):
+            return _train_on_targets(job, table, output, folds, report, client, as_json)
         trained, figures, out_of_fold = summary.run(job, table, cross_validates, folds, client)
     if trained.derived_features:
         remark(summary.derived_line(trained.derived_features))
@@ -115,6 +121,46 @@ def train(
     if scores:
         text = f"{folds}-fold cross-validation\n{scores}"
         print(f"\n{indent(text, '    ') if markdown else text}")
+
+
+def _train_on_targets(
+    job: "Job",
+    table: "Table",
+    output: Path | None,
+    folds: int | None,
+    report: Path | None,
+    client: Any,
+    as_json: bool,
+) -> None:
+    from clearwood.cli import summary
+    from clearwood.dataset.roles.several_targets import ONLY_IN_MEMORY, by_target
+    from clearwood.evaluation.cross_validation import scores_by_target
+    from clearwood.fitting.several_targets import train_on_targets
+
+    if client is not None:
+        raise ClearwoodError(ONLY_IN_MEMORY)
+    if report:
+        raise ClearwoodError(
+            "A report is of one target. Save the model, and run clearwood report with --target."
+        )
+    if len(parts := by_target(table, job.roles)) == 1:
+        raise ClearwoodError("--target has a comma, but names only one column.")
+    trained = train_on_targets(job, parts)
+    model, scores = trained.model, None
+    figures = {each.target: summary.model_figures(each, None, None) for each in model.members}
+    for member in model.members:
+        figures[member.target]["held_out"] = held_out = member.held_out
+        if held_out:
+            remark(f"{member.target}: {summary.held_out_line(held_out)}")
+    if output:
+        model.save(output)
+        remark(f"Saved {output}")
+    if folds is not None:
+        scores = scores_by_target(job.learner, trained.examples, folds, trained.validation)
+    if as_json:
+        print_json({"targets": figures} | ({"cross_validation": scores} if scores else {}))
+    else:
+        print(f"{model}\n\n{folds}-fold cross-validation\n{scores}" if scores else model)
 
 
 def compare(

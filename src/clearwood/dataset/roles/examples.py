@@ -65,6 +65,10 @@ def examples_and_inputs(
     finds_text: bool = False,
 ) -> tuple[Examples, dict[str, Kept]]:
     """The usable rows without their inputs, and what `keep` makes of each input."""
+    if roles.lists_targets(table):
+        raise ClearwoodError(
+            "This takes one target, by its name. Only train and cross_validate take a list."
+        )
     roles = roles.by_name(table)
     by_row = {role: in_row_order(table, getattr(roles, role), role) for role in _ROLES_BY_ROW}
     roles = replace(roles, **by_row)

@@ -78,6 +78,26 @@ class Roles:
         singles = (getattr(self, role) for role in _SINGLE_ROLES)
         return names_among(*singles, *self.exclude or ())
 
+    @property
+    def has_target_table(self) -> bool:
+        """Whether the target is a frame or an array, with a column for each of several."""
+        shape = getattr(self.target, "shape", ())
+        return len(shape) == 2 and isinstance(shape[1], int) and shape[1] > 1
+
+    @property
+    def possible_targets(self) -> list[str]:
+        """A list of different texts, which may be names or, for a few rows, their classes."""
+        given = self.target
+        if isinstance(given, list | tuple) and all(isinstance(each, str) for each in given):
+            return list(given) if len(set(given)) == len(given) else []
+        return []
+
+    def lists_targets(self, table: Table) -> bool:
+        """A list with an item for each row holds the rows' values, whatever the columns' names."""
+        if isinstance(self.target, list | tuple) and len(self.target) != table.n_rows:
+            return any(isinstance(each, str) and table.find(each) for each in self.target)
+        return self.has_target_table
+
     def by_name(self, table: Table) -> "Roles":
         """With a column's name in place of each position."""
         if not self._has_positions:
@@ -152,10 +172,10 @@ class Roles:
     @property
     def _columns_asked(self) -> tuple[list[str] | None, list[str]]:
         """Those to read, unless all, and those that hold categories."""
-        needed = [*map(str, self.features or ()), *self.named]
+        needed = [*map(str, self.features or ()), *self.named, *self.possible_targets]
         categorical = [str(name) for name in (*(self.categorical or ()), *(self.text or ()))]
         if self.task == "classification" or self.classes:
-            categorical += names_among(self.target)
+            categorical += names_among(self.target, *self.possible_targets)
         return None if self.features is None or self._has_positions else needed, categorical
 
     @property
