@@ -170,7 +170,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         order = np.arange(len(given))
         with contextlib.suppress(TypeError):  # mixed types stay in the order of their text
             order = given.argsort()
-        self.classes_ = given[order]
+        self.classes_: Any = given[order]
         self._positions = np.array(positions_in(self.model_.schema.target.labels, labels))[order]
         return self
 
@@ -181,7 +181,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             self.model_ = self.model_.with_threshold(self.threshold)
         members = map(self.model_.with_target, self.model_.targets)
         dtype = np.asarray(y[:1]).dtype
-        self.classes_: Any = [np.array(each.classes, dtype) for each in members]
+        self.classes_ = [np.array(each.classes, dtype) for each in members]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

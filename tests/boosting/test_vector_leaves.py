@@ -91,3 +91,28 @@ def test_steps_keep_a_tree_for_each_class(few_rounds):
     with pytest.warns(cw.ClearwoodWarning, match="each class has its own trees"):
         model = trained(table_of(200, 1), steps=1)
     assert model.ensemble.outputs_per_tree == 1
+
+
+@pytest.mark.parametrize("roles", [{}, {"validation": True}, {"time": "a"}])
+def test_many_labels_share_their_trees(roles, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1200, 4)), columns=list("abcd"))
+    chances = 1 / (1 + np.exp(-2 * table.to_numpy() @ rng.normal(size=(4, 20))))
+    names = [f"label {number}" for number in range(20)]
+    table[names] = rng.random(chances.shape) < chances
+    table["label 0"] = False
+    table["kind"] = pd.Categorical(rng.choice(list("uvw"), 1200), ordered=True)
+    roles = {name: table[500:700] if own is True else own for name, own in roles.items()}
+    learner = cw.GradientBoosting(combinations=False)
+    model = cw.train(table[:500], names, learner, **roles)
+    first, last = (model.with_target(names[at]).ensemble.joined.tests for at in (1, -1))
+    assert first.tobytes() == last.tobytes()
+    model.save(tmp_path / "m.cw")
+    found = cw.load(tmp_path / "m.cw").predict_proba(table[700:])
+    apart = cw.train(table[:500], names[1:5], learner, exclude=[names[0], *names[5:]], **roles)
+    own = cw.evaluate(model, table[700:]).targets
+    mean = np.mean([own[name].log_loss for name in apart.targets])
+    assert mean < 1.05 * cw.evaluate(apart, table[700:]).log_loss
+    assert found[:, 0].max() < 0.01
+    held_out, scores = model.held_out, cw.evaluate(model, table[700:])
+    assert held_out.log_loss == pytest.approx(scores.log_loss, rel=0.5)

@@ -91,7 +91,8 @@ def fit_boosting(
     held_out, chosen, unseen = {}, {}, None
     if plan.stops_early:
         parts = trainer.held_out(run)
-        held_out = held_out_figures(dataset, parts, plan.metric)
+        if dataset.rows.labels is None:  # Labels are scored one by one, from the unseen rows.
+            held_out = held_out_figures(dataset, parts, plan.metric)
         unseen = unseen_rows(tables[-1], trainer.scored_rows, parts)
         chosen["rounds"] = float(n_rounds)
     holdout = trainer.holdouts[0]
@@ -111,7 +112,8 @@ def fit_boosting(
     ensemble = trainer.averaged(run.trees)
     if plan.is_automatic:
         round_figures(ensemble)
-    if plan.is_automatic and unseen is not None and learner.base_score is None:
+    may_shift = learner.base_score is None and not dataset.schema.is_classification
+    if plan.is_automatic and unseen is not None and may_shift:
         shift = plan.loss.recalibration(unseen.outputs.T, unseen.table.rows.take(unseen.rows))
         ensemble = replace(ensemble, base=ensemble.base + shift)
         unseen = unseen._replace(outputs=np.sort(unseen.outputs + shift))

@@ -14,6 +14,7 @@ from clearwood.boosting.histograms.splitting import Objective
 from clearwood.boosting.histograms.state import Growth
 from clearwood.boosting.interactions import memberships
 from clearwood.boosting.losses.builtin import Softmax, loss_for
+from clearwood.boosting.losses.labels import Labels
 from clearwood.boosting.losses.loss import Loss
 from clearwood.dataset.dataset import Dataset
 from clearwood.dataset.derived.formulas import CategoryTable
@@ -44,7 +45,7 @@ _N_FOLLOWERS = 2
 _FEWEST_ROWS_TO_FOLLOW = 200  # With fewer, more boosters would add more time than accuracy.
 _LEAST_RATE = 0.07
 _ROUNDS_TO_HALVE_LAMBDA = 250
-_MANY_CLASSES = 20  # From this number on, they share their trees.
+_MANY_CLASSES = 20  # From this number on, classes or yes/no labels share their trees.
 _LAMBDA_ROWS, _LAMBDA_ROWS_IF_SHARED = 2, 0.1  # A shared leaf holds few rows of any one class.
 
 
@@ -113,6 +114,8 @@ def plan_for(
 ) -> Plan:
     """Unless it `may_share` trees, every class has its own."""
     loss = loss_for(learner, dataset.schema)
+    if dataset.rows.labels is not None:
+        loss = Labels(learner, dataset.rows.labels.shape[1])
     n_rows = dataset.n_rows_in_all
     is_automatic = (
         learner.n_estimators is None
@@ -140,7 +143,7 @@ def plan_for(
             "monotonic_cst needs regression, or two classes and the logistic loss."
         )
 
-    has_vector_leaves = may_share and is_automatic and _suits_vector_leaves(learner, loss, n_rows)
+    has_vector_leaves = may_share and is_automatic and _suits_vector_leaves(learner, loss)
     n_boosters, n_followers = int(learner.n_boosters or 1), 0
     n_rounds, rate = 100, 0.1
     subsample = 1.0
@@ -183,7 +186,9 @@ def plan_for(
             usable=np.setdiff1d(np.arange(len(directions)), np.array(unusable, np.int64)),
             memberships=memberships(learner, dataset.schema),
         ),
-        objective=_objective(learner, one_row, is_automatic, has_vector_leaves),
+        objective=_objective(
+            learner, one_row, is_automatic, has_vector_leaves and isinstance(loss, Softmax)
+        ),
         gain_noise=2.0 if splitter == "mixed" else 0.0,
         one_row=one_row,
     )
@@ -193,11 +198,11 @@ def _given(value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
-def _suits_vector_leaves(learner: GradientBoosting, loss: Loss, n_rows: int) -> bool:
+def _suits_vector_leaves(learner: GradientBoosting, loss: Loss) -> bool:
     """These options speak of one class's gains and hessians, so they need a tree for each."""
     by_class = (learner.gamma, learner.reg_alpha, learner.min_child_weight, learner.second_order)
     is_free = all(each is None for each in by_class)
-    return isinstance(loss, Softmax) and is_free and loss.n_outputs >= _MANY_CLASSES
+    return isinstance(loss, Softmax | Labels) and is_free and loss.n_outputs >= _MANY_CLASSES
 
 
 def _automatic_schedule(
@@ -213,7 +218,9 @@ def _automatic_schedule(
     tree_cost = n_rows * len(dataset.features) + _COST_OF_A_BIN * n_bins + _COST_OF_A_TREE
     affordable = int(_BUDGET / tree_cost / loss.n_outputs**0.75)
     if has_vector_leaves:
-        affordable = int(_BUDGET / (tree_cost + _COST_OF_A_STEP * n_rows * loss.n_outputs))
+        # Labels that were fitted one by one would have a budget each.
+        budget = _BUDGET * (loss.n_outputs**0.5 if isinstance(loss, Labels) else 1)
+        affordable = int(budget / (tree_cost + _COST_OF_A_STEP * n_rows * loss.n_outputs))
     if n_rows >= _SMALL_TABLE_ROWS:
         max_boosters = min(max_boosters, _N_LEADERS)
     n_boosters = int(learner.n_boosters or np.clip(affordable // _MIN_ROUNDS, 1, max_boosters))
@@ -238,12 +245,12 @@ def _tree_cycle(
 
 
 def _objective(
-    learner: GradientBoosting, one_row: float, is_automatic: bool, has_vector_leaves: bool
+    learner: GradientBoosting, one_row: float, is_automatic: bool, classes_share: bool
 ) -> Objective:
     """Defaults are in rows' worth of weight, or weights that sum to 1 would allow no split."""
     unit = one_row if _given(learner.second_order, True) else 0.0
     least = 1e-3 * unit if is_automatic else unit
-    lambda_rows = _LAMBDA_ROWS_IF_SHARED if has_vector_leaves else _LAMBDA_ROWS
+    lambda_rows = _LAMBDA_ROWS_IF_SHARED if classes_share else _LAMBDA_ROWS
     return Objective(
         reg_lambda=float(_given(learner.reg_lambda, lambda_rows * unit if is_automatic else unit)),
         reg_alpha=float(learner.reg_alpha or 0),

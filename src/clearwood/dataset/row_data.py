@@ -29,6 +29,7 @@ class RowData(Generic[Target]):
     offset: NDArray[np.float64] | None = None
     queries: Rows | None = None  # numbered from 0; each lies within a group and a time
     events: NDArray[np.bool_] | None = None  # false where the target is a censored time
+    labels: NDArray[np.bool_] | None = None  # (rows, targets), where they share a booster's trees
     source_rows: Rows | None = None  # positions in the user's table, if these are not all of it
 
     @property
@@ -64,7 +65,7 @@ class RowData(Generic[Target]):
 
         def joined(name: str, first: Any) -> Any:
             second = getattr(other, name)
-            return None if second is None else np.append(first, second)
+            return None if second is None else np.concatenate([first, second])
 
         return replace(self, source_rows=None)._mapped(joined)
 

@@ -1,8 +1,9 @@
 """Fitting any learner: the rows are made ready, its fitter runs, and the trees are put back in
 terms of the user's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -90,19 +91,18 @@ def fit_ensemble(learner: Learner, dataset: Dataset, context: FitContext) -> Fit
     return _finished(learner, fitted, dataset, rows, held_out, context.calibrates)
 
 
-def fit_one_tree(
-    learner: CART,
+def fit_jointly(
+    learner: Learner,
+    fitter: Callable[[list[Dataset], list[Dataset] | None], list[Fit]],
     datasets: Sequence[Dataset],
     validations: Sequence[Dataset] | None,
     calibrates: bool,
 ) -> list[Fit]:
-    """`fit_ensemble` for several targets of the same rows. Their first principal component stands
-    for them in finding copies and in choosing derived features."""
-    from clearwood.trees.shared_tree import fit_shared_tree
-
+    """`fit_ensemble` for several targets that share trees. Their first principal component
+    stands for them in finding copies and in choosing derived features."""
     first = datasets[0]
     _check_roles(learner, first)
-    pairs = zip(datasets, validations or [None] * len(datasets), strict=True)
+    pairs = zip_longest(datasets, validations or ())
     capped, held, notices = zip(*(_without_outliers(learner, *each) for each in pairs), strict=True)
     component = leading_components(standardised(capped)[0], first.weight, 1)[:, 0]
     stand_in = first.with_target(Column("", Kind.NUMBER), component)
@@ -115,8 +115,7 @@ def fit_one_tree(
         return [shared.with_target(each.schema.target, each.target[some]) for each in tables]
 
     held_out = validations[0].under(rows.schema) if validations else None
-    fits = fit_shared_tree(
-        learner,
+    fits = fitter(
         by_target(as_ranks(rows), capped, kept),
         by_target(as_ranks(held_out), held, slice(None)) if held_out else None,
     )

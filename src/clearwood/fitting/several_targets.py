@@ -1,9 +1,10 @@
-"""Fitting several targets: one tree for them all, or else a forest or a booster for each."""
+"""Fitting several targets: with trees that they share, or else with a model for each."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from clearwood.dataset.roles.roles import Roles
 from clearwood.ensemble.origin import Fit
 from clearwood.errors import ClearwoodError, kept_notices, listing, notice
 from clearwood.fitting.datasets import examples_for, validation_set
-from clearwood.fitting.fitters import FitContext, fit_ensemble, fit_one_tree
+from clearwood.fitting.fitters import FitContext, fit_ensemble, fit_jointly
 from clearwood.fitting.job import Job, model_of, note_leaks
 from clearwood.learners.base import Learner
 from clearwood.learners.ensembles import GradientBoosting, RandomForest
@@ -98,10 +99,19 @@ def fit_targets(
     calibrates: bool,
 ) -> list[Fit]:
     if isinstance(learner, CART):
-        return fit_one_tree(learner, datasets, validations, calibrates)
+        from clearwood.trees.shared_tree import fit_shared_tree
+
+        fitter = partial(fit_shared_tree, learner)
+        return fit_jointly(learner, fitter, datasets, validations, calibrates)
+    if isinstance(learner, GradientBoosting):
+        from clearwood.boosting.labels import fit_labels, share_trees
+
+        if share_trees(learner, datasets, validations is not None):
+            fitter = partial(fit_labels, learner)
+            return fit_jointly(learner, fitter, datasets, validations, calibrates)
     return [
         fit_ensemble(learner, dataset, FitContext(validation=held_out, calibrates=calibrates))
-        for dataset, held_out in zip(datasets, validations or [None] * len(datasets), strict=True)
+        for dataset, held_out in zip_longest(datasets, validations or ())
     ]
 
 

@@ -224,7 +224,7 @@ def unseen_rows(
     table: Dataset, rows: Sequence[Ints], parts: Sequence[HeldOut], trees: Sequence[Tree] = ()
 ) -> Unseen | None:
     """The `parts` that `HeldOut.of` made from these `rows`, and any lone trees that made them."""
-    if table.schema.is_classification or not parts:
+    if not parts or (table.schema.is_classification and table.rows.labels is None):
         return None
     outputs = [part.outputs for part in parts]
     spreads = [leaf_deviations(tree, own[:, 0]) for tree, own in zip(trees, outputs, strict=False)]

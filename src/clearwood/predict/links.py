@@ -48,7 +48,13 @@ def linker(ensemble: Ensemble) -> Callable[[Floats], Floats]:
     if ensemble.link in (Link.IDENTITY, Link.MEDIAN):
         # The sum of class shares may have been rounded above 1.
         return partial(np.minimum, 1.0) if schema.is_classification else np.asarray
+    if ensemble.link is Link.LOGISTIC and len(ensemble.base) > 1:  # labels, while they are boosted
+        return _each_logistic
     return partial(_linked, _CODES[ensemble.link], schema.n_outputs)
+
+
+def _each_logistic(raw: Floats) -> Floats:
+    return _linked(_LOGISTIC, 2, raw.reshape(-1, 1))[:, 1].reshape(raw.shape)
 
 
 def _linked(link: int, n_outputs: int, raw: Floats) -> Floats:

@@ -152,7 +152,8 @@ class _Fitter:
             rows=RowData(target=classes, weight=weights.ravel()),
         )
         codes = rank(first, self.n_threads)
-        columns = Columns(*(np.repeat(each, n_copies, axis=1) for each in codes.columns))
+        narrow, wide = codes.columns
+        columns = Columns(narrow.repeat(n_copies, axis=1), wide.repeat(n_copies, axis=1))
         self._codes = replace(codes, columns=columns)
         rules = rules_for(learner, first)
         self._rules = rules._replace(

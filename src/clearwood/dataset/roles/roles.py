@@ -81,7 +81,7 @@ class Roles:
     @property
     def has_target_table(self) -> bool:
         """Whether the target is a frame or an array, with a column for each of several."""
-        shape = getattr(self.target, "shape", ())
+        shape: Any = getattr(self.target, "shape", ())
         return len(shape) == 2 and isinstance(shape[1], int) and shape[1] > 1
 
     @property
