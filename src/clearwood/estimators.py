@@ -220,8 +220,7 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     ) -> Self:
         """`validation` is a pair (X, y), for pruning or early stopping. Otherwise rows are held
         out for those, and rows with the same value in `groups` stay together."""
-        numbers_by_column = _several_targets(X, y)
-        y = _target(self, X, y)[0] if numbers_by_column is None else numbers_by_column
+        y = _numbers(self, X, y)
         self._train(X, y, sample_weight, validation, groups, task="regression")
         return self
 
@@ -280,6 +279,12 @@ def _check_order(X: Any, **by_row: Any) -> None:
     """scikit-learn's tools pair rows by position and pandas by index, so the two must agree."""
     for name, values in by_row.items():
         refuse_reordered(values, index_of(X), name)
+
+
+def _numbers(estimator: _Estimator, X: Any, y: Any) -> Any:
+    """A regressor's y, of one column or several."""
+    several = _several_targets(X, y)
+    return _target(estimator, X, y)[0] if several is None else several
 
 
 def _several_targets(X: Any, y: Any) -> Any:
@@ -452,7 +457,7 @@ class GradientBoostingRegressor(_StagedRegressor, GradientBoosting):
         """With a `query` for each row it ranks, and with an `event` y is a survival time. Then
         `validation` is (X, y, query) or (X, y, event). The rest is as in other regressors."""
         _check_order(X, query=query, event=event)
-        y = _target(self, X, y)[0]
+        y = _numbers(self, X, y)
         given = (("query", query), ("event", event))
         roles = {role: np.asarray(values) for role, values in given if values is not None}
         self._train(X, y, sample_weight, validation, groups, task="regression", **roles)

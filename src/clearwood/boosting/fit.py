@@ -15,6 +15,7 @@ from clearwood.boosting.booster import Booster
 from clearwood.boosting.checkpoints import Checkpoints, Progress
 from clearwood.boosting.histograms.sparse import SparseRows
 from clearwood.boosting.histograms.table import binned_rows
+from clearwood.boosting.last_bins import LastBins
 from clearwood.boosting.losses.loss import RefittingLoss
 from clearwood.boosting.plan import Holdout, Plan, plan_for, rows_and_holdouts
 from clearwood.dataset.class_weights import with_class_weights
@@ -59,6 +60,7 @@ def fit_boosting(
     validation: Dataset | None,
     checkpoints: Checkpoints | None,
     trace: Trace | None = None,
+    last_bins: LastBins | None = None,
 ) -> Fit:
     if validation is not None and learner.validation_fraction is not None:
         raise ClearwoodError("With a validation table, validation_fraction does nothing.")
@@ -79,7 +81,7 @@ def fit_boosting(
     if dataset.peers.is_cluster:
         _check_for_cluster(plan)
     tables = [dataset] if validation is None else [dataset, validation]
-    trainer = _Trainer(plan, tables, checkpoints)
+    trainer = _Trainer(plan, tables, checkpoints, last_bins or LastBins())
 
     run = trainer.boost(plan, trainer.holdouts)
     n_rounds = len(run.trees[0]) // plan.trees_per_round
@@ -141,7 +143,13 @@ def _check_for_cluster(plan: Plan) -> None:
 class _Trainer:
     """Holds what a fit's runs share: the start, the binned rows, hold-outs and checkpoints."""
 
-    def __init__(self, plan: Plan, tables: list[Dataset], checkpoints: Checkpoints | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        tables: list[Dataset],
+        checkpoints: Checkpoints | None,
+        last_bins: LastBins,
+    ) -> None:
         """`tables` has the training rows, and then any validation table."""
         learner, loss, dataset = plan.learner, plan.loss, tables[0]
         self._plan = plan
@@ -170,7 +178,8 @@ class _Trainer:
         self._n_threads = thread_count(learner.n_jobs, n_cells * len(self._masks))
         max_bins = int(learner.max_bins or DEFAULT_BINS)
         usable = plan.growth.usable
-        self._table = binned_rows(tables, usable, max_bins, learner.seed, self._n_threads)
+        make = partial(binned_rows, tables, usable, max_bins, learner.seed, self._n_threads)
+        self._table = last_bins.of(tables, usable, make)
         n_entries = len(self._table.entry_rows)
         self._cells = dataset.n_rows * self._table.n_dense + _CELLS_PER_ENTRY * n_entries
 

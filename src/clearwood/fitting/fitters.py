@@ -10,6 +10,7 @@ import numpy as np
 
 from clearwood.boosting.checkpoints import Checkpoints
 from clearwood.boosting.interactions import check_interactions
+from clearwood.boosting.last_bins import LastBins
 from clearwood.boosting.losses.builtin import loss_for
 from clearwood.dataset.class_weights import with_class_weights
 from clearwood.dataset.copies import grouped, merged, originals_of
@@ -46,6 +47,7 @@ class FitContext:
     validation: Dataset | None = None
     trace: Trace | None = None  # is filled with the worked steps
     checkpoints: Checkpoints | None = None
+    last_bins: LastBins | None = None
     calibrates: bool = False  # A model needs intervals, but a fold's fit does not.
 
 
@@ -72,7 +74,12 @@ def run_fitter(learner: Learner, dataset: Dataset, context: FitContext) -> Fit:
             from clearwood.boosting.fit import fit_boosting
 
             return fit_boosting(
-                learner, dataset, context.validation, context.checkpoints, context.trace
+                learner,
+                dataset,
+                context.validation,
+                context.checkpoints,
+                context.trace,
+                context.last_bins,
             )
     raise ClearwoodError(f"learner must be a learner such as CART(), not {learner!r}.")
 

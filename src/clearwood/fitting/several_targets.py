@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from clearwood.boosting.last_bins import LastBins
 from clearwood.dataset.dataset import Dataset, Examples
 from clearwood.dataset.roles.roles import Roles
 from clearwood.ensemble.origin import Fit
@@ -109,8 +110,9 @@ def fit_targets(
         if share_trees(learner, datasets, validations is not None):
             fitter = partial(fit_labels, learner)
             return fit_jointly(learner, fitter, datasets, validations, calibrates)
+    context = FitContext(last_bins=LastBins(), calibrates=calibrates)
     return [
-        fit_ensemble(learner, dataset, FitContext(validation=held_out, calibrates=calibrates))
+        fit_ensemble(learner, dataset, replace(context, validation=held_out))
         for dataset, held_out in zip_longest(datasets, validations or ())
     ]
 
