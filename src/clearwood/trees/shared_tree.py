@@ -6,7 +6,7 @@ deviations first, so that their units do not matter. A yes/no label counts as 0 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from clearwood.trees.pruning.validation import sums_over_children
 
 _DEFAULT_FOLDS = 5
 _MOST_CHOSEN_LEAVES = 500
+_MOST_CHOSEN_DEPTH = 30  # Rare words would else be peeled off one by one, for hundreds of levels.
 # With more cells than this over all targets, splits are sought on the targets' leading components.
 _MOST_CELLS = 10_000_000
 _FEWEST_COMPONENTS = 4
@@ -68,7 +69,9 @@ def fit_shared_tree(
     _check_options(learner, validations is not None)
     first = datasets[0]
     fitter = _Fitter(learner, datasets)
-    whole = fitter.grow(np.arange(first.n_rows))
+    all_rows = np.arange(first.n_rows)
+    is_trial = learner.chooses_cp and validations is None
+    whole = fitter.grow(all_rows, skips_unused_surrogates=is_trial)
     shrinkages = shrinkages_for(learner, first)
     tables = validations or datasets
     choice = None
@@ -77,12 +80,22 @@ def fit_shared_tree(
         validation = validations[0] if validations else None
         splits = pruning_splits(first, validation, learner.cv, _DEFAULT_FOLDS, learner.seed)
         grown = map_on_threads(
-            lambda split: whole if validations else fitter.grow(split[0]), splits, fitter.n_threads
+            lambda split: (
+                whole if validations else fitter.grow(split[0], skips_unused_surrogates=True)
+            ),
+            splits,
+            fitter.n_threads,
         )
         folds = list(zip(grown, splits, strict=True))
         choice = fitter.choose_cp(whole, folds, shrinkages, tables) if folds else None
     cp = choice.cp if choice else learner.cp
     shrinkage = choice.shrinkage if choice else shrinkages[0]
+
+    was_split = whole.n_leaves > 1
+    if is_trial:  # Surrogates are slow to find, so only the nodes that pruning may keep get them.
+        nodes = cut(whole, weak_links(whole, cp or 0)[0]).nodes
+        lightest = nodes["weight"][nodes["n_children"] > 0].min(initial=np.inf)
+        whole = fitter.grow(all_rows, min_split_weight=float(lightest) * (1 - 1e-9))
 
     def finished(tree: Tree, rows: Rows) -> list[Tree]:
         pruned = tree if cp is None else cut(tree, weak_links(tree, float(cp))[0])
@@ -92,7 +105,7 @@ def fit_shared_tree(
     fold_trees = [finished(tree, kept) for tree, (kept, _) in folds]
     outputs = [_outputs(each, tables[0], rows) for each, rows in zip(fold_trees, held, strict=True)]
     fits = []
-    for at, tree in enumerate(finished(whole, np.arange(first.n_rows))):
+    for at, tree in enumerate(finished(whole, all_rows)):
         dataset, table = datasets[at], tables[at]
         parts = [
             HeldOut(own[at], table.rows.take(spaced(table, rows)))
@@ -105,7 +118,7 @@ def fit_shared_tree(
             curves=choice.curves if choice else {},
             held_out=held_out_figures(dataset, parts),
             unseen=unseen_rows(table, held, parts, [trees[at] for trees in fold_trees]),
-            is_pruned_to_root=whole.n_leaves > 1 and tree.n_leaves == 1,
+            is_pruned_to_root=was_split and tree.n_leaves == 1,
         )
         fits.append(fit)
     return fits
@@ -156,6 +169,8 @@ class _Fitter:
         columns = Columns(narrow.repeat(n_copies, axis=1), wide.repeat(n_copies, axis=1))
         self._codes = replace(codes, columns=columns)
         rules = rules_for(learner, first)
+        if learner.chooses_cp and learner.max_depth is None and learner.max_leaf_nodes is None:
+            rules = rules._replace(max_depth=_MOST_CHOSEN_DEPTH)
         self._rules = rules._replace(
             criterion=GINI,
             min_split_rows=max(rules.min_split_rows, 2) * n_copies,
@@ -166,10 +181,10 @@ class _Fitter:
             rpart_surrogates=False,
         )
 
-    def grow(self, rows: Rows) -> Tree:
+    def grow(self, rows: Rows, **changed_rules: Any) -> Tree:
         """Its values are the targets' means, and its risks their summed squared errors."""
         copies = (rows[:, None] * self._n_copies + np.arange(self._n_copies)).ravel()
-        grower = ExactGrower(self._copies, self._codes, self._rules)
+        grower = ExactGrower(self._copies, self._codes, self._rules._replace(**changed_rules))
         tree = grower.grow(copies, self._copies.weight[copies])
         sums = _sums_by_node(tree, self._datasets, rows)
         risks = (sums.squared_errors(sums.means) / self._scales**2).sum(axis=1)
