@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import clearwood as cw
 from clearwood.boosting.losses.builtin import loss_for
+from clearwood.boosting.losses.labels import Labels
 from clearwood.boosting.losses.loss import BLOCK, Derivatives, Loss, RefittingLoss
 from clearwood.boosting.losses.ranking import LambdaRank
 from clearwood.boosting.losses.survival import LogLogistic
@@ -126,8 +127,26 @@ def test_every_loss_has_a_case_and_every_name_has_a_loss():
         classes += each.__subclasses__()
     tested = {type(problem(case, np.ones(N_ROWS))[0]) for case in CASES.values()}
     tested |= {LambdaRank, LogLogistic}  # in test_ranking.py and test_survival.py
+    tested.add(Labels)  # in the next test
     assert {each for each in classes if not inspect.isabstract(each)} == tested
     assert {*Loss.by_name, "log_loss"} == {*get_args(RegressionLoss), *get_args(ClassLoss)}
+
+
+def test_labels_have_a_logistic_loss_each():
+    rng = np.random.default_rng(0)
+    raw, labels = rng.normal(0, 4, (3, N_ROWS)), rng.random((N_ROWS, 3)) < 0.3
+    weight = rng.uniform(0.5, 2, N_ROWS)
+    rows = RowData(target=labels[:, 0] * 1.0, weight=weight, labels=labels)
+    loss, p = Labels(cw.GradientBoosting(), 3), special.expit(raw)
+    expected = np.mean(list(map(metrics.log_loss, labels.T, p)))
+    assert loss.by_row(raw, rows).mean() == pytest.approx(expected)
+    with Team(2, False) as team:
+        out = Derivatives(3, weight, np.zeros(N_ROWS, bool), team)
+        loss.fill_derivatives(raw, rows, out)
+    np.testing.assert_allclose(out.pairs[:, ::2], (p - labels.T) * weight, atol=1e-9)
+    np.testing.assert_allclose(out.pairs[:, 1::2], p * (1 - p) * weight, atol=1e-9)
+    start = loss.best_constant(Dataset(Schema((), Column("y", Kind.NUMBER)), (), rows))
+    np.testing.assert_allclose(special.expit(start), np.average(labels, axis=0, weights=weight))
 
 
 def test_no_piece_of_a_loss_has_a_default():
