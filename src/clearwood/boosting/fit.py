@@ -15,6 +15,7 @@ from clearwood.boosting.booster import Booster
 from clearwood.boosting.checkpoints import Checkpoints, Progress
 from clearwood.boosting.histograms.sparse import SparseRows
 from clearwood.boosting.histograms.table import binned_rows
+from clearwood.boosting.last_bins import LastBins
 from clearwood.boosting.losses.loss import RefittingLoss
 from clearwood.boosting.plan import Holdout, Plan, plan_for, rows_and_holdouts
 from clearwood.dataset.class_weights import with_class_weights
@@ -59,6 +60,7 @@ def fit_boosting(
     validation: Dataset | None,
     checkpoints: Checkpoints | None,
     trace: Trace | None = None,
+    last_bins: LastBins | None = None,
 ) -> Fit:
     if validation is not None and learner.validation_fraction is not None:
         raise ClearwoodError("With a validation table, validation_fraction does nothing.")
@@ -66,6 +68,12 @@ def fit_boosting(
     if validation is not None and dataset.schema.is_classification:
         validation = validation.take(validation.target >= 0)  # An unknown class has no finite loss.
     plan = plan_for(learner, dataset, validation is not None)
+    notices = []
+    if trace is not None and plan.has_vector_leaves:
+        plan = plan_for(learner, dataset, validation is not None, may_share=False)
+        notices.append(
+            "For the steps, each class has its own trees. Without them, all would share."
+        )
     if trace is not None and len(learner.levels) > 1:
         raise ClearwoodError("Steps follow one quantile. Give quantile a single level.")
     if trace is not None and not plan.loss.is_by_row:
@@ -73,10 +81,10 @@ def fit_boosting(
     if dataset.peers.is_cluster:
         _check_for_cluster(plan)
     tables = [dataset] if validation is None else [dataset, validation]
-    trainer = _Trainer(plan, tables, checkpoints)
+    trainer = _Trainer(plan, tables, checkpoints, last_bins or LastBins())
 
     run = trainer.boost(plan, trainer.holdouts)
-    n_rounds = len(run.trees[0]) // plan.loss.n_outputs
+    n_rounds = len(run.trees[0]) // plan.trees_per_round
     again = replace(plan, stops_early=False, max_rounds=n_rounds)
     all_rows = Holdout.none(dataset.n_rows)
     # Averaging helps most where the target is noisy, which is also where boosting stops soonest.
@@ -85,7 +93,8 @@ def fit_boosting(
     held_out, chosen, unseen = {}, {}, None
     if plan.stops_early:
         parts = trainer.held_out(run)
-        held_out = held_out_figures(dataset, parts, plan.metric)
+        if dataset.rows.labels is None:  # Labels are scored one by one, from the unseen rows.
+            held_out = held_out_figures(dataset, parts, plan.metric)
         unseen = unseen_rows(tables[-1], trainer.scored_rows, parts)
         chosen["rounds"] = float(n_rounds)
     holdout = trainer.holdouts[0]
@@ -105,13 +114,15 @@ def fit_boosting(
     ensemble = trainer.averaged(run.trees)
     if plan.is_automatic:
         round_figures(ensemble)
-    if plan.is_automatic and unseen is not None and learner.base_score is None:
+    may_shift = learner.base_score is None and not dataset.schema.is_classification
+    if plan.is_automatic and unseen is not None and may_shift:
         shift = plan.loss.recalibration(unseen.outputs.T, unseen.table.rows.take(unseen.rows))
         ensemble = replace(ensemble, base=ensemble.base + shift)
         unseen = unseen._replace(outputs=np.sort(unseen.outputs + shift))
     return Fit(
         ensemble,
         chosen,
+        notices,
         curves=run.curves,
         held_out=held_out,
         unseen=unseen,
@@ -132,14 +143,20 @@ def _check_for_cluster(plan: Plan) -> None:
 class _Trainer:
     """Holds what a fit's runs share: the start, the binned rows, hold-outs and checkpoints."""
 
-    def __init__(self, plan: Plan, tables: list[Dataset], checkpoints: Checkpoints | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        tables: list[Dataset],
+        checkpoints: Checkpoints | None,
+        last_bins: LastBins,
+    ) -> None:
         """`tables` has the training rows, and then any validation table."""
         learner, loss, dataset = plan.learner, plan.loss, tables[0]
         self._plan = plan
         self._tables = tables
         for table in self._tables:
             loss.check_target(table)
-        n_trees = plan.max_rounds * plan.n_boosters * loss.n_outputs
+        n_trees = plan.max_rounds * plan.n_boosters * plan.trees_per_round
         advice = "Each round grows one for each class and booster. Lower n_estimators."
         require_at_most(MAX_TREES, n_trees, "The model could have", "trees", advice)
         if learner.base_score is None:
@@ -161,13 +178,14 @@ class _Trainer:
         self._n_threads = thread_count(learner.n_jobs, n_cells * len(self._masks))
         max_bins = int(learner.max_bins or DEFAULT_BINS)
         usable = plan.growth.usable
-        self._table = binned_rows(tables, usable, max_bins, learner.seed, self._n_threads)
+        make = partial(binned_rows, tables, usable, max_bins, learner.seed, self._n_threads)
+        self._table = last_bins.of(tables, usable, make)
         n_entries = len(self._table.entry_rows)
         self._cells = dataset.n_rows * self._table.n_dense + _CELLS_PER_ENTRY * n_entries
 
         self._checkpoints = checkpoints or Checkpoints()
         if checkpoints:
-            checkpoints.open(self._empty, self._checkpoint_key())
+            checkpoints.open(self._empty, self._checkpoint_key(), plan.trees_per_round)
 
     def _checkpoint_key(self) -> str:
         """What a fit must share with a checkpoint to carry it on, in any process or on any cluster.
@@ -187,7 +205,7 @@ class _Trainer:
 
     def boost(self, plan: Plan, holdouts: list[Holdout], first_number: int = 0) -> _Run:
         """Run a booster for each holdout. All take the same number of rounds."""
-        rows, base = self._rows, self._empty.base
+        rows = self._rows
         state = self._checkpoints.next_run(len(holdouts))
         max_leaves = min(plan.growth.max_leaves, rows.n_rows // 4)
         n_bins = int(self._table.features["n_codes"][: self._table.n_dense].sum())
@@ -221,7 +239,7 @@ class _Trainer:
                 size.add([tree for trees in state.trees for tree in trees[n_before:]])
                 self._checkpoints.save(only_if_due=True)
                 show(state.n_rounds)
-        n_kept = _rounds_to_keep(plan, state) * len(base)
+        n_kept = _rounds_to_keep(plan, state) * plan.trees_per_round
         return _Run([trees[:n_kept] for trees in state.trees], state.curves)
 
     def _resume(self, boosters: list[Booster], state: Progress) -> None:
@@ -255,7 +273,7 @@ class _Trainer:
 
     def averaged(self, boosters: list[list[Tree]]) -> Ensemble:
         """The trees go round by round, so that the first of them make an earlier stage."""
-        step = self._plan.loss.n_outputs
+        step = self._plan.trees_per_round
         trees = [
             tree
             for start in range(0, len(boosters[0]), step)
