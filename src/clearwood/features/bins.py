@@ -15,6 +15,7 @@ from clearwood.runtime.threads import map_on_threads
 from clearwood.table.column import Kind
 
 DEFAULT_BINS = 255  # with the code for a missing value, they fit a byte
+_FEW_BINS = 16
 _SAMPLED_ROWS_PER_BIN = 500
 _CELLS_PER_BLOCK = 1 << 17  # a block of a row-major array stays in the cache for all its columns
 
@@ -68,6 +69,13 @@ def binned(
 def _find_codes(values: Floats, edges: Floats, missing: int, found: NDArray[np.uint32]) -> None:
     """With no edges, the values are categories' codes already. Else the edges are padded to a
     power of two, at least BYTE_CODES, so that a binary search needs no branch or bound."""
+    if len(edges) and missing <= _FEW_BINS:  # Counting the edges below is vectorised.
+        for row in range(len(values)):
+            found[row] = missing * math.isnan(values[row])
+        for edge in edges[: missing - 1]:
+            for row in range(len(values)):
+                found[row] += edge < values[row]
+        return
     for row in range(len(values)):
         value = values[row]
         code = 0
