@@ -3,6 +3,8 @@
 Boosters take 255 bins, a learning rate of 0.1, an L2 penalty of 1 and a least hessian of 1.
 """
 
+import os
+
 import numpy as np
 
 
@@ -67,6 +69,7 @@ def lightgbm_quantised(work, X, y, threads):
 
 
 def hessboost(work, X, y, threads):
+    os.environ["RAYON_NUM_THREADS"] = str(threads)  # Its prediction does not follow nthread.
     import hessboost
 
     options = {"eta": _rate(work), "max_depth": 6, "max_bin": 255, "nthread": threads}
