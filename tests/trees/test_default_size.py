@@ -78,3 +78,10 @@ def test_a_chosen_tree_has_at_most_500_leaves_unless_more_are_allowed():
     X = np.random.default_rng(0).random((8000, 4))
     assert 300 < cw.train(X, X.sum(axis=1)).n_leaves <= 500
     assert cw.train(X, X.sum(axis=1), cw.CART(max_leaf_nodes=2000)).n_leaves > 500
+
+
+def test_many_classes_are_not_charged_for_the_leaves_that_they_need():
+    rng = np.random.default_rng(0)
+    classes = np.arange(3000) % 300
+    X = rng.normal(size=(3000, 10)) + rng.normal(0, 2, (300, 10))[classes]
+    assert cw.train(X, classes, task="classification").n_leaves > 150

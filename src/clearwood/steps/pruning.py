@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from clearwood.document import Block, Heading, Table, lines
 from clearwood.formatting import count_text
 from clearwood.steps.figures import decimal, not_shown, only_if, place, significant
-from clearwood.trees.pruning.choice import CP_CHOICES, FEW_ROWS, LEAVES_ON_A_PAGE, CpChoice
+from clearwood.trees.pruning.choice import CP_CHOICES, FEW_ROWS, CpChoice
 from clearwood.trees.pruning.sequence import Subtree
 from clearwood.trees.pruning.trace import Pruning
 
@@ -22,7 +22,7 @@ def cp_choice_blocks(choice: CpChoice, classifies: bool) -> Iterator[Block]:
         f"The loss is the mean squared error{only_if(classifies, ' of the class probabilities')}"
         f"{only_if(choice.smoothing is not None, ', with the smoothing that does best')}.",
         f"The cost adds {choice.charges[0]:.1%} to it each time the leaves double, and "
-        f"{choice.charges[1]:.0%} above {LEAVES_ON_A_PAGE} leaves.",
+        f"{choice.charges[1]:.0%} above {choice.page} leaves.",
         "A cp that scores the same as the one above it is not listed.",
     )
     rows = [["cp", "leaves", "loss", "cost", ""]]

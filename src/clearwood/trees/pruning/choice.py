@@ -16,7 +16,7 @@ from clearwood.trees.pruning.validation import held_out_sums, squared_errors
 # Twelve to a decade, rounded to be easy to retype.
 CP_CHOICES = tuple(float(f"{10 ** (-step / 12):.2g}") for step in range(61))
 # Each doubling of the leaves is charged a share of the loss, and more once they fill a page.
-LEAVES_ON_A_PAGE = 16
+_LEAVES_ON_A_PAGE = 16
 _CHARGES_FOR_CLASSES = (0.005, 0.02)
 _CHARGES_FOR_NUMBERS = (0.01, 0.04)  # the same shares of the loss's square root
 # Held-out rows can show little in a table of fewer rows, which is most likely a textbook's.
@@ -32,6 +32,7 @@ class CpChoice(NamedTuple):
     losses: Floats  # the mean held-out loss
     costs: Floats  # that, with the charge for leaves
     charges: tuple[float, float]
+    page: int  # the leaves beyond which the second charge applies
     margin: float  # the standard error of the least loss's lead over one leaf's
     holds_up: bool  # whether the lead is more than that
     n_folds: int  # in each deal of the rows
@@ -105,7 +106,8 @@ def choose_cp(
     holds_up = bool(lead > margin * (1 + 1e-9))
 
     charges = _CHARGES_FOR_CLASSES if dataset.schema.is_classification else _CHARGES_FOR_NUMBERS
-    on_page = np.minimum(leaves, LEAVES_ON_A_PAGE)
+    page = max(_LEAVES_ON_A_PAGE, dataset.schema.n_outputs)  # Each class needs a leaf.
+    on_page = np.minimum(leaves, page)
     costs = means * (1 + charges[0]) ** np.log2(on_page)
     costs *= (1 + charges[1]) ** np.log2(leaves / on_page)
     index = 0
@@ -114,7 +116,18 @@ def choose_cp(
     best = [shrinkages[each] for each in best_shrinkages]
     smoothing = best[index].strength / dataset.one_row if len(shrinkages) > 1 and index else None
     return CpChoice(
-        index, leaves, best, means, costs, charges, margin, holds_up, n_folds, n_deals, smoothing
+        index,
+        leaves,
+        best,
+        means,
+        costs,
+        charges,
+        page,
+        margin,
+        holds_up,
+        n_folds,
+        n_deals,
+        smoothing,
     )
 
 
