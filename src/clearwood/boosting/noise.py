@@ -34,10 +34,8 @@ class NoiseGauge:
         units = []
         for output, (gradient, hessian) in enumerate(max_abs):
             bound = gradient * self._largest_inverse * gradient
-            square_unit, hessian_unit = (
-                unit_for(bound, self._n_rows),
-                unit_for(hessian, self._n_rows),
-            )
+            square_unit = unit_for(bound, self._n_rows)
+            hessian_unit = unit_for(hessian, self._n_rows)
             rows = self._positions, self._inverse_weights
             _sum_terms(pairs, output, *rows, 1 / square_unit, 1 / hessian_unit, self._sums)
             units.append((square_unit, hessian_unit))
@@ -68,18 +66,14 @@ def _sum_terms(
     """The sums of g^2 / weight, of h, of the former's upper bits, and of whether it is above 0."""
     squares = hessians = logs = n_wrong = 0
     for index in range(len(positions)):
-        gradient, hessian = (
-            pairs[output, 2 * positions[index]],
-            pairs[output, 2 * positions[index] + 1],
-        )
+        gradient = pairs[output, 2 * positions[index]]
+        hessian = pairs[output, 2 * positions[index] + 1]
         square = gradient * inverse_weights[index] * gradient
         squares += signed(square * square_scale)
         hessians += signed(hessian * hessian_scale)
         logs += bits_of_float(square) >> 32
         n_wrong += square > 0
-    out[output, 0], out[output, 1], out[output, 2], out[output, 3] = (
-        squares,
-        hessians,
-        logs,
-        n_wrong,
-    )
+    out[output, 0] = squares
+    out[output, 1] = hessians
+    out[output, 2] = logs
+    out[output, 3] = n_wrong

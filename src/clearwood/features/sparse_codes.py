@@ -60,7 +60,7 @@ def binned_leaving_sparse(dataset: Dataset, max_bins: int, seed: int, n_threads:
         return binned([dataset], max_bins, seed, n_threads)
     dense = binned([with_only(dataset, numbers[~is_sparse])], max_bins, seed, n_threads)
     columns = [dataset.features[number] for number in numbers[is_sparse].tolist()]
-    sparse = binned_sparse([columns], dataset.weight, min(max_bins, BYTE_CODES - 1))
+    sparse = binned_sparse([columns], dataset.weight, max_bins)
 
     def merged(of_dense: Any, of_sparse: Any) -> Ints:
         both = np.empty(len(numbers), np.int64)
@@ -101,8 +101,9 @@ def sparse_part(codes: Codes, features: Ints, usual_codes: Ints) -> SparseCodes:
 def binned_sparse(tables: Sequence[Sequence[Any]], weight: Floats, max_bins: int) -> SparseCodes:
     """`tables` has the same columns of each table, whose rows follow one another. Those of the
     first are sparse and decide the edges. The work goes by the stored cells."""
-    columns, values, weights = _with_zeros(tables[0], weight)
-    edges, n_codes = _edges(columns, values, weights, max_bins)
+    parts = [_stored(table) for table in tables]
+    columns, values, weights = _with_zeros(parts[0], len(tables[0]), weight)
+    edges, n_codes = _edges(columns, values, weights, min(max_bins, BYTE_CODES - 1))
     first_edges = starts_of(n_codes)
     edge_keys = _keys(np.repeat(np.arange(len(n_codes)), n_codes), edges)
 
@@ -112,7 +113,6 @@ def binned_sparse(tables: Sequence[Sequence[Any]], weight: Floats, max_bins: int
         )
         return np.where(np.isnan(values), n_codes[columns], found - first_edges[columns])
 
-    parts = [_stored(table) for table in tables]
     offsets = starts_of(np.array([len(table[0]) for table in tables]))
     rows = np.concatenate([part[1] + offset for part, offset in zip(parts, offsets, strict=True)])
     columns, _, values = map(np.concatenate, zip(*parts, strict=True))
@@ -135,15 +135,17 @@ def _stored(table: Sequence[Any]) -> tuple[Ints, Ints, Floats]:
     )
 
 
-def _with_zeros(table: Sequence[SparseColumn], weight: Floats) -> tuple[Ints, Floats, Floats]:
+def _with_zeros(
+    stored: tuple[Ints, Ints, Floats], n_columns: int, weight: Floats
+) -> tuple[Ints, Floats, Floats]:
     """Each known cell's column, value and weight. One cell stands for all of a column's zeros."""
-    columns, rows, values = _stored(table)
+    columns, rows, values = stored
     weights = weight[rows]
-    weight_of_zeros = weight.sum() - np.bincount(columns, weights, len(table))
+    weight_of_zeros = weight.sum() - np.bincount(columns, weights, n_columns)
     is_known = ~np.isnan(values)
     return (
-        np.append(columns[is_known], np.arange(len(table))),
-        np.append(values[is_known], np.zeros(len(table))),
+        np.append(columns[is_known], np.arange(n_columns)),
+        np.append(values[is_known], np.zeros(n_columns)),
         np.append(weights[is_known], weight_of_zeros.clip(weight.min())),
     )
 

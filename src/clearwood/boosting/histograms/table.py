@@ -84,7 +84,7 @@ def binned_rows(
 
     if stays_sparse.any():
         columns = [[each.features[at] for at in usable[stays_sparse].tolist()] for each in tables]
-        sparse = binned_sparse(columns, training.weight, min(max_bins, BYTE_CODES - 1))
+        sparse = binned_sparse(columns, training.weight, max_bins)
         sparse = sparse._replace(first_edges=sparse.first_edges + len(codes.values))
         edges = np.append(codes.values, sparse.edges)
         last = np.zeros(len(sparse.n_codes), FEATURE)

@@ -181,7 +181,8 @@ def compare(
 
     Args:
         data: A CSV, Parquet, Feather, JSON, Excel, ARFF or C4.5 file.
-        models: Some of id3, c45, cart, forest, adaboost and boost. [default: all that suit]
+        models: Some of id3, c45, cart, optimal, forest, adaboost and boost. [default: all that
+            suit, except optimal]
         folds: How many. They are stratified, unless there is a --group or --time.
         random_state: The seed of the folds and of the learners.
         scheduler: Run the folds on the Dask cluster at this address.
